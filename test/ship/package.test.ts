@@ -104,7 +104,7 @@ test.for(Object.keys(SOURCES))(
     const packed = (path) => readFileSync(join(project, "node_modules/mooring", path), "utf8");
     const { components } = JSON.parse(packed("dist/sbom.cdx.json"));
     expect(components.map(({ name }) => name)).toEqual(
-      expect.arrayContaining(["commander", "@aws-sdk/client-ec2", "@grpc/grpc-js"]),
+      expect.arrayContaining(["commander", "@aws-sdk/client-ec2", "protobufjs"]),
     );
     for (const { name, version, licenses } of components) {
       expect(licenses[0].expression, name).toMatch(/^(MIT|ISC|Apache-2\.0|BSD-[23]-Clause|0BSD)$/);

@@ -1,21 +1,17 @@
-import { Client, type ClientUnaryCall, connectivityState, credentials } from "@grpc/grpc-js";
+// Unary calls are a small part of gRPC. @grpc/grpc-js spent a ninth of a burst's CPU time on the rest (resolving,
+// balancing, filters), and it reports some failures of its own under codes that pass for the driver's answer.
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
+import { createConnection } from "node:net";
 import { Code } from "../../core/calls.ts";
 import type { CallResult } from "../../engine/ports.ts";
+import { framed, Reply, timeoutHeader } from "./grpc-wire.ts";
 import type { Method } from "./protocol.ts";
 
-/** An unpaged listing of a large account is far over gRPC's usual 4 MiB. */
-const MAX_REPLY_BYTES = 256 * 1024 * 1024;
-
-const CHANNEL_OPTIONS = {
-  // Whether to repeat a call is a safety decision, and the engine's.
-  "grpc.enable_retries": 0,
-  "grpc.max_receive_message_length": MAX_REPLY_BYTES,
-  "grpc.default_authority": "localhost",
-  "grpc.enable_http_proxy": 0,
-  "grpc.enable_channelz": 0,
-  // A shared pool would hand a new client the backoff of the old one.
-  "grpc.use_local_subchannel_pool": 1,
-};
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const SESSION_MEMORY_MB = 512;
+const STOPPING = { ok: false, code: Code.Canceled, message: "mooring is stopping" } as const;
+/** In Go's words, which runbooks and alerts match on. */
+const TIMED_OUT = { ok: false, code: Code.DeadlineExceeded, message: "context deadline exceeded" } as const;
 
 const CONNECT_FAILURES: Readonly<Record<string, string>> = {
   ENOENT: "the driver's socket does not exist",
@@ -23,58 +19,94 @@ const CONNECT_FAILURES: Readonly<Record<string, string>> = {
   EACCES: "the driver's socket is closed to this user",
 };
 
-function explain(details: string): string {
-  const code = /^No connection established\. Last error: .*?connect (E[A-Z]+)/.exec(details)?.[1];
-  return code === undefined ? details : (CONNECT_FAILURES[code] ?? `the driver's socket cannot be opened (${code})`);
+function explain(error: Error | undefined): string {
+  const { syscall, code = "" } = (error?.cause ?? error ?? {}) as NodeJS.ErrnoException;
+  if (syscall === "connect") return CONNECT_FAILURES[code] ?? `the driver's socket cannot be opened (${code})`;
+  return `the call ended with no answer from the driver${error ? `: ${error.message}` : ""}`;
 }
 
-/** Unary gRPC calls over one Unix socket. */
+function cancel(stream: ClientHttp2Stream): void {
+  // Closing a stream that still waits for its connection would send it first.
+  if (stream.pending) stream.destroy();
+  else stream.close(constants.NGHTTP2_CANCEL);
+}
+
+/** Unary gRPC calls over one Unix socket. None is ever repeated: that is a safety decision, and the engine's. */
 export class Channel {
   readonly #path: string;
-  readonly #inFlight = new Set<ClientUnaryCall>();
-  #client: Client | undefined;
+  readonly #sessions = new Set<ClientHttp2Session>();
+  #current: ClientHttp2Session | undefined;
   #closed = false;
 
   constructor(path: string) {
     this.#path = path;
   }
 
-  call<Request, Reply>(
-    method: Method<Request, Reply>,
+  call<Request, Answer>(
+    method: Method<Request, Answer>,
     request: Request,
     timeoutMs: number,
-  ): Promise<CallResult<Reply>> {
-    if (this.#closed) return Promise.resolve({ ok: false, code: Code.Canceled, message: "mooring is stopping" });
+  ): Promise<CallResult<Answer>> {
+    if (this.#closed) return Promise.resolve(STOPPING);
+    if (timeoutMs <= 0) return Promise.resolve(TIMED_OUT);
     return new Promise((resolve) => {
-      const call = this.#connected().makeUnaryRequest(
-        method.path,
-        method.encode,
-        method.decode,
-        request,
-        { deadline: Date.now() + Math.ceil(timeoutMs) },
-        (error, reply) => {
-          this.#inFlight.delete(call);
-          if (error) resolve({ ok: false, code: error.code, message: explain(error.details) });
-          else resolve({ ok: true, value: reply as Reply });
-        },
-      );
-      this.#inFlight.add(call);
+      const body = framed(method.encode(request));
+      const session = this.#connected();
+      const stream = session.request({
+        ":method": "POST",
+        ":path": method.path,
+        "content-type": "application/grpc",
+        "grpc-timeout": timeoutHeader(timeoutMs),
+        te: "trailers",
+      });
+      const reply = new Reply();
+      let failure: Error | undefined;
+      let isAbandoned = false;
+      const abandon = (result: CallResult<Answer>): void => {
+        isAbandoned = true;
+        resolve(result);
+        cancel(stream);
+      };
+      const timer = setTimeout(abandon, Math.min(Math.ceil(timeoutMs), LONGEST_TIMER_MS), TIMED_OUT);
+      stream.on("response", (headers) => reply.head(headers));
+      stream.on("trailers", (trailers) => reply.head(trailers));
+      stream.on("data", (chunk: Buffer) => {
+        const refusal = reply.push(chunk);
+        if (refusal) abandon(refusal);
+      });
+      stream.on("error", (error) => {
+        failure = error;
+      });
+      stream.on("close", () => {
+        clearTimeout(timer);
+        if (isAbandoned) return;
+        const answer = reply.result(method.decode);
+        // Whatever is wrong with the connection, the next call gets a new one. Calls in flight finish on this one.
+        if (answer === undefined) session.close();
+        resolve(answer ?? (this.#closed ? STOPPING : { ok: false, code: Code.Unavailable, message: explain(failure) }));
+      });
+      stream.end(body);
     });
   }
 
   close(): void {
     this.#closed = true;
-    for (const call of this.#inFlight) call.cancel();
-    this.#client?.close();
+    for (const session of this.#sessions) session.destroy();
   }
 
-  #connected(): Client {
-    // A client that failed to connect refuses calls until its backoff ends, even once the driver is back.
-    if (this.#client?.getChannel().getConnectivityState(false) === connectivityState.TRANSIENT_FAILURE) {
-      this.#client.close();
-      this.#client = undefined;
-    }
-    this.#client ??= new Client(`unix:${this.#path}`, credentials.createInsecure(), CHANNEL_OPTIONS);
-    return this.#client;
+  #connected(): ClientHttp2Session {
+    if (this.#current && !this.#current.closed && !this.#current.destroyed) return this.#current;
+    const session = connect("http://localhost", {
+      createConnection: () => createConnection(this.#path),
+      maxSessionMemory: SESSION_MEMORY_MB,
+      // Until the driver has said how many calls it takes at once. It would refuse those past its limit.
+      peerMaxConcurrentStreams: 1,
+      settings: { enablePush: false },
+    });
+    // Each call hears of the failure through its own stream.
+    session.on("error", () => undefined).on("close", () => this.#sessions.delete(session));
+    this.#sessions.add(session);
+    this.#current = session;
+    return session;
   }
 }

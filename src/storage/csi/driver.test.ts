@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Code } from "../../core/calls.ts";
+import { Code, isRealAnswer } from "../../core/calls.ts";
 import { socketPath } from "./address.ts";
 import { CsiDriver } from "./driver.ts";
 
@@ -29,6 +29,8 @@ const IDENTITY = {
   ControllerGetCapabilities: () => capabilities(1, 2, 3, 8, 10, 13),
 };
 
+const timeouts = new WeakMap();
+
 function scratch() {
   const folder = mkdtempSync(join(tmpdir(), "csi-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
@@ -36,14 +38,15 @@ function scratch() {
 }
 
 /** A handler gives the reply's bytes, or `{ code, message }`, or nothing to leave the call open. */
-async function serve(path, handlers) {
+async function serve(path, handlers, settings = {}) {
   const calls = [];
   const sessions = [];
-  const server = createServer().on("session", (session) => sessions.push(session));
+  const server = createServer({ settings }).on("session", (session) => sessions.push(session));
   server.on("stream", async (stream, headers) => {
     stream.on("error", () => {});
     const request = (await buffer(stream.iterator({ destroyOnReturn: false }))).subarray(5);
     calls.push({ path: headers[":path"], request });
+    timeouts.set(calls.at(-1), headers["grpc-timeout"]);
     const reply = handlers[headers[":path"].split("/")[2]](request, stream);
     if (reply === undefined) return;
     const head = { ":status": 200, "content-type": "application/grpc" };
@@ -172,6 +175,65 @@ describe("a failed call", () => {
     expect(calls).toHaveLength(1);
   });
 
+  const HEAD = { ":status": 200, "content-type": "application/grpc" };
+  const answer = (body, trailers) => (_, stream) => {
+    stream.respond(HEAD, { waitForTrailers: true });
+    stream.on("wantTrailers", () => stream.sendTrailers(trailers)).end(Buffer.from(body));
+  };
+  const OK = { "grpc-status": 0 };
+
+  test.each([
+    ["no status", answer([0, 0, 0, 0, 0], { other: "1" })],
+    ["an empty status", answer([0, 0, 0, 0, 0], { "grpc-status": "" })],
+    ["a status in words", answer([0, 0, 0, 0, 0], { "grpc-status": "OK" })],
+    ["OK and no message", answer([], OK)],
+    ["OK and half a message", answer([0, 0, 0, 0, 9, 1], OK)],
+    ["OK and two messages", answer([0, 0, 0, 0, 0, 0, 0, 0, 0, 0], OK)],
+    ["OK and a compressed message", answer([1, 0, 0, 0, 0], OK)],
+    ["OK and bytes that are no message", answer([0, 0, 0, 0, 2, 10, 99], OK)],
+    ["a web server's 404", (_, stream) => void stream.respond({ ":status": 404 }, { endStream: true })],
+    ["a web server's 403", (_, stream) => void stream.respond({ ":status": 403 }, { endStream: true })],
+    ["a reset", (_, stream) => void stream.close(constants.NGHTTP2_INTERNAL_ERROR)],
+    ["a reset with no error", (_, stream) => void stream.close(constants.NGHTTP2_NO_ERROR)],
+    ["a lost connection", (_, stream) => void stream.session.destroy()],
+  ])("with %s is neither a success nor the driver's answer, and the next call works", async (_, handler) => {
+    const { driver } = await start({ ControllerUnpublishVolume: handler });
+    const result = await driver.detach(DETACH, CALL);
+    expect([result.ok, isRealAnswer(result)]).toEqual([false, false]);
+    expect((await driver.identify(CALL)).ok).toBe(true);
+  });
+
+  test("keeps a message whose escapes are broken", async () => {
+    const trailers = { "grpc-status": 13, "grpc-message": "caf%C3%A9 is 100% full %FF" };
+    const { driver } = await start({ ControllerUnpublishVolume: answer([], trailers) });
+    expect(await driver.detach(DETACH, CALL)).toEqual({ ok: false, code: 13, message: "café is 100% full \ufffd" });
+  });
+
+  test("leaves the other calls on its connection to finish", async () => {
+    const held = [];
+    const { driver } = await start({
+      ControllerPublishVolume: (...call) => void held.push(call),
+      ControllerUnpublishVolume: (_, stream) => void stream.close(constants.NGHTTP2_INTERNAL_ERROR),
+    });
+    const attaching = driver.attach(ATTACH, CALL);
+    await vi.waitFor(() => expect(held).toHaveLength(1), 30_000);
+    expect((await driver.detach(DETACH, CALL)).ok).toBe(false);
+    answer([0, 0, 0, 0, 0], OK)(...held[0]);
+    expect((await attaching).ok).toBe(true);
+  });
+
+  test("that timed out is cancelled at the driver, which was told the time that it had", async () => {
+    const streams = [];
+    const { driver, calls } = await start({ ControllerPublishVolume: (_, stream) => void streams.push(stream) });
+    await driver.identify({ timeoutMs: 10 ** 9 });
+    expect(timeouts.get(calls[0])).toBe("1000000S");
+    await vi.waitFor(async () => {
+      await driver.attach(ATTACH, { timeoutMs: 100 });
+      expect(streams[0].rstCode).toBe(constants.NGHTTP2_CANCEL);
+    }, 30_000);
+    expect(timeouts.get(calls.at(-1))).toMatch(/^(100|\d\d?)m$/);
+  });
+
   test("times out, or is cancelled by closing", async () => {
     const { driver, calls } = await start({ ControllerPublishVolume: () => {}, ControllerUnpublishVolume: () => {} });
     const pending = driver.detach(DETACH, CALL);
@@ -196,6 +258,16 @@ test("a driver that appears late or restarts is reached by the very next call", 
     expect((await driver.identify(CALL)).ok).toBe(true);
     await stop();
   }
+});
+
+test("calls on a new connection keep to the number that the driver takes at once, and to no lower one", async () => {
+  const [narrow, wide] = [join(scratch(), "csi.sock"), join(scratch(), "csi.sock")];
+  await serve(narrow, { ControllerUnpublishVolume: () => "" }, { maxConcurrentStreams: 2 });
+  const { calls } = await serve(wide, { ControllerUnpublishVolume: () => {} });
+  const many = (driver) => Array.from({ length: 150 }, () => driver.detach(DETACH, CALL));
+  expect((await Promise.all(many(open(narrow)))).filter(({ ok }) => !ok)).toEqual([]);
+  many(open(wide));
+  await vi.waitFor(() => expect(calls).toHaveLength(150), 30_000);
 });
 
 describe("a listing", () => {

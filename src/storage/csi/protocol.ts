@@ -64,7 +64,7 @@ export const AccessMode = {
 
 export interface Method<Request, Reply> {
   readonly path: string;
-  readonly encode: (request: Request) => Buffer;
+  readonly encode: (request: Request) => Uint8Array;
   readonly decode: (bytes: Buffer) => Reply;
 }
 
@@ -73,7 +73,7 @@ function method<Request extends object, Reply>(name: string, request: string, re
   const replyType = root.lookupType(reply);
   return {
     path: `/csi.v1.${name}`,
-    encode: (message) => Buffer.from(requestType.encode(message).finish()),
+    encode: (message) => requestType.encode(message).finish(),
     decode: (bytes) => replyType.toObject(replyType.decode(bytes), { defaults: true }) as Reply,
   };
 }
