@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { createLog } from "./log.ts";
+import { createLog, inBatches } from "./log.ts";
 
 test("a log line is JSON in which no character can act on a terminal", () => {
   const lines = [];
@@ -13,4 +13,17 @@ test.each([false, true])("debug lines are written only when asked for: %s", (deb
   const lines = [];
   createLog(debug, (line) => lines.push(line)).debug({}, "detail");
   expect(lines).toHaveLength(Number(debug));
+});
+
+test("one turn's lines are written together, before anything that the turn set going", async () => {
+  const order = [];
+  const lines = inBatches((text) => order.push(text));
+  const sent = new Promise((resolve) => setImmediate(() => resolve(order.push("request"))));
+  lines.write("a\n");
+  lines.write("b\n");
+  await sent;
+  lines.write("c\n");
+  lines.flush();
+  lines.flush();
+  expect(order).toEqual(["a\nb\n", "request", "c\n"]);
 });

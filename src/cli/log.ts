@@ -14,3 +14,21 @@ export function createLog(debug: boolean, write: (text: string) => void): Log {
     { write: (line) => write(`${escapeControls(line.trimEnd())}\n`) },
   );
 }
+
+/** Gathers the lines of one turn of the event loop into one write, since each write wakes the log's reader. */
+export function inBatches(write: (text: string) => void): { write(text: string): void; flush(): void } {
+  let pending = "";
+  const flush = (): void => {
+    const text = pending;
+    pending = "";
+    if (text !== "") write(text);
+  };
+  return {
+    write(text): void {
+      // Not setImmediate, which a request could overtake: an action is logged before it leaves.
+      if (pending === "") process.nextTick(flush);
+      pending += text;
+    },
+    flush,
+  };
+}

@@ -26,6 +26,13 @@ test("what changes during a pause is worked on once, after it", async () => {
   expect(worked).toEqual(["a at 1000", "b at 1000"]);
 });
 
+test("changes that come together are worked on once", async () => {
+  const { clock, queue, worked } = queued();
+  for (let change = 0; change < 5; change++) await queue.add(["a"]);
+  await clock.advance(0);
+  expect(worked).toEqual(["a at 0"]);
+});
+
 test("a disk's latest alarm replaces the one before", async () => {
   const alarms = [5 * SECOND, 9 * SECOND];
   const { clock, queue, worked } = queued(() => alarms.shift() ?? Number.POSITIVE_INFINITY);
@@ -56,10 +63,9 @@ test("nothing is decided until the facts have caught up, and timers run meanwhil
     return true;
   });
   queue.add(["a"]);
-  await Promise.resolve();
-  expect(worked).toEqual(["share 3"]);
+  clock.after(0, () => worked.push("timer"));
   await clock.advance(0);
-  expect(worked).toEqual(["share 3", "share 2", "share 1", "a at 0"]);
+  expect(worked).toEqual(["share 3", "timer", "share 2", "share 1", "a at 0"]);
 });
 
 test("a decision that throws is logged and holds up no other", async () => {

@@ -55,7 +55,8 @@ export class WorkQueue {
   wake(): void {
     if (this.#isTurnPlanned || !this.#isActive) return;
     this.#isTurnPlanned = true;
-    void Promise.resolve().then(() => this.#turn());
+    // Not at once: a reply, the end of its step and the events that came with it then need one decision in all.
+    this.#parts.clock.after(0, () => this.#turn());
   }
 
   #turn(): void {

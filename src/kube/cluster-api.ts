@@ -44,7 +44,7 @@ export class ClusterApi implements ClusterPort {
 
   constructor(parts: ClusterApiParts) {
     this.#parts = parts;
-    this.#events = new EventPoster(parts.client, parts.log);
+    this.#events = new EventPoster(parts.client, parts.clock, parts.log);
     this.entries = new NodeEntries({
       clock: parts.clock,
       node: (name) => parts.mirrors.nodes.get(name),

@@ -1,6 +1,6 @@
 import type { Notice } from "../core/findings/notices.ts";
 import { cutToBytes } from "../core/plans/attach-calls.ts";
-import type { Log } from "../engine/ports.ts";
+import type { Clock, Log } from "../engine/ports.ts";
 import { apiTime } from "./bodies.ts";
 import { type ApiClient, type Call, FIELD_MANAGER } from "./client.ts";
 import { isInconclusive, isOk } from "./responses.ts";
@@ -8,6 +8,8 @@ import { isInconclusive, isOk } from "./responses.ts";
 /** Alerts and dashboards know the events by Kubernetes' name for this job. */
 export const EVENT_SOURCE = "attachdetach-controller";
 
+/** A kubelet reads the Node and the VolumeAttachment as soon as a volume is reported, and goes first. */
+const HOLD_BACK_MS = 50;
 const MAX_WAITING = 5_000;
 const MAX_TRIES = 4;
 const MAX_MESSAGE_BYTES = 2_048;
@@ -15,20 +17,22 @@ const MAX_MESSAGE_BYTES = 2_048;
 /** Posts events one at a time, behind all other requests. An event that cannot be posted is dropped. */
 export class EventPoster {
   readonly #client: ApiClient;
+  readonly #clock: Clock;
   readonly #log: Log;
   readonly #waiting: Call[] = [];
   #serial = 0;
   #hasComplained = false;
 
-  constructor(client: ApiClient, log: Log) {
+  constructor(client: ApiClient, clock: Clock, log: Log) {
     this.#client = client;
+    this.#clock = clock;
     this.#log = log;
   }
 
   post(notice: Notice): void {
     if (this.#waiting.length >= MAX_WAITING) return;
     this.#waiting.push(this.#toCall(notice));
-    if (this.#waiting.length === 1) void this.#drain();
+    if (this.#waiting.length === 1) this.#clock.after(HOLD_BACK_MS, () => void this.#drain());
   }
 
   async #drain(): Promise<void> {

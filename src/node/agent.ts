@@ -75,7 +75,7 @@ export class Agent {
     this.#inspector = new Inspector(host, clock, options.nodeName);
     this.#repairer = new Repairer({ ...options, host, clock, reader: this.#reader, inspector: this.#inspector });
     this.#idle = new IdleDisks(host);
-    this.#events = new EventPoster(this.#client, log);
+    this.#events = new EventPoster(this.#client, clock, log);
   }
 
   /** Why it cannot do all of its job now, one line each. */
