@@ -7,6 +7,7 @@ import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { newAuthority } from "../../src/kube/http/testing/authority.ts";
 import { mergePatch } from "../../src/sim/api/json.ts";
+import { listedPod, podList } from "./pod-protobuf.ts";
 
 export interface Stored {
   metadata: {
@@ -30,6 +31,8 @@ const now = () => new Date().toISOString().replace(/\.\d+/, "");
 
 class Collection {
   readonly objects = new Map<string, Buffer>();
+  /** For pods, the same as protobuf. */
+  readonly encoded = new Map<string, Buffer>();
   readonly watchers = new Set<Http2ServerResponse>();
   history: { version: number; line: string }[] = [];
 }
@@ -84,12 +87,14 @@ export class ReplayServer {
 
   /** Stores the object under the next version, and tells the watches. */
   put(resource: string, object: Stored, isRemoved = false) {
-    const { objects } = this.#of(resource);
+    const { objects, encoded } = this.#of(resource);
     const key = keyOf(object.metadata);
-    const json = JSON.stringify({ ...object, metadata: { ...object.metadata, resourceVersion: `${++this.#version}` } });
+    const stored = { ...object, metadata: { ...object.metadata, resourceVersion: `${++this.#version}` } };
+    const json = JSON.stringify(stored);
     this.#announce(resource, isRemoved ? "DELETED" : objects.has(key) ? "MODIFIED" : "ADDED", json);
-    if (isRemoved) objects.delete(key);
+    if (isRemoved) for (const forms of [objects, encoded]) forms.delete(key);
     else objects.set(key, Buffer.from(json));
+    if (!isRemoved && resource === "pods") encoded.set(key, listedPod(stored));
     return json;
   }
 
@@ -105,7 +110,8 @@ export class ReplayServer {
   }
 
   #announce(resource: string, type: string, object: string) {
-    if (this.#listings.length === 0) return;
+    // The one watch of events selects those of Kubernetes' own controller, which is not here.
+    if (this.#listings.length === 0 || (resource === "events" && type !== "BOOKMARK")) return;
     const collection = this.#of(resource);
     const line = `{"type":"${type}","object":${object}}\n`;
     for (const watcher of collection.watchers) watcher.write(line);
@@ -118,7 +124,8 @@ export class ReplayServer {
     const [, namespace, resource = "", name] = PATH.exec(pathname) ?? [];
     if (request.method === "GET" && !name) {
       if (query.has("watch")) this.#watch(resource, Number(query.get("resourceVersion")), response);
-      else response.end(this.#page(resource, query));
+      else
+        response.end(this.#page(resource, query, resource === "pods" && /protobuf/.test(`${request.headers.accept}`)));
       return;
     }
     const body = JSON.parse((await text(request)) || "{}");
@@ -147,13 +154,14 @@ export class ReplayServer {
     return json;
   }
 
-  #page(resource: string, query: URLSearchParams) {
-    const fresh = () =>
-      this.#listings.push({ version: this.#version, items: [...this.#of(resource).objects.values()] });
+  #page(resource: string, query: URLSearchParams, asProtobuf: boolean) {
+    const forms = this.#of(resource)[asProtobuf ? "encoded" : "objects"];
+    const fresh = () => this.#listings.push({ version: this.#version, items: [...forms.values()] });
     const [id = fresh() - 1, from = 0] = query.get("continue")?.split(":").map(Number) ?? [];
     const { version, items } = this.#listings[id];
     const to = from + (Number(query.get("limit")) || items.length);
     const metadata = { resourceVersion: `${version}`, continue: to < items.length ? `${id}:${to}` : undefined };
+    if (asProtobuf) return podList(metadata, items.slice(from, to));
     const page = items.slice(from, to).flatMap((item, at) => (at > 0 ? [COMMA, item] : item));
     const start = Buffer.from(`{"metadata":${JSON.stringify(metadata)},"items":[`);
     return Buffer.concat([start, ...page, Buffer.from("]}")]);

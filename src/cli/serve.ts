@@ -4,6 +4,7 @@ import type { Log, StorageDriver } from "../engine/ports.ts";
 import type { Telemetry } from "../engine/telemetry.ts";
 import { HttpTransport } from "../kube/http/http-transport.ts";
 import { loadClusterAccess } from "../kube/http/kubeconfig.ts";
+import { POD_LIST } from "../kube/http/pod-list.ts";
 import { SetupError } from "../kube/http/setup-error.ts";
 import { UNREAD } from "../kube/unread.ts";
 import type { Ending } from "../runtime/options.ts";
@@ -14,7 +15,7 @@ import { VERSION } from "../system/version.ts";
 import { Exit, UsageError } from "./exit.ts";
 import { keepHeapSmall } from "./heap.ts";
 import { HttpEndpoint } from "./http-endpoint.ts";
-import { createLog } from "./log.ts";
+import { createLog, inBatches } from "./log.ts";
 import type { Metrics } from "./metrics.ts";
 import { openProvider } from "./open-provider.ts";
 import type { Settings } from "./settings.ts";
@@ -34,10 +35,13 @@ export async function serve(settings: Settings, err: (text: string) => void): Pr
   const stopping = new AbortController();
   // A second signal changes nothing: a terminal and npm each send one for the same Ctrl-C.
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stopping.abort());
+  const lines = inBatches(err);
   try {
-    return EXIT_CODES[await runUntilEnded(settings, createLog(settings.debug, err), stopping.signal)];
+    return EXIT_CODES[await runUntilEnded(settings, createLog(settings.debug, lines.write), stopping.signal)];
   } catch (error) {
     throw error instanceof SetupError || error instanceof CsiAddressError ? new UsageError(error.message) : error;
+  } finally {
+    lines.flush();
   }
 }
 
@@ -51,6 +55,7 @@ async function runUntilEnded(settings: Settings, log: Log, stopping: AbortSignal
   const api = new HttpTransport(loadClusterAccess({ kubeconfig, context, env: process.env }), {
     userAgent: `mooring/${VERSION} (${options.mode})`,
     unread: UNREAD,
+    protobufLists: { pods: POD_LIST },
   });
   const endpoint = metrics && new HttpEndpoint(metrics, http.metricsPath);
   try {

@@ -20,6 +20,9 @@ import { RivalWatch } from "./rival-watch.ts";
 const DRAIN_MS = 3_000;
 const RELEASE_MS = 3_000;
 
+/** With its list of images, a Node is the largest object that we parse whole. */
+const NODES_PER_PAGE = 150;
+
 const ATTACHER_RESOURCES = ["persistentvolumes", "volumeattachments", "csinodes"] as const;
 const CONTROLLER_RESOURCES = [...ATTACHER_RESOURCES, "nodes", "pods", "persistentvolumeclaims", "csidrivers"] as const;
 
@@ -187,7 +190,8 @@ class Process implements Running {
     this.#stage = "syncing";
     this.#watches = (mode === "attacher" ? ATTACHER_RESOURCES : CONTROLLER_RESOURCES).map((resource) => {
       const query = resource === "pods" ? { fieldSelector: "spec.nodeName!=" } : undefined;
-      return new ListWatch(parts, { resource, query }, this.#mirrors[resource]);
+      const pageSize = resource === "nodes" ? NODES_PER_PAGE : undefined;
+      return new ListWatch({ ...parts, pageSize }, { resource, query }, this.#mirrors[resource]);
     });
     if (this.#environment.provider) {
       const leases = new ListWatch(

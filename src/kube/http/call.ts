@@ -4,15 +4,24 @@ import { reasonOf } from "./dial.ts";
 import type { Abort, Outgoing } from "./exchange.ts";
 import type { Pool } from "./pool.ts";
 import { type BodyReader, noAnswer, readTimes } from "./replies.ts";
+import type { Turns } from "./turns.ts";
 
 const UNAUTHORIZED = 401;
 /** For requests that the server turned away unread, as it does those that cross its GOAWAY. */
 const MAX_RESENDS = 3;
+/** The pages of several lists, parsed in one turn of the event loop, would hold up the Lease. */
+const LARGE_BYTES = 128 * 1024;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface Route {
   readonly pool: Pool;
   readonly credentials: Credentials;
+  readonly largeReplies: Turns;
+}
+
+interface Reply {
+  readonly head: Omit<ApiResponse, "body">;
+  readonly reader: BodyReader;
 }
 
 /** One request, from its credentials to its single result. */
@@ -45,7 +54,7 @@ export class Call {
   limitTo(timeoutMs: number): void {
     clearTimeout(this.#timer);
     if (timeoutMs > LONGEST_TIMER_MS) return;
-    this.#timer = setTimeout(() => this.giveUp(`timed out after ${timeoutMs / 1000}s`), timeoutMs);
+    this.#timer = setTimeout(() => this.giveUp(`timed out after ${Math.round(timeoutMs) / 1000}s`), timeoutMs);
   }
 
   giveUp(reason: string): void {
@@ -67,10 +76,17 @@ export class Call {
     );
   }
 
+  #finish({ head, reader }: Reply): void {
+    const read = reader.finish();
+    if ("problem" in read) this.giveUp(read.problem);
+    else this.settle({ ...head, body: read.body });
+  }
+
   #send(credential: Credential): void {
-    const { pool, credentials } = this.#route;
-    let reply: { head: Omit<ApiResponse, "body">; reader: BodyReader } | undefined;
+    const { pool, credentials, largeReplies } = this.#route;
+    let reply: Reply | undefined;
     let over = false;
+    let size = 0;
     const conclude = (): boolean => {
       const first = !over && !this.settled;
       over = true;
@@ -86,6 +102,7 @@ export class Call {
           reply = { head: { status, ...readTimes(headers) }, reader: this.#readerFor(status) };
       },
       data: (chunk) => {
+        size += chunk.length;
         const problem = over || this.settled ? undefined : reply?.reader.push(chunk);
         if (problem) this.giveUp(problem);
       },
@@ -96,9 +113,9 @@ export class Call {
           credentials.reject(credential);
           return this.#attempt();
         }
-        const read = reply.reader.finish();
-        if ("problem" in read) this.giveUp(read.problem);
-        else this.settle({ ...reply.head, body: read.body });
+        const whole = reply;
+        if (size < LARGE_BYTES) this.#finish(whole);
+        else largeReplies.take(() => this.settled || this.#finish(whole));
       },
       fail: (error, harmless) => {
         if (!conclude()) return;

@@ -1,4 +1,4 @@
-import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Watch, WatchEvent } from "../transport.ts";
+import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Resource, Watch, WatchEvent } from "../transport.ts";
 import type { Unread } from "../unread.ts";
 import { Call, type Route } from "./call.ts";
 import { displayUrl } from "./endpoint.ts";
@@ -6,10 +6,12 @@ import type { Outgoing } from "./exchange.ts";
 import { PING_INTERVAL_MS } from "./http2-connection.ts";
 import type { ClusterAccess } from "./kubeconfig.ts";
 import { Pool } from "./pool.ts";
+import { type Kind, PROTOBUF } from "./protobuf.ts";
 import { type BodyReader, eventReader, isSuccess, MAX_REPLY_MIB, noAnswer, wholeBodyReader } from "./replies.ts";
 import { requestPath } from "./request-path.ts";
 import { SetupError } from "./setup-error.ts";
 import { type Trim, trimmer } from "./trim.ts";
+import { Turns } from "./turns.ts";
 
 const METHODS = { get: "GET", list: "GET", create: "POST", update: "PUT", patch: "PATCH", delete: "DELETE" } as const;
 
@@ -21,6 +23,8 @@ export interface TransportOptions {
   readonly userAgent: string;
   /** Left out of every reply. */
   readonly unread?: Unread;
+  /** The lists to ask for as protobuf, with what to read of them. A server that answers in JSON is understood too. */
+  readonly protobufLists?: Readonly<Partial<Record<Resource, Kind>>>;
   readonly pingIntervalMs?: number;
   readonly watchPatienceMs?: number;
 }
@@ -37,16 +41,18 @@ export class HttpTransport implements ApiTransport {
   readonly #headers: Readonly<Record<string, string>>;
   readonly #watchPatienceMs: number;
   readonly #trims: ReadonlyMap<string, Trim>;
+  readonly #protobufLists: TransportOptions["protobufLists"];
   readonly #calls = new Set<Call>();
   #closed = false;
 
   constructor({ endpoint, credentials }: ClusterAccess, options: TransportOptions) {
     this.server = displayUrl(endpoint.url);
     const pool = new Pool(endpoint, options.pingIntervalMs ?? PING_INTERVAL_MS);
-    this.#route = { pool, credentials };
+    this.#route = { pool, credentials, largeReplies: new Turns() };
     this.#pathPrefix = endpoint.url.pathname.replace(/\/+$/, "");
     this.#headers = { accept: "application/json", "user-agent": options.userAgent };
     this.#watchPatienceMs = options.watchPatienceMs ?? WATCH_PATIENCE_MS;
+    this.#protobufLists = options.protobufLists;
     this.#trims = new Map(Object.entries(options.unread ?? {}).map(([resource, keys]) => [resource, trimmer(keys)]));
   }
 
@@ -70,12 +76,14 @@ export class HttpTransport implements ApiTransport {
     if (path === undefined) return badName(request);
 
     const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
-    const headers = body && {
-      "content-type": verb === "patch" ? "application/merge-patch+json" : "application/json",
-      "content-length": String(body.length),
-    };
-    const call = this.#start({ method: METHODS[verb], path, headers: headers ?? {}, body, endless: false }, (status) =>
-      wholeBodyReader(status, MAX_REPLY_MIB, this.#trims.get(request.resource)),
+    const kind = verb === "list" ? this.#protobufLists?.[request.resource] : undefined;
+    const headers: Record<string, string> = kind ? { accept: `${PROTOBUF}, application/json` } : {};
+    if (body) {
+      headers["content-type"] = verb === "patch" ? "application/merge-patch+json" : "application/json";
+      headers["content-length"] = String(body.length);
+    }
+    const call = this.#start({ method: METHODS[verb], path, headers, body, endless: false }, (status) =>
+      wholeBodyReader(status, MAX_REPLY_MIB, { trim: this.#trims.get(request.resource), kind }),
     );
     call.limitTo(timeoutMs);
     return call.result;

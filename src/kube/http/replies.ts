@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { type ApiResponse, NO_ANSWER, type WatchEvent } from "../transport.ts";
 import { isFields } from "./kubeconfig-file.ts";
+import { isProtobuf, type Kind, readProtobuf, STATUS_KIND } from "./protobuf.ts";
 import type { Trim } from "./trim.ts";
 
 const MIB = 1024 * 1024;
@@ -23,8 +24,19 @@ export function noAnswer(message: string): ApiResponse {
   return { status: NO_ANSWER, body: { message } };
 }
 
-function decode(pieces: readonly Buffer[], trim: Trim | undefined): string {
-  const json = Buffer.concat(pieces);
+/** How to make less work of a reply. */
+export interface Shortcuts {
+  readonly trim?: Trim | undefined;
+  /** What the reply is, should it be protobuf. */
+  readonly kind?: Kind | undefined;
+}
+
+/** Most replies and events arrive in one piece, which needs no copy. */
+function joined(pieces: readonly Buffer[]): Buffer {
+  return (pieces.length === 1 && pieces[0]) || Buffer.concat(pieces);
+}
+
+function decode(json: Buffer, trim: Trim | undefined): string {
   return (trim?.(json) ?? json).toString();
 }
 
@@ -40,7 +52,11 @@ export function isSuccess(status: number): boolean {
   return status >= 200 && status < 300;
 }
 
-export function wholeBodyReader(status: number, maxMiB: number = MAX_REPLY_MIB, trim?: Trim): BodyReader {
+export function wholeBodyReader(
+  status: number,
+  maxMiB: number = MAX_REPLY_MIB,
+  { trim, kind }: Shortcuts = {},
+): BodyReader {
   const chunks: Buffer[] = [];
   let size = 0;
   return {
@@ -50,7 +66,9 @@ export function wholeBodyReader(status: number, maxMiB: number = MAX_REPLY_MIB, 
       return size > maxMiB * MIB ? `the reply is larger than ${maxMiB} MiB` : undefined;
     },
     finish() {
-      const text = decode(chunks.splice(0), isSuccess(status) ? trim : undefined);
+      const bytes = joined(chunks.splice(0));
+      if (kind && isProtobuf(bytes)) return protobufReply(status, bytes, kind);
+      const text = decode(bytes, isSuccess(status) ? trim : undefined);
       const body = parseJson(text);
       if (isSuccess(status)) {
         // Not quoted: it may be a Secret that was cut short.
@@ -64,6 +82,12 @@ export function wholeBodyReader(status: number, maxMiB: number = MAX_REPLY_MIB, 
   };
 }
 
+function protobufReply(status: number, bytes: Buffer, kind: Kind): ReturnType<BodyReader["finish"]> {
+  if (!isSuccess(status)) return { body: readProtobuf(bytes, STATUS_KIND) ?? { message: `HTTP ${status}` } };
+  const body = readProtobuf(bytes, kind);
+  return body ? { body } : { problem: `the reply is not a whole ${kind.name}` };
+}
+
 /** One event to a line. Lines are cut as bytes and decoded whole, so a chunk may end inside a character. */
 export function eventReader(onEvent: (event: WatchEvent) => void, trim?: Trim): BodyReader {
   let pieces: Buffer[] = [];
@@ -75,7 +99,7 @@ export function eventReader(onEvent: (event: WatchEvent) => void, trim?: Trim): 
     return size > MAX_EVENT_MIB * MIB ? `a watch event is larger than ${MAX_EVENT_MIB} MiB` : undefined;
   };
   const endLine = (): string | undefined => {
-    const line = decode(pieces, trim);
+    const line = decode(joined(pieces), trim);
     pieces = [];
     size = 0;
     if (line.trim() === "") return undefined;
