@@ -1,4 +1,3 @@
-import { MultiMap } from "../core/cluster/multimap.ts";
 import type { DiskReading } from "../core/provider.ts";
 import type { Listing } from "../core/rules/readings.ts";
 import type { VolumeId } from "../core/volumes/identity.ts";
@@ -10,6 +9,8 @@ export interface ListingSource {
   readonly fromCloud: boolean;
   /** How soon one listing may follow another. */
   readonly gapMs: number;
+  /** Whether a sweep takes no more calls in parts than whole. */
+  readonly sweepsInParts: boolean;
   state(): "able" | "unreachable" | "unable";
   list(volumes: readonly VolumeId[]): Promise<(volume: VolumeId) => DiskReading>;
 }
@@ -29,6 +30,22 @@ const WHILE_UNABLE_MS = 2_000;
 const FIRST_RETRY_MS = 1_000;
 /** So that taking in a sweep of a large cluster cannot starve the Lease. */
 const DISKS_PER_TURN = 2_000;
+/** Of the period, over which the parts of a sweep are spread. The rest lets the last one end before the next sweep. */
+const SPREAD = 0.75;
+
+/** A disk's spellings stay together. */
+function inShares(volumes: readonly VolumeId[]): (readonly VolumeId[])[] {
+  const shareOf = new Map<string, VolumeId[]>();
+  const shares: VolumeId[][] = [];
+  for (const volume of volumes) {
+    if (!shareOf.has(volume.disk)) {
+      if (shareOf.size % DISKS_PER_TURN === 0) shares.push([]);
+      shareOf.set(volume.disk, shares.at(-1) ?? []);
+    }
+    shareOf.get(volume.disk)?.push(volume);
+  }
+  return shares;
+}
 
 /** Reads one driver's disks: all of them regularly, and those that a decision waits for sooner, in shared calls. */
 export class Lister {
@@ -95,10 +112,17 @@ export class Lister {
     }
   }
 
+  /** In parts where it can: that holds less in memory, and leaves the rate limit's burst to others. */
   async #sweep(): Promise<void> {
+    const { clock, source, everything, periodMs, mayCall } = this.#parts;
     if (this.#isSweeping) return;
     this.#isSweeping = true;
-    await this.#list(this.#parts.everything(), new Map());
+    const parts = source.sweepsInParts ? inShares(everything()) : [everything()];
+    const beganMs = clock.monotonicMs();
+    for (const [at, part] of parts.entries()) {
+      if (at > 0) await sleep(clock, beganMs + (at * SPREAD * periodMs) / parts.length - clock.monotonicMs());
+      if (mayCall()) await this.#list(part, new Map());
+    }
     this.#isSweeping = false;
   }
 
@@ -122,12 +146,8 @@ export class Lister {
       else this.#unreadable.set(disk, { forMs, untilMs: nowMs() + forMs });
     }
     const listing = { beganMs, endedMs: nowMs(), fromCloud: source.fromCloud, read };
-    const spellings = new MultiMap<VolumeId>();
-    for (const volume of volumes) spellings.add(volume.disk, volume);
-    const disks = [...spellings.keys()];
-    for (let from = 0; from < disks.length; from += DISKS_PER_TURN) {
-      if (from > 0) await sleep(clock, 0);
-      const share = disks.slice(from, from + DISKS_PER_TURN).flatMap((disk) => spellings.get(disk));
+    for (const [at, share] of inShares(volumes).entries()) {
+      if (at > 0) await sleep(clock, 0);
       listed(listing, share, new Set(asked.keys()));
     }
   }

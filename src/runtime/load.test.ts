@@ -60,12 +60,19 @@ test("a move does not wait for a takeover to record every attachment, and all ar
   expect(unrecorded).toEqual([]);
 });
 
-test("a sweep that is taken in over several turns reaches the last disk", async () => {
+test.each([
+  ["whole from a cloud that lists zones", false, [2_502], 0],
+  ["in parts, spread over its period, from one that reads by ID", true, [2_000, 502], 11_250],
+])("a large sweep is read %s, and reaches the last disk", async (_, readsById, counts, spreadMs) => {
   const last = [pv({ name: "zz" }), claim("zz")];
   const rig = new TestProcess([...crowd(), ...last, pv({ disk: { driver: DRIVER, handle: "vol-2" } })], ["i-node-a"]);
+  rig.readsById = readsById;
   const running = rig.start({ cloud: true });
   await rig.clock.advance(200 * SECOND);
   expect(running.findings().filter(({ code }) => code === "orphaned-attachment")).toHaveLength(1);
+  const sweeps = rig.diskReads.filter(({ count }) => count > 100);
+  expect(sweeps.map(({ count }) => count)).toEqual(Array(7).fill(counts).flat());
+  expect(sweeps[counts.length - 1].atMs - sweeps[0].atMs).toBe(spreadMs);
 });
 
 test("slow detaches leave a tenth of a driver's calls free, so that a new pod does not wait behind them", async () => {

@@ -237,7 +237,7 @@ describe("the sweep", () => {
     rig.areDisksReadable = false;
     rig.start({ ...GUARD, cloud: true });
     await rig.clock.advance(10 * MINUTE);
-    expect(rig.diskReadings).toBeLessThan(60);
+    expect(rig.diskReads.length).toBeLessThan(60);
   });
 });
 
@@ -293,7 +293,7 @@ test("a machine that has vanished stays off while we release its disk, without n
   let readingsAtDeletion: number | undefined;
   rig.server.store.observe(({ resource, after }) => {
     if (resource !== "volumeattachments" || !after?.metadata.deletionTimestamp) return;
-    readingsAtDeletion ??= rig.diskReadings;
+    readingsAtDeletion ??= rig.diskReads.length;
     rig.areDisksReadable = false;
   });
   rig.start({ cloud: true });

@@ -24,8 +24,10 @@ export class TestProcess extends TestApi {
   readonly hanging = new Set<string>();
   readonly calls: string[] = [];
   powerReadings = 0;
-  diskReadings = 0;
   areDisksReadable = true;
+  readsById = false;
+  /** When each reading of disks began, and how many it asked for. */
+  readonly diskReads: { readonly atMs: number; readonly count: number }[] = [];
   /** What becomes of a detach through the driver. */
   detach: (request: DetachRequest) => Promise<CallResult<undefined>> = async ({ nodeId }) => {
     this.holders.delete(nodeId);
@@ -87,8 +89,9 @@ export class TestProcess extends TestApi {
         return new Map(keys.map((key) => [key, { power: this.power.get(key) ?? "running", detail: "", tagged: true }]));
       },
       disks: {
+        readsById: this.readsById,
         read: async (handles) => {
-          this.diskReadings += 1;
+          this.diskReads.push({ atMs: this.clock.monotonicMs(), count: handles.length });
           await sleep(this.clock, 10);
           const found: DiskReading = { state: "found", holders: [...this.holders].map((nodeId) => ({ nodeId })) };
           const unknown: DiskReading = { state: "unknown", detail: "denied" };

@@ -45,6 +45,7 @@ export async function openAws(clusterId: string, surroundings: Surroundings): Pr
     },
     readPower: (keys, { timeoutMs }) => machines.read(keys, timeoutMs),
     disks: {
+      readsById: true,
       async read(handles, { timeoutMs }) {
         const found = await disks.read(handles, timeoutMs);
         return new Map([...found].map(([handle, lookup]) => [handle, readingOf(lookup)]));
