@@ -10,7 +10,7 @@ const LINE = 17;
 export function drawChart(results: Results, contenders: readonly Contender[]): string {
   const shapes: string[] = [];
   let y = 0;
-  for (const measure of results.measures()) {
+  for (const measure of results.measures().filter(({ isDetail }) => !isDetail)) {
     y += 1.7 * LINE;
     shapes.push(`<text x="10" y="${Math.round(y)}" font-weight="bold">${measure.title}</text>`);
     const present = contenders.filter((contender) => results.has(measure, contender));

@@ -4,6 +4,8 @@ import type { Target } from "./targets.ts";
 export interface Measure {
   readonly title: string;
   readonly unit: "ms" | "s" | "MiB" | "%";
+  /** It explains another figure, and is left out of the chart. */
+  readonly isDetail?: boolean;
 }
 
 export class Results {

@@ -1,12 +1,23 @@
+import { collectionPath } from "../test/lab/api.ts";
 import { Cluster } from "../test/lab/cluster.ts";
 import type { ControlPlane } from "../test/lab/control-plane.ts";
+import { until } from "../test/lab/wait.ts";
 import { type Contender, STOCK } from "./contenders.ts";
 import type { Results } from "./results.ts";
 import type { Scenario } from "./scenario.ts";
 import type { Target } from "./targets.ts";
 
-async function trial(plane: ControlPlane, scenario: Scenario, contender: Contender, results: Results) {
+/** Kubernetes' programs list from the API server's cache, which shows the last trial's objects for a while. */
+async function empty(plane: ControlPlane) {
   await plane.wipe();
+  for (const resource of ["pods", "volumeattachments", "persistentvolumes", "nodes"] as const) {
+    const cached = () => plane.api.send<{ items: unknown[] }>("GET", `${collectionPath(resource)}?resourceVersion=0`);
+    await until(`the cache has no ${resource}`, async () => (await cached()).items.length === 0, { everyMs: 200 });
+  }
+}
+
+async function trial(plane: ControlPlane, scenario: Scenario, contender: Contender, results: Results) {
+  await empty(plane);
   const cluster = new Cluster(plane, { audit: false });
   await cluster.driver();
   if (scenario.drivers === 2) await cluster.driver("other.lab.example");

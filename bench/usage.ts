@@ -7,7 +7,9 @@ const TICKS_PER_SECOND = 100;
 export function usageOf(programs: readonly Program[]): { cpuSeconds: number; peakMiB: number } | undefined {
   if (programs.length === 0 || !existsSync("/proc/self/stat")) return undefined;
   const usage = { cpuSeconds: 0, peakMiB: 0 };
-  for (const { pid } of programs) {
+  for (const program of programs) {
+    program.assertRunning();
+    const { pid } = program;
     const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8")
       .replace(/^.*\) /, "")
       .split(" ")

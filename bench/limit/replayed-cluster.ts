@@ -1,6 +1,7 @@
 import { join } from "node:path";
+import { mergePatch } from "../../src/sim/api/json.ts";
 import { scratchDirectory } from "../../test/lab/processes.ts";
-import { until } from "../../test/lab/wait.ts";
+import { sleep, until } from "../../test/lab/wait.ts";
 import * as make from "../objects.ts";
 import { ProbedMooring } from "../probe.ts";
 import { ReplayServer, type Stored } from "./replay-server.ts";
@@ -65,7 +66,7 @@ export class ReplayedCluster {
     return new ProbedMooring(["controller", `--kubeconfig=${this.#kubeconfig}`, ...args], this.scratch.path, env);
   }
 
-  /** Adds a pod with a new volume, and waits until the controller has answered it. It has then caught up. */
+  /** Adds a pod with a new volume, waits until the controller has caught up and asked for it, and plays the attacher. */
   async barrier(mooring: ProbedMooring) {
     const v = this.#nextVolume++;
     this.put("persistentvolumeclaims", make.claim(v));
@@ -75,7 +76,14 @@ export class ReplayedCluster {
       mooring.assertRunning();
       return this.server.get("volumeattachments", make.attachment(v, 0).metadata);
     };
-    await until("the new pod has a VolumeAttachment", isAnswered, { timeoutMs: 300_000 });
+    const created = await until("the new pod has a VolumeAttachment", isAnswered, { timeoutMs: 120_000 });
+    this.server.put("volumeattachments", mergePatch(make.attachment(v, 0), { metadata: created.metadata }) as Stored);
+  }
+
+  /** Waits out the writes that record each attachment at a takeover. */
+  async settled() {
+    const writes = () => this.server.writes.get("volumeattachments") ?? 0;
+    for (let before = -1; before !== writes(); await sleep(3_000)) before = writes();
   }
 
   close() {

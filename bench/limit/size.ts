@@ -1,5 +1,4 @@
 // The controller at the largest size that Kubernetes supports.
-import { sleep } from "../../test/lab/wait.ts";
 import * as make from "../objects.ts";
 import { judge } from "../targets.ts";
 import { usageOf } from "../usage.ts";
@@ -29,7 +28,7 @@ async function measure(cluster: ReplayedCluster) {
   try {
     await cluster.barrier(mooring);
     const readySeconds = (performance.now() - startedAt) / 1_000;
-    await sleep(3_000);
+    await cluster.settled();
     let cpuBefore = 0;
     for (let round = 0; round < ROUNDS; round++) {
       if (round === WARM_UP_ROUNDS) cpuBefore = usage().cpuSeconds;
@@ -41,6 +40,9 @@ async function measure(cluster: ReplayedCluster) {
     const [finding] = mooring.logs("finding");
     if (finding) throw new Error(`a healthy cluster has a finding: ${JSON.stringify(finding)}`);
     return { readySeconds, eventMicroseconds, peakMiB, pauseMs: await mooring.longestPauseMs() };
+  } catch (error) {
+    console.error(mooring.tail(10));
+    throw error;
   } finally {
     await mooring.terminate();
   }

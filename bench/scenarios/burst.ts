@@ -1,10 +1,11 @@
-import type { V1Pod } from "@kubernetes/client-node";
+import type { V1ListMeta, V1Pod } from "@kubernetes/client-node";
+import { collectionPath } from "../../test/lab/api.ts";
 import type { Cluster } from "../../test/lab/cluster.ts";
 import type { Volume } from "../../test/lab/volume.ts";
-import { inParallel, until } from "../../test/lab/wait.ts";
+import { inParallel, sleep, until } from "../../test/lab/wait.ts";
 import { FLOOR, MOORING, TUNED_STOCK } from "../contenders.ts";
 import type { Measure } from "../results.ts";
-import { count, mountedAt, type Scenario } from "../scenario.ts";
+import { count, mountedAt, type Scenario, type Trial } from "../scenario.ts";
 import { usageOf } from "../usage.ts";
 
 const NODES = 50;
@@ -16,6 +17,24 @@ const ATTACHED: Measure = { title: `${PODS} pods on ${NODES} nodes: first create
 const DETACHED: Measure = { title: "The same: first deleted to last detached", unit: "s" };
 const CPU: Measure = { title: "Both bursts: CPU time", unit: "s" };
 const MEMORY: Measure = { title: "Both bursts: peak memory", unit: "MiB" };
+const spentBy = (who: string): Measure => ({ title: `Attach burst: CPU time of ${who}`, unit: "s", isDetail: true });
+const SPENDERS = [spentBy("the contender"), spentBy("the API server and etcd"), spentBy("the kubelets and the driver")];
+
+/** In the order of `SPENDERS`. The floor runs beside the kubelets, in this process. */
+function cpuSeconds({ cluster, programs }: Trial) {
+  const { user, system } = process.cpuUsage();
+  return [usageOf(programs)?.cpuSeconds, usageOf(cluster.plane.servers)?.cpuSeconds, (user + system) / 1e6];
+}
+
+/** Events are posted last, and their cost belongs to the burst. */
+async function eventsPosted({ api }: Cluster) {
+  const latest = async () => {
+    const path = `${collectionPath("events")}?limit=1`;
+    return (await api.send<{ metadata: V1ListMeta }>("GET", path)).metadata.remainingItemCount;
+  };
+  for (let before: unknown = -1, now = await latest(); now !== before; [before, now] = [now, await latest()])
+    await sleep(500);
+}
 
 export async function prepareBurst(cluster: Cluster) {
   const nodeFor = (n: number) => ({ name: `node-${n % NODES}` });
@@ -30,10 +49,12 @@ export async function prepareBurst(cluster: Cluster) {
 export const burst: Scenario = {
   name: "burst",
   contenders: [MOORING, TUNED_STOCK, FLOOR],
-  async run({ cluster, programs, record }) {
+  async run(trial) {
+    const { cluster, programs, record } = trial;
     const { volumes, nodeFor } = await prepareBurst(cluster);
     const pods: V1Pod[] = [];
     const before = usageOf(programs);
+    const spentBefore = cpuSeconds(trial);
 
     const createdAt = performance.now();
     await inParallel([...volumes.entries()], CLIENTS, async ([n, volume]) =>
@@ -42,6 +63,8 @@ export const burst: Scenario = {
     let lastMountedAt = 0;
     for (const pod of pods) lastMountedAt = Math.max(lastMountedAt, await mountedAt(cluster, pod, PATIENCE_MS));
     record(ATTACHED, (lastMountedAt - createdAt) / 1_000);
+    for (const [at, spent] of cpuSeconds(trial).entries())
+      if (spent !== undefined) record(SPENDERS[at], spent - (spentBefore[at] ?? 0));
     await until("every pod runs", () => cluster.pods.all().every((pod) => pod.status?.phase === "Running"));
 
     const deletedAt = performance.now();
@@ -51,6 +74,7 @@ export const burst: Scenario = {
     record(DETACHED, (performance.now() - deletedAt) / 1_000);
     await until("every disk has left", () => volumes.every((volume) => volume.holders.length === 0));
 
+    await eventsPosted(cluster);
     const after = usageOf(programs);
     if (!before || !after) return;
     record(CPU, after.cpuSeconds - before.cpuSeconds);

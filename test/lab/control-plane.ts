@@ -139,6 +139,11 @@ export class ControlPlane {
     this.servingKey = readFileSync(this.#file("apiserver.key"), "utf8");
   }
 
+  /** The API server and etcd. */
+  get servers(): Program[] {
+    return [this.#apiServer ?? [], this.#etcd ?? []].flat();
+  }
+
   async killApiServer() {
     await this.#apiServer?.kill();
   }

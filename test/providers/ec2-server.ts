@@ -78,7 +78,11 @@ export class Ec2Server extends CloudServer {
       ),
       ...(this.#attaching.get(handle) ?? []),
     ];
-    return { machines, disks: disks.map((disk) => ({ ...disk, attachments: shown(disk) })) };
+    const moving = new Set([...this.#attaching.keys(), ...[...this.#detaching].map((key) => key.split(" ")[0])]);
+    return {
+      machines,
+      disks: disks.map((disk) => (moving.has(disk.handle) ? { ...disk, attachments: shown(disk) } : disk)),
+    };
   }
 
   protected refusal(why: "throttled" | "denied", { action }: CloudCall) {
@@ -106,7 +110,9 @@ export class Ec2Server extends CloudServer {
     const page = this.#select(params, INSTANCES, machines, (machine) => machine.id);
     if ("status" in page) return page;
     // Two to a reservation, so that a reader of only the first is found out.
-    const records = page.items.map((machine) => instanceRecord(machine, disks));
+    const onPage = new Set(page.items.map(({ id }) => id));
+    const theirs = disks.filter(({ attachments }) => attachments.some(({ machineId }) => onPage.has(machineId)));
+    const records = page.items.map((machine) => instanceRecord(machine, theirs));
     const reservationSet = records.flatMap((_, at) => (at % 2 ? [] : { instancesSet: records.slice(at, at + 2) }));
     return ec2Reply("DescribeInstances", { reservationSet, nextToken: page.nextToken });
   }
