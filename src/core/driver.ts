@@ -8,6 +8,8 @@ export interface DriverAbilities {
   readonly singleNodeMultiWriter: boolean;
   /** LIST_VOLUMES and LIST_VOLUMES_PUBLISHED_NODES. */
   readonly listsAttachments: boolean;
+  /** It is the cloud's own API, and shares its rate limits with the provider. */
+  readonly isProvider?: boolean;
 }
 
 export type CsiAccessMode =

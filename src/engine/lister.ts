@@ -1,7 +1,7 @@
 import type { DiskReading } from "../core/provider.ts";
 import type { Listing } from "../core/rules/readings.ts";
 import type { VolumeId } from "../core/volumes/identity.ts";
-import type { Clock } from "./ports.ts";
+import type { Clock, ProviderDisks } from "./ports.ts";
 import { Nap, sleep } from "./timers.ts";
 
 /** A driver or a cloud, as something that can say where disks are. */
@@ -9,8 +9,7 @@ export interface ListingSource {
   readonly fromCloud: boolean;
   /** How soon one listing may follow another. */
   readonly gapMs: number;
-  /** Whether a sweep takes no more calls in parts than whole. */
-  readonly sweepsInParts: boolean;
+  readonly sweepPace?: ProviderDisks["sweepPace"];
   state(): "able" | "unreachable" | "unable";
   list(volumes: readonly VolumeId[]): Promise<(volume: VolumeId) => DiskReading>;
 }
@@ -30,16 +29,14 @@ const WHILE_UNABLE_MS = 2_000;
 const FIRST_RETRY_MS = 1_000;
 /** So that taking in a sweep of a large cluster cannot starve the Lease. */
 const DISKS_PER_TURN = 2_000;
-/** Of the period, over which the parts of a sweep are spread. The rest lets the last one end before the next sweep. */
-const SPREAD = 0.75;
 
 /** A disk's spellings stay together. */
-function inShares(volumes: readonly VolumeId[]): (readonly VolumeId[])[] {
+function inShares(volumes: readonly VolumeId[], disks: number): (readonly VolumeId[])[] {
   const shareOf = new Map<string, VolumeId[]>();
   const shares: VolumeId[][] = [];
   for (const volume of volumes) {
     if (!shareOf.has(volume.disk)) {
-      if (shareOf.size % DISKS_PER_TURN === 0) shares.push([]);
+      if (shareOf.size % disks === 0) shares.push([]);
       shareOf.set(volume.disk, shares.at(-1) ?? []);
     }
     shareOf.get(volume.disk)?.push(volume);
@@ -114,15 +111,16 @@ export class Lister {
 
   /** In parts where it can: that holds less in memory, and leaves the rate limit's burst to others. */
   async #sweep(): Promise<void> {
-    const { clock, source, everything, periodMs, mayCall } = this.#parts;
+    const { clock, source, everything, mayCall } = this.#parts;
+    const { disks = Number.POSITIVE_INFINITY, everyMs = 0 } = source.sweepPace ?? {};
     if (this.#isSweeping) return;
     this.#isSweeping = true;
-    const parts = source.sweepsInParts ? inShares(everything()) : [everything()];
-    const beganMs = clock.monotonicMs();
-    for (const [at, part] of parts.entries()) {
-      if (at > 0) await sleep(clock, beganMs + (at * SPREAD * periodMs) / parts.length - clock.monotonicMs());
-      if (mayCall()) await this.#list(part, new Map());
+    const parts: Promise<void>[] = [];
+    for (const part of inShares(everything(), disks)) {
+      if (parts.length > 0) await sleep(clock, everyMs);
+      if (parts.length === 0 || mayCall()) parts.push(this.#list(part, new Map()));
     }
+    await Promise.all(parts);
     this.#isSweeping = false;
   }
 
@@ -146,7 +144,7 @@ export class Lister {
       else this.#unreadable.set(disk, { forMs, untilMs: nowMs() + forMs });
     }
     const listing = { beganMs, endedMs: nowMs(), fromCloud: source.fromCloud, read };
-    for (const [at, share] of inShares(volumes).entries()) {
+    for (const [at, share] of inShares(volumes, DISKS_PER_TURN).entries()) {
       if (at > 0) await sleep(clock, 0);
       listed(listing, share, new Set(asked.keys()));
     }

@@ -12,7 +12,6 @@ const MS_PER_VOLUME = 2;
 export function driverListings(name: string, link: DriverLink, timeoutMs: number, log: Log): ListingSource {
   return {
     fromCloud: false,
-    sweepsInParts: false,
     // A listing can cover a whole cloud account.
     gapMs: 2_000,
     state: () => (!link.abilities.listsAttachments ? "unable" : link.reachable ? "able" : "unreachable"),
@@ -43,7 +42,7 @@ export function driverListings(name: string, link: DriverLink, timeoutMs: number
 export function cloudListings(disks: ProviderDisks, timeoutMs: number): ListingSource {
   return {
     fromCloud: true,
-    sweepsInParts: disks.readsById === true,
+    sweepPace: disks.sweepPace,
     gapMs: 250,
     state: () => "able",
     async list(volumes) {

@@ -71,8 +71,8 @@ export interface StorageDriver {
 }
 
 export interface ProviderDisks {
-  /** It asks for disks by name however many there are, where others list a whole zone. */
-  readonly readsById?: boolean;
+  /** For a cloud that is asked for each disk by name, so that a sweep takes no more calls in parts than whole. */
+  readonly sweepPace?: { readonly disks: number; readonly everyMs: number } | undefined;
   /**
    * A reading for each handle, spelled as Kubernetes has it. A machine's root disk, a disk that the provider manages
    * and a handle that matches several disks are `unknown`, or lack that holder, so that nothing acts on them.

@@ -230,6 +230,7 @@ export const parseAttachment: Parser<AttachmentFacts> = (object, id) => {
   const { persistentVolumeName, inlineVolumeSpec } = fields(spec.source);
   const pvName = text(persistentVolumeName) || undefined;
   const inline = isFields(inlineVolumeSpec) ? inlineVolumeSpec : undefined;
+  const record = readRecord(annotations);
   const inlineSpec = inline && attachableSpec(inline, ownerOf({ accessModes: texts(inline.accessModes) }));
   return {
     key: id.key,
@@ -250,6 +251,6 @@ export const parseAttachment: Parser<AttachmentFacts> = (object, id) => {
     detachError: parseError(status.detachError),
     detachErrorAt: text(fields(status.detachError).time),
     ignored: isIgnored(annotations),
-    record: readRecord(annotations),
+    record: record.machine ? { ...record, machine: sharedJson(record.machine) } : record,
   };
 };

@@ -61,12 +61,12 @@ test("a move does not wait for a takeover to record every attachment, and all ar
 });
 
 test.each([
-  ["whole from a cloud that lists zones", false, [2_502], 0],
-  ["in parts, spread over its period, from one that reads by ID", true, [2_000, 502], 11_250],
-])("a large sweep is read %s, and reaches the last disk", async (_, readsById, counts, spreadMs) => {
+  ["whole from a cloud that lists zones", undefined, [2_502], 0],
+  ["in parts from one that sets a pace", { disks: 1_000, everyMs: 200 }, [1_000, 1_000, 502], 400],
+])("a large sweep is read %s, and reaches the last disk", async (_, pace, counts, spreadMs) => {
   const last = [pv({ name: "zz" }), claim("zz")];
   const rig = new TestProcess([...crowd(), ...last, pv({ disk: { driver: DRIVER, handle: "vol-2" } })], ["i-node-a"]);
-  rig.readsById = readsById;
+  rig.sweepPace = pace;
   const running = rig.start({ cloud: true });
   await rig.clock.advance(200 * SECOND);
   expect(running.findings().filter(({ code }) => code === "orphaned-attachment")).toHaveLength(1);
@@ -89,4 +89,25 @@ test("slow detaches leave a tenth of a driver's calls free, so that a new pod do
   expect(rig.calls).toEqual([...Array(9).fill("detach i-node-a"), "attach i-node-b"]);
   await rig.clock.advance(60 * SECOND);
   expect(rig.server.store.all("volumeattachments").map(({ spec }) => spec.nodeName)).toEqual(["node-b"]);
+});
+
+test.each([
+  ["a driver is gone round through the provider", "plain", 1],
+  ["the cloud's own API is not sent a second way, under the same rate limit", "native", 0],
+])("a detach that waits in line for %s", async (_, driver, helped) => {
+  const disk = { driver: DRIVER, handle: "ahead" };
+  const rig = new TestProcess([
+    node("node-a"),
+    pv({ name: "ahead", disk }),
+    attachment("node-a", { disk, pvName: "ahead" }),
+  ]);
+  const { detach } = rig;
+  rig.detach = (request) => sleep(rig.clock, request.handle === "ahead" ? 60 * SECOND : 0).then(() => detach(request));
+  rig.start({ driver, cloud: true, maxCallsInFlight: 1 });
+  await rig.clock.advance(2 * SECOND);
+  rig.holders.add("i-node-a");
+  rig.put(attachment("node-a"));
+  await rig.clock.advance(120 * SECOND);
+  expect(rig.calls.filter((call) => call.startsWith("provider-detach"))).toHaveLength(helped);
+  expect(rig.server.store.all("volumeattachments")).toEqual([]);
 });

@@ -1,6 +1,6 @@
 import type { DetachRequest } from "../core/driver.ts";
 import type { DiskReading, Power } from "../core/provider.ts";
-import type { CallResult, Provider, StorageDriver } from "../engine/ports.ts";
+import type { CallResult, Provider, ProviderDisks, StorageDriver } from "../engine/ports.ts";
 import { sleep } from "../engine/timers.ts";
 import { CONTROLLER_DEFAULTS, type Running, type RunOptions } from "../runtime/options.ts";
 import { run } from "../runtime/run.ts";
@@ -8,7 +8,7 @@ import { TestApi } from "./api.ts";
 import { DISK, DRIVER, type TestObject, withBasics } from "./objects.ts";
 
 export interface Wiring extends Partial<RunOptions> {
-  readonly driver?: "plain" | "listing" | "none";
+  readonly driver?: "plain" | "listing" | "native" | "none";
   readonly cloud?: boolean;
 }
 
@@ -25,7 +25,7 @@ export class TestProcess extends TestApi {
   readonly calls: string[] = [];
   powerReadings = 0;
   areDisksReadable = true;
-  readsById = false;
+  sweepPace: ProviderDisks["sweepPace"];
   /** When each reading of disks began, and how many it asked for. */
   readonly diskReads: { readonly atMs: number; readonly count: number }[] = [];
   /** What becomes of a detach through the driver. */
@@ -48,7 +48,7 @@ export class TestProcess extends TestApi {
         clock: this.clock,
         random: () => 0.5,
         api: this.transport(),
-        drivers: driver === "none" ? [] : [this.#driver(driver === "listing")],
+        drivers: driver === "none" ? [] : [this.#driver(driver)],
         provider: cloud ? this.#cloud() : undefined,
         log: this.log,
         telemetry: { operation: ignore, released: ignore },
@@ -56,11 +56,12 @@ export class TestProcess extends TestApi {
     );
   }
 
-  #driver(listsAttachments: boolean): StorageDriver {
+  #driver(kind: Wiring["driver"]): StorageDriver {
+    const [listsAttachments, isProvider] = [kind === "listing", kind === "native"];
     const abilities = { publishes: true, publishesReadOnly: false, singleNodeMultiWriter: false, listsAttachments };
     return {
       address: "/csi/socket",
-      identify: async () => ({ ok: true, value: { name: DRIVER, ...abilities } }),
+      identify: async () => ({ ok: true, value: { name: DRIVER, ...abilities, isProvider } }),
       attach: async ({ nodeId }) => {
         this.calls.push(`attach ${nodeId}`);
         await sleep(this.clock, 10);
@@ -89,7 +90,7 @@ export class TestProcess extends TestApi {
         return new Map(keys.map((key) => [key, { power: this.power.get(key) ?? "running", detail: "", tagged: true }]));
       },
       disks: {
-        readsById: this.readsById,
+        sweepPace: this.sweepPace,
         read: async (handles) => {
           this.diskReads.push({ atMs: this.clock.monotonicMs(), count: handles.length });
           await sleep(this.clock, 10);

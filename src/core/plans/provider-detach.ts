@@ -37,6 +37,8 @@ export function helpDetach(pair: Pair, attachment: AttachmentFacts, ground: Grou
   const { nodeId, deletedMs = nowMs } = attachment;
   if (nodeId === undefined || !attachment.claimed) return NOTHING;
   const isFailing = attachment.detachError !== undefined || history.detached;
+  // It only waits its turn under the provider's rate limit, which a second call would have to share.
+  if (pair.driver?.abilities.isProvider && !isFailing) return NOTHING;
   const turnEndsMs = deletedMs + (isFailing ? FAILING_DRIVERS_TURN_MS : DRIVERS_TURN_MS);
   if (nowMs < turnEndsMs) return { wakeAtMs: turnEndsMs };
   if (isAlreadyFree(pair) && showsNothingUnderWay(pair, attachment)) {

@@ -7,7 +7,7 @@ import type { Provider } from "../../engine/ports.ts";
 import { Gatherer } from "../cloud/batches.ts";
 import { Deadline } from "../cloud/deadline.ts";
 import { DONE, failure, noAnswer, type Outcome, type Surroundings } from "../cloud/outcome.ts";
-import { Ec2Api } from "./api.ts";
+import { Ec2Api, MAX_IDS } from "./api.ts";
 import { Instances, type Lookup } from "./instances.ts";
 import { nativeEbs } from "./native.ts";
 import type { VolumeLookup } from "./port.ts";
@@ -45,7 +45,8 @@ export async function openAws(clusterId: string, surroundings: Surroundings): Pr
     },
     readPower: (keys, { timeoutMs }) => machines.read(keys, timeoutMs),
     disks: {
-      readsById: true,
+      // Two calls at a time, and half of what EC2 allows the whole account.
+      sweepPace: { disks: 2 * MAX_IDS, everyMs: 200 },
       async read(handles, { timeoutMs }) {
         const found = await disks.read(handles, timeoutMs);
         return new Map([...found].map(([handle, lookup]) => [handle, readingOf(lookup)]));

@@ -56,7 +56,7 @@ export function nativeDriver(identity: NativeIdentity, attacher: Attacher, lifet
 
   return {
     address,
-    identify: async () => ({ ok: true, value: { name, ...abilities } }),
+    identify: async () => ({ ok: true, value: { name, ...abilities, isProvider: true } }),
     attach: (request, options) => carryOut(options, (mission) => attacher.attach(request, mission)),
     detach: (request, options) => carryOut(options, (mission) => attacher.detach(request, mission)),
     list: async () => failure(Code.Unimplemented, "the cloud's own readings stand in for a listing"),
