@@ -85,6 +85,9 @@ export async function benchCloudLimit(idleMinutes: number): Promise<boolean> {
   try {
     console.log("\n| Phase | Lasted | DescribeVolumes | DescribeInstances | Attach and detach | CPU | Longest pause |");
     console.log(`|${" --- |".repeat(7)}`);
+    // Until then it loads the cloud's SDK, and has no Lease to lose.
+    await mooring.logged("lease acquired");
+    await mooring.longestPauseMs();
     await phase("Start", async () => {
       await until("mooring is active", () => mooring.said('"active"'), { timeoutMs: 300_000, everyMs: 500 });
       await sleep(WARM_UP_MS);
