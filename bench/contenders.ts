@@ -3,14 +3,14 @@ import type { Cluster } from "../test/lab/cluster.ts";
 import type { Driver } from "../test/lab/driver.ts";
 import { Mooring } from "../test/lab/mooring.ts";
 import { Program } from "../test/lab/processes.ts";
-import { findOnPath } from "../test/lab/programs.ts";
+import { findOnPath, projectFile } from "../test/lab/programs.ts";
 import { STOCK_CONTROLLER, startControllerManager } from "../test/lab/stock.ts";
 import { runFloor } from "./floor.ts";
 
 export interface Contender {
   readonly name: string;
   /** Serves every driver that the cluster has. */
-  start(cluster: Cluster): { programs: Program[]; stop?: () => Promise<void> };
+  start(cluster: Cluster): { programs: Program[]; stop?: () => Promise<unknown> };
 }
 
 const csiAttacher = findOnPath("csi-attacher");
@@ -36,11 +36,22 @@ function startStock(cluster: Cluster, managerArgs: string[], attacherArgs: strin
 
 const UNLIMITED = ["--kube-api-qps=5000", "--kube-api-burst=5000"];
 
+let profileFolder: string | undefined;
+
+/** From now on mooring leaves a CPU profile here each time that it ends. */
+export function profileInto(folder: string) {
+  profileFolder = folder;
+}
+
 export const MOORING: Contender = {
   name: "mooring",
-  start: (cluster) => ({
-    programs: [new Mooring(["controller", ...connection(cluster, "controller", cluster.drivers)])],
-  }),
+  start(cluster) {
+    const args = ["controller", ...connection(cluster, "controller", cluster.drivers)];
+    if (profileFolder === undefined) return { programs: [new Mooring(args)] };
+    const profiling = ["--cpu-prof", `--cpu-prof-dir=${profileFolder}`];
+    const program = new Program(process.execPath, [...profiling, projectFile("dist/mooring.js"), ...args]);
+    return { programs: [program], stop: () => program.terminate() };
+  },
 };
 
 export const STOCK: Contender = { name: "stock", start: (cluster) => startStock(cluster, [], []) };

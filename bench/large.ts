@@ -60,7 +60,7 @@ export async function runLarge(plane: ControlPlane, runs: number, results: Resul
       const pod = await cluster.pod(node, await cluster.volume());
       await sleep(SETTLE_MS);
       const startedAt = performance.now();
-      const { programs } = contender.start(cluster);
+      const { programs, stop } = contender.start(cluster);
       try {
         results.add(RESTART, contender, ((await mountedAt(cluster, pod, 300_000)) - startedAt) / 1_000);
         await sleep(SETTLE_MS);
@@ -71,6 +71,7 @@ export async function runLarge(plane: ControlPlane, runs: number, results: Resul
         results.add(MEMORY, contender, after.peakMiB);
         results.add(IDLE, contender, ((after.cpuSeconds - before.cpuSeconds) * 100_000) / IDLE_MS);
       } finally {
+        await stop?.();
         await Promise.all(programs.map((program) => program.kill()));
       }
       const [breach] = cluster.truth.breaches;

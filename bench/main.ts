@@ -6,7 +6,7 @@ import { findOrInstallPrograms } from "../test/lab/programs.ts";
 import { benchAgent } from "./agent.ts";
 import { drawChart } from "./chart.ts";
 import { benchChurn } from "./churn.ts";
-import { CONTENDERS, STOCK_ATTACHER } from "./contenders.ts";
+import { CONTENDERS, profileInto, STOCK_ATTACHER } from "./contenders.ts";
 import { benchDrain } from "./drain.ts";
 import { benchDumps } from "./dumps.ts";
 import { deadMachines } from "./failover/dead-machines.ts";
@@ -17,7 +17,6 @@ import { benchCloudLimit } from "./limit/cloud.ts";
 import { benchLimit } from "./limit/size.ts";
 import { benchNative } from "./native.ts";
 import { Results } from "./results.ts";
-import type { Scenario } from "./scenario.ts";
 import { burst } from "./scenarios/burst.ts";
 import { busy } from "./scenarios/busy.ts";
 import { latency } from "./scenarios/latency.ts";
@@ -30,14 +29,12 @@ interface Options {
   readonly stockBurst: boolean;
 }
 
-const ofScenario = (scenario: Scenario) => (plane: ControlPlane, options: Options, results: Results) =>
-  runTrials(plane, scenario, options, results);
-
 /** These compare contenders, and share one table. */
 const COMPARISONS: Record<string, (plane: ControlPlane, options: Options, results: Results) => Promise<Target[]>> = {
-  latency: ofScenario(latency),
-  burst: ofScenario(burst),
-  busy: ofScenario(busy),
+  latency: (plane, { runs }, results) => runTrials(plane, latency, runs, results),
+  burst: (plane, { runs, stockBurst }, results) =>
+    runTrials(plane, stockBurst ? { ...burst, contenders: CONTENDERS } : burst, runs, results),
+  busy: (plane, { runs }, results) => runTrials(plane, busy, runs, results),
   large: (plane, { runs }, results) => runLarge(plane, runs, results),
 };
 
@@ -56,7 +53,7 @@ const OTHERS: Record<string, (options: Options) => Promise<boolean> | boolean> =
 
 const NAMES = Object.keys({ ...COMPARISONS, ...OTHERS });
 const ONLY_WHEN_NAMED = ["cloud-limit", "churn", "six-minutes"];
-const USAGE = `npm run bench -- [--runs N] [--minutes N] [--stock-burst] [--chart FILE] [${NAMES.join("] [")}]`;
+const USAGE = `npm run bench -- [--runs N] [--minutes N] [--stock-burst] [--chart FILE] [--profile FOLDER] [${NAMES.join("] [")}]`;
 
 function readArguments() {
   const { values, positionals } = parseArgs({
@@ -65,15 +62,16 @@ function readArguments() {
       runs: { type: "string", default: "3" },
       minutes: { type: "string" },
       chart: { type: "string" },
+      profile: { type: "string" },
       "stock-burst": { type: "boolean", default: false },
     },
   });
-  const { runs, minutes, chart, "stock-burst": stockBurst } = values;
+  const { runs, minutes, chart, profile, "stock-burst": stockBurst } = values;
   const wrong =
     positionals.find((word) => !NAMES.includes(word)) ?? [runs, minutes ?? "1"].find((n) => !/^[1-9]\d*$/.test(n));
   if (wrong !== undefined) throw new Error(`cannot use "${wrong}"; try ${USAGE}`);
   const names = positionals.length > 0 ? positionals : NAMES.filter((name) => !ONLY_WHEN_NAMED.includes(name));
-  return { names, chart, runs: Number(runs), minutes: minutes ? Number(minutes) : undefined, stockBurst };
+  return { names, chart, profile, runs: Number(runs), minutes: minutes ? Number(minutes) : undefined, stockBurst };
 }
 
 function labPrograms() {
@@ -95,7 +93,8 @@ async function benchFailover(run: typeof deadMachines): Promise<boolean> {
 }
 
 async function main(): Promise<number> {
-  const { names, chart, ...options } = readArguments();
+  const { names, chart, profile, ...options } = readArguments();
+  if (profile) profileInto(profile);
   const load = loadavg()[0]?.toFixed(1);
   const results = new Results();
   const targets: Target[] = [];

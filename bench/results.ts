@@ -8,6 +8,13 @@ export interface Measure {
   readonly isDetail?: boolean;
 }
 
+/** Interpolates between samples. NaN without any. */
+export function quantile(samples: readonly number[], fraction: number): number {
+  const position = (samples.length - 1) * fraction;
+  const [below = Number.NaN, above = below] = samples.toSorted((x, y) => x - y).slice(Math.floor(position));
+  return below + (above - below) * (position % 1);
+}
+
 export class Results {
   readonly #samples = new Map<Measure, Map<Contender, number[]>>();
 
@@ -34,12 +41,8 @@ export class Results {
     return this.quantile(measure, contender, fraction).toFixed(["s", "%"].includes(measure.unit) ? 1 : 0);
   }
 
-  /** Interpolates between samples. NaN without any. */
   quantile(measure: Measure, contender: Contender, fraction: number): number {
-    const sorted = (this.#samples.get(measure)?.get(contender) ?? []).toSorted((x, y) => x - y);
-    const position = (sorted.length - 1) * fraction;
-    const [below = Number.NaN, above = below] = sorted.slice(Math.floor(position));
-    return below + (above - below) * (position % 1);
+    return quantile(this.#samples.get(measure)?.get(contender) ?? [], fraction);
   }
 
   /** Markdown. Each cell has the median, then the least and the most. */

@@ -2,7 +2,7 @@ import { collectionPath } from "../test/lab/api.ts";
 import { Cluster } from "../test/lab/cluster.ts";
 import type { ControlPlane } from "../test/lab/control-plane.ts";
 import { until } from "../test/lab/wait.ts";
-import { type Contender, STOCK } from "./contenders.ts";
+import type { Contender } from "./contenders.ts";
 import type { Results } from "./results.ts";
 import type { Scenario } from "./scenario.ts";
 import type { Target } from "./targets.ts";
@@ -30,7 +30,8 @@ async function trial(plane: ControlPlane, scenario: Scenario, contender: Contend
     for (const program of programs) console.error(program.tail(10));
     throw error;
   } finally {
-    await Promise.all([stop?.(), ...programs.map((program) => program.kill())]);
+    await stop?.();
+    await Promise.all(programs.map((program) => program.kill()));
     await cluster.close();
   }
 }
@@ -38,13 +39,12 @@ async function trial(plane: ControlPlane, scenario: Scenario, contender: Contend
 export async function runTrials(
   plane: ControlPlane,
   scenario: Scenario,
-  { runs, stockBurst }: { runs: number; stockBurst: boolean },
+  runs: number,
   results: Results,
 ): Promise<Target[]> {
-  const contenders = new Set([...scenario.contenders, ...(stockBurst ? [STOCK] : [])]);
   // Contenders take turns, so that a change in the machine's load falls on all of them.
   for (let run = 1; run <= runs; run++) {
-    for (const contender of contenders) {
+    for (const contender of scenario.contenders) {
       console.error(`${scenario.name}, run ${run} of ${runs}: ${contender.name}`);
       await trial(plane, scenario, contender, results);
     }

@@ -1,5 +1,6 @@
 // The controller at the largest size that Kubernetes supports.
 import * as make from "../objects.ts";
+import { quantile } from "../results.ts";
 import { judge } from "../targets.ts";
 import { usageOf } from "../usage.ts";
 import { NODE_LIMIT, ReplayedCluster } from "./replayed-cluster.ts";
@@ -59,11 +60,14 @@ async function measureAt(nodes: number, runs: number) {
   } finally {
     cluster.close();
   }
-  const sorted = (name: keyof Figures) => all.map((figures) => figures[name]).toSorted((x, y) => x - y);
-  const median = (name: keyof Figures) => sorted(name)[Math.floor(runs / 2)];
-  const worst = (name: keyof Figures) => sorted(name)[runs - 1];
+  const at = (fraction: number) => (name: keyof Figures) =>
+    quantile(
+      all.map((figures) => figures[name]),
+      fraction,
+    );
+  const [best, median, worst] = [at(0), at(0.5), at(1)];
   const cell = (name: keyof Figures, unit: string, digits = 0) =>
-    `${median(name).toFixed(digits)} ${unit} (${sorted(name)[0].toFixed(digits)}–${worst(name).toFixed(digits)})`;
+    `${median(name).toFixed(digits)} ${unit} (${best(name).toFixed(digits)}–${worst(name).toFixed(digits)})`;
   const cells = [
     `${nodes} / ${cluster.pods} / ${cluster.volumes}`,
     `${Math.round(cluster.server.bytes() / 2 ** 20)} MiB`,
