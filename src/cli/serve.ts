@@ -36,6 +36,8 @@ export async function serve(settings: Settings, err: (text: string) => void): Pr
   // A second signal changes nothing: a terminal and npm each send one for the same Ctrl-C.
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stopping.abort());
   const lines = inBatches(err);
+  // After a crash, the last lines are those that explain it.
+  process.on("exit", lines.flush);
   try {
     return EXIT_CODES[await runUntilEnded(settings, createLog(settings.debug, lines.write), stopping.signal)];
   } catch (error) {

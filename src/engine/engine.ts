@@ -113,7 +113,8 @@ export class Engine {
   }
 
   outlook(): Outlook {
-    return this.#outlook.outlook(this.#parts.nowMs(), this.#running.size > 0 || !this.#queue.isIdle);
+    const isBusy = this.#running.size > 0 || !this.#queue.isIdle || this.#evidence.awaitsFirstSweep;
+    return this.#outlook.outlook(this.#parts.nowMs(), isBusy);
   }
 
   /** Settles when the actions now in flight have. */

@@ -46,6 +46,10 @@ export class Evidence {
     return this.#view;
   }
 
+  get awaitsFirstSweep(): boolean {
+    return [...this.#listers.values()].some((lister) => lister.awaitsFirstSweep);
+  }
+
   /** Call once the first lists are complete. */
   start(): void {
     const { provider, callTimeoutMs, changed, nowMs } = this.#parts;

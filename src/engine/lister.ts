@@ -53,6 +53,7 @@ export class Lister {
   readonly #unreadable = new Map<string, { readonly forMs: number; readonly untilMs: number }>();
   #wakesAtMs = 0;
   #isSweeping = false;
+  #hasSwept = false;
 
   constructor(parts: ListerParts) {
     this.#parts = parts;
@@ -71,6 +72,10 @@ export class Lister {
     const dueMs = Math.max(atMs, this.#unreadable.get(disk)?.untilMs ?? 0);
     this.#asked.set(disk, { atMs: dueMs, volumes });
     if (dueMs < this.#wakesAtMs) this.#nap.interrupt();
+  }
+
+  get awaitsFirstSweep(): boolean {
+    return this.#parts.source.fromCloud && !this.#hasSwept;
   }
 
   isAskedFor(disk: string): boolean {
@@ -121,6 +126,7 @@ export class Lister {
       if (parts.length === 0 || mayCall()) parts.push(this.#list(part, new Map()));
     }
     await Promise.all(parts);
+    this.#hasSwept = true;
     this.#isSweeping = false;
   }
 

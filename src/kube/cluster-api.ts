@@ -171,6 +171,10 @@ export class ClusterApi implements ClusterPort {
     this.#events.post(notice);
   }
 
+  told(): Promise<void> {
+    return this.#events.posted();
+  }
+
   async #writeEntries(node: NodeFacts, entries: Entries, adds: boolean): Promise<Outcome> {
     const list = [...entries].map(([name, devicePath]) => ({ name, devicePath }));
     const outcome = await this.#patch(

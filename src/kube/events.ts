@@ -1,6 +1,7 @@
 import type { Notice } from "../core/findings/notices.ts";
 import { cutToBytes } from "../core/plans/attach-calls.ts";
 import type { Clock, Log } from "../engine/ports.ts";
+import { sleep } from "../engine/timers.ts";
 import { apiTime } from "./bodies.ts";
 import { type ApiClient, type Call, FIELD_MANAGER } from "./client.ts";
 import { isInconclusive, isOk } from "./responses.ts";
@@ -20,6 +21,7 @@ export class EventPoster {
   readonly #clock: Clock;
   readonly #log: Log;
   readonly #waiting: Call[] = [];
+  #posting = Promise.resolve();
   #serial = 0;
   #hasComplained = false;
 
@@ -32,10 +34,16 @@ export class EventPoster {
   post(notice: Notice): void {
     if (this.#waiting.length >= MAX_WAITING) return;
     this.#waiting.push(this.#toCall(notice));
-    if (this.#waiting.length === 1) this.#clock.after(HOLD_BACK_MS, () => void this.#drain());
+    if (this.#waiting.length === 1) this.#posting = this.#drain(notice.reason === "SuccessfulAttachVolume");
   }
 
-  async #drain(): Promise<void> {
+  /** Settles once every event so far has been posted or dropped. */
+  posted(): Promise<void> {
+    return this.#posting;
+  }
+
+  async #drain(holdsBack: boolean): Promise<void> {
+    if (holdsBack) await sleep(this.#clock, HOLD_BACK_MS);
     for (let tries = 1, call = this.#waiting[0]; call !== undefined; call = this.#waiting[0]) {
       const response = await this.#client.send(call, "background");
       if ((isInconclusive(response) || response.status === 429) && tries < MAX_TRIES) {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
+import { sleep } from "../engine/timers.ts";
 import { NO_ANSWER } from "../kube/transport.ts";
 import { directTransport } from "../sim/api/direct-transport.ts";
 import { ApiServer } from "../sim/api/server.ts";
@@ -29,12 +30,12 @@ function cluster({ ready = "True", inUse = false, taints = undefined } = {}) {
   );
   server.add("volumeattachments", { metadata: { name: ATTACHMENT }, spec, status: { attached: true } }, "test");
 
-  async function run(request, ask, api = directTransport(server, clock)) {
+  async function run(request, ask, api = directTransport(server, clock), provider = undefined) {
     const lines = [];
     const ignore = () => {};
     const log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
     const dialogue = { say: (line) => lines.push(line), note: ignore, ask };
-    const world = { clock, random: () => 0.5, api, drivers: [], log };
+    const world = { clock, random: () => 0.5, api, drivers: [], log, provider };
     const ending = repair({ waitMs: 60_000, dryRun: false, freeOrphans: false, ...request }, world, dialogue).catch(
       (error) => error.message,
     );
@@ -121,4 +122,29 @@ test("an API server that does not answer ends the pass with its address", async 
   const request = async () => ({ status: NO_ANSWER, body: { message: "connection refused" } });
   const { result } = await cluster().run({}, undefined, { server: "https://nowhere", request, close() {} });
   expect(result).toMatch(/no answer from the API server at https:\/\/nowhere/);
+});
+
+test.each([0, 30, 40, 90, 200])("the last repair has its event, with requests that take %i ms", async (latencyMs) => {
+  const { run, server, clock } = cluster();
+  const direct = directTransport(server, clock);
+  const request = (sent) => sleep(clock, latencyMs).then(() => direct.request(sent));
+  await run({}, async () => true, { ...direct, request });
+  expect(server.store.all("events").map(({ reason }) => reason)).toEqual(["MooringRepair"]);
+});
+
+test("the look lasts until a slow sweep has read every disk", async () => {
+  const { run, server, clock } = cluster({ inUse: true });
+  for (let n = 2; n <= 30; n++) {
+    const spec = { csi: { driver: "disk.example", volumeHandle: `vol-${n}` }, accessModes: ["ReadWriteOnce"] };
+    server.add("persistentvolumes", { metadata: { name: `pv-${n}` }, spec }, "test");
+  }
+  const seen = new Set();
+  const read = async (handles) => {
+    for (const handle of handles) seen.add(handle);
+    return new Map();
+  };
+  const disks = { sweepPace: { disks: 1, everyMs: 2_000 }, read };
+  const provider = { name: "cloud", driver: "disk.example", machineKey: () => undefined, close: () => {}, disks };
+  await run({ dryRun: true }, undefined, directTransport(server, clock), provider);
+  expect(seen.size).toBe(30);
 });

@@ -16,8 +16,9 @@ import type { Ending, Environment, Running, RunOptions, Status } from "./options
 import { PauseWatch } from "./pause-watch.ts";
 import { RivalWatch } from "./rival-watch.ts";
 
-/** Both together stay well inside a pod's default 30 s of grace. */
+/** Together these stay well inside a pod's default 30 s of grace. */
 const DRAIN_MS = 3_000;
+const EVENTS_MS = 1_000;
 const RELEASE_MS = 3_000;
 
 /** With its list of images, a Node is the largest object that we parse whole. */
@@ -50,6 +51,7 @@ class Process implements Running {
   readonly #cluster = new Cluster(sha256);
   readonly #client: ApiClient;
   readonly #mirrors: Mirrors;
+  readonly #port: ClusterApi;
   readonly #engine: Engine;
   readonly #links: readonly DriverLink[];
   readonly #leadership: Leadership;
@@ -92,6 +94,7 @@ class Process implements Running {
       },
     });
     const port = new ClusterApi({ client, cluster, mirrors: this.#mirrors, clock, log });
+    this.#port = port;
     this.#links = environment.drivers.map((driver) => new DriverLink(driver, clock, log, options.callTimeoutMs));
     this.#engine = new Engine({
       ...options,
@@ -214,6 +217,7 @@ class Process implements Running {
 
   async #windDown(): Promise<void> {
     await Promise.race([this.#engine.drained(), sleep(this.#clock, DRAIN_MS)]);
+    await Promise.race([this.#port.told(), sleep(this.#clock, EVENTS_MS)]);
     this.#mayStillAct = false;
     for (const driver of this.#environment.drivers) driver.close();
     // A successor must not begin while a write of ours can still land, so then the Leases are left to run out.

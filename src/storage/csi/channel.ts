@@ -34,7 +34,7 @@ function cancel(stream: ClientHttp2Stream): void {
 /** Unary gRPC calls over one Unix socket. None is ever repeated: that is a safety decision, and the engine's. */
 export class Channel {
   readonly #path: string;
-  readonly #sessions = new Set<ClientHttp2Session>();
+  readonly #openCalls = new Map<ClientHttp2Session, number>();
   #current: ClientHttp2Session | undefined;
   #closed = false;
 
@@ -52,6 +52,7 @@ export class Channel {
     return new Promise((resolve) => {
       const body = framed(method.encode(request));
       const session = this.#connected();
+      this.#openCalls.set(session, (this.#openCalls.get(session) ?? 0) + 1);
       const stream = session.request({
         ":method": "POST",
         ":path": method.path,
@@ -61,15 +62,15 @@ export class Channel {
       });
       const reply = new Reply();
       let failure: Error | undefined;
-      let isAbandoned = false;
+      let abandonedWith: CallResult<Answer> | undefined;
       const abandon = (result: CallResult<Answer>): void => {
-        isAbandoned = true;
+        abandonedWith = result;
         resolve(result);
         cancel(stream);
       };
       const timer = setTimeout(abandon, Math.min(Math.ceil(timeoutMs), LONGEST_TIMER_MS), TIMED_OUT);
-      stream.on("response", (headers) => reply.head(headers));
-      stream.on("trailers", (trailers) => reply.head(trailers));
+      stream.on("response", (headers, flags) => reply.head(headers, (flags & constants.NGHTTP2_FLAG_END_STREAM) !== 0));
+      stream.on("trailers", (trailers) => reply.head(trailers, true));
       stream.on("data", (chunk: Buffer) => {
         const refusal = reply.push(chunk);
         if (refusal) abandon(refusal);
@@ -79,10 +80,8 @@ export class Channel {
       });
       stream.on("close", () => {
         clearTimeout(timer);
-        if (isAbandoned) return;
-        const answer = reply.result(method.decode);
-        // Whatever is wrong with the connection, the next call gets a new one. Calls in flight finish on this one.
-        if (answer === undefined) session.close();
+        const answer = abandonedWith ?? reply.result(method.decode);
+        this.#release(session, answer !== undefined);
         resolve(answer ?? (this.#closed ? STOPPING : { ok: false, code: Code.Unavailable, message: explain(failure) }));
       });
       stream.end(body);
@@ -91,7 +90,15 @@ export class Channel {
 
   close(): void {
     this.#closed = true;
-    for (const session of this.#sessions) session.destroy();
+    for (const session of this.#openCalls.keys()) session.destroy();
+  }
+
+  /** Whatever is wrong with a connection, the next call gets a new one. Calls already made finish on the old. */
+  #release(session: ClientHttp2Session, isSound: boolean): void {
+    if (!isSound && this.#current === session) this.#current = undefined;
+    const left = (this.#openCalls.get(session) ?? 0) - 1;
+    if (left >= 0) this.#openCalls.set(session, left);
+    if (left === 0 && this.#current !== session) session.destroy();
   }
 
   #connected(): ClientHttp2Session {
@@ -99,13 +106,12 @@ export class Channel {
     const session = connect("http://localhost", {
       createConnection: () => createConnection(this.#path),
       maxSessionMemory: SESSION_MEMORY_MB,
-      // Until the driver has said how many calls it takes at once. It would refuse those past its limit.
-      peerMaxConcurrentStreams: 1,
+      // Until the driver says how many calls it takes at once, and so shows that it is listening.
+      peerMaxConcurrentStreams: 0,
       settings: { enablePush: false },
     });
     // Each call hears of the failure through its own stream.
-    session.on("error", () => undefined).on("close", () => this.#sessions.delete(session));
-    this.#sessions.add(session);
+    session.on("error", () => undefined).on("close", () => this.#openCalls.delete(session));
     this.#current = session;
     return session;
   }

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { constants, createServer } from "node:http2";
+import { createServer as createSocketServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -193,6 +194,13 @@ describe("a failed call", () => {
     ["OK and bytes that are no message", answer([0, 0, 0, 0, 2, 10, 99], OK)],
     ["a web server's 404", (_, stream) => void stream.respond({ ":status": 404 }, { endStream: true })],
     ["a web server's 403", (_, stream) => void stream.respond({ ":status": 403 }, { endStream: true })],
+    [
+      "OK ahead of the message, and no end",
+      (_, stream) => {
+        stream.respond({ ...HEAD, ...OK });
+        stream.write(Buffer.alloc(5), () => stream.destroy(new Error("broken")));
+      },
+    ],
     ["a reset", (_, stream) => void stream.close(constants.NGHTTP2_INTERNAL_ERROR)],
     ["a reset with no error", (_, stream) => void stream.close(constants.NGHTTP2_NO_ERROR)],
     ["a lost connection", (_, stream) => void stream.session.destroy()],
@@ -220,6 +228,33 @@ describe("a failed call", () => {
     expect((await driver.detach(DETACH, CALL)).ok).toBe(false);
     answer([0, 0, 0, 0, 0], OK)(...held[0]);
     expect((await attaching).ok).toBe(true);
+  });
+
+  test("leaves the calls that wait behind it to be sent", async () => {
+    const path = join(scratch(), "csi.sock");
+    const reset = (_, stream) => void stream.close(constants.NGHTTP2_INTERNAL_ERROR);
+    const slow = (...call) => void setTimeout(answer([0, 0, 0, 0, 0], OK), 20, ...call);
+    await serve(path, { ControllerUnpublishVolume: reset, ControllerPublishVolume: slow }, { maxConcurrentStreams: 1 });
+    const driver = open(path);
+    const results = await Promise.all([
+      driver.detach(DETACH, CALL),
+      ...[1, 2, 3].map(() => driver.attach(ATTACH, CALL)),
+    ]);
+    expect(results.map(({ ok }) => ok)).toEqual([false, true, true, true]);
+  });
+
+  test("is never sent to a driver that has yet to speak", async () => {
+    const path = join(scratch(), "csi.sock");
+    const listener = createSocketServer();
+    await once(listener.listen(path), "listening");
+    onTestFinished(() => void listener.close());
+    const driver = open(path);
+    const heard = once(listener, "connection").then(([socket]) => buffer(socket));
+    expect((await driver.detach({ ...DETACH, handle: "vol-unsent" }, { timeoutMs: 200 })).code).toBe(
+      Code.DeadlineExceeded,
+    );
+    driver.close();
+    expect((await heard).includes("vol-unsent")).toBe(false);
   });
 
   test("that timed out is cancelled at the driver, which was told the time that it had", async () => {

@@ -41,10 +41,10 @@ export class Reply {
   #httpStatus: unknown;
   #ending: IncomingHttpHeaders | undefined;
 
-  /** The headers or the trailers. A failure may have its status in either. */
-  head(headers: IncomingHttpHeaders): void {
+  /** The headers or the trailers. The status is in whichever ends the reply. */
+  head(headers: IncomingHttpHeaders, isLast: boolean): void {
     this.#httpStatus ??= headers[":status"];
-    if (headers["grpc-status"] !== undefined) this.#ending = headers;
+    if (isLast && headers["grpc-status"] !== undefined) this.#ending = headers;
   }
 
   /** Gives the call's result, if the rest is not worth reading. */
