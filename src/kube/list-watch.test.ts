@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { sleep } from "../engine/timers.ts";
 import { MINUTE, SECOND } from "../sim/clock.ts";
 import { failure, TestApi } from "../testing/api.ts";
 import { node } from "../testing/objects.ts";
@@ -104,4 +105,23 @@ test("a later denial is a problem that passes", async () => {
   state.refusal = undefined;
   await state.api.clock.advance(10 * SECOND);
   expect(state.subject.problem).toBeUndefined();
+});
+
+test("a denial after a watch that was let in, and then cut off before any event, passes too", async () => {
+  const state = following();
+  state.refusal = failure(0);
+  await state.api.clock.advance(10);
+  state.refusal = sleep(state.api.clock, 10 * SECOND).then(() => failure(0));
+  await state.api.clock.advance(5 * SECOND);
+  state.refusal = failure(403);
+  await state.api.clock.advance(MINUTE);
+  expect([state.end, state.subject.problem]).toEqual([undefined, expect.stringContaining("grant")]);
+});
+
+test("the denials of a server that keeps restarting do not add up", async () => {
+  const state = following();
+  let requests = 0;
+  state.api.intercept = () => (requests++ < 12 ? failure(requests % 2 ? 403 : 0) : undefined);
+  await state.api.clock.advance(2 * MINUTE);
+  expect([state.end, state.isSynced]).toEqual([undefined, true]);
 });

@@ -25,6 +25,8 @@ const PAGE_SIZE = 500;
 const LIST_TIMEOUT_MS = 60_000;
 /** The server sends a bookmark about once a minute, so a watch that is silent for longer has died unnoticed. */
 const SILENCE_MS = 90_000;
+/** No event says that a watch has begun, but a refusal would have come by now. */
+const LET_IN_AFTER_MS = 2_000;
 const WATCH_SECONDS = 300;
 /** An API server that has just started denies everyone until it has read its roles. */
 const DENIALS_AT_START = 4;
@@ -67,12 +69,13 @@ export class ListWatch {
       const response = verb === "list" ? await this.#list() : await this.#watch();
       if (isOk(response)) {
         failures = 0;
+        denials = 0;
         this.#problem = undefined;
         continue;
       }
       failures += 1;
       const problem = client.describe(verb, this.#target, response);
-      denials += isDenied(response) && !this.#hasWatched ? 1 : 0;
+      denials = isDenied(response) && !this.#hasWatched ? denials + 1 : 0;
       if (denials >= DENIALS_AT_START) return problem;
       const isRoutine =
         response.status === EXPIRED ||
@@ -145,13 +148,13 @@ export class ListWatch {
       if (leftMs <= 0) watch.cancel();
       else cancelCheck = clock.after(leftMs, check);
     };
-    // No event says that a watch has begun, but a refusal would have come by now.
-    cancelCheck = clock.after(this.#problem ? 2_000 : SILENCE_MS, () => {
+    cancelCheck = clock.after(this.#problem ? LET_IN_AFTER_MS : SILENCE_MS, () => {
       this.#problem = undefined;
       check();
     });
     const response = await watch.ended;
     cancelCheck();
+    this.#hasWatched ||= !isDenied(response) && clock.monotonicMs() - beganMs >= LET_IN_AFTER_MS;
     if (error) return error;
     if (!isOk(response)) return response;
     this.#noteWorking();
