@@ -85,13 +85,13 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
       ["function mayBegin(pair: Pair): boolean {", "$& return !pair.rivals.some(wasOffered);"],
       ["function mayHold(pair: Pair): boolean {", "$& return wasOffered(pair);"],
     ],
-    seed: 16,
+    seed: 22,
   },
   {
     name: "volumesInUse is not consulted",
     breaks: "S2",
     edits: [["return !pair.inUse && (node.ready ||", "return (node.ready ||"]],
-    seed: 3,
+    seed: 2,
   },
   {
     name: "the entry is not withdrawn before a detach",
