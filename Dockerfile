@@ -12,4 +12,5 @@ FROM node:24-bookworm-slim
 COPY --from=build /src/dist /opt/mooring
 COPY LICENSE /opt/mooring/
 USER 65532:65532
-ENTRYPOINT ["node", "/opt/mooring/mooring.js"]
+# Node.js 24 would give new objects four times the room, which in a large cluster is 100 MiB more.
+ENTRYPOINT ["node", "--max-semi-space-size=16", "/opt/mooring/mooring.js"]

@@ -148,5 +148,11 @@ test("the Dockerfile's steps, followed in a folder on its Node.js, give a workin
   rmSync(stages[0], { recursive: true });
   expect([user, entry[0]]).toEqual(["65532:65532", "node"]);
   // With this flag Node.js refuses every write to a file, as a read-only root would.
-  await expectItAttaches(lab, a, [node, "--permission", "--allow-fs-read=*", here(entry[1])]);
+  await expectItAttaches(lab, a, [
+    node,
+    "--permission",
+    "--allow-fs-read=*",
+    ...entry.slice(1, -1),
+    here(entry.at(-1)),
+  ]);
 });
