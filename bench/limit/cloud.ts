@@ -13,6 +13,7 @@ const STOPPED = 100;
 const MOVES_BY = 300;
 const RENEWAL_MS = 10_000;
 const SLICES = 100;
+const OPERATION_MS = 3_000;
 const WARM_UP_MS = 60_000;
 
 function worldOf({ nodes, volumes }: ReplayedCluster) {
@@ -57,6 +58,8 @@ export async function benchCloudLimit(idleMinutes: number): Promise<boolean> {
   const cluster = await new ReplayedCluster(NODE_LIMIT).start();
   const world = worldOf(cluster);
   const ec2 = await new Ec2Server(world).start();
+  // A detach that is never seen under way takes a second call to confirm, and EC2's take seconds.
+  ec2.attachGate = ec2.detachGate = () => sleep(OPERATION_MS);
   const stopHeartbeats = keepAlive(cluster, world);
   const flags = ["--leader-election", "--cloud=aws", "--cluster-id=harbor", "--native-attach"];
   const mooring = cluster.controller(flags, ec2.env);
