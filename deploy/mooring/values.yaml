@@ -54,7 +54,7 @@ maxFailoversPerMinute: 20
 replicas: 2
 # The release's unless given. To serve a driver, name that of its external-attacher: the two then share a Lease.
 leaseNamespace: ""
-# A burst of 500 volumes takes 170 MiB. Raise the limit for a large cluster.
+# A burst of 500 volumes takes 120 MiB, and 5,000 nodes about 500 MiB.
 resources:
   requests: { cpu: 100m, memory: 256Mi }
   limits: { memory: 1Gi }
