@@ -32,8 +32,8 @@ export interface Scratch {
 }
 
 /** In memory where possible, because etcd is much faster there. */
-export function scratchDirectory(): Scratch {
-  const path = mkdtempSync(join(existsSync("/dev/shm") ? "/dev/shm" : tmpdir(), "mooring-lab-"));
+export function scratchDirectory(parent = existsSync("/dev/shm") ? "/dev/shm" : tmpdir()): Scratch {
+  const path = mkdtempSync(join(parent, "mooring-lab-"));
   tellReaper(`+${path}`);
   return {
     path,
