@@ -18,8 +18,8 @@ guard:
   nodeSelector: ""
 
 controller:
-  # A duration, or never. It applies only to machines that no provider covers.
-  forceDetachAfter: 6m
+  # A duration, such as 6m, after which a disk is taken from a silent machine that no provider covers, even if it writes.
+  forceDetachAfter: never
   nativeAttach: false
   # The namespaces whose Secrets it may read, for drivers that need one to attach. "*" is every namespace.
   secretNamespaces: []

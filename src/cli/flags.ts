@@ -51,6 +51,7 @@ export const DEFAULT_METRICS_PATH = "/metrics";
 export const DEFAULT_BURST = 10;
 
 export function showDuration(ms: number): string {
+  if (ms === Number.POSITIVE_INFINITY) return "never";
   if (ms % 60_000 === 0) return `${ms / 60_000}m`;
   return ms % 1_000 === 0 ? `${ms / 1_000}s` : `${ms}ms`;
 }
@@ -112,7 +113,7 @@ export function addFailoverFlags(command: Command): Command {
 }
 
 export function addControllerFlags(command: Command): Command {
-  const help = "release a dead node's volumes after this long, or never";
+  const help = "take a silent node's volumes after this long, though it may still write";
   addFailoverFlags(command)
     .optionsGroup("Volumes:")
     .option("--csi-address <socket>", "serve this driver without its external-attacher; repeatable", values.repeated)

@@ -43,7 +43,7 @@ First switch Kubernetes' own controller off, with this flag of kube-controller-m
 Examples:
   mooring controller --kubeconfig admin.conf
   mooring controller --csi-address /csi/ebs.sock --csi-address /csi/nfs.sock --leader-election
-  mooring controller --force-detach-after never --http-endpoint :8080`;
+  mooring controller --cloud aws --cluster-id harbor --http-endpoint :8080`;
 
 const ATTACHER_NOTES = `
 The other flags of external-attacher (--resync, --feature-gates, --automaxprocs

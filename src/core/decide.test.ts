@@ -137,7 +137,11 @@ scenes("a machine replaced under its name", [
   ["keeps the disk until there is a ground", { objects: [attached, replacement, newId, waitingOnA] }, []],
   [
     "counts as a deleted node for the timer",
-    { objects: [attached, replacement, newId, waitingOnA], afterMs: 6 * MINUTE },
+    {
+      objects: [attached, replacement, newId, waitingOnA],
+      policy: { forceDetachAfterMs: 6 * MINUTE },
+      afterMs: 6 * MINUTE,
+    },
     ["delete node-a (timer)"],
   ],
   [

@@ -15,7 +15,6 @@ const CLUSTER = {
   drivers: [{ name: EBS }],
   volumes: [{ name: "data", driver: EBS }],
   apps: [{ name: "db", volumes: ["data"] }],
-  forceDetachAfterMs: "never",
 };
 const at30s = (fault) => ({ atMs: 30_000, node: "node-a", ...fault });
 

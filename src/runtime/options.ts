@@ -26,7 +26,7 @@ export interface RunOptions extends Policy {
 
 export const CONTROLLER_DEFAULTS: RunOptions = {
   mode: "controller",
-  forceDetachAfterMs: 360_000,
+  forceDetachAfterMs: Number.POSITIVE_INFINITY,
   neverForceDetachDrivers: [],
   defaultFsType: "",
   callTimeoutMs: 15_000,

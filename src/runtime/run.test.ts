@@ -77,7 +77,7 @@ describe("a controller", () => {
   test("offers no disk to a returning pod while a forced detach may still land", async () => {
     const rig = new TestProcess([attached, holder({ ready: false })], ["i-node-a"]);
     rig.detach = async () => ({ ok: false, code: 4, message: "deadline exceeded" });
-    rig.start();
+    rig.start({ forceDetachAfterMs: 6 * MINUTE });
     await rig.clock.advance(7 * MINUTE);
     expect(rig.calls).toContain("detach i-node-a");
     rig.put(holder({ attached: [] }), pod("node-a", { state: "starting" }));
@@ -87,7 +87,7 @@ describe("a controller", () => {
 
   test("runs the timer for an entry that has lost its VolumeAttachment", async () => {
     const rig = new TestProcess([holder({ ready: false }), pod("node-b")]);
-    rig.start({ driver: "none" });
+    rig.start({ driver: "none", forceDetachAfterMs: 6 * MINUTE });
     await rig.clock.advance(5 * MINUTE);
     expect(attachments(rig).map(({ spec }) => spec.nodeName)).not.toContain("node-b");
     await rig.clock.advance(2 * MINUTE);

@@ -111,4 +111,5 @@ const STORIES: Record<string, Story> = {
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {
   expect((await runStory(story)).breach).toBeUndefined();
+  expect((await runStory({ forceDetachAfterMs: 360_000, ...story })).breach, "with the timer").toBeUndefined();
 });

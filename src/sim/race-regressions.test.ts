@@ -218,7 +218,6 @@ const STORIES = {
     ...DB,
     seed: 56418,
     drivers: [{ name: EBS, ownAttacher: true, namesNodes: true }],
-    forceDetachAfterMs: "never",
     steps: [
       { atMs: 3000, do: "lose-reply", on: "attach", of: "attacher" },
       runOn("node-a", 3000),
@@ -287,4 +286,5 @@ const STORIES = {
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {
   expect((await runStory(story)).breach).toBeUndefined();
+  expect((await runStory({ forceDetachAfterMs: 360_000, ...story })).breach, "with the timer").toBeUndefined();
 });

@@ -43,13 +43,11 @@ const STORIES: Record<string, Story> = {
     ...ONE_DISK,
     drivers: [{ name: EBS, namesNodes: true }],
     volumes: [{ name: "data", driver: EBS, multiNode: true }],
-    forceDetachAfterMs: "never",
     steps: [ON_A, { atMs: 10000, do: "replace-machine", node: "node-a" }],
   },
   "a separate attacher moves on to a machine replaced in mid-attach": {
     ...ONE_DISK,
     drivers: [{ name: EBS, ownAttacher: true }],
-    forceDetachAfterMs: "never",
     steps: [ON_A, { atMs: 3300, do: "replace-machine", node: "node-a" }],
   },
   "the timer, with a separate attacher whose driver publishes nothing": {
@@ -93,7 +91,6 @@ const STORIES: Record<string, Story> = {
   "the Node watch lags while a new machine takes over the Node": {
     ...ONE_DISK,
     drivers: [{ name: EBS }],
-    forceDetachAfterMs: "never",
     steps: [
       { atMs: 1000, do: "lag-watch", resource: "nodes" },
       { atMs: 2000, do: "replace-machine", node: "node-a", keepNode: true },
@@ -138,4 +135,5 @@ const STORIES: Record<string, Story> = {
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {
   expect((await runStory(story)).breach).toBeUndefined();
+  expect((await runStory({ forceDetachAfterMs: 360_000, ...story })).breach, "with the timer").toBeUndefined();
 });

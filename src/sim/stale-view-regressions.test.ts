@@ -97,7 +97,6 @@ const STORIES = {
       { name: "media", driver: "pd.csi.storage.gke.io" },
     ],
     apps: [{ name: "queue", volumes: ["cache"] }],
-    forceDetachAfterMs: "never",
     steps: [
       { atMs: 3000, do: "terminate", node: "node-c" },
       { atMs: 5000, do: "run", app: "queue", node: "node-b" },
@@ -232,4 +231,5 @@ const STORIES = {
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {
   expect((await runStory(story)).breach).toBeUndefined();
+  expect((await runStory({ forceDetachAfterMs: 360_000, ...story })).breach, "with the timer").toBeUndefined();
 });

@@ -57,8 +57,8 @@ test("the out-of-service taint detaches at once, and is counted under its own re
   expect((await mooring.metric(FORCED, { reason: "timeout" })) ?? 0).toBe(0);
 });
 
-test("with the timer off, only the taint releases a mounted volume", async ({ lab, a, b }) => {
-  await lab.controller({ args: ["--force-detach-after=never"] });
+test("by default no timer runs, and only the taint releases a mounted volume", async ({ lab, a, b }) => {
+  await lab.controller();
   const volume = await lab.volume();
   await lab.strand(a, await lab.run(a, volume));
   await lab.barrier(b);
@@ -83,7 +83,8 @@ test("the timer never frees iSCSI, Ceph RBD or a driver that the operator lists"
 });
 
 test("the timer does not start over at a restart", async ({ lab, a }) => {
-  const first = await lab.controller();
+  const args = ["--force-detach-after=6m"];
+  const first = await lab.controller({ args });
   const volume = await lab.volume();
   await lab.strand(a, await lab.run(a, volume));
   const mark = async () => (await lab.attachment(volume, a)).metadata.annotations["mooring/waiting-since"];
@@ -96,7 +97,7 @@ test("the timer does not start over at a restart", async ({ lab, a }) => {
   );
   await lab.annotateAttachment(volume, a, { "mooring/waiting-since": earlier });
   lab.declareGround(volume, a);
-  await lab.controller();
+  await lab.controller({ args });
   await lab.released(volume, a);
 });
 

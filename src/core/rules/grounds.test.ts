@@ -19,8 +19,10 @@ const attached = attachment("node-a");
 const dead = holder({ ready: false });
 const releasedOn = (ground) => [`withdraw node-a (${ground})`, `delete node-a (${ground})`];
 
+/** Every scene has the timer, so that one in which nothing happens also shows that the timer does not apply. */
 function scenes(title, rows) {
-  describe(title, () => test.each(rows)("%s", (_name, scene, steps) => expect(play(scene)).toEqual(steps)));
+  const timed = (scene) => ({ ...scene, policy: { forceDetachAfterMs: 6 * MINUTE, ...scene.policy } });
+  describe(title, () => test.each(rows)("%s", (_name, scene, steps) => expect(play(timed(scene))).toEqual(steps)));
 }
 
 scenes("Unmounted", [

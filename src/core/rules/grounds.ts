@@ -3,6 +3,7 @@
 import { isTaintedByAzure } from "../clouds/azure-taints.ts";
 import type { NodeFacts, Waiting } from "../cluster/facts.ts";
 import type { Ground } from "../ground.ts";
+import { detachCutsOff } from "../volumes/cut-off.ts";
 import { wasOffered } from "./holding.ts";
 import { finalStateOf, isOriginalNode, isOtherHardware, recordedMachine, relationOf } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
@@ -12,8 +13,6 @@ import type { Pair } from "./situation.ts";
 
 const FREE_WHILE_IN_USE_MS = 300_000;
 const GONE_SPELL = "node-gone";
-/** After their detach the old machine can still reach the storage and write to it. */
-const DETACH_DOES_NOT_CUT_OFF = /(^|\.)rbd\.csi\.ceph\.com$|^iscsi\.csi\.k8s\.io$/;
 
 /** The Node of the machine that has the volume, while there is one. */
 export function holdersNode(pair: Pair): NodeFacts | undefined {
@@ -93,10 +92,9 @@ export function isAlreadyFree(pair: Pair): boolean {
 
 export function timerCovers({ volume, driver, policy, machineKey, attachment }: Pair): boolean {
   if (machineKey !== undefined || policy.mode !== "controller") return false;
-  if (volume.kind !== "csi" || driver?.abilities.publishes === false) return false;
+  if (!detachCutsOff(volume) || driver?.abilities.publishes === false) return false;
   // Marked attached with no call made: deleting the object would cut nobody off.
   if (attachment?.attached && !attachment.claimed && attachment.nodeId === undefined) return false;
-  if (DETACH_DOES_NOT_CUT_OFF.test(volume.driver)) return false;
   return Number.isFinite(policy.forceDetachAfterMs) && !policy.neverForceDetachDrivers.includes(volume.driver);
 }
 

@@ -123,7 +123,8 @@ export class CallChecks implements Witness {
       this.#judge.find("S2", `${describeBerth(berth)} is detached from under a person's mount`, exemption);
     }
     if (!machine.mounts.has(disk)) return;
-    if (berth.release === "timer") this.#judge.exempt("timer-on-running-machine");
+    const askedForTimer = this.#ledger.world.story.forceDetachAfterMs !== undefined;
+    if (berth.release === "timer" && askedForTimer) this.#judge.exempt("timer-on-running-machine");
     else if (berth.release === "operators-word") this.#judge.exempt("operator-was-wrong");
     else if (berth.unreported) this.#judge.exempt("unreported-mount");
     else this.#judge.find("S2", `${describeBerth(berth)} is detached while mounted`, tamperingExemption(berth));

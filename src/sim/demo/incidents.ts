@@ -100,7 +100,7 @@ export const INCIDENTS: readonly Incident[] = [
     ],
     footnote:
       "A machine that is not found could be a wrong project, so mooring also waits for two readings of the disk. " +
-      "With no provider it has no proof, and waits for an operator's word or the six-minute timer.",
+      "With no provider it has no proof, and waits for an operator's word.",
   },
   HASTY_DRAIN,
   ...POWER_INCIDENTS,

@@ -1,7 +1,7 @@
 import { ATTACHER_DEFAULTS, CONTROLLER_DEFAULTS, GUARD_DEFAULTS, type RunOptions } from "../../runtime/options.ts";
 import { SECOND } from "../clock.ts";
 import type { Disturbances } from "../faults/disturbances.ts";
-import { type DriverPlan, forceDetachAfterMs, type Role, type Story } from "../story/story.ts";
+import type { DriverPlan, Role, Story } from "../story/story.ts";
 import type { World } from "../world/world.ts";
 import { Process, type Product, type Replica } from "./process.ts";
 
@@ -81,7 +81,7 @@ function optionsFor(story: Story, role: Role, identity: string): RunOptions {
     freeOrphans: story.freeOrphans ?? false,
     maxFailoversPerMinute: story.maxFailoversPerMinute ?? defaults.maxFailoversPerMinute,
     repairs: story.guard === "dry-run" ? [] : defaults.repairs,
-    forceDetachAfterMs: forceDetachAfterMs(story),
+    forceDetachAfterMs: story.forceDetachAfterMs ?? defaults.forceDetachAfterMs,
     maxCallsInFlight: story.maxCallsInFlight ?? defaults.maxCallsInFlight,
     rateLimit: perSecond ? { perSecond, burst: 2 * perSecond } : undefined,
     election: story.replicas ? { namespace: "kube-system", identity, labels: {}, ...timing } : undefined,

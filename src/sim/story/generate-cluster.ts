@@ -33,7 +33,7 @@ export function generateCluster(dice: Dice): Cluster {
     volumes,
     apps,
     ...maybe(dice, 0.3, { replicas: dice.pick([1, 2, 2]) }),
-    ...maybe(dice, 0.5, { forceDetachAfterMs: dice.pick([20 * SECOND, MINUTE, "never"] as const) }),
+    ...generateTimer(dice),
     ...maybe(dice, 0.15, { maxCallsInFlight: dice.between(1, 2) }),
     ...maybe(dice, 0.1, { requestsPerSecond: 5 }),
     ...maybe(dice, 0.2, { pageSize: dice.between(1, 3) }),
@@ -41,6 +41,11 @@ export function generateCluster(dice: Dice): Cluster {
     ...maybe(dice, 0.6, { evictAfterMs: 10 * SECOND }),
     ...maybe(dice, 0.3, { keepsErrorCodes: true }),
   };
+}
+
+function generateTimer(dice: Dice): Pick<Story, "forceDetachAfterMs"> {
+  const forceDetachAfterMs = dice.pick([20 * SECOND, MINUTE, 6 * MINUTE]);
+  return maybe(dice, 0.5, { forceDetachAfterMs });
 }
 
 function generateDriver(dice: Dice, name: string): DriverPlan {

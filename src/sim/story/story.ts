@@ -10,7 +10,8 @@ export interface Story {
   readonly apps: readonly AppPlan[];
   /** Replicas of each process, which then elect a leader. Without it there is one and no election. */
   readonly replicas?: number;
-  readonly forceDetachAfterMs?: number | "never";
+  /** Asks for the timer. Without it the product runs on its default, and the checks allow no timer. */
+  readonly forceDetachAfterMs?: number;
   readonly maxCallsInFlight?: number;
   readonly requestsPerSecond?: number;
   /** The most items that the API server puts in one page. */
@@ -186,6 +187,6 @@ export type ProviderEraFault =
 export type Action = WorkloadAction | Trap | ProcessFault | ServiceFault | NodeFault | Meddling | Drain;
 export type Step = { readonly atMs: number } & Action;
 
-export function forceDetachAfterMs({ forceDetachAfterMs = 360_000 }: Pick<Story, "forceDetachAfterMs">): number {
-  return forceDetachAfterMs === "never" ? Number.POSITIVE_INFINITY : forceDetachAfterMs;
+export function forceDetachAfterMs(story: Pick<Story, "forceDetachAfterMs">): number {
+  return story.forceDetachAfterMs ?? Number.POSITIVE_INFINITY;
 }
