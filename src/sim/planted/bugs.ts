@@ -4,8 +4,6 @@ export interface PlantedBug {
   readonly breaks: string;
   /** Pieces of the product's source, each of which must occur exactly once, and what takes their place. */
   readonly edits: readonly (readonly [find: string, replacement: string])[];
-  /** The first seed, counting from 1, that caught it when last measured. */
-  readonly seed: number;
 }
 
 /** Each removes one safeguard. Only the test beside this file applies them, to a copy built in memory. */
@@ -14,7 +12,6 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     name: "late-attach: detaches without waiting for an unanswered attach",
     breaks: "S4",
     edits: [["const abandonsAttach = attachMayBePending(pair);", "const abandonsAttach = false;"]],
-    seed: 27,
   },
   {
     name: "restart-mid-move: start-up skips the attachments of migrated volumes",
@@ -26,19 +23,16 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
       ],
       ["if (volume !== undefined) this.#assign(entry, volume);\n    }", "$& this.hasStarted = true;"],
     ],
-    seed: 9,
   },
   {
     name: "stuck-unmount: the agent's report is not heeded",
     breaks: "S2",
     edits: [["const mounts = report && isOfBoot(report, bootId) ? report : undefined;", "const mounts = undefined;"]],
-    seed: 5,
   },
   {
     name: "the timer also runs on a Ready node",
     breaks: "S2",
     edits: [["return node.ready ? undefined : `", "return `"]],
-    seed: 51,
   },
   {
     name: "node-gone: NOT_FOUND never completes a detach",
@@ -47,7 +41,6 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
       ['if (failure?.call !== "detach" || !failure.answered || attachMayBePending(pair))', "if (true)"],
       ["if (nodeId === undefined || !attachment.claimed) return NOTHING;", "return NOTHING;"],
     ],
-    seed: 73,
   },
   {
     name: "hasty-drain: a drain waits only for in-tree volumes",
@@ -59,13 +52,11 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
       ],
       ["({ isEphemeral, wasHeld }) => wasHeld && !isEphemeral", "({ pv }) => pv?.spec?.migrated"],
     ],
-    seed: 2,
   },
   {
     name: "a drain takes an unready node for one that is off",
     breaks: "S2",
     edits: [["isVouchedFor(site.node, isCovered) &&", "site.node &&"]],
-    seed: 129,
   },
   {
     name: "the attachments of a deleted Node are left behind",
@@ -76,7 +67,6 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
         "$& if (!pair.site.node) return NOTHING;",
       ],
     ],
-    seed: 11,
   },
   {
     name: "only a confirmed attachment keeps other nodes out",
@@ -85,55 +75,46 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
       ["function mayBegin(pair: Pair): boolean {", "$& return !pair.rivals.some(wasOffered);"],
       ["function mayHold(pair: Pair): boolean {", "$& return wasOffered(pair);"],
     ],
-    seed: 22,
   },
   {
     name: "volumesInUse is not consulted",
     breaks: "S2",
     edits: [["return !pair.inUse && (node.ready ||", "return (node.ready ||"]],
-    seed: 2,
   },
   {
     name: "the entry is not withdrawn before a detach",
     breaks: "S2",
     edits: [["if (!reported || !node) return undefined;", "if (!reported || !node || ground) return undefined;"]],
-    seed: 1,
   },
   {
     name: "a patch does not name the version that it was decided on",
     breaks: "S",
     edits: [["resourceVersion: object.version, ...changes", "...changes"]],
-    seed: 38,
   },
   {
     name: "the timer also applies to Ceph RBD",
     breaks: "S2",
     edits: [["if (DETACH_DOES_NOT_CUT_OFF.test(volume.driver)) return false;", ""]],
-    seed: 47,
   },
   {
     name: "mooring/ignore is ignored",
     breaks: "S3",
     edits: [["handsOff: isHandsOff(facts) ||", "handsOff: false &&"]],
-    seed: 6,
   },
   {
     name: "one NOT_FOUND completes a detach",
     breaks: "S4",
     edits: [["if (!isNotFound(pair)) return false;", "return isNotFound(pair);"]],
-    seed: 24,
   },
   {
     name: "a volume missing from a listing counts as detached",
     breaks: "S2",
     edits: [['reading.state === "found" ? "detached" : "unlisted"', '"detached"']],
-    seed: 630,
   },
   {
     name: "a timeout wrapped in Internal counts as an answer",
     breaks: "S4",
     edits: [["if (CUT_OFF.test(error.message) || isThrottled(error))", "if (isThrottled(error))"]],
-    seed: 152,
   },
   {
     name: "the attach call comes before the finalizer",
@@ -144,7 +125,6 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
         "",
       ],
     ],
-    seed: 1,
   },
   {
     name: "a detach names the node's present ID, not the saved one",
@@ -155,43 +135,36 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
         "return currentNodeId(pair) ?? pair.attachment?.nodeId ?? (isSameNode",
       ],
     ],
-    seed: 56,
   },
   {
     name: "a replaced machine passes for the old one",
     breaks: "S2",
     edits: [["function relationOf(pair: PairFacts): Relation {", '$& if (pair.site.node) return "same";']],
-    seed: 201,
   },
   {
     name: "410 Gone does not lead to a new list",
     breaks: "L",
     edits: [['if (needsNewList(response)) this.#version = "";', ""]],
-    seed: 11,
   },
   {
     name: "a silent watch is never noticed",
     breaks: "L",
     edits: [["if (leftMs <= 0) watch.cancel();", "if (leftMs <= 0) return;"]],
-    seed: 1,
   },
   {
     name: "a deleted PersistentVolume keeps its finalizer",
     breaks: "L2",
     edits: [["const isDone = pv.deleting ||", "const isDone ="]],
-    seed: 8,
   },
   {
     name: "a lasting error is written again at every retry",
     breaks: "L3",
     edits: [["cutToBytes(describeError(failure),", "cutToBytes(failure.streak + describeError(failure),"]],
-    seed: 20,
   },
   {
     name: "the timer also runs on a machine that a provider covers",
     breaks: "S2",
     edits: [['machineKey !== undefined || policy.mode !== "controller"', 'policy.mode !== "controller"']],
-    seed: 134,
   },
   {
     name: "a suspended machine is taken for off",
@@ -199,66 +172,55 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     edits: [
       ['return power?.power === "stopped" || power?.power === "terminated"', '$& || power?.power === "suspended"'],
     ],
-    seed: 65,
   },
   {
     name: "a step rests on a power reading of any age",
     breaks: "S2",
     edits: [["restsOnPower && !isPowerFresh(pair) &&", "false &&"]],
-    seed: 329,
   },
   {
     name: "an orphan is freed from a running machine without --free-orphans",
     breaks: "S2",
     edits: [["(pair.policy.freeOrphans || isMountedNowhere(pair))", "true"]],
-    seed: 42,
   },
   {
     name: "an orphan is freed as soon as it is seen twice",
     breaks: "S2",
     edits: [["const ORPHAN_AGE_MS = 120_000;", "const ORPHAN_AGE_MS = 0;"]],
-    seed: 67,
   },
   {
     name: "an orphan is freed from a machine that is not ours",
     breaks: "S3",
     edits: [["return stray.isKnown || power?.tagged === true;", "return true;"]],
-    seed: 224,
   },
   {
     name: "our taint is never lifted",
     breaks: "L2",
     edits: [["if (!node?.ownTaint) return Number.POSITIVE_INFINITY;", "return Number.POSITIVE_INFINITY;"]],
-    seed: 18,
   },
   {
     name: "the limit on failovers is ignored",
     breaks: "S2",
     edits: [["this.#admittedAtMs.size < this.#perMinute", "true"]],
-    seed: 44,
   },
   {
     name: "a dry run makes its repairs",
     breaks: "S3",
     edits: [["!repairs.includes(repair) ||", ""]],
-    seed: 95,
   },
   {
     name: "the guard does not consult the Node's lists",
     breaks: "S2",
     edits: [["node.attached.has(name) || node.inUse.has(name)", "false"]],
-    seed: 50,
   },
   {
     name: "the guard leaves dangling attachments",
     breaks: "L2",
     edits: [["return policy.danglingAfterMs;", "return 1e9;"]],
-    seed: 63,
   },
   {
     name: "the guard leaves phantoms",
     breaks: "L1",
     edits: [["if (!isPhantom(pair) || rivalMayHold(pair))", "if (true)"]],
-    seed: 814,
   },
 ];

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,6 +9,7 @@ import { playDemo } from "../demo/index.ts";
 import { simulate } from "../runner/command.ts";
 import { runStory } from "../runner/run-story.ts";
 import { generateStory } from "../story/generate.ts";
+import { shrink } from "../story/shrink.ts";
 import { PLANTED_BUGS, type PlantedBug } from "./bugs.ts";
 
 const ENTRY = {
@@ -16,7 +17,8 @@ const ENTRY = {
   resolveDir: fileURLToPath(new URL("../..", import.meta.url)),
 };
 const MAX_RUNS = 3_000;
-// With HUNT=1 each search starts afresh and prints how many runs it took.
+const RETIMINGS = 20;
+// With HUNT=1 each search starts afresh, prints how many runs it took and stores its story, shrunk.
 const isHunting = process.env.HUNT === "1";
 
 const folder = mkdtempSync(join(tmpdir(), "mooring-planted-"));
@@ -46,13 +48,34 @@ async function buildWith({ name, edits }: Pick<PlantedBug, "name" | "edits">) {
 
 const bugOf = (incident: string) => PLANTED_BUGS.find(({ name }) => name.startsWith(`${incident}:`));
 
+const storyFileOf = ({ name }: PlantedBug) =>
+  new URL(`stories/${name.toLowerCase().replace(/\W+/g, "-")}.json`, import.meta.url);
+
 /** A breach counts only if the real product plays the same story cleanly, and a thrown error is a bad edit. */
-async function hunt(planted, { seed, breaks }: PlantedBug) {
-  for (let run = isHunting ? 1 : 0; run <= MAX_RUNS; run++) {
-    const story = generateStory(run || seed);
-    const { breach } = await runStory(story, planted);
-    if (breach?.rule === "crash") throw new Error(breach.text);
-    if (breach?.rule.startsWith(breaks) && !(await runStory(story)).breach) return { seed: story.seed, breach };
+async function catches(story, planted, { breaks }: PlantedBug) {
+  const { breach } = await runStory(story, planted);
+  if (breach?.rule === "crash") throw new Error(breach.text);
+  return breach?.rule.startsWith(breaks) && !(await runStory(story)).breach ? breach : undefined;
+}
+
+function* randomStories() {
+  for (let seed = 1; seed <= MAX_RUNS; seed++) yield generateStory(seed);
+}
+
+/** A stored story outlives changes to the generator. A change to the world may shift its timings, so others are tried. */
+function* likelyStories(bug: PlantedBug) {
+  if (existsSync(storyFileOf(bug))) {
+    const story = JSON.parse(readFileSync(storyFileOf(bug), "utf8"));
+    for (let shift = 0; shift < RETIMINGS; shift++) yield { ...story, seed: story.seed + shift };
+  }
+  process.stderr.write(`No stored story catches "${bug.name}", so it is hunted. HUNT=1 stores a new one.\n`);
+  yield* randomStories();
+}
+
+async function hunt(planted, bug: PlantedBug, stories) {
+  for (const story of stories) {
+    const breach = await catches(story, planted, bug);
+    if (breach) return { story, breach };
   }
   return undefined;
 }
@@ -61,9 +84,13 @@ test.each(PLANTED_BUGS.map((bug) => [bug.name, bug] as const))(
   "the simulator catches: %s",
   { timeout: 900_000 },
   async (name, bug) => {
-    const caught = await hunt(await buildWith(bug), bug);
+    const planted = await buildWith(bug);
+    const caught = await hunt(planted, bug, isHunting ? randomStories() : likelyStories(bug));
     expect(caught).toBeDefined();
-    if (isHunting) process.stdout.write(`| ${name} | ${caught.breach.rule} | ${caught.seed} |\n`);
+    if (!isHunting) return;
+    process.stdout.write(`| ${name} | ${caught.breach.rule} | ${caught.story.seed} |\n`);
+    const shrunk = await shrink(caught.story, async (story) => (await catches(story, planted, bug)) !== undefined);
+    writeFileSync(storyFileOf(bug), JSON.stringify(shrunk));
   },
 );
 
@@ -83,7 +110,8 @@ test.each(["late-attach", "restart-mid-move", "stuck-unmount", "node-gone", "has
 test("a breach exits 1 with its seed and a shorter story that breaks the same rule", async () => {
   const bug = bugOf("late-attach");
   const { product } = await buildWith(bug);
-  const { seed, breach } = await hunt({ product }, bug);
+  const { story, breach } = await hunt({ product }, bug, randomStories());
+  const { seed } = story;
   let output = "";
   const streams = { result: (text) => (output += `${text}\n`), progress: () => {} };
   expect(await simulate(["--seed", String(seed)], streams, { product })).toBe(1);
@@ -92,4 +120,18 @@ test("a breach exits 1 with its seed and a shorter story that breaks the same ru
   const pasted = new Function(`return ${/^\{$[\s\S]*^\}$/m.exec(output)[0]}`)();
   expect(pasted.steps.length).toBeLessThan(generateStory(seed).steps.length);
   expect((await runStory(pasted, { product })).breach?.rule).toBe(breach.rule);
+});
+
+test("--keep-going plays on past a breach, and names every seed that has one", async () => {
+  const { product } = await buildWith(
+    PLANTED_BUGS.find(({ name }) => name === "the attach call comes before the finalizer"),
+  );
+  const broken = [];
+  for (let seed = 1; broken.length < 2; seed++)
+    if ((await runStory(generateStory(seed), { product })).breach) broken.push(seed);
+  let output = "";
+  const streams = { result: (text) => (output += `${text}\n`), progress: () => {} };
+  expect(await simulate(["--seed=1", `--runs=${broken[1]}`, "--keep-going"], streams, { product })).toBe(1);
+  expect(output.match(/^Shrunk story/gm)).toHaveLength(2);
+  expect(output).toContain(`Breaches in seeds 1 to ${broken[1]}: ${broken.join(", ")};`);
 });
