@@ -1,69 +1,91 @@
 import { parseArgs } from "node:util";
+import { exceededCaps } from "../checks/caps.ts";
 import { MINUTE } from "../clock.ts";
-import { generateStory } from "../story/generate.ts";
-import { printStory } from "../story/print.ts";
 import { Tally } from "../tally.ts";
-import { formatLine } from "../trace.ts";
-import { explainBreach, summarise } from "./report.ts";
-import { type RunSettings, runStory } from "./run-story.ts";
+import { type Batch, type BatchResult, playBatch } from "./batch.ts";
+import { playInJobs } from "./jobs.ts";
+import { summarise } from "./report.ts";
+import type { RunSettings } from "./run-story.ts";
 
-const USAGE = "Usage: npm run sim -- --seed N [--runs K] [--trace]";
-const PROGRESS_EVERY = 5_000;
+const USAGE = "Usage: npm run sim -- --seed N [--runs K] [--jobs J] [--keep-going] [--trace]";
+const BATCH_RUNS = 20;
+const PROGRESS_EVERY = 1_000;
+const MAX_JOBS = 256;
 
 export interface Streams {
-  /** Depends on the arguments alone, byte for byte. */
+  /** Depends on the arguments alone, byte for byte, and not on `--jobs`. */
   readonly result: (line: string) => void;
   readonly progress: (line: string) => void;
 }
 
-/** Returns the exit code: 0 when every run is clean, 1 at the first breach, 2 for bad arguments. */
-export async function simulate(args: string[], streams: Streams, { product }: RunSettings = {}): Promise<number> {
-  let flags: ReturnType<typeof readFlags>;
+export interface CommandSettings extends Pick<RunSettings, "product"> {
+  /** The built simulator, which `--jobs` starts copies of. */
+  readonly program?: string;
+}
+
+type Flags = Batch & { readonly jobs: number };
+
+/** Returns the exit code: 0 when every run is clean, 1 for a breach or an exemption over its cap, 2 for bad arguments. */
+export async function simulate(args: string[], streams: Streams, settings: CommandSettings = {}): Promise<number> {
+  let flags: Flags;
   try {
     flags = readFlags(args);
   } catch (error) {
     streams.progress(`${(error as Error).message.split(/\.?\n|\. /)[0]}. ${USAGE}`);
     return 2;
   }
-  const { seed: firstSeed, runs, traced } = flags;
+  const { seed, runs, keepsGoing } = flags;
   const print = (lines: readonly string[]): void => streams.result(lines.join("\n"));
   const tally = new Tally();
+  const brokenSeeds: number[] = [];
   const startedMs = performance.now();
   let simulatedMs = 0;
+  let done = 0;
 
-  for (let done = 1; done <= runs; done++) {
-    const story = generateStory(firstSeed + done - 1);
-    const { breach, world } = await runStory(story, { tally, traced, product });
-    simulatedMs += world.clock.monotonicMs();
-    if (world.trace) print([...printStory(story), ...world.trace.lines.map(formatLine), ""]);
-    if (breach) {
-      print([
-        `Seed ${story.seed} breaks ${breach.rule}: ${breach.text}`,
-        `Replay it: npm run sim -- --seed ${story.seed} --trace`,
-        "",
-      ]);
-      print(await explainBreach(story, breach, { product }));
-      return 1;
-    }
-    if (done % PROGRESS_EVERY === 0 && done < runs) streams.progress(`${done} of ${runs} runs are clean`);
+  for await (const result of play(flags, settings)) {
+    if (result.lines.length > 0) print(result.lines);
+    brokenSeeds.push(...result.brokenSeeds);
+    if (brokenSeeds.length > 0 && !keepsGoing) return 1;
+    tally.add(result.counts);
+    simulatedMs += result.simulatedMs;
+    done += BATCH_RUNS;
+    if (done % PROGRESS_EVERY === 0 && done < runs)
+      streams.progress(`${done} of ${runs} runs played, ${brokenSeeds.length} with a breach`);
   }
-  const seeds = runs === 1 ? `seed ${firstSeed}` : `seeds ${firstSeed} to ${firstSeed + runs - 1}`;
-  print([
-    ...summarise(tally),
-    "",
-    `No breach in ${seeds}; ${(simulatedMs / runs / MINUTE).toFixed(1)} simulated minutes a run.`,
-  ]);
+  const seeds = runs === 1 ? `seed ${seed}` : `seeds ${seed} to ${seed + runs - 1}`;
+  const verdict = brokenSeeds.length > 0 ? `Breaches in ${seeds}: ${brokenSeeds.join(", ")}` : `No breach in ${seeds}`;
+  const overCap = exceededCaps(tally, runs);
+  const length = `${(simulatedMs / runs / MINUTE).toFixed(1)} simulated minutes a run`;
+  print([...summarise(tally), "", `${verdict}; ${length}.`, ...overCap]);
   streams.progress(`${Math.round((1_000 * runs) / (performance.now() - startedMs))} runs a second`);
-  return 0;
+  return brokenSeeds.length > 0 || overCap.length > 0 ? 1 : 0;
 }
 
-function readFlags(args: string[]): { seed: number; runs: number; traced: boolean } {
-  const options = { seed: { type: "string" }, runs: { type: "string" }, trace: { type: "boolean" } } as const;
-  const { values } = parseArgs({ args, options });
+async function* play(flags: Flags, { product, program }: CommandSettings): AsyncGenerator<BatchResult> {
+  if (flags.jobs > 1 && program) yield* playInJobs(program, flags.jobs, batchesOf(flags));
+  else for (const batch of batchesOf(flags)) yield await playBatch(batch, { product });
+}
+
+function* batchesOf({ seed, runs, traced, keepsGoing }: Batch): Generator<Batch> {
+  for (let done = 0; done < runs; done += BATCH_RUNS)
+    yield { seed: seed + done, runs: Math.min(BATCH_RUNS, runs - done), traced, keepsGoing };
+}
+
+function readFlags(args: string[]): Flags {
+  const text = { type: "string" } as const;
+  const flag = { type: "boolean", default: false } as const;
+  const { values } = parseArgs({
+    args,
+    options: { seed: text, runs: text, jobs: text, "keep-going": flag, trace: flag },
+  });
+  const jobs = wholeNumber("--jobs", values.jobs ?? "1", 1);
+  if (jobs > MAX_JOBS) throw new Error(`--jobs can be at most ${MAX_JOBS}`);
   return {
     seed: wholeNumber("--seed", values.seed, 0),
     runs: wholeNumber("--runs", values.runs ?? "1", 1),
-    traced: values.trace ?? false,
+    jobs,
+    keepsGoing: values["keep-going"],
+    traced: values.trace,
   };
 }
 

@@ -1,0 +1,26 @@
+import type { Tally } from "../tally.ts";
+import { EXEMPTIONS, type Exemption } from "./breach.ts";
+
+/** How many runs in 1,000 may need each exemption: a little over the measured rate, so that none can hide a new bug. */
+const CAPS: Readonly<Record<Exemption, number>> = {
+  "trusted-detach-answer": 26,
+  "unverifiable-attachment": 38,
+  "abandoned-attach": 3,
+  "timer-on-running-machine": 11,
+  "operator-was-wrong": 11,
+  "attachment-deleted-by-hand": 8,
+  "record-destroyed": 7,
+  "attached-by-hand": 17,
+  "attacher-overtaken": 0.1,
+  "unreported-mount": 1,
+};
+
+/** Names each exemption that more runs needed than its cap and chance, at three standard deviations, can explain. */
+export function exceededCaps(tally: Tally, runs: number): string[] {
+  return EXEMPTIONS.flatMap((exemption) => {
+    const expected = (CAPS[exemption] * runs) / 1_000;
+    const most = Math.ceil(expected + 3 * Math.sqrt(expected));
+    const count = tally.of("exemptions", exemption);
+    return count > most ? [`${count} of ${runs} runs needed the exemption ${exemption}; its cap allows ${most}.`] : [];
+  });
+}
