@@ -13,9 +13,14 @@ export class Mooring extends Program {
   /** Its --http-endpoint, if it has one. */
   readonly endpoint: string | undefined;
 
-  /** `through` is a command that runs it, such as nsenter. */
-  constructor(args: string[], env: Record<string, string> = {}, through: string[] = []) {
-    const [file, ...rest] = [...through, process.execPath, projectFile("dist/mooring.js"), ...args];
+  /** `through` is a command that runs it, such as nsenter. `built` is another copy of it. */
+  constructor(
+    args: string[],
+    env: Record<string, string> = {},
+    through: string[] = [],
+    built = projectFile("dist/mooring.js"),
+  ) {
+    const [file, ...rest] = [...through, process.execPath, built, ...args];
     super(file, rest, env);
     this.endpoint = args.find((arg) => arg.startsWith("--http-endpoint="))?.split("=")[1];
   }

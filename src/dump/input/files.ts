@@ -120,7 +120,8 @@ async function unwrap(origin: Origin, source: Chunks, visitor: FileVisitor, wrap
 }
 
 async function visitTar(archive: Origin, chunks: Chunks, visitor: FileVisitor, wrappings: number): Promise<void> {
-  const entries = (await import("tar-stream")).extract();
+  // In the bundle, a CommonJS package that loads late has only a default export.
+  const entries = (await import("tar-stream")).default.extract();
   let damage: Refusal | undefined;
   const asDamage = (error: unknown): Refusal => {
     damage ??= error instanceof Refusal ? error : cutOff("or damaged in the middle of its tar data");
