@@ -41,6 +41,13 @@ test.each([
   ["stopped", { HibernationOptions: { Configured: false } }, "stopped"],
   ["stopped", { StateReason: { Code: "Client.UserInitiatedHibernate" } }, "suspended"],
   ["stopped", { HibernationOptions: { Configured: true } }, "suspended"],
+  ["stopped", { StateReason: { Code: "Server.SpotInstanceShutdown" } }, "suspended"],
+  ["stopped", { InstanceLifecycle: "spot" }, "suspended"],
+  ["stopped", { InstanceLifecycle: "spot", StateReason: { Code: "Client.InstanceInitiatedShutdown" } }, "suspended"],
+  ["stopped", { InstanceLifecycle: "spot", StateReason: { Code: "Client.UserInitiatedShutdown" } }, "stopped"],
+  ["stopped", { StateReason: { Code: "Client.InstanceInitiatedShutdown" } }, "stopped"],
+  ["stopped", { StateReason: { Code: "Server.ScheduledStop" } }, "stopped"],
+  ["terminated", { InstanceLifecycle: "spot", StateReason: { Code: "Server.SpotInstanceTermination" } }, "terminated"],
   ["terminated", { HibernationOptions: { Configured: true } }, "terminated"],
   ...["pending", "stopping", "shutting-down", "constructor", undefined].map((state) => [state, {}, "unknown"]),
 ])("an instance that is %s with %j is %s", (Name, rest, power) => {

@@ -39,13 +39,19 @@ const POWER: ReadonlyMap<string, Power> = new Map([
 ]);
 
 export function ec2Power(instance: unknown, clusterId: string): PowerReading {
-  const { State, StateReason, HibernationOptions, Tags } = fields(instance);
+  const { State, StateReason, HibernationOptions, InstanceLifecycle, Tags } = fields(instance);
   const state = text(fields(State).Name);
   const tagged = clusterId !== "" && items(Tags).some((tag) => namesCluster(tag, clusterId));
-  if (state === "stopped" && /hibernat/i.test(text(fields(StateReason).Code))) {
+  const reason = text(fields(StateReason).Code);
+  if (state === "stopped" && /hibernat/i.test(reason)) {
     return { power: "suspended", detail: "stopped (hibernated)", tagged };
   }
-  // No documented reason code tells a Spot hibernation from a stop.
+  // A Spot request can ask for hibernation without the instance showing it, and no reason code tells that from a stop.
+  // The guest does the hibernating, so only a stop through the API is known to be none.
+  const isSpot = InstanceLifecycle === "spot" || reason.startsWith("Server.Spot");
+  if (state === "stopped" && isSpot && reason !== "Client.UserInitiatedShutdown") {
+    return { power: "suspended", detail: "stopped, as an interrupted Spot instance that may be hibernated", tagged };
+  }
   if (state === "stopped" && fields(HibernationOptions).Configured === true) {
     return { power: "suspended", detail: "stopped, with hibernation enabled, so it may be hibernated", tagged };
   }

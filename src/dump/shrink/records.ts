@@ -10,7 +10,7 @@ const GCE: Shapes = { ...named("kind", "name", "selfLink", "status"), labels: ke
 
 const SHAPES: Readonly<Record<CloudListing, Shapes>> = {
   "ec2-instances": {
-    ...named("InstanceId", "RootDeviceName", "LaunchTime", "StateTransitionReason"),
+    ...named("InstanceId", "InstanceLifecycle", "RootDeviceName", "LaunchTime", "StateTransitionReason"),
     State: named("Name"),
     StateReason: named("Code"),
     HibernationOptions: named("Configured"),
