@@ -71,8 +71,8 @@ podAnnotations: {}
 priorityClassName: ""
 
 agent:
-  # Its pods are privileged and see the host's processes.
-  enabled: false
+  # true, false, or auto: on unless the release is a dry run. Its pods are privileged and see the host's processes.
+  enabled: auto
   repair: false
   kubeletRoot: /var/lib/kubelet
   # Holds each agent to its own Node's report.

@@ -76,3 +76,9 @@ readinessProbe: { httpGet: { path: /readyz, port: http }, timeoutSeconds: 5 }
 {{- define "mooring.pause" -}}
 {{ .Release.Name }}-pause
 {{- end }}
+
+{{/* Empty when the release has no agent. */}}
+{{- define "mooring.hasAgent" -}}
+{{- $isDryRun := and (eq .Values.mode "guard") .Values.guard.dryRun }}
+{{- if ternary (not $isDryRun) .Values.agent.enabled (eq (toString .Values.agent.enabled) "auto") }}true{{ end }}
+{{- end }}

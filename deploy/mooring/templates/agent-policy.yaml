@@ -1,4 +1,4 @@
-{{- if and .Values.agent.enabled .Values.agent.admissionPolicy }}
+{{- if and (include "mooring.hasAgent" .) .Values.agent.admissionPolicy }}
 {{- $self := list . "agent" }}
 # A role can only grant the patching of every Node. This narrows it to one annotation of the Node that the pod is on.
 apiVersion: admissionregistration.k8s.io/v1

@@ -1,4 +1,4 @@
-{{- if .Values.agent.enabled }}
+{{- if include "mooring.hasAgent" . }}
 {{- $self := list . "agent" }}
 apiVersion: apps/v1
 kind: DaemonSet

@@ -56,7 +56,7 @@ metadata:
 {{- $pause := dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list (include "mooring.pause" .)) "verbs" (list "list" "watch") }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
 {{- $roles := list (list "pause" .Release.Namespace $pause) (list "election" (.Values.leaseNamespace | default .Release.Namespace) (merge (dict "verbs" (list "get" "create" "update")) $leases)) }}
-{{- $roles = append $roles (list "heartbeats" "kube-node-lease" (merge (dict "verbs" (list "get" "list" "watch")) $leases)) }}
+{{- $roles = append $roles (list "heartbeats" "kube-node-lease" (merge (dict "verbs" (ternary (list "get") (list "get" "list" "watch") (not $hasProvider))) $leases)) }}
 {{- range without $secrets "*" }}
 {{- $roles = append $roles (list "secrets" . (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get"))) }}
 {{- end }}
