@@ -1,3 +1,5 @@
+import { CUT_OFF, IN_USE, THROTTLED } from "./error-signs.ts";
+
 /** The gRPC status codes, which every storage adapter uses to describe a failed call. */
 export const Code = {
   OK: 0,
@@ -47,8 +49,6 @@ const UNFINISHED: ReadonlySet<number> = new Set([
   Code.Aborted,
   Code.Unavailable,
 ]);
-const CUT_OFF = /deadline exceeded|timed out|context cancell?ed|RST_STREAM/i;
-const THROTTLED = /throttl|TooManyRequests|RequestLimitExceeded|rate.?limit/i;
 
 export function isThrottled(error: CallError): boolean {
   return THROTTLED.test(error.message);
@@ -66,9 +66,6 @@ export function isRealAnswer(error: CallError, previous?: CallError): boolean {
   if (isNodeFull(error)) return previous !== undefined && isNodeFull(previous);
   return error.code === undefined || !UNFINISHED.has(error.code);
 }
-
-const IN_USE =
-  /VolumeInUse|RESOURCE_IN_USE_BY_ANOTHER_RESOURCE|already attached to|already being used by|'volume' is in use/i;
 
 /** An attach was refused because another machine has the disk. */
 export function isInUseError({ code, message }: CallError): boolean {

@@ -1,5 +1,7 @@
 // The file that `mooring dump` writes. Every later release must still read version 1.
+
 import { type Fields, fields, text, texts, timeMs } from "../core/fields.ts";
+import { scrub } from "../core/scrub.ts";
 import {
   CLOUD_LISTINGS,
   type CloudListing,
@@ -41,7 +43,7 @@ export function readHeader(header: Fields): Intake {
     const scope = fields(header.read)[resource];
     const reason = text(fields(header.notRead)[resource]);
     if (scope !== undefined) known.set(resource, scope === "all" ? scope : new Set(texts(scope)));
-    if (reason !== "") unread.set(resource, reason);
+    if (reason !== "") unread.set(resource, scrub(reason));
   }
   const listings = new Map<CloudListing, { complete: boolean }>();
   for (const listing of CLOUD_LISTINGS) {

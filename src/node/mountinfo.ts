@@ -1,4 +1,5 @@
 // Linux's mount table. No library on npm both undoes its escapes and keeps a mount's root within its filesystem.
+import { scrub } from "../core/scrub.ts";
 
 export interface Mount {
   /** `major:minor`. A filesystem with no block device has the major number 0. */
@@ -25,7 +26,8 @@ export function parseMountinfo(table: string): readonly Mount[] {
     const fields = line.split(" ");
     const [, , device = "", root = "", path = ""] = fields;
     const separator = fields.indexOf("-", 6);
-    if (separator < 0 || !/^\d+:\d+$/.test(device)) throw new Error(`not a line of mountinfo: ${line.slice(0, 200)}`);
+    if (separator < 0 || !/^\d+:\d+$/.test(device))
+      throw new Error(`not a line of mountinfo: ${scrub(line).slice(0, 200)}`);
     const isDeleted = root.endsWith(DELETED);
     return {
       device,
@@ -33,7 +35,8 @@ export function parseMountinfo(table: string): readonly Mount[] {
       isDeleted,
       path: unescaped(path),
       type: unescaped(fields[separator + 1] ?? ""),
-      source: unescaped(fields[separator + 2] ?? ""),
+      // That of a network or FUSE filesystem can hold a login.
+      source: scrub(unescaped(fields[separator + 2] ?? "")),
     };
   });
 }

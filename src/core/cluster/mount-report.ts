@@ -1,6 +1,8 @@
 // What a node's agent says is really mounted. It is kept on the Node, so that a write which names the Node's version
 // is also conditional on the report, and so that every dump of Nodes has it.
+
 import { fields, integer, items, text, texts, timeMs } from "../fields.ts";
+import { scrub } from "../scrub.ts";
 
 /** Listed causes first. */
 export const MOUNT_CODES = [
@@ -84,7 +86,11 @@ function readTrouble(item: unknown, reportedMs: number): MountTrouble[] {
   const { code: said, volume, summary, evidence, remedy, since } = fields(item);
   const code = MOUNT_CODES.find((known) => known === said);
   if (!code) return [];
-  const words = { summary: text(summary), evidence: texts(evidence), remedy: text(remedy) };
+  const words = {
+    summary: scrub(text(summary)),
+    evidence: texts(evidence).map((line) => scrub(line)),
+    remedy: scrub(text(remedy)),
+  };
   return [{ code, volume: text(volume), ...words, sinceMs: timeMs(since) ?? reportedMs }];
 }
 

@@ -1,4 +1,5 @@
 // The attacher's half of an attach: from a VolumeAttachment to the driver's confirmation.
+
 import { type CallError, Code, describeError, isThrottled } from "../calls.ts";
 import type { AttachmentFacts, PvFacts } from "../cluster/facts.ts";
 import type { AttachRequest } from "../driver.ts";
@@ -7,6 +8,7 @@ import { isDue } from "../rules/history.ts";
 import { isRecorded, mayHold, rivalMayHold, wasOffered } from "../rules/holding.ts";
 import { currentNodeId, isOtherHardware } from "../rules/machine.ts";
 import type { Pair, ServedDriver } from "../rules/situation.ts";
+import { scrub } from "../scrub.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { attacherFinalizer } from "../volumes/names.ts";
 import { attachRequest } from "../volumes/spec.ts";
@@ -132,7 +134,8 @@ export function recordError(
 ): Plan | undefined {
   const error = { code, message: cutToBytes(message, MAX_ERROR_BYTES) };
   const recorded = call === "attach" ? attachment.attachError : attachment.detachError;
-  if (recorded?.message === error.message || !isDue(history, "record-error", nowMs)) return undefined;
+  // What is read back has been scrubbed, and a cut can leave an end that looks like a credential.
+  if (recorded?.message === scrub(error.message) || !isDue(history, "record-error", nowMs)) return undefined;
   return { step: { kind: "record-error", attachment, call, error } };
 }
 

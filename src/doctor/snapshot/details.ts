@@ -1,6 +1,8 @@
 // What a diagnosis reads beyond the controller's facts: when things happened, and where a volume may go.
+
 import { type Fields, fields, integer, items, text, textMap, timeMs } from "../../core/fields.ts";
 import { readRequirement } from "../../core/labels.ts";
+import { scrub } from "../../core/scrub.ts";
 import { EVENT_REASONS } from "../../dump/intake.ts";
 
 export interface PodDetails {
@@ -49,6 +51,11 @@ export interface EventDetails {
 const MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins";
 const MAX_MESSAGE = 1_024;
 
+/** A copy, since a slice would keep the whole of a long message in memory. */
+function messageOf({ message }: Fields): string {
+  return JSON.parse(JSON.stringify(scrub(text(message)).slice(0, MAX_MESSAGE).trim()));
+}
+
 export function latest(times: readonly (number | undefined)[]): number | undefined {
   return times.reduce((one, other) => (one === undefined || (other ?? one) > one ? other : one), undefined);
 }
@@ -75,7 +82,7 @@ export function podDetails(object: Fields): PodDetails {
     scheduledMs: timeMs(scheduled?.lastTransitionTime) ?? timeMs(metadata.creationTimestamp),
     deadlineMs,
     endedMs: latest([...finished, askedMs]),
-    unschedulable: scheduled?.status === "False" ? text(scheduled.message).slice(0, MAX_MESSAGE) : undefined,
+    unschedulable: scheduled?.status === "False" ? messageOf(scheduled) : undefined,
     // A Deployment names each ReplicaSet after itself and a hash.
     deployment: /^(.+)-[a-z0-9]{4,10}$/.exec(text(replicaSet?.name))?.[1],
   };
@@ -123,7 +130,7 @@ export function eventDetails(object: Fields, key: string): EventDetails | undefi
     aboutUid: text(uid),
     host: text(fields(object.source).host) || text(object.reportingInstance),
     reason,
-    message: text(object.message).slice(0, MAX_MESSAGE).trim(),
+    message: messageOf(object),
     firstMs: firstMs ?? lastMs,
     lastMs,
   };

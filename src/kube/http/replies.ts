@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { scrub } from "../../core/scrub.ts";
 import { type ApiResponse, NO_ANSWER, type WatchEvent } from "../transport.ts";
 import { isFields } from "./kubeconfig-file.ts";
 import { isProtobuf, type Kind, readProtobuf, STATUS_KIND } from "./protobuf.ts";
@@ -21,7 +22,14 @@ export interface BodyReader {
 }
 
 export function noAnswer(message: string): ApiResponse {
-  return { status: NO_ANSWER, body: { message } };
+  return { status: NO_ANSWER, body: { message: scrub(message) } };
+}
+
+/** A Status quotes what a webhook or a validation said, in its message and in its causes. */
+function scrubbed(status: unknown): unknown {
+  return JSON.parse(JSON.stringify(status), (key, value) =>
+    key === "message" && typeof value === "string" ? scrub(value) : value,
+  );
 }
 
 /** How to make less work of a reply. */
@@ -74,16 +82,18 @@ export function wholeBodyReader(
         // Not quoted: it may be a Secret that was cut short.
         return isFields(body) ? { body } : { problem: "the reply is not JSON; check that this is an API server" };
       }
-      if (isFields(body) && typeof body.message === "string") return { body };
+      if (isFields(body) && typeof body.message === "string") return { body: scrubbed(body) };
       // Proxies and load balancers answer in text or HTML.
-      const quoted = text.slice(0, QUOTED_CHARACTERS).replace(/[\s\p{Cc}]+/gu, " ");
+      const quoted = scrub(text)
+        .slice(0, QUOTED_CHARACTERS)
+        .replace(/[\s\p{Cc}]+/gu, " ");
       return { body: { message: `HTTP ${status} ${quoted.trim()}`.trim() } };
     },
   };
 }
 
 function protobufReply(status: number, bytes: Buffer, kind: Kind): ReturnType<BodyReader["finish"]> {
-  if (!isSuccess(status)) return { body: readProtobuf(bytes, STATUS_KIND) ?? { message: `HTTP ${status}` } };
+  if (!isSuccess(status)) return { body: scrubbed(readProtobuf(bytes, STATUS_KIND) ?? { message: `HTTP ${status}` }) };
   const body = readProtobuf(bytes, kind);
   return body ? { body } : { problem: `the reply is not a whole ${kind.name}` };
 }
@@ -105,7 +115,7 @@ export function eventReader(onEvent: (event: WatchEvent) => void, trim?: Trim): 
     if (line.trim() === "") return undefined;
     const event = parseJson(line);
     if (!isFields(event) || !EVENT_TYPES.has(event.type)) return "a watch event was cut short or is not one";
-    onEvent(event as unknown as WatchEvent);
+    onEvent((event.type === "ERROR" ? scrubbed(event) : event) as unknown as WatchEvent);
     return undefined;
   };
 

@@ -1,5 +1,7 @@
 // Whatever could hang on a dead mount is done by another process, which is left to itself if it does.
+
 import { spawn } from "node:child_process";
+import { scrub } from "../../core/scrub.ts";
 import { codeOf } from "./files.ts";
 
 /** What the program complained of, or undefined if it succeeded. */
@@ -12,7 +14,7 @@ export function runProgram(program: string, args: readonly string[]): Promise<st
       said = `${said}${chunk}`.slice(0, 8_192);
     });
     child.on("error", (error) => resolve(`cannot run ${program} (${codeOf(error)})`));
-    child.on("close", (code) => resolve(code === 0 ? undefined : said.trim() || `${program} failed`));
+    child.on("close", (code) => resolve(code === 0 ? undefined : scrub(said).trim() || `${program} failed`));
   });
 }
 

@@ -12,7 +12,6 @@ import { Caller, type Errand, type Send } from "../cloud/caller.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import type { Mission } from "../cloud/native.ts";
 import { complainOnce, failure, type Outcome, ProviderSetupError, type Surroundings } from "../cloud/outcome.ts";
-import { scrubSecrets } from "../csi/scrub.ts";
 import { type Action, failureOf, NO_CREDENTIALS } from "./errors.ts";
 import type { Slot } from "./port.ts";
 
@@ -137,11 +136,10 @@ export class Ec2Api {
       // Asked for apart, because an error from a credential source may quote what that source holds.
       const identity = await this.#client.config.credentials().catch(() => undefined);
       const { accessKeyId = "", secretAccessKey = "", sessionToken = "" } = identity ?? {};
-      const scrub = (message: string): string => scrubSecrets(message, { accessKeyId, secretAccessKey, sessionToken });
       const outcome: Outcome<Value> = identity
         ? await call(signal).then(
             (value) => ({ ok: true, value }),
-            (error) => failureOf(action, error, scrub),
+            (error) => failureOf(action, error, { accessKeyId, secretAccessKey, sessionToken }),
           )
         : NO_CREDENTIALS;
       if (!outcome.ok && (outcome.code === Code.PermissionDenied || outcome.code === Code.Unauthenticated)) {

@@ -1,4 +1,5 @@
 import { Code } from "../../core/calls.ts";
+import type { StringMap } from "../../core/driver.ts";
 import { fields, integer, text } from "../../core/fields.ts";
 import { type Failure, failure, inOneLine, unreachable } from "../cloud/outcome.ts";
 
@@ -16,7 +17,7 @@ const REJECTED =
   /^(AuthFailure|Blocked|OptInRequired|RequestExpired|ExpiredToken)|Signature|ClientTokenId|AuthenticationToken/;
 
 /** EC2's own text is dropped from errors about credentials, where it can quote the signed request and its token. */
-export function failureOf(action: Action, error: unknown, scrub: (message: string) => string): Failure {
+export function failureOf(action: Action, error: unknown, sent: StringMap): Failure {
   const { name, message, Code: given, $metadata } = fields(error);
   const status = integer(fields($metadata).httpStatusCode) ?? 0;
   // The SDK names an error by EC2's code. Any other name means that the reply, if there was one, was not EC2's.
@@ -35,5 +36,5 @@ export function failureOf(action: Action, error: unknown, scrub: (message: strin
   }
   const code =
     status >= 500 ? Code.Unavailable : reason.endsWith(".NotFound") ? Code.NotFound : Code.FailedPrecondition;
-  return failure(code, `${action}: ${reason}: ${inOneLine(scrub(text(message)))}`, reason);
+  return failure(code, `${action}: ${reason}: ${inOneLine(text(message), sent)}`, reason);
 }

@@ -1,6 +1,8 @@
 import { Code } from "../../core/calls.ts";
 import { unknownDisk } from "../../core/clouds/common.ts";
+import type { StringMap } from "../../core/driver.ts";
 import type { DiskReading } from "../../core/provider.ts";
+import { scrub } from "../../core/scrub.ts";
 import type { Clock, Log, Random } from "../../engine/ports.ts";
 
 export interface Surroundings {
@@ -42,8 +44,9 @@ export function unreachable(service: string, error: unknown): Failure {
 
 const MAX_QUOTED_LENGTH = 400;
 
-export function inOneLine(text: string): string {
-  return text
+/** What a provider said, made fit to pass on. `sent` has the secrets that it was given. */
+export function inOneLine(text: string, sent?: StringMap): string {
+  return scrub(text, sent)
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim()
     .slice(0, MAX_QUOTED_LENGTH);

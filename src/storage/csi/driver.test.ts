@@ -164,7 +164,7 @@ describe("a failed call", () => {
     const { driver } = await start(handlers, { onCall: (report) => reports.push(report) });
     await driver.identify(CALL);
     const result = await driver.attach(ATTACH, { ...CALL, migrated: true, secrets: { password: "hunter2" } });
-    expect(result).toEqual({ ok: false, code: Code.PermissionDenied, message: "password [secret] is wrong" });
+    expect(result).toEqual({ ok: false, code: Code.PermissionDenied, message: "password [hidden] is wrong" });
     expect(reports[0]).toMatchObject({ driver: undefined, method: "/csi.v1.Identity/Probe", code: 0, migrated: false });
     expect(reports.at(-1)).toMatchObject({ driver: "disk.test", code: 7, migrated: true });
   });

@@ -1,11 +1,11 @@
 import { Code } from "../../core/calls.ts";
 import type { AttachRequest, DetachRequest, StringMap } from "../../core/driver.ts";
+import { scrub } from "../../core/scrub.ts";
 import type { CallOptions, CallResult, DriverIdentity, ListedVolume, StorageDriver } from "../../engine/ports.ts";
 import { socketPath } from "./address.ts";
 import { Channel } from "./channel.ts";
 import { listAllPages } from "./listing.ts";
 import { AccessMode, type Capabilities, CONTROLLER_SERVICE, ControllerRpc, Csi, type Method } from "./protocol.ts";
-import { scrubSecrets } from "./scrub.ts";
 
 export interface CsiCallReport {
   /** Absent until the driver has given its name. */
@@ -128,7 +128,7 @@ export class CsiDriver implements StorageDriver {
         migrated,
         durationMs: performance.now() - startMs,
       });
-      return result.ok ? result : { ...result, message: scrubSecrets(result.message, secrets) };
+      return result.ok ? result : { ...result, message: scrub(result.message, secrets) };
     };
   }
 }

@@ -14,7 +14,6 @@ import {
   type Surroundings,
   unreachable,
 } from "../cloud/outcome.ts";
-import { scrubSecrets } from "../csi/scrub.ts";
 import { httpFailure, NO_CREDENTIALS, SERVICE } from "./errors.ts";
 
 const ENDPOINT_VARIABLE = "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE";
@@ -97,7 +96,7 @@ export class ComputeApi {
           validateStatus: () => true,
         });
         if (status !== 200) {
-          return this.report(httpFailure(status, data, permission, (said) => scrubSecrets(said, { token })));
+          return this.report(httpFailure(status, data, permission, { token }));
         }
         const isExpected = text(fields(data).kind) === kind;
         return isExpected ? { ok: true, value: fields(data) } : failure(Code.Unknown, `the reply was not ${SERVICE}'s`);

@@ -1,4 +1,5 @@
 import { Code } from "../../core/calls.ts";
+import type { StringMap } from "../../core/driver.ts";
 import { fields, items, text } from "../../core/fields.ts";
 import { type Failure, failure, inOneLine } from "../cloud/outcome.ts";
 
@@ -19,15 +20,10 @@ function denied(permission: string): Failure {
 const ACT_AS = /does not have access to service account|SERVICE_ACCOUNT_ACCESS_DENIED/;
 
 /** `permission` is the one that the call needs, for a refusal that names none. */
-export function httpFailure(
-  status: number,
-  body: unknown,
-  permission: string,
-  scrub: (text: string) => string,
-): Failure {
+export function httpFailure(status: number, body: unknown, permission: string, sent: StringMap): Failure {
   const error = fields(fields(body).error);
   const reason = text(fields(items(error.errors)[0]).reason);
-  const said = inOneLine(scrub(text(error.message)));
+  const said = inOneLine(text(error.message), sent);
   const message = `${permission} got HTTP ${status}${said && `: ${said}`}`;
   // This too comes as a rate limit, but it is one instance's, and no reason to slow the calls for the others.
   if (/too many pending operations/i.test(said)) return failure(Code.Aborted, message, reason);

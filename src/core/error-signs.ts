@@ -1,0 +1,27 @@
+// The phrases by which an error's text is classified. They are all here so that `scrub` can leave each one standing.
+import type { FindingCode } from "./finding.ts";
+
+export const CUT_OFF = /deadline exceeded|timed out|context cancell?ed|RST_STREAM/i;
+export const THROTTLED = /throttl|TooManyRequests|RequestLimitExceeded|rate.?limit/i;
+export const IN_USE =
+  /VolumeInUse|RESOURCE_IN_USE_BY_ANOTHER_RESOURCE|already attached to|already being used by|'volume' is in use/i;
+export const NO_DEVICE = /Failed to find device path|failed to find and re-link disk|Could not determine device path/i;
+
+export const FINDING_SIGNS: readonly (readonly [RegExp, FindingCode])[] = [
+  [/persistentvolume "[^"]*" (not found|is marked for deletion)/i, "volume-gone"],
+  [
+    /does not contain driver|csinode\S{0,32} "[^"]*" not found|not found in the list of registered CSI/i,
+    "driver-missing",
+  ],
+  [/InvalidVolume\.NotFound|Compute Engine has no such disk/, "disk-gone"],
+  [/ZoneMismatch/, "zone-mismatch"],
+  [/AttachmentLimitExceeded|maximum number of data disks|exceed max volume count/i, "attach-limit"],
+];
+
+/** The gRPC code at the start of a recorded error, and the mark of a second NOT_FOUND at its end. */
+const RECORDED = /^rpc error: code = \w+| \(repeated\)$/;
+
+export const ERROR_SIGNS: readonly RegExp[] = [
+  ...[CUT_OFF, THROTTLED, IN_USE, NO_DEVICE, RECORDED],
+  ...FINDING_SIGNS.map(([sign]) => sign),
+];
