@@ -21,6 +21,8 @@ const ahead = { aheadMs: 10 * MINUTE };
 
 test.each([
   ["the first reply sets it, however slow", [{ undated: true }, { tookMs: 9_000 }], [-1_440, 0]],
+  ["a first reply that waited out a freeze does not set it back", [{ aheadMs: -5 * MINUTE, tookMs: 5 * MINUTE }], [0]],
+  ["the first prompt reply corrects a slow one", [{ tookMs: 5 * MINUTE }, { tookMs: 2 * MINUTE }, {}], [5, 2, 0]],
   ["this machine's clock does not move it", [{}, { undated: true }], [0, 0]],
   ["one odd header does not", [{}, ahead, {}, ahead], [0, 0, 0, 0]],
   ["two that agree do", [{}, ahead, ahead], [0, 0, 10]],

@@ -13,7 +13,8 @@ export class ClusterClock {
   readonly #clock: Clock;
   #offsetMs: number;
   #lastErrorMs = 0;
-  #isSet = false;
+  /** `bounded` while every reply has been slow. */
+  #state: "local" | "bounded" | "set" = "local";
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -26,13 +27,24 @@ export class ClusterClock {
 
   observe(dateMs: number | undefined, sentAtMonotonicMs: number): void {
     if (dateMs === undefined) return;
-    if (this.#isSet && this.#clock.monotonicMs() - sentAtMonotonicMs > MAX_ROUND_TRIP_MS) return;
+    const roundTripMs = this.#clock.monotonicMs() - sentAtMonotonicMs;
     const errorMs = dateMs + 500 - this.nowMs();
+    if (roundTripMs > MAX_ROUND_TRIP_MS) {
+      this.#bound(errorMs + roundTripMs);
+      return;
+    }
     // One odd header must not fire every timer, so a step needs two replies in a row that ask for it.
-    const isConfirmed = !this.#isSet || Math.abs(errorMs - this.#lastErrorMs) <= TOLERANCE_MS;
+    const isConfirmed = this.#state !== "set" || Math.abs(errorMs - this.#lastErrorMs) <= TOLERANCE_MS;
     const steps = isConfirmed && Math.abs(errorMs) > TOLERANCE_MS;
     if (steps) this.#offsetMs += errorMs;
     this.#lastErrorMs = steps ? 0 : errorMs;
-    this.#isSet = true;
+    this.#state = "set";
+  }
+
+  /** Until a prompt reply comes, takes the latest that it can be: a wait whose start is stored too early ends too early. */
+  #bound(mostErrorMs: number): void {
+    if (this.#state === "set") return;
+    if (this.#state === "local" || mostErrorMs < 0) this.#offsetMs += mostErrorMs;
+    this.#state = "bounded";
   }
 }
