@@ -45,7 +45,12 @@ export type Step =
       readonly forRebind?: boolean;
       readonly podsToRestart?: readonly string[];
     })
-  | (OnAttachment & { readonly kind: "record-error"; readonly call: "attach" | "detach"; readonly error: CallError })
+  /** With no error, clears the one that is recorded. */
+  | (OnAttachment & {
+      readonly kind: "record-error";
+      readonly call: "attach" | "detach";
+      readonly error: CallError | undefined;
+    })
   | { readonly kind: "fence-node"; readonly node: NodeFacts }
   | { readonly kind: "report"; readonly node: NodeFacts }
   | { readonly kind: "withdraw"; readonly node: NodeFacts; readonly ground: Ground | undefined }

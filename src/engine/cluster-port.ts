@@ -33,7 +33,7 @@ export interface NewAttachment extends MetadataChanges {
 export type AttachmentStatus =
   | { readonly attached: true; readonly context: StringMap }
   | { readonly attached: false }
-  | { readonly failed: "attach" | "detach"; readonly error: CallError };
+  | { readonly failed: "attach" | "detach"; readonly error: CallError | undefined };
 
 /**
  * The engine's way to the API server. Each write applies only to the version of the object that it was given, and the

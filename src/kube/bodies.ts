@@ -31,9 +31,9 @@ function sourceBody({ pv, spec }: Source): Fields {
 /** A merge patch keeps the keys that it does not mention, so those of an earlier publish context are removed by name. */
 export function statusPatch(status: AttachmentStatus, contextKeys: readonly string[], nowMs: number): Fields {
   if ("failed" in status) {
-    const time = apiTime(nowMs);
-    const { message, code } = status.error;
-    return { [`${status.failed}Error`]: { time, message, errorCode: code ?? null } };
+    const { failed, error } = status;
+    const recorded = error && { time: apiTime(nowMs), message: error.message, errorCode: error.code ?? null };
+    return { [`${failed}Error`]: recorded ?? null };
   }
   if (!status.attached) return { attached: false, attachmentMetadata: null, detachError: null };
   const attachmentMetadata = { ...Object.fromEntries(contextKeys.map((key) => [key, null])), ...status.context };

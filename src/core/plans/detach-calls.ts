@@ -100,11 +100,20 @@ function settleAttach(pair: Pair, attachment: AttachmentFacts, driver: ServedDri
   if (!isPursuingAttach(pair, attachment, driver)) return undefined;
   const request = driver.reachable ? requestFor(pair, driver, nodeId) : undefined;
   const call: Plan = request ? { step: { kind: "settle-attach", request, secret: pair.source?.spec.secret } } : NOTHING;
-  const first = fenceAttachment(pair, attachment) ?? recordFailure(pair, attachment, "attach");
+  const first =
+    (request && retractDetachError(pair, attachment)) ??
+    fenceAttachment(pair, attachment) ??
+    recordFailure(pair, attachment, "attach");
   return {
     ...(first ?? (request && announceRepeat(pair, attachment)) ?? call),
     wakeAtMs: givesUpAt(pair, attachment, driver),
   };
+}
+
+/** To another process a detach's answer means that nothing is under way, which the repeated attach makes untrue. */
+function retractDetachError({ policy }: Pair, attachment: AttachmentFacts): Plan | undefined {
+  if (policy.mode !== "attacher" || attachment.detachError === undefined) return undefined;
+  return { step: { kind: "record-error", attachment, call: "detach", error: undefined } };
 }
 
 /** Another process may be about to remove the object on readings that an attach would outdate. */
