@@ -17,7 +17,7 @@ import { hasTwinInUse, releaseGround, twinInTheWay } from "../rules/releasing.ts
 import type { Pair } from "../rules/situation.ts";
 import type { Cause } from "./cause.ts";
 import { failedCall } from "./explain-errors.ts";
-import { machineUnaccounted } from "./explain-machines.ts";
+import { downWithoutDriver, machineUnaccounted } from "./explain-machines.ts";
 import { stillMounted } from "./explain-mounts.ts";
 import * as explain from "./explanations.ts";
 
@@ -79,7 +79,10 @@ function keepingCause(pair: Pair, blocksPods: boolean): Cause | undefined {
     const isOursToKeep = pair.driver && attachment.claimed && releaseGround(pair) === undefined;
     return isOursToKeep ? (verificationCause(pair) ?? explain.deletedInUse(pair)) : leavingCause(pair);
   }
-  if (attachment && !attachment.attached) return attachCause(pair, attachment);
+  if (attachment && !attachment.attached) {
+    const cause = attachCause(pair, attachment);
+    return cause.code === "driver-missing" && machineTrouble(pair) === "node-down" ? downWithoutDriver(pair) : cause;
+  }
   if (!attachment && pair.volume.kind === "csi") return explain.slowStep(pair, "stale-node-status");
   if (isPhantom(pair)) return explain.phantom(pair);
   // An orphan elsewhere has a finding of its own.

@@ -19,6 +19,13 @@ export function vouchCommand({ attachment, heldThrough, nodeName }: Pair, hasNod
   return `kubectl annotate volumeattachment ${quoted(attachment?.key ?? "")} ${ANNOTATION.nodeIsOff}=true`;
 }
 
+export function downWithoutDriver(pair: Pair): Cause {
+  return cause(pair, "node-down", OPERATION_MS, () => [
+    `Node ${pair.nodeName} is not ready and ${pair.volume.driver} has not registered there, so the volume cannot be attached.`,
+    `Bring ${pair.nodeName} back, or delete the pods so that they start on another node.`,
+  ]);
+}
+
 export function machineUnaccounted(pair: Pair, code: "node-gone" | "node-replaced" | "node-down"): Cause {
   // Where a provider covers the machine, a failover ends this by itself.
   const mayPass = code === "node-down" || pair.machineKey !== undefined;
