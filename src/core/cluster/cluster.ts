@@ -1,4 +1,4 @@
-import { isSameRegistration } from "../rules/machine.ts";
+import { isOtherHardware, isSameRegistration } from "../rules/machine.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Sha256 } from "../volumes/names.ts";
 import { AttachmentIndex } from "./attachment-index.ts";
@@ -130,6 +130,9 @@ export class Cluster {
     const before = site.node;
     site.node = node;
     if (before?.uid !== node?.uid) site.firstVersion = node?.version;
+    if (!node || before?.uid !== node.uid) site.takeover = undefined;
+    else if (nowMs !== undefined && isOtherHardware(before.machine, node.machine))
+      site.takeover = { atMs: nowMs, csiNode: site.csiNode };
     // A final state speaks for the last Node to go. If we missed this one's, an earlier one's must not stand in.
     if (before && before.uid !== node?.uid) site.finalState = undefined;
     if (node && !(before && isSameRegistration(before.machine, node.machine))) site.heardMs = nowMs;

@@ -15,6 +15,8 @@ export interface Site {
   renewedMs?: number | undefined;
   /** The last Node of this name to be deleted, from its DELETED event. */
   finalState?: NodeFacts | undefined;
+  /** When we saw this Node object pass to another machine, and its CSINode at that moment. */
+  takeover?: { readonly atMs: number; readonly csiNode: CsiNodeFacts | undefined } | undefined;
   /** When the API server itself, not a watch that may lag, last showed this Node or its absence. */
   readAtMs?: number | undefined;
   /** The CSINode and this Node were read together, so they speak of the same machine. */

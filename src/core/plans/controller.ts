@@ -1,7 +1,7 @@
 import type { AttachmentFacts } from "../cluster/facts.ts";
 import { groundFor, holdersNode, timerEndsAt, timerMark } from "../rules/grounds.ts";
 import { isWanted, rivalMayHold, wasOffered } from "../rules/holding.ts";
-import { currentNodeId, isSameRegistration, relationOf } from "../rules/machine.ts";
+import { currentNodeId, isSameRegistration, nodeIdInheritedAt, relationOf } from "../rules/machine.ts";
 import { isMisaddressed } from "../rules/releasing.ts";
 import type { Pair } from "../rules/situation.ts";
 import { NOTHING, type Plan } from "../steps.ts";
@@ -10,6 +10,9 @@ import { create, keep, mayBegin, shouldCancel } from "./keep.ts";
 import { finishRelease } from "./leaving.ts";
 import { adopt, fenceNode, rereadCsiNode, rereadNode, unconfirm, withdraw } from "./recording.ts";
 import { release } from "./release.ts";
+
+/** How long a new machine's plugin gets to register. If the ID is unchanged by then, it is that machine's too. */
+const OWN_NODE_ID_MS = 60_000;
 
 export function planAsController(pair: Pair): Plan {
   switch (pair.volume.kind) {
@@ -46,7 +49,7 @@ function planAttachment(pair: Pair, attachment: AttachmentFacts): Plan {
 function planWithoutAttachment(pair: Pair): Plan {
   const { site, source, driver, reported } = pair;
   if (!site.node) return NOTHING;
-  if (source && pair.wants.length > 0 && mayBegin(pair)) return create(pair, site.node, source);
+  if (source && pair.wants.length > 0 && mayBegin(pair)) return awaitOwnNodeId(pair) ?? create(pair, site.node, source);
   if (!reported || (!driver && pair.awaitsDriver)) return NOTHING;
   // An entry alone may be all that is left of a real attachment, and only an object can carry it through a detach.
   if (source && driver?.abilities.publishes) {
@@ -57,6 +60,12 @@ function planWithoutAttachment(pair: Pair): Plan {
   if (pair.pods.length > 0) return NOTHING;
   const ground = groundFor(pair);
   return { step: ground && withdraw(pair, ground)?.step, spell: timerMark(pair)?.spell, wakeAtMs: timerEndsAt(pair) };
+}
+
+/** An attach under an inherited ID would reach the old machine, and pass for one to the new. */
+function awaitOwnNodeId(pair: Pair): Plan | undefined {
+  const wakeAtMs = (nodeIdInheritedAt(pair) ?? Number.NEGATIVE_INFINITY) + OWN_NODE_ID_MS;
+  return !pair.reported && pair.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
 }
 
 /** iSCSI and FC need no call. The entry is the attachment, and the PV remembers it should the Node be deleted. */

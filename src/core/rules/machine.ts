@@ -43,9 +43,20 @@ export function hasOtherNodeId(pair: PairFacts): boolean {
  */
 export function idPassesToReplacement(pair: PairFacts): boolean {
   const savedId = pair.attachment?.nodeId;
-  if (savedId === undefined || savedId !== currentNodeId(pair)) return false;
-  const [host = ""] = pair.nodeName.split(".");
-  return savedId
+  return savedId !== undefined && savedId === currentNodeId(pair) && isNamedAfterNode(savedId, pair.nodeName);
+}
+
+/** When the Node passed to another machine, if its CSINode still has the ID that only the old machine answered to. */
+export function nodeIdInheritedAt(pair: PairFacts): number | undefined {
+  const { takeover } = pair.site;
+  const oldId = takeover?.csiNode?.nodeIds.get(pair.volume.driver);
+  const isInherited = oldId !== undefined && oldId === currentNodeId(pair) && !isNamedAfterNode(oldId, pair.nodeName);
+  return isInherited ? takeover?.atMs : undefined;
+}
+
+function isNamedAfterNode(nodeId: string, nodeName: string): boolean {
+  const [host = ""] = nodeName.split(".");
+  return nodeId
     .toLowerCase()
     .split(/[^a-z0-9-]/)
     .includes(host);
