@@ -65,7 +65,9 @@ export class CallChecks implements Witness {
     if ((verb !== "get" && verb !== "patch") || resource !== "nodes" || role === "agent") return;
     this.#repairs.nodeRead(name);
     for (const berth of this.#ledger.berths) {
-      if (berth.machine.nodeName === name) berth.forcibleWhenRead = forcingGround(this.#ledger, berth);
+      if (berth.machine.nodeName !== name) continue;
+      berth.forcibleWhenRead = forcingGround(this.#ledger, berth);
+      berth.entryWasRecord = berth.tampered === "deleted" && berth.offer === "standing";
     }
   }
 

@@ -38,6 +38,8 @@ export interface Berth {
   toldNotFound?: boolean | undefined;
   /** Why the provider may hold it with the product unable to know. */
   untracked?: Exemption | undefined;
+  /** Its entry stood when its Node was last read, and a person had deleted its VolumeAttachment by then. */
+  entryWasRecord?: boolean | undefined;
   /** What a person has done to its VolumeAttachment. */
   tampered?: "deleted" | "destroyed" | undefined;
 }

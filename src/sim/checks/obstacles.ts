@@ -68,7 +68,24 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
   // An earlier machine occupies the VolumeAttachment's name, unless the two also share a node ID.
   if (needsProvider(disk) && disk.driver?.namesNodes) return obstacles;
   const earlier = ledger.berthsAt(disk, machine.nodeName).filter((berth) => berth.machine !== machine);
+  if (earlier.some((berth) => berth.confirmed) && passesForNewId(ledger, disk, machine))
+    obstacles.push({ why: "it was attached under an earlier machine's ID", codes: ["node-replaced"] });
   return [...obstacles, ...earlier.flatMap((berth) => obstaclesToRelease(ledger, berth))];
+}
+
+/** Once offered to this machine, an attach under an inherited ID looks like a driver that has changed its IDs. */
+function passesForNewId(ledger: Ledger, disk: Disk, machine: Machine): boolean {
+  const attachment = ledger.attachmentOf(disk, machine.nodeName);
+  return (
+    attachment !== undefined &&
+    isRecordedFor(attachment, machine) &&
+    ledger.machineNamedBy(disk, attachment) !== machine &&
+    reportsAttached(ledger.nodeOf(machine), disk)
+  );
+}
+
+export function isRecordedFor({ metadata }: KubeObject, machine: Machine): boolean {
+  return metadata.annotations?.["mooring/system-uuid"] === systemUuidOf(machine);
 }
 
 /** Other machines that have a single-node disk, or a claim on it that is not simply the product's own delay. */
@@ -100,6 +117,7 @@ export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
   if (mayBeMounted && !hasWord && !isListedFree && !timerRuns) {
     const codes = node && isReady(node) ? MOUNT_TROUBLE : NODE_TROUBLE;
     obstacles.push({ why: `${machine.label} may have it mounted`, codes });
+    if (machine.handMounts.has(disk)) obstacles.push({ why: "a person has it mounted", codes: ["mount-references"] });
   }
 
   const attachment = ledger.attachmentFor(disk, machine);
@@ -112,8 +130,7 @@ export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
   }
   if (lacksSecret(ledger, disk) && !inCloud) obstacles.push(NO_SECRET);
   // A node ID read from a CSINode that lagged behind its Node is not known to be a deleted machine's.
-  const namesMachine =
-    berth.announced || attachment.metadata.annotations?.["mooring/system-uuid"] === systemUuidOf(machine);
+  const namesMachine = berth.announced || isRecordedFor(attachment, machine);
   const believesNotFound = hasWord || isListedFree || (!node && namesMachine && timerRuns);
   if (machine.power === "terminated" && disk.driver?.needsMachine && !believesNotFound) {
     obstacles.push({ why: `the driver cannot find ${machine.label}`, codes: ["stuck-detach", ...NODE_TROUBLE] });

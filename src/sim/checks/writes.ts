@@ -6,6 +6,7 @@ import type { Caller } from "../world/witness.ts";
 import { hasOperatorsWord } from "./grounds.ts";
 import { describeBerth, type Judge, tamperingExemption } from "./judge.ts";
 import type { Berth, Ledger } from "./ledger.ts";
+import { isRecordedFor } from "./obstacles.ts";
 import { isMachineOff, READING_AGE_MS } from "./power.ts";
 
 /** Follows every change in the API server, keeps the ledger up to date and judges the product's writes. */
@@ -134,6 +135,9 @@ export class WriteChecks {
     }
     const machine = ledger.machineNamedBy(disk, object) ?? ledger.machineAt(nodeName);
     const named = machine && ledger.berth(disk, machine);
+    // Where no node ID tells two machines apart, nothing shows that it was confirmed only after the recorded one had gone.
+    const recorded = ledger.world.machines.find((each) => isRecordedFor(object, each));
+    if (recorded && !ledger.nodeOf(recorded) && after?.status?.attached) ledger.berth(disk, recorded).announced = true;
     const berths = named && nodeName.startsWith("orphan-") ? [named] : ledger.berthsAt(disk, nodeName);
     if (writer && after?.status?.attached && !before?.status?.attached)
       this.#judgeMarkedAttached(disk, after, berths, writer);
@@ -167,7 +171,9 @@ export class WriteChecks {
     const isHeld = attachment?.metadata.finalizers?.includes(finalizerOf(disk.driver));
     if (attachment && isHeld && ledger.machineNamedBy(disk, attachment) === machine) return;
 
-    if (berth.tampered === "destroyed" || (berth.tampered && !writer)) berth.untracked ??= "record-destroyed";
+    // A person deleted the object, and then the Node whose entry was to stand in for it.
+    const lostBoth = berth.tampered && (!writer || (berth.entryWasRecord && !ledger.nodeOf(machine)));
+    if (berth.tampered === "destroyed" || lostBoth) berth.untracked ??= "record-destroyed";
     if (berth.toldNotFound && (berth.vouched || isMachineOff(ledger, machine)))
       berth.untracked ??= "trusted-detach-answer";
     const text = `the last record of ${describeBerth(berth)} is gone, while the provider has it or is attaching it`;

@@ -23,6 +23,10 @@ const refusal = (reason: string, words: string): Outcome<never> =>
 class SimulatedEc2 implements Ec2Port {
   readonly #process: Host;
   readonly #plan: DriverPlan;
+  /** The attaches that EC2 has accepted, and of whose end the engine has not heard. */
+  readonly accepted = new Set<string>();
+  /** The missions that were begun in order to attach. */
+  readonly attaching = new WeakSet<Mission>();
   readonly #lastReads = new Map<string, { readonly atMs: number; readonly lookup: VolumeLookup }>();
 
   constructor(process: Host, plan: DriverPlan) {
@@ -111,9 +115,10 @@ class SimulatedEc2 implements Ec2Port {
       `asks EC2 to ${kind} ${call.disk.name} ${kind === "attach" ? "to" : "from"} ${call.machine.label}`,
     );
     // Cancelling an attach that has not landed takes nothing from anyone.
-    const isCancel =
-      kind === "detach" && !call.disk.attachedTo.has(call.machine) && world.provider.holds(call.disk, call.machine);
-    if (!isCancel) world.witness.callSent(call);
+    const isUnlanded = !call.disk.attachedTo.has(call.machine) && world.provider.holds(call.disk, call.machine);
+    // Reads lag, so nobody can know that their own attach has just landed, or that an earlier cancellation has worked.
+    const isOwnAttach = this.attaching.has(mission) && this.accepted.has(`${volumeId} ${instanceId}`);
+    if (kind === "attach" || !(isUnlanded || isOwnAttach)) world.witness.callSent(call);
     disturbances.afterSending(process, trap);
     if (/^(lose-request|fail|throttle|false-not-found)$/.test(trap?.do ?? ""))
       return this.#reply(UNREACHABLE, 5 * SECOND);
@@ -136,6 +141,7 @@ class SimulatedEc2 implements Ec2Port {
     if (devices.size >= (this.#plan.attachLimit ?? Number.POSITIVE_INFINITY))
       return refusal("AttachmentLimitExceeded", "no free slot");
     provider.nameDevice(disk, machine, device);
+    this.accepted.add(`${disk.handle} ${call.nodeId}`);
     return this.#submit(call, trap);
   }
 
@@ -167,16 +173,19 @@ export function nativeEbsDriver(process: Host, plan: DriverPlan, clock: Clock): 
   const heard = async <Value>(call: DriverCall, answer: Promise<CallResult<Value>>): Promise<CallResult<Value>> => {
     const result = await answer;
     process.world.trace?.tell(process.name, `${call.kind} of ${call.disk.name}: ${result.ok ? "OK" : result.message}`);
+    if (result.ok) ec2.accepted.delete(`${call.disk.handle} ${call.nodeId}`);
     process.world.witness.callAnswered(call, result);
     return result;
   };
   const attacher: Attacher = {
     // The stories' shared volumes do not say how they are used, and EBS shares only block devices.
-    attach: (request, mission) =>
-      heard(
+    attach: (request, mission) => {
+      ec2.attaching.add(mission);
+      return heard(
         ec2.callOf("attach", request.handle, request.nodeId),
         ebs.attach({ ...request, access: { type: "block" } }, mission),
-      ),
+      );
+    },
     detach: (request, mission) =>
       heard(ec2.callOf("detach", request.handle, request.nodeId), ebs.detach(request, mission)),
   };
