@@ -12,12 +12,18 @@ export type Power =
   /** Starting, stopping, under repair, or no answer at all. */
   | "unknown";
 
+export type SignOfLife = "running" | "hibernated";
+
 export interface PowerReading {
   readonly power: Power;
   /** The provider's own word for the state, or why there is none. */
   readonly detail: string;
   /** The machine carries this cluster's tag or label. */
   readonly tagged: boolean;
+  /** With `suspended`: the provider cannot tell that from off, so an operator who has looked may. */
+  readonly mayBeOff?: true;
+  /** What the readings before this one showed, since the machine fell silent. */
+  readonly earlierSign?: SignOfLife | undefined;
 }
 
 export interface DiskHolder {

@@ -37,7 +37,7 @@ export class Machine {
     const site = view.cluster.site(nodeName);
     return groundToClear({
       site,
-      isCovered: this.key !== undefined,
+      machineKey: this.key,
       power,
       watchingSinceMs: this.#watchingSinceMs,
       nowMs: clock.monotonicMs(),

@@ -1,10 +1,20 @@
 import type { Decision } from "../core/decide.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Concern } from "../core/findings/concerns.ts";
+import type { SignOfLife } from "../core/provider.ts";
+import { signOfLife } from "../core/rules/refutation.ts";
 import { describeStep } from "./repair-reporter.ts";
 import type { RepairReport } from "./telemetry.ts";
 
 export type Proposal = Omit<RepairReport, "result">;
+
+/** A machine in doubt that its provider shows to be alive. */
+export interface LiveMachine {
+  readonly volume: string;
+  readonly node: string;
+  readonly machineKey: string;
+  readonly sign: SignOfLife;
+}
 
 /** Where a guard stands at this moment, for whoever runs it for one pass. */
 export interface Outlook {
@@ -12,6 +22,7 @@ export interface Outlook {
   readonly proposals: readonly Proposal[];
   /** Every attachment that is not as it should be, however recently. */
   readonly unsettled: readonly Finding[];
+  readonly liveMachines: readonly LiveMachine[];
   /** A read or a repair is in flight, or a first reading has yet to come. */
   readonly isBusy: boolean;
   /** Some decision waits for a further reading of a disk. */
@@ -23,6 +34,7 @@ export interface Outlook {
 interface Entry {
   readonly proposals: readonly Proposal[];
   readonly concerns: readonly Concern[];
+  readonly liveMachines: readonly LiveMachine[];
   readonly isReading: boolean;
   readonly isListing: boolean;
   readonly wakeAtMs: number;
@@ -36,13 +48,18 @@ export class OutlookKeeper {
     const entry = {
       proposals: withheld.flatMap(({ pair, step }) => (pair && describeStep(pair, step)) ?? []),
       concerns: concerns.filter(({ key }) => pairs.some((pair) => pair.key === key)),
+      liveMachines: pairs.flatMap(({ volume, nodeName, machineKey, power }) => {
+        const sign = signOfLife(power);
+        return sign && machineKey ? [{ volume: volume.uniqueName, node: nodeName, machineKey, sign }] : [];
+      }),
       isReading: powerRequests.some(({ machineKey }) =>
         pairs.some((pair) => pair.machineKey === machineKey && !pair.power),
       ),
       isListing,
       wakeAtMs,
     };
-    const isQuiet = entry.proposals.length + entry.concerns.length === 0 && !entry.isReading && !entry.isListing;
+    const count = entry.proposals.length + entry.concerns.length + entry.liveMachines.length;
+    const isQuiet = count === 0 && !entry.isReading && !entry.isListing;
     if (isQuiet && !Number.isFinite(wakeAtMs)) this.#entries.delete(disk);
     else this.#entries.set(disk, entry);
   }
@@ -52,6 +69,7 @@ export class OutlookKeeper {
     return {
       proposals: entries.flatMap(({ proposals }) => proposals),
       unsettled: entries.flatMap(({ concerns }) => concerns.map((concern) => concern.finding())),
+      liveMachines: entries.flatMap(({ liveMachines }) => liveMachines),
       isBusy: isBusy || entries.some(({ isReading }) => isReading),
       isListing: entries.some(({ isListing }) => isListing),
       ripensInMs: entries.reduce(

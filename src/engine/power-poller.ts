@@ -1,6 +1,7 @@
 import type { PowerRequest } from "../core/decide.ts";
 import type { PowerReading } from "../core/provider.ts";
 import { saysOff } from "../core/rules/power.ts";
+import { signOfLife } from "../core/rules/refutation.ts";
 import type { PowerFacts } from "../core/rules/situation.ts";
 import type { ClusterPort } from "./cluster-port.ts";
 import type { Cancel, Clock, Log, Provider } from "./ports.ts";
@@ -114,7 +115,8 @@ export class PowerPoller {
     if (watched.facts?.power !== reading.power) {
       log.info({ machine: key, node: nodeNames[0], power: reading.power, detail: reading.detail }, "power reading");
     }
-    watched.facts = { ...reading, atMs, watchedSinceMs: watched.sinceMs, crossChecked };
+    const earlierSign = signOfLife(watched.facts);
+    watched.facts = { ...reading, earlierSign, atMs, watchedSinceMs: watched.sinceMs, crossChecked };
     watched.isReading = false;
     answered(watched.requests.keys());
   }

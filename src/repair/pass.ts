@@ -68,7 +68,7 @@ export class Pass {
     for (let hasSaid = false; ; ) {
       await this.#rest();
       const lookedMs = clock.monotonicMs() - beganMs;
-      const outlook = this.#guard.outlook();
+      const outlook = this.#outlook();
       const isGathering =
         outlook.isBusy ||
         (provider !== undefined && lookedMs < WATCH_LEASES_MS) ||
@@ -97,7 +97,7 @@ export class Pass {
     for (const endsAtMs = clock.monotonicMs() + waitMs; ; ) {
       await this.#rest();
       await mayGoOn();
-      const { unsettled, isBusy, proposals: due } = this.#guard.outlook();
+      const { unsettled, isBusy, proposals: due } = this.#outlook();
       const left = unsettled.filter(({ volume }) => volumes.has(volume));
       const isDone = left.length === 0 && !isBusy && !due.some(({ volume }) => volumes.has(volume));
       if (isDone || clock.monotonicMs() >= endsAtMs) return left;
@@ -108,6 +108,18 @@ export class Pass {
     this.#approved.clear();
     this.#guard.stop();
     await this.#guard.ended;
+  }
+
+  /** Ends the pass if the provider contradicts the operator. */
+  #outlook(): Outlook {
+    const { nodeIsOff, concerns } = this.#options;
+    const outlook = this.#guard.outlook();
+    const live = outlook.liveMachines.find(({ volume, node }) => node === nodeIsOff && concerns(volume, node));
+    if (!live) return outlook;
+    throw new PassError(
+      `refusing --node-is-off: the provider last showed ${live.machineKey}, the machine of ${live.node}, ${live.sign}, ` +
+        "so it may still write; stop the machine at the provider, and run this again",
+    );
   }
 
   #narrowed({ proposals, unsettled }: Outlook): Pick<Outlook, "proposals" | "unsettled"> {

@@ -148,3 +148,44 @@ test("the look lasts until a slow sweep has read every disk", async () => {
   await run({ dryRun: true }, undefined, directTransport(server, clock), provider);
   expect(seen.size).toBe(30);
 });
+
+function providerThatSays(reading) {
+  const readPower = async (keys) => new Map(keys.map((key) => [key, { detail: "", tagged: true, ...reading }]));
+  return { name: "cloud", driver: undefined, machineKey: () => "i-1", readPower, close: () => {} };
+}
+
+test.each([
+  ["running", "running"],
+  ["suspended", "hibernated"],
+])("the operator's word is refused for a machine that its provider calls %s", async (power, said) => {
+  const { run, attachment } = cluster({ ready: "Unknown", inUse: true });
+  const { result, text } = await run(
+    { nodeIsOff: "node-a", yes: true },
+    undefined,
+    undefined,
+    providerThatSays({ power }),
+  );
+  expect(result).toMatch(new RegExp(`refusing --node-is-off: .*i-1.* ${said}.*; stop the machine`));
+  expect([text, attachment().metadata.annotations]).toEqual(["", undefined]);
+});
+
+test.each([{ power: "unknown" }, { power: "suspended", mayBeOff: true }])(
+  "the operator's word settles a reading of %o",
+  async (reading) => {
+    const { run, attachment } = cluster({ ready: "Unknown", inUse: true });
+    await run({ nodeIsOff: "node-a", yes: true }, undefined, undefined, providerThatSays(reading));
+    expect(attachment()).toBeUndefined();
+  },
+);
+
+test("the operator's word is refused when the machine starts while the person thinks", async () => {
+  const { run, pause, attachment } = cluster({ ready: "Unknown", inUse: true });
+  const reading = { power: "unknown" };
+  const ask = async () => {
+    reading.power = "running";
+    for (let waits = 0; waits < 2; waits++) await pause();
+    return true;
+  };
+  const { result } = await run({ nodeIsOff: "node-a" }, ask, undefined, providerThatSays(reading));
+  expect([result, attachment().metadata.annotations]).toEqual([expect.stringMatching(/^refusing/), undefined]);
+});

@@ -45,7 +45,7 @@ test("the guard fails a scale set's instance over beside Azure's controller, and
   expect([orphan.holders, guard.logs("finding", { volume: healthy.volume.disk.uniqueName })]).toEqual([["a"], []]);
 });
 
-test("the controller does not take Azure's taint on a hibernated machine for an operator's word", async ({
+test("the controller keeps a hibernated machine's disk under Azure's taint and under a person's", async ({
   lab,
   azure,
 }) => {
@@ -56,9 +56,28 @@ test("the controller does not take Azure's taint on a hibernated machine for an 
   await lab.api.patch("nodes", node.name, { spec: { taints: ITS_TAINTS } });
   await lab.deletePod(pod, { force: true });
   await mooring.logged("power reading", { power: "suspended" });
-  await lab.barrier(await lab.node("b"));
+  const other = await lab.node("b");
+  await lab.barrier(other);
   expect(volume.calls).toEqual(["publish a"]);
 
+  await lab.taintOutOfService(node);
+  await lab.barrier(other);
+  expect(volume.calls).toEqual(["publish a"]);
+  await azure.stop(node);
+  await lab.released(volume, node);
+});
+
+test("with no provider Azure's taint is no word either, and a person's is", async ({ lab, azure }) => {
+  await lab.controller({ drivers: [azure.driver] });
+  const { node, volume, pod } = await azure.busyNode("a");
+  await azure.hibernate(node);
+  await node.setReady("Unknown");
+  await lab.api.patch("nodes", node.name, { spec: { taints: ITS_TAINTS } });
+  await lab.deletePod(pod, { force: true });
+  await lab.barrier(await azure.node("b"), azure.driver);
+  expect(volume.calls).toEqual(["publish a"]);
+
+  await azure.stop(node);
   lab.declareGround(volume, node);
   await lab.taintOutOfService(node);
   await lab.released(volume, node);

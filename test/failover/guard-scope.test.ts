@@ -59,3 +59,18 @@ test("repair --cloud fails a stopped machine over, and leaves a partitioned one 
   await lab.running(replacement);
   await expectUntouched(lab, partitioned);
 });
+
+test("repair --node-is-off is refused while the cloud says that the machine runs", async ({ lab, aws }) => {
+  await aws.controller();
+  const busy = await aws.busyNode("a");
+  await busy.node.stop();
+  await busy.node.setReady("Unknown");
+  const renewTime = new Date(Date.now() - 600_000).toISOString().replace("Z", "000Z");
+  await lab.api.patch("leases", "kube-node-lease/a", { spec: { renewTime } });
+
+  const kubeconfig = `--kubeconfig=${lab.plane.writeKubeconfig({ token: lab.plane.tokens.guard })}`;
+  const repair = lab.own(new Mooring(["repair", kubeconfig, "--node-is-off=a", ...aws.flags, "--yes"], aws.server.env));
+  expect((await repair.exited).code, repair.tail()).toBe(2);
+  expect(repair.lines.join("\n")).toMatch(/refusing --node-is-off: .* running.*stop the machine/);
+  await expectUntouched(lab, busy);
+});

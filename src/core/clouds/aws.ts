@@ -53,7 +53,12 @@ export function ec2Power(instance: unknown, clusterId: string): PowerReading {
     return { power: "suspended", detail: "stopped, as an interrupted Spot instance that may be hibernated", tagged };
   }
   if (state === "stopped" && fields(HibernationOptions).Configured === true) {
-    return { power: "suspended", detail: "stopped, with hibernation enabled, so it may be hibernated", tagged };
+    return {
+      power: "suspended",
+      detail: "stopped, with hibernation enabled, so it may be hibernated",
+      tagged,
+      mayBeOff: true,
+    };
   }
   return { power: POWER.get(state) ?? "unknown", detail: state || "EC2 gave no state", tagged };
 }

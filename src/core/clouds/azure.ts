@@ -46,7 +46,12 @@ export function azurePower(machine: unknown, clusterId: string): PowerReading {
 
   // A guest that hibernates by itself shows as stopped.
   if (fields(additionalCapabilities).hibernationEnabled === true && (state === "stopped" || codes.length === 0)) {
-    return { power: "suspended", detail: `${state}, with hibernation enabled, so it may be hibernated`, tagged };
+    return {
+      power: "suspended",
+      detail: `${state}, with hibernation enabled, so it may be hibernated`,
+      tagged,
+      mayBeOff: true,
+    };
   }
   // A start shows here before the power state changes.
   const provisioning = stateOf("provisioningstate") ?? text(provisioningState).toLowerCase();

@@ -2,7 +2,7 @@
 
 import type { AttachmentFacts } from "../cluster/facts.ts";
 import type { Ground } from "../ground.ts";
-import { hasOperatorsWord, holdersNode, orphanGround } from "../rules/grounds.ts";
+import { hasOperatorsWord, holdersNode, isVouchedOff, orphanGround } from "../rules/grounds.ts";
 import { isDue } from "../rules/history.ts";
 import { attachMayBePending, isWanted, rivalMayHold, wasOffered } from "../rules/holding.ts";
 import { currentNodeId, finalStateOf, relationOf } from "../rules/machine.ts";
@@ -51,7 +51,7 @@ export function planAsGuard(pair: Pair): Plan {
 /** Its attacher answers a cleared status by attaching again. */
 function keep(pair: Pair, attachment: AttachmentFacts): Plan {
   const { orphan, nodeIsOff } = attachment.record;
-  if (orphan || (nodeIsOff && !hasOperatorsWord(pair))) {
+  if (orphan || (nodeIsOff && holdersNode(pair)?.ready && !isVouchedOff(pair))) {
     return rereadNode(pair) ?? { step: { kind: "record", attachment, changes: { orphan: false, nodeIsOff: false } } };
   }
   if (!attachment.attached || !pair.site.node) return NOTHING;

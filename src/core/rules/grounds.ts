@@ -9,6 +9,7 @@ import { finalStateOf, isOriginalNode, isOtherHardware, recordedMachine, relatio
 import { isMounted, isMountedNowhere } from "./mounts.ts";
 import { isMachineOff, isPowerFresh, isSilent } from "./power.ts";
 import { cloudCovers, READINGS_APART_MS, readingsAgree } from "./readings.ts";
+import { providerAllows } from "./refutation.ts";
 import type { Pair } from "./situation.ts";
 
 const FREE_WHILE_IN_USE_MS = 300_000;
@@ -23,7 +24,7 @@ export function holdersNode(pair: Pair): NodeFacts | undefined {
 export function groundFor(pair: Pair): Ground | undefined {
   if (pair.attachment?.record.orphan) return orphanGround(pair) ?? (isAlreadyFree(pair) ? "already-free" : undefined);
   if (!wasOffered(pair)) return "never-offered";
-  if (mayBeMountedUnderNewId(pair)) return pair.site.node?.outOfService ? "operators-word" : undefined;
+  if (mayBeMountedUnderNewId(pair)) return isVouchedFor(pair.site.node) ? "operators-word" : undefined;
   if (isUnmounted(pair)) return "unmounted";
   if (isMachineOff(pair)) return "machine-off";
   if (hasOperatorsWord(pair)) return "operators-word";
@@ -62,22 +63,24 @@ function isUnmounted(pair: Pair): boolean {
 }
 
 /** The person who runs this pass has said so, and its Lease bears them out even if the Node still looks ready. */
-export function isVouchedOff({ policy, nodeName }: Pair): boolean {
-  return policy.pass?.nodeIsOff === nodeName;
+export function isVouchedOff(pair: Pair): boolean {
+  return pair.policy.pass?.nodeIsOff === pair.nodeName && providerAllows("off", pair);
 }
 
 export function hasOperatorsWord(pair: Pair): boolean {
   const { node } = pair.site;
   const own = holdersNode(pair);
-  if (pair.attachment?.record.nodeIsOff && (!own?.ready || isVouchedOff(pair))) return true;
-  if (own) return isVouchedFor(own, pair.machineKey !== undefined);
+  const isMarked = pair.attachment?.record.nodeIsOff && providerAllows("off", pair);
+  if (isMarked && (!own?.ready || isVouchedOff(pair))) return true;
+  if (!providerAllows("out-of-service", pair)) return false;
+  if (own) return isVouchedFor(own);
   // A taint on a new Node object speaks of the new machine.
-  return isVouchedFor(node && isOriginalNode(pair, node) ? node : finalStateOf(pair), pair.machineKey !== undefined);
+  return isVouchedFor(node && isOriginalNode(pair, node) ? node : finalStateOf(pair));
 }
 
-/** Azure's controller taints hibernated machines too, so where their power can be read, that decides. */
-export function isVouchedFor(node: NodeFacts | undefined, isPowerRead: boolean): boolean {
-  return node?.outOfService === true && !(isPowerRead && isTaintedByAzure(node));
+/** Azure's controller taints hibernated machines too, so its taint is nobody's word. */
+export function isVouchedFor(node: NodeFacts | undefined): boolean {
+  return node?.outOfService === true && !isTaintedByAzure(node);
 }
 
 /** How long readings must agree before the disk counts as free. */

@@ -10,6 +10,7 @@ import { isVouchedFor } from "./grounds.ts";
 import { NO_HISTORY } from "./history.ts";
 import { isRecorded } from "./holding.ts";
 import { isPowerFresh, leaseOverdueAt, machineKeyOf } from "./power.ts";
+import { providerAllows } from "./refutation.ts";
 import type { PowerFacts } from "./situation.ts";
 
 /** A plugin that we cannot attach with may still have left an entry, and its disk is as real as any. */
@@ -50,8 +51,8 @@ export function isOnMachine(pair: PairFacts, machineKey: string | undefined, cov
 
 export interface NodeEvidence {
   readonly site: Readonly<Site>;
-  /** A provider can be asked about the machine. */
-  readonly isCovered: boolean;
+  /** Undefined when no provider can be asked about the machine. */
+  readonly machineKey: string | undefined;
   readonly power: PowerFacts | undefined;
   /** Since when we would have seen its Lease renewed. */
   readonly watchingSinceMs: number;
@@ -59,8 +60,9 @@ export interface NodeEvidence {
 }
 
 /** A machine that is merely not found gives no ground here: only a disk's own record can bear that out. */
-export function groundToClear({ site, isCovered, power, watchingSinceMs, nowMs }: NodeEvidence): Ground | undefined {
+export function groundToClear({ site, machineKey, power, watchingSinceMs, nowMs }: NodeEvidence): Ground | undefined {
   const isOff = power?.power === "stopped" || power?.power === "terminated";
   if (isOff && isPowerFresh({ power, nowMs }) && nowMs >= leaseOverdueAt(site, watchingSinceMs)) return "machine-off";
-  return isVouchedFor(site.node, isCovered) && !site.node?.ready ? "operators-word" : undefined;
+  const hasWord = isVouchedFor(site.node) && !site.node?.ready;
+  return hasWord && providerAllows("out-of-service", { machineKey, power }) ? "operators-word" : undefined;
 }

@@ -56,7 +56,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "a drain takes an unready node for one that is off",
     breaks: "S2",
-    edits: [["isVouchedFor(site.node, isCovered) &&", "site.node &&"]],
+    edits: [["isVouchedFor(site.node) &&", "site.node &&"]],
   },
   {
     name: "the attachments of a deleted Node are left behind",
