@@ -59,7 +59,6 @@ describe.each([
       "with a byte-order mark": `\ufeff${text}`,
       "in UTF-16": utf16(text),
       "in big-endian UTF-16": utf16(text).swap16(),
-      "in UTF-16 without a mark": utf16(text).subarray(2),
       gzipped: gzipSync(text),
       "in gzipped UTF-16": gzipSync(utf16(text)),
       "without a last line break": text.trimEnd(),

@@ -1,5 +1,6 @@
 import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
+import { decoderFor } from "../../kube/http/text-file.ts";
 
 export type Chunks = AsyncIterable<Buffer>;
 
@@ -28,24 +29,13 @@ export function gunzip(chunks: Chunks): Chunks {
   return pipeline(Readable.from(chunks, { objectMode: false }), createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
 }
 
-/** Without a byte-order mark, the zero half of an ASCII character gives UTF-16 away. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return "utf-16be";
-  return "utf-8";
-}
-
 /** Web pages and chat programs indent with these. */
 const NON_BREAKING_SPACE = "\u00a0";
 
 /** Most files are plain UTF-8 already, and pass untouched. `head` is the start of `chunks`. */
-export function toPlainUtf8(head: Buffer, chunks: Chunks): Chunks {
-  const encoding = encodingOf(head);
-  return encoding === "utf-8" && !head.includes(NON_BREAKING_SPACE) ? chunks : recode(chunks, encoding);
-}
-
-async function* recode(chunks: Chunks, encoding: string): Chunks {
-  const decoder = new TextDecoder(encoding);
+export async function* toPlainUtf8(head: Buffer, chunks: Chunks): Chunks {
+  const decoder = decoderFor(head);
+  if (decoder.encoding === "utf-8" && !head.includes(NON_BREAKING_SPACE)) return yield* chunks;
   for await (const chunk of chunks) {
     yield Buffer.from(decoder.decode(chunk, { stream: true }).replaceAll(NON_BREAKING_SPACE, " "));
   }

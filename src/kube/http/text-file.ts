@@ -1,4 +1,6 @@
 import { closeSync, openSync, readSync } from "node:fs";
+import { TextDecoder } from "node:util";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { SetupError } from "./setup-error.ts";
 
 const MAX_FILE_MIB = 16;
@@ -28,13 +30,13 @@ function readWithinLimit(path: string): Buffer | undefined {
   }
 }
 
-/** UTF-8, or UTF-16 as Windows PowerShell writes it. Without a mark, the zero half of an ASCII character tells. */
+/** For UTF-8, unless `head` starts with a byte-order mark, as PowerShell's UTF-16 does. */
+export function decoderFor(head: Buffer): TextDecoder {
+  return new TextDecoder(getBOMEncoding(head) ?? "utf-8");
+}
+
 export function decodeText(bytes: Buffer): string {
-  const [first, second] = bytes;
-  const isLittleEndian = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
-  const isBigEndian = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
-  const encoding = isLittleEndian ? "utf-16le" : isBigEndian ? "utf-16be" : "utf-8";
-  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
+  return decoderFor(bytes).decode(bytes).replace(/\r\n?/g, "\n");
 }
 
 /** `what` names the file's role in messages. */
