@@ -2,6 +2,7 @@
 
 import { type CallError, Code, codeInMessage, isInUseError, isNodeFull, isThrottled } from "../calls.ts";
 import type { AttachmentFacts } from "../cluster/facts.ts";
+import { FINDING_SIGNS } from "../error-signs.ts";
 import type { FindingCode } from "../finding.ts";
 import { attachObstacle } from "../plans/attach-calls.ts";
 import { detachObstacle } from "../plans/detach-calls.ts";
@@ -142,18 +143,10 @@ function detachCause(pair: Pair, attachment: AttachmentFacts): Cause {
   return explain.slowStep(pair, "stuck-detach");
 }
 
-const ERROR_SIGNS: readonly (readonly [RegExp, FindingCode])[] = [
-  [/persistentvolume "[^"]*" (not found|is marked for deletion)/i, "volume-gone"],
-  [/does not contain driver|csinode\S* "[^"]*" not found|not found in the list of registered CSI/i, "driver-missing"],
-  [/InvalidVolume\.NotFound|Compute Engine has no such disk/, "disk-gone"],
-  [/ZoneMismatch/, "zone-mismatch"],
-  [/AttachmentLimitExceeded|maximum number of data disks|exceed max volume count/i, "attach-limit"],
-];
-
 /** The code that an error's text points to by itself. */
 export function codeOfMessage(message: string): FindingCode | undefined {
   // Throttling comes wrapped in other errors, "not found" among them.
-  return isThrottled({ message }) ? "throttled" : ERROR_SIGNS.find(([pattern]) => pattern.test(message))?.[1];
+  return isThrottled({ message }) ? "throttled" : FINDING_SIGNS.find(([pattern]) => pattern.test(message))?.[1];
 }
 
 function codeOfError(pair: Pair, recorded: CallError, call: "attach" | "detach"): FindingCode {
