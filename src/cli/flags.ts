@@ -17,6 +17,7 @@ export interface SharedFlags {
   readonly reconcileSync: number;
   readonly maxEntries: number;
   readonly defaultFstype?: string;
+  readonly listingNamesExtraNodes?: readonly string[];
   readonly leaderElection?: boolean;
   readonly leaderElectionNamespace?: string;
   readonly leaderElectionLeaseDuration: number;
@@ -83,6 +84,11 @@ export function addSharedFlags(command: Command, defaults: RunOptions, electionR
     .addOption(durationFlag("retry-interval-max", "longest wait after a failure", defaults.retryMaxMs))
     .addOption(durationFlag("reconcile-sync", "how often to list a driver's attachments", defaults.listingPeriodMs))
     .addOption(countFlag("max-entries", "volumes in a page of a listing; 0 for no limit", 0, 0))
+    .option(
+      "--listing-names-extra-nodes <driver>",
+      "publish although it lists other holders; repeatable",
+      values.driverNames,
+    )
     .optionsGroup("Cluster:")
     .option("--kubeconfig <file>", "else KUBECONFIG, ~/.kube/config, then the pod's own credentials")
     .option("--context <name>", "kubeconfig context to use in place of the current one")

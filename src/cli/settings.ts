@@ -100,6 +100,7 @@ function sharedSettings(
       retryStartMs: Math.min(flags.retryIntervalStart, flags.retryIntervalMax),
       retryMaxMs: flags.retryIntervalMax,
       listingPeriodMs: flags.reconcileSync,
+      driversListingExtraNodes: flags.listingNamesExtraNodes,
       rateLimit: perSecond > 0 ? { perSecond, burst: flags.kubeApiBurst || DEFAULT_BURST } : undefined,
       election,
     },

@@ -2,6 +2,7 @@ import { MultiMap } from "../core/cluster/multimap.ts";
 import type { PairFacts } from "../core/cluster/pair-facts.ts";
 import { needsItsVolumes } from "../core/cluster/wants.ts";
 import { heldOn } from "../core/rules/on-node.ts";
+import { accessOf, admitsOnlyReaders } from "../core/rules/writers.ts";
 import { mayBeSameDisk, type VolumeId } from "../core/volumes/identity.ts";
 import { isSingleNode, type VolumeSpec } from "../core/volumes/spec.ts";
 import { namespaceOf } from "../doctor/snapshot/snapshot.ts";
@@ -37,6 +38,7 @@ export class Manifest {
       departure.records = [...departure.records, pair];
       departure.wasHeld = true;
       departure.isSingleNode ||= pair.source !== undefined && isSingleNode(pair.source.spec);
+      departure.isSingleNode ||= admitsOnlyReaders(pair) && accessOf(pair) === "writes";
     }
     for (const leaver of roster.leavers) {
       for (const use of leaver.state === "gone" ? [] : this.#usesOf(leaver.pod, held)) this.#link(leaver, use);

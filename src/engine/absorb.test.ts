@@ -21,7 +21,7 @@ function attachedToNodeA() {
     const read = () =>
       nodeIds ? { state: "found", holders: nodeIds.map((nodeId) => ({ nodeId })) } : { state: "unknown" };
     const listing = { beganMs, endedMs: beganMs + 100, fromCloud: true, read };
-    const parts = { cluster, memories, coverage: { driver: DRIVER, machineKey }, seeksOrphans: true };
+    const parts = { cluster, memories, coverage: { driver: DRIVER, machineKey } };
     return absorbListing(parts, listing, [volume], new Set(asked));
   };
   const lane = (nodeName) => memories.find(volume.disk)?.find(`${nodeName} ${volume.uniqueName}`);

@@ -15,8 +15,6 @@ export interface AbsorbParts {
   readonly cluster: Cluster;
   readonly memories: Memories;
   readonly coverage: Coverage | undefined;
-  /** An attacher cannot see who else may rightly hold a disk. */
-  readonly seeksOrphans: boolean;
 }
 
 /** Gives the disks to decide again. */
@@ -48,7 +46,7 @@ export function absorbListing(
     memory.surveyedAtMs = listing.beganMs;
     const { pairs } = gather(cluster, disk);
     for (const pair of pairs) noteReading(memory, pair, listing);
-    if (parts.seeksOrphans) noteStrays(memory, spellings.get(disk), pairs, listing, knownMachines);
+    noteStrays(memory, spellings.get(disk), pairs, listing, knownMachines);
     return true;
   });
 }
@@ -87,6 +85,7 @@ function noteStrays(
 ): void {
   // What was attached when the listing began may have been detached in the usual way since.
   if (listing.beganMs < (memory.lastEndedMs ?? 0)) return;
+  memory.vettedAtMs = listing.endedMs;
   const read = spellings.filter((volume) => listing.read(volume).state !== "unknown");
   const distinct = read.filter((volume, at) => !read.slice(0, at).some((earlier) => mayBeSameDisk(earlier, volume)));
   const seen = new Set<string>();

@@ -65,7 +65,6 @@ export class Engine {
     this.#evidence = new Evidence({
       ...parts,
       memories: this.#memories,
-      seeksOrphans: policy.mode !== "attacher",
       mayCall: () => this.#mayAct,
       settle: () => this.#queue.takeTouched(),
       changed: (disks) => this.#queue.add(disks),
@@ -142,7 +141,10 @@ export class Engine {
       facts.pairs,
       facts.pvs.map(({ pv }) => pvKey(pv)),
       nowMs,
-      (lane) => this.#performer.noteEnded(lane),
+      (lane) => {
+        this.#performer.noteEnded(lane);
+        this.#memories.noteEnded(disk, lane, nowMs);
+      },
     );
     const history = (key: string): History => {
       const lane = memory?.find(key) ?? NO_HISTORY;
@@ -155,6 +157,8 @@ export class Engine {
       awaitsDriver: this.#links.size < driverCount,
       provider: this.#evidence.view,
       surveyedAtMs: memory?.surveyedAtMs,
+      vettedAtMs: memory?.vettedAtMs,
+      ownDetaches: this.#memories.ownDetaches(disk),
     });
   }
 

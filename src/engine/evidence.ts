@@ -22,7 +22,6 @@ export interface EvidenceParts {
   readonly listingPeriodMs: number;
   readonly callTimeoutMs: number;
   readonly maxFailoversPerMinute: number;
-  readonly seeksOrphans: boolean;
   readonly mayCall: () => boolean;
   /** Brings the cluster's indexes up to date before they are read. */
   readonly settle: () => void;

@@ -1,6 +1,10 @@
 import type { PairFacts, PairId } from "../core/cluster/pair-facts.ts";
 import { type History, NO_HISTORY } from "../core/rules/history.ts";
+import { LISTING_LAG_MS } from "../core/rules/other-holders.ts";
 import { stageOf } from "../core/rules/readings.ts";
+import type { OwnDetach } from "../core/rules/situation.ts";
+
+const NO_DETACHES: readonly OwnDetach[] = Object.freeze([]);
 
 type Writable<Shape> = { -readonly [Field in keyof Shape]: Shape[Field] };
 
@@ -10,6 +14,8 @@ export interface Lane extends Writable<History> {
   readonly migrated: boolean;
   /** The VolumeAttachment that the history is about. */
   attachmentUid: string | undefined;
+  /** The node ID under which that was seen confirmed. */
+  confirmedOn: string | undefined;
   attachBeganMs: number | undefined;
   detachBeganMs: number | undefined;
   /** The withheld steps that have been reported. */
@@ -20,6 +26,7 @@ export interface Lane extends Writable<History> {
 export class DiskMemory {
   /** When the last listing that was looked at for this disk began. */
   surveyedAtMs: number | undefined;
+  vettedAtMs: number | undefined;
   /** When one of its VolumeAttachments was last seen to go. */
   lastEndedMs: number | undefined;
   readonly #lanes = new Map<string, Lane>();
@@ -69,8 +76,13 @@ export class DiskMemory {
       if (pair && lane.readings && lane.readings.stage !== stageOf(pair)) lane.readings = undefined;
       if (pair?.attachment || pair?.reported) lane.stray = undefined;
       const isCurrent = pair ? pair.attachment?.uid === lane.attachmentUid : pvKeys.includes(key);
+      if (isCurrent && pair?.attachment?.attached) lane.confirmedOn = pair.attachment.nodeId;
       if (isCurrent || lane.inFlight) continue;
-      if (lane.attachmentUid !== undefined) this.lastEndedMs = nowMs;
+      if (lane.attachmentUid !== undefined) {
+        this.lastEndedMs = nowMs;
+        // The object accounted for a holder in the last listing, which may be there still.
+        this.vettedAtMs = undefined;
+      }
       ended(lane);
       const { podsToRestart, abandoned, withheld } = lane;
       if (pair) this.#lanes.set(key, { ...newLane(pair), podsToRestart, abandoned, withheld });
@@ -85,6 +97,7 @@ function newLane(pair: (PairId & Partial<PairFacts>) | undefined): Lane {
     pair: pair && { key: pair.key, volume: pair.volume, nodeName: pair.nodeName },
     migrated: pair?.source?.spec.migrated === true,
     attachmentUid: pair?.attachment?.uid,
+    confirmedOn: pair?.attachment?.attached ? pair.attachment.nodeId : undefined,
     attachBeganMs: undefined,
     detachBeganMs: undefined,
     withheld: [],
@@ -94,6 +107,25 @@ function newLane(pair: (PairId & Partial<PairFacts>) | undefined): Lane {
 /** Only the disks with something to remember have an entry. */
 export class Memories {
   readonly #byDisk = new Map<string, DiskMemory>();
+  /** By disk, the one that was detached longest ago first. These outlast the disk's histories. */
+  readonly #detaches = new Map<string, readonly OwnDetach[]>();
+
+  ownDetaches(disk: string): readonly OwnDetach[] {
+    return this.#detaches.get(disk) ?? NO_DETACHES;
+  }
+
+  /** The lane's attachment has gone. */
+  noteEnded(disk: string, { confirmedOn: nodeId, detached, released }: Lane, nowMs: number): void {
+    if (nodeId === undefined || (!detached && released === undefined)) return;
+    const isRecent = ({ atMs }: OwnDetach): boolean => nowMs - atMs < LISTING_LAG_MS;
+    for (const [other, detaches] of this.#detaches) {
+      if (detaches.some(isRecent)) break;
+      this.#detaches.delete(other);
+    }
+    const earlier = this.ownDetaches(disk).filter(isRecent);
+    this.#detaches.delete(disk);
+    this.#detaches.set(disk, [...earlier, { nodeId, atMs: nowMs }]);
+  }
 
   all(): Iterable<DiskMemory> {
     return this.#byDisk.values();

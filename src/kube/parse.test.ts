@@ -67,7 +67,7 @@ test.each([
 
 test("a generic ephemeral volume's claim is named after its pod", () => {
   const body = { metadata: { namespace: "shop", name: "db" }, spec: { volumes: [{ name: "scratch", ephemeral: {} }] } };
-  expect(parse(parsePod, body).claims).toEqual([{ key: "shop/db-scratch", ephemeral: true }]);
+  expect(parse(parsePod, body).claims).toEqual([{ key: "shop/db-scratch", ephemeral: true, readOnly: false }]);
 });
 
 test.each([

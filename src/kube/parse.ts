@@ -20,6 +20,7 @@ import {
   OWN_TAINT,
   readAbandoned,
   readHolder,
+  readNotAttachedTo,
   readRecord,
 } from "../core/cluster/records.ts";
 import { type Fields, fields, integer, isFields, items, text, texts, timeMs } from "../core/fields.ts";
@@ -60,9 +61,10 @@ export const parsePod: Parser<PodFacts> = (object, id) => {
   for (const volume of items(spec.volumes).map(fields)) {
     const name = text(volume.name);
     if (isFields(volume.persistentVolumeClaim)) {
-      claims.push({ key: `${namespace}/${text(volume.persistentVolumeClaim.claimName)}`, ephemeral: false });
+      const { claimName, readOnly } = volume.persistentVolumeClaim;
+      claims.push({ key: `${namespace}/${text(claimName)}`, ephemeral: false, readOnly: readOnly === true });
     } else if (isFields(volume.ephemeral)) {
-      claims.push({ key: `${id.key}-${name}`, ephemeral: true });
+      claims.push({ key: `${id.key}-${name}`, ephemeral: true, readOnly: false });
     } else {
       const source = attachableSpec(volume, ownerOf({ inline: true, name, namespace }));
       if (source) inline.push(source);
@@ -147,6 +149,7 @@ export const parsePv: Parser<PvFacts> = (object, id) => {
     ignored: isIgnored(annotations),
     holder: readHolder(annotations),
     abandonedOn: sharedJson(readAbandoned(annotations)),
+    notAttachedTo: sharedJson(readNotAttachedTo(annotations)),
   };
 };
 

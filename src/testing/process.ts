@@ -8,7 +8,7 @@ import { TestApi } from "./api.ts";
 import { DISK, DRIVER, type TestObject, withBasics } from "./objects.ts";
 
 export interface Wiring extends Partial<RunOptions> {
-  readonly driver?: "plain" | "listing" | "native" | "none";
+  readonly driver?: "plain" | "listing" | "unpublishing" | "native" | "none";
   readonly cloud?: boolean;
 }
 
@@ -58,7 +58,8 @@ export class TestProcess extends TestApi {
 
   #driver(kind: Wiring["driver"]): StorageDriver {
     const [listsAttachments, isProvider] = [kind === "listing", kind === "native"];
-    const abilities = { publishes: true, publishesReadOnly: false, singleNodeMultiWriter: false, listsAttachments };
+    const publishes = kind !== "unpublishing";
+    const abilities = { publishes, publishesReadOnly: false, singleNodeMultiWriter: false, listsAttachments };
     return {
       address: "/csi/socket",
       identify: async () => ({ ok: true, value: { name: DRIVER, ...abilities, isProvider } }),
@@ -74,7 +75,10 @@ export class TestProcess extends TestApi {
         await sleep(this.clock, 10);
         return this.detach(request);
       },
-      list: async () => ({ ok: true, value: [{ handle: DISK.handle, nodeIds: [...this.holders] }] }),
+      list: async () =>
+        this.areDisksReadable
+          ? { ok: true, value: [{ handle: DISK.handle, nodeIds: [...this.holders] }] }
+          : { ok: false, code: 7, message: "denied" },
       close: () => undefined,
     };
   }

@@ -118,6 +118,7 @@ class Stage {
       awaitsDriver: false,
       provider: providerOf(this.#scene, nowMs),
       surveyedAtMs: undefined,
+      vettedAtMs: nowMs,
     });
     for (const [key, name] of spells) {
       if (this.#spells.get(key)?.name !== name) this.#spells.set(key, { name, sinceMs: nowMs });

@@ -37,6 +37,7 @@ export interface PodFacts extends ObjectFacts {
 export interface PodClaim {
   readonly key: string;
   readonly ephemeral: boolean;
+  readonly readOnly: boolean;
 }
 
 export interface ClaimFacts extends ObjectFacts {
@@ -57,6 +58,8 @@ export interface PvFacts extends ObjectFacts {
   readonly holder: Holder | undefined;
   /** Nodes to which an attach was given up without an answer. */
   readonly abandonedOn: readonly string[];
+  /** Node IDs that a driver lists wrongly, by an operator's word. */
+  readonly notAttachedTo: readonly string[];
 }
 
 /** What tells one machine from the next under the same node name. Any of it may be empty. */
@@ -150,6 +153,8 @@ export interface AttachmentRecord {
   readonly machine?: Machine | undefined;
   /** It may be mounted, although its status or the lack of a `volumesAttached` entry would suggest otherwise. */
   readonly offered?: boolean | undefined;
+  /** A pod has asked to write to it, though it may be shared only for reading. */
+  readonly written?: boolean | undefined;
   /** We made it for an attachment that only the provider knew, which a person may have mounted. */
   readonly orphan?: boolean | undefined;
   /** A detach of such a one may have begun, on this ground and during this boot of the machine. */

@@ -24,6 +24,7 @@ test("a VolumeAttachment's record", () => {
     "mooring/offered": "true",
     "mooring/released": "machine-off 7b9e",
     "mooring/orphan": "true",
+    "mooring/written": "true",
     "mooring/waiting-since": "2026-01-02T03:04:05.678Z node-gone",
     "mooring/node-is-off": "true",
   };
@@ -35,6 +36,7 @@ test("a VolumeAttachment's record", () => {
     offered: true,
     released: { ground: "machine-off", bootId: "7b9e" },
     orphan: true,
+    written: true,
     waiting: { sinceMs: Date.UTC(2026, 0, 2, 3, 4, 5, 678), spell: "node-gone" },
     nodeIsOff: true,
   };

@@ -15,6 +15,7 @@ export const ANNOTATION = {
   offered: "mooring/offered",
   released: "mooring/released",
   orphan: "mooring/orphan",
+  written: "mooring/written",
   waiting: "mooring/waiting-since",
   nodeIsOff: "mooring/node-is-off",
   ignore: "mooring/ignore",
@@ -22,6 +23,7 @@ export const ANNOTATION = {
   mounts: "mooring/mounts",
   holder: "mooring/holder",
   abandoned: "mooring/abandoned-attach",
+  notAttachedTo: "mooring/not-attached-to",
 } as const;
 
 /** Its value marks it as ours, so that it is never taken for an operator's word and only we lift it. */
@@ -49,6 +51,7 @@ export function readRecord(annotations: Fields): AttachmentRecord {
     machine: nodeUid === "" ? undefined : { nodeUid, providerId, systemUuid },
     offered: annotations[ANNOTATION.offered] === "true",
     released: readReleased(text(annotations[ANNOTATION.released])),
+    written: annotations[ANNOTATION.written] === "true",
     orphan: annotations[ANNOTATION.orphan] === "true",
     fence: text(annotations[ANNOTATION.fence]) || undefined,
     waiting: readWaiting(text(annotations[ANNOTATION.waiting])),
@@ -74,7 +77,7 @@ export function recordChanges(changes: AttachmentRecord): AnnotationChanges {
   for (const field of ["handle", "secret", "claim", "fence"] as const) {
     if (field in changes) annotations[ANNOTATION[field]] = changes[field] || null;
   }
-  for (const field of ["offered", "orphan", "nodeIsOff"] as const) {
+  for (const field of ["offered", "orphan", "written", "nodeIsOff"] as const) {
     if (field in changes) annotations[ANNOTATION[field]] = changes[field] ? "true" : null;
   }
   if ("machine" in changes) {
@@ -117,8 +120,16 @@ export function holderChanges(holder: Holder | undefined): AnnotationChanges {
   return { [ANNOTATION.holder]: JSON.stringify(stored) };
 }
 
+function readNames(value: unknown): readonly string[] {
+  return text(value).match(/[^,\s]+/g) ?? [];
+}
+
 export function readAbandoned(annotations: Fields): readonly string[] {
-  return text(annotations[ANNOTATION.abandoned]).match(/[^,\s]+/g) ?? [];
+  return readNames(annotations[ANNOTATION.abandoned]);
+}
+
+export function readNotAttachedTo(annotations: Fields): readonly string[] {
+  return readNames(annotations[ANNOTATION.notAttachedTo]);
 }
 
 export function abandonedChanges(nodeNames: readonly string[]): AnnotationChanges {

@@ -3,8 +3,10 @@
 import { type CallError, Code, describeError } from "../calls.ts";
 import { ANNOTATION } from "../cluster/records.ts";
 import type { FindingCode } from "../finding.ts";
+import { isOrphan } from "../rules/holding.ts";
 import type { Pair } from "../rules/situation.ts";
 import { AT_ONCE, BRIEFLY_MS, type Cause, cause, DISK_GONE_REMEDY } from "./cause.ts";
+import { wrongListingRemedy } from "./explain-listings.ts";
 import { vouchCommand } from "./explain-machines.ts";
 import { quoted } from "./shell.ts";
 
@@ -36,7 +38,7 @@ function remedyForError(pair: Pair, code: FindingCode, error: CallError): string
     case "attach-limit":
       return `Move this pod or another volume off ${pair.nodeName}, and check the count in its CSINode.`;
     case "orphaned-attachment":
-      return "Look the disk up at the provider. If another machine has it, make sure that it is not mounted there, then detach it.";
+      return `Look the disk up at the provider. If another machine has it, make sure that it is not mounted there, then detach it.${wrongListingRemedy(pair.rivals.find(isOrphan))}`;
     case "stuck-detach":
       return "Fix what the driver reports. Remove the finalizer only once the provider shows the disk detached with nothing pending.";
     default:

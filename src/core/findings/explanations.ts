@@ -17,13 +17,15 @@ import {
   OPERATION_MS,
   UNMOUNT_MS,
 } from "./cause.ts";
+import { wrongListingRemedy } from "./explain-listings.ts";
 import { quoted } from "./shell.ts";
 
 export function orphan(pair: Pair, nodeId: string): Cause {
   return cause(pair, "orphaned-attachment", OPERATION_MS, () => [
     `The disk is attached to ${nodeId}, and Kubernetes did not put it there or has lost its record.`,
     "It is freed unaided only from a machine of this cluster that is off, on the word of its agent, or with --free-orphans. " +
-      "Otherwise make sure that it is not mounted there, and detach it at the provider.",
+      "Otherwise make sure that it is not mounted there, and detach it at the provider." +
+      wrongListingRemedy(pair),
   ]);
 }
 
@@ -51,6 +53,14 @@ export function contested(pair: Pair): Cause {
     const others = pair.rivals
       .filter((rival) => isRecorded(rival) || rival.pods.length > 0)
       .map((rival) => rival.nodeName);
+    if (pair.access !== undefined) {
+      return [
+        `The volume allows one node that writes or many that read, but is in use on ${pair.nodeName} and also wanted or held on ` +
+          `${others.join(", ") || "another machine"}, and not all of them only read.`,
+        "Set readOnly: true on the claim in every pod's volumes, or stop the pods on all but one node. " +
+          "A node on which a pod has written counts as a writer until all its pods have let the volume go.",
+      ];
+    }
     return [
       `A single-node volume is in use on ${pair.nodeName} and also wanted or held on ${others.join(", ") || "another machine"}.`,
       "Stop the pods on all but one node. For a Deployment, use the Recreate strategy or a StatefulSet.",

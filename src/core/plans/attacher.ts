@@ -6,12 +6,16 @@ import type { Pair, ServedDriver } from "../rules/situation.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { claim, confirmAttach, recordFailure } from "./attach-calls.ts";
 import { callDetach, hasLeft } from "./detach-calls.ts";
+import { nextSightingAt } from "./orphans.ts";
 import { adopt } from "./recording.ts";
 import { verifyAttached, verifyingListingAt } from "./verify.ts";
 
 /** An attacher sees neither pods nor Nodes. The VolumeAttachment's existence is the wish, and its deletion the ground. */
 export function planAsAttacher(pair: Pair): Plan {
   const { attachment, driver } = pair;
+  const { stray } = pair.history;
+  if (stray && pair.rivals.some((rival) => rival.attachment?.attached === false))
+    return { listAtMs: nextSightingAt(stray) };
   if (!attachment || !driver) return NOTHING;
   if (attachment.deletedMs !== undefined) return undo(pair, attachment, driver);
   const adoption = attachment.claimed ? adopt(pair, attachment) : undefined;

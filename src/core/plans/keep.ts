@@ -41,7 +41,7 @@ export function shouldCancel(pair: Pair, attachment: AttachmentFacts): boolean {
   return pair.rivals.some((rival) => {
     if (!isRecorded(rival) && !isOrphan(rival))
       return !node.ready && rival.wants.length > 0 && !rival.handsOff && rival.site.node?.ready;
-    return mayHold(pair) && mayHold(rival) && outranks(rival, attachment);
+    return (mayHold(pair) || isOrphan(rival)) && mayHold(rival) && outranks(rival, attachment);
   });
 }
 
@@ -61,6 +61,8 @@ export function keep(pair: Pair, attachment: AttachmentFacts): Plan {
   const { orphan, released, offered } = attachment.record;
   if (orphan || released)
     return { step: { kind: "record", attachment, changes: { orphan: false, released: undefined } } };
+  if (pair.access === "writes" && !attachment.record.written)
+    return { step: { kind: "record", attachment, changes: { written: true } } };
   if (relationOf(pair) === "reregistered") return rereadCsiNode(pair) ?? rebind(pair, attachment, site.node);
   if (!attachment.attached) {
     if (reported) return withdraw(pair) ?? NOTHING;

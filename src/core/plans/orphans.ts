@@ -48,11 +48,13 @@ function awaitSighting(pair: Pair, stray: Stray): Plan {
   const ripensAtMs = Math.max(orphanAgedAt(stray), stray.firstEndedMs + READINGS_APART_MS);
   const lacksOnlyAge = isOurMachine(pair, stray) && orphanGround(pair) !== undefined && stray.lastBeganMs < ripensAtMs;
   const ripening = lacksOnlyAge ? { listAtMs: ripensAtMs, wakeAtMs: ripensAtMs } : NOTHING;
-  return together(pair.nowMs, ripening, { listAtMs: nextSightingAt(pair, stray) });
+  return together(pair.nowMs, ripening, {
+    listAtMs: podsKeptWaiting(pair).length > 0 ? nextSightingAt(stray) : undefined,
+  });
 }
 
-function nextSightingAt(pair: Pair, stray: Stray): number | undefined {
-  if (podsKeptWaiting(pair).length === 0) return undefined;
+/** For an orphan that keeps another node waiting. */
+export function nextSightingAt(stray: Stray): number | undefined {
   if (!isSeenTwice(stray)) return stray.firstEndedMs + READINGS_APART_MS;
   // While it is new, it is most likely a listing that lags behind a move.
   if (stray.lastBeganMs - stray.firstEndedMs < ORPHAN_AGE_MS) return stray.lastBeganMs + WHILE_PODS_WAIT_MS;

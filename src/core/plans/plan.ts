@@ -1,6 +1,7 @@
 import { isInUseError } from "../calls.ts";
 import { isDue } from "../rules/history.ts";
 import { isRecorded } from "../rules/holding.ts";
+import { needsVetting } from "../rules/other-holders.ts";
 import { isMachineOff, isPowerFresh, nextPowerReadingAt, silentFromMs } from "../rules/power.ts";
 import { nextListingAt } from "../rules/readings.ts";
 import type { Pair } from "../rules/situation.ts";
@@ -17,8 +18,8 @@ const LOOK_FOR_HOLDER_MS = 10_000;
 /** The next step for one pair, and the evidence that it waits for. */
 export function planFor(pair: Pair): Plan {
   if (pair.handsOff || !isSelected(pair)) return NOTHING;
-  if (pair.policy.mode === "attacher") return planAsAttacher(pair);
-  const plan = together(pair.nowMs, planSteps(pair), evidenceWanted(pair));
+  if (pair.policy.mode === "attacher") return afterVetting(pair, planAsAttacher(pair));
+  const plan = afterVetting(pair, together(pair.nowMs, planSteps(pair), evidenceWanted(pair)));
   const { step } = plan;
   const restsOnPower =
     step !== undefined &&
@@ -29,6 +30,16 @@ export function planFor(pair: Pair): Plan {
   // A stopped machine can be started at any moment, so every step on that ground has a reading of its own.
   return restsOnPower && !isPowerFresh(pair) && mayBeTaken(pair, plan)
     ? { ...plan, step: undefined, powerAtMs: pair.nowMs }
+    : plan;
+}
+
+/** Holds a step that leads to a publish back until a listing has had its say. */
+function afterVetting(pair: Pair, plan: Plan): Plan {
+  const { step } = plan;
+  const asksAttacher = step?.kind === "create" && !pair.driver && !step.record.offered;
+  const publishes = step?.kind === "attach" || step?.kind === "settle-attach" || asksAttacher;
+  return publishes && mayBeTaken(pair, plan) && needsVetting(pair)
+    ? { ...plan, step: undefined, listAtMs: Math.max(pair.nowMs, (pair.surveyedAtMs ?? 0) + 1) }
     : plan;
 }
 

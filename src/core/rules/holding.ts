@@ -4,7 +4,7 @@ import { codeInMessage, isNodeFull, isRealAnswer, isThrottled } from "../calls.t
 import type { PodFacts } from "../cluster/facts.ts";
 import type { PairFacts } from "../cluster/pair-facts.ts";
 import { relationOf } from "./machine.ts";
-import { isSeenTwice } from "./readings.ts";
+import { isBelieved } from "./other-holders.ts";
 import type { Pair } from "./situation.ts";
 
 /** Whether a kubelet was ever told that it could mount the volume. */
@@ -18,9 +18,10 @@ export function isRecorded(pair: PairFacts): boolean {
   return pair.attachment !== undefined || wasOffered(pair) || isLegacyMount;
 }
 
-/** The provider has the disk there, and nothing in Kubernetes says so. A driver's listing may name extra nodes. */
-export function isOrphan({ history: { stray } }: Pair): boolean {
-  return stray?.fromCloud === true && isSeenTwice(stray);
+/** The provider has the disk there, and nothing in Kubernetes says so. */
+export function isOrphan(pair: Pair): boolean {
+  const { stray } = pair.history;
+  return stray !== undefined && isBelieved(pair, stray);
 }
 
 /** Unknown, attaching and detaching all count. Only a VolumeAttachment that we know had no call does not. */
@@ -28,7 +29,7 @@ export function mayHold(pair: Pair): boolean {
   const { attachment, driver, history } = pair;
   if (isOrphan(pair)) return true;
   if (!attachment || !driver || wasOffered(pair) || attachment.deletedMs !== undefined) return isRecorded(pair);
-  return attachment.claimed && history.attach.state !== "never-made";
+  return attachment.claimed && (history.attach.state !== "never-made" || history.readings?.shows === "attached");
 }
 
 export function rivalMayHold(pair: Pair): boolean {

@@ -2,8 +2,13 @@ import type { PairFacts, VolumeFacts } from "../cluster/pair-facts.ts";
 import { mayBeSameDisk } from "../volumes/identity.ts";
 import { isSingleNode } from "../volumes/spec.ts";
 import type { History } from "./history.ts";
+import { wasOffered } from "./holding.ts";
+import { currentNodeId } from "./machine.ts";
+import { isDismissed } from "./other-holders.ts";
 import { machineKeyOf } from "./power.ts";
+import { isSameNodeId } from "./readings.ts";
 import type { Pair, Situation } from "./situation.ts";
+import { accessOf, admitsOnlyReaders } from "./writers.ts";
 
 export type Histories = (key: string) => History;
 
@@ -12,8 +17,12 @@ type Linking = Pair & { readonly rivals: Pair[]; readonly twins: Pair[] };
 export function relatePairs(volume: VolumeFacts, histories: Histories, situation: Situation): readonly Pair[] {
   const ignoredPvs = volume.pvs.flatMap(({ pv }) => (pv.ignored && pv.spec ? [pv.spec.id] : []));
   const { provider, drivers } = situation;
+  // An attacher sees no pods, so there the controller alone keeps writers apart.
+  const isForReaders = situation.policy.mode !== "attacher" && volume.pairs.some(admitsOnlyReaders);
   const pairs = volume.pairs.map((facts): Linking => {
-    const history = histories(facts.key);
+    const known = histories(facts.key);
+    const history = known.stray && isDismissed(known.stray, volume.pvs) ? { ...known, stray: undefined } : known;
+    const access = isForReaders ? accessOf(facts) : undefined;
     const machineKey = provider && machineKeyOf(facts, history, provider.coverage);
     // Spelled out, as spreading the facts and the situation costs more than the rest of most decisions.
     return {
@@ -33,13 +42,18 @@ export function relatePairs(volume: VolumeFacts, histories: Histories, situation
       policy: situation.policy,
       awaitsDriver: situation.awaitsDriver,
       surveyedAtMs: situation.surveyedAtMs,
+      vettedAtMs: situation.vettedAtMs,
+      ownDetaches: situation.ownDetaches,
       drivers,
       provider,
       history,
       machineKey,
       power: machineKey === undefined ? undefined : provider?.power(machineKey),
       driver: facts.volume.kind === "csi" ? drivers.get(facts.volume.driver) : undefined,
-      singleNode: [facts.source, ...facts.wants].some((source) => source !== undefined && isSingleNode(source.spec)),
+      access,
+      singleNode:
+        access === "writes" ||
+        [facts.source, ...facts.wants].some((source) => source !== undefined && isSingleNode(source.spec)),
       handsOff: isHandsOff(facts) || ignoredPvs.some((id) => mayBeSameDisk(id, facts.volume)),
       rivals: [],
       twins: [],
@@ -47,16 +61,27 @@ export function relatePairs(volume: VolumeFacts, histories: Histories, situation
   });
   // A volume shared by thousands of nodes has no neighbours to find, and must not cost their square.
   const isPlainlyShared =
-    pairs.every((pair) => !pair.singleNode) && new Set(pairs.map((pair) => pair.nodeName)).size === pairs.length;
+    pairs.every((pair) => !pair.singleNode && pair.access !== "unknown") &&
+    new Set(pairs.map((pair) => pair.nodeName)).size === pairs.length;
   if (isPlainlyShared) return pairs;
   for (const pair of pairs) {
     for (const other of pairs) {
       if (other === pair || !mayBeSameDisk(pair.volume, other.volume)) continue;
       if (other.nodeName === pair.nodeName) pair.twins.push(other);
-      else if (pair.singleNode || other.singleNode) pair.rivals.push(other);
+      else if ((excludes(pair, other) || excludes(other, pair)) && !isListingOf(other, pair)) pair.rivals.push(other);
     }
   }
   return pairs;
+}
+
+/** A mount that may be writable keeps newcomers out, but is no reason to trouble nodes that read already. */
+function excludes(pair: Pair, other: Pair): boolean {
+  return pair.singleNode || (pair.access === "unknown" && !wasOffered(other));
+}
+
+/** An attacher sees no Nodes, so it knows a listed machine by its ID alone. */
+function isListingOf({ history: { stray } }: Pair, pair: Pair): boolean {
+  return stray !== undefined && isSameNodeId(stray.nodeId, pair.attachment?.nodeId ?? currentNodeId(pair));
 }
 
 function isHandsOff({ site: { node }, attachment, heldThrough }: PairFacts): boolean {

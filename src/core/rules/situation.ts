@@ -3,6 +3,7 @@ import type { DriverAbilities } from "../driver.ts";
 import type { Coverage, PowerReading } from "../provider.ts";
 import type { Repair } from "../repairs.ts";
 import type { History } from "./history.ts";
+import type { Access } from "./writers.ts";
 
 export interface Policy {
   /** An attacher acts on VolumeAttachments that another controller creates and deletes. */
@@ -11,6 +12,8 @@ export interface Policy {
   readonly forceDetachAfterMs: number;
   /** Drivers whose detach does not cut the old writer off, besides the built-in ones. */
   readonly neverForceDetachDrivers: readonly string[];
+  /** Drivers whose listings name machines that do not have the disk, and so hold no publish back. */
+  readonly driversListingExtraNodes?: readonly string[] | undefined;
   readonly defaultFsType: string;
   /** A live kubelet that does not list an orphan is enough to free it. */
   readonly freeOrphans: boolean;
@@ -55,6 +58,12 @@ export interface ServedDriver {
   readonly reachable: boolean;
 }
 
+/** We took the disk off this machine, where it had been confirmed. */
+export interface OwnDetach {
+  readonly nodeId: string;
+  readonly atMs: number;
+}
+
 export interface Situation {
   readonly nowMs: number;
   readonly policy: Policy;
@@ -64,6 +73,10 @@ export interface Situation {
   readonly provider: ProviderView | undefined;
   /** When the last listing that was looked at for this disk began. */
   readonly surveyedAtMs: number | undefined;
+  /** When a listing last looked for holders of this disk that no object records, whether or not it succeeded. */
+  readonly vettedAtMs?: number | undefined;
+  /** The recent ones, oldest first. */
+  readonly ownDetaches?: readonly OwnDetach[] | undefined;
 }
 
 /** A pair as the rules see it: its facts, its history and its neighbours. */
@@ -74,7 +87,10 @@ export interface Pair extends PairFacts, Situation {
   /** Undefined when no source of power readings covers the machine that has the volume. */
   readonly machineKey: string | undefined;
   readonly power: PowerFacts | undefined;
+  /** By its access modes, or because this node writes to a volume that is shared only for reading. */
   readonly singleNode: boolean;
+  /** Undefined unless the volume is shared only for reading. */
+  readonly access: Access | undefined;
   /** Someone has asked us to leave it alone, or its kubelet attaches for itself. */
   readonly handsOff: boolean;
   /** The same disk on other nodes, where it may be on only one. */

@@ -26,6 +26,11 @@ export function isSingleNode({ accessModes }: VolumeSpec): boolean {
   return accessModes.length > 0 && !accessModes.includes(RWX) && !accessModes.includes(ROX);
 }
 
+/** One node may write, or many may read. */
+export function isSharedOnlyForReading({ accessModes }: VolumeSpec): boolean {
+  return accessModes.includes(RWO) && accessModes.includes(ROX) && !accessModes.includes(RWX);
+}
+
 function csiAccessMode(
   modes: readonly string[],
   { singleNodeMultiWriter }: DriverAbilities,

@@ -56,6 +56,17 @@ export const multiAttach: Adviser = (found, snapshot) => {
       unsafe: "Force-deleting the pod. Its containers would go on writing.",
     };
   }
+  if (pair.access !== undefined) {
+    return {
+      summary: `The volume allows one node that writes or many that read, but ${holders} has it on ${nodeName}, ${elsewhere} has or wants it too, and not all of them only read.`,
+      next: "Nothing. mooring's controller gives it to no further node, and takes it from none that has it.",
+      steps: [
+        step("Stop the pods on all but one node. For those on this one:", ...run.deletePods(pair.pods)),
+        step("To share it, set readOnly: true on the claim in every pod's volumes."),
+      ],
+      unsafe: RELABELLING,
+    };
+  }
   const [holder] = pair.pods;
   const deployment = holder && snapshot.pod(holder).deployment;
   const key = holder && deployment && `${namespaceOf(holder.key)}/${deployment}`;

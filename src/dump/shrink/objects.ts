@@ -44,7 +44,7 @@ const DISKS: Shapes = {
   vsphereVolume: named("volumePath"),
 };
 
-const POD_SOURCES: Shapes = { ...DISKS, persistentVolumeClaim: named("claimName"), ephemeral: {} };
+const POD_SOURCES: Shapes = { ...DISKS, persistentVolumeClaim: named("claimName", "readOnly"), ephemeral: {} };
 const REQUIREMENT = named("key", "operator", "values");
 
 const PV_SPEC: Shapes = {

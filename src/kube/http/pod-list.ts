@@ -19,7 +19,7 @@ const VOLUME_SOURCE: Shape = {
       6: ["readOnly", bool],
     }),
   ],
-  10: ["persistentVolumeClaim", message({ 1: ["claimName", string] })],
+  10: ["persistentVolumeClaim", message({ 1: ["claimName", string], 2: ["readOnly", bool] })],
   12: ["flexVolume", message({ 1: ["driver", string], 2: ["fsType", string], 4: ["readOnly", bool] })],
   13: ["cinder", BY_VOLUME_ID],
   17: [
