@@ -7,5 +7,10 @@ export const Exit = {
 
 export const VERDICT_EXITS = { healthy: 0, stuck: 1, unknown: 2 } as const;
 
+/** The code of a command that could not do its work. kubectl drain has one code for every failure. */
+export function failureCodeOf(command: string): number {
+  return command === "drain" ? Exit.failed : Exit.misconfigured;
+}
+
 /** A fault in the command line or in what it names. The message is one line with the cause and the next step. */
 export class UsageError extends Error {}

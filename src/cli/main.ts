@@ -1,15 +1,8 @@
 #!/usr/bin/env node
+import { exitOnFailures } from "./failures.ts";
 import { runCommandLine } from "./program.ts";
 
-// A reader that goes away, as `head` does, is no fault. Output is dropped and the exit code still tells the outcome.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE" && stream === process.stdout) {
-      process.stderr.write(`mooring: cannot write to standard output (${error.code})\n`);
-      process.exit(1);
-    }
-  });
-}
+exitOnFailures(process.argv[2] ?? "");
 
 const out = (text: string): void => void process.stdout.write(text);
 const err = (text: string): void => void process.stderr.write(text);
