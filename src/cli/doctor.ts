@@ -24,7 +24,7 @@ export async function doctor(flags: DoctorFlags, streams: Streams): Promise<numb
     if (flags.watch) return watch(source, flags, streams);
     const diagnosis = flags.filename
       ? diagnosisOf(await look(source), source.namespace)
-      : await lookLive(source, streams);
+      : await lookLive(source, streams, new Persistence());
     for (const piece of render(diagnosis, flags)) streams.out(piece);
     return VERDICT_EXITS[diagnosis.report.verdict];
   });
@@ -42,8 +42,7 @@ async function lookAndWeigh(source: Source, persistence: Persistence): Promise<[
   return [diagnosisOf(examination, source.namespace, lasting), examination.cases.length - lasting.length];
 }
 
-async function lookLive(source: Source, streams: Streams): Promise<Diagnosis> {
-  const persistence = new Persistence();
+async function lookLive(source: Source, streams: Streams, persistence: Persistence): Promise<Diagnosis> {
   // Returning lets the first look be collected, which on a large cluster halves the memory.
   const lookOnce = async (): Promise<Diagnosis | number> => {
     const [diagnosis, undated] = await lookAndWeigh(source, persistence);
@@ -77,8 +76,13 @@ async function watch(source: Source, flags: DoctorFlags, streams: Streams): Prom
   let shown: string | undefined;
   for (;;) {
     const beganMs = performance.now();
+    const isFirst = shown === undefined;
     try {
-      const [diagnosis] = (await Promise.race([lookAndWeigh(source, persistence), stopped])) ?? [];
+      // What the first look cannot date may have been stuck for days. What a later one finds is new.
+      const looking = isFirst
+        ? lookLive(source, streams, persistence)
+        : lookAndWeigh(source, persistence).then(([one]) => one);
+      const diagnosis = await Promise.race([looking, stopped]);
       if (!diagnosis) return exitCode;
       const { report } = diagnosis;
       const text = `${flags.output === "text" ? `As of ${report.now}\n` : ""}${[...render(diagnosis, flags)].join("")}`;
@@ -87,12 +91,12 @@ async function watch(source: Source, flags: DoctorFlags, streams: Streams): Prom
       shown = gistOf(report);
       exitCode = VERDICT_EXITS[report.verdict];
     } catch (error) {
-      if (!(error instanceof IntakeError) || shown === undefined) throw error;
+      if (!(error instanceof IntakeError) || isFirst) throw error;
       if (shown !== error.message) say(streams, `${error.message}; the report above is out of date, trying again`);
       shown = error.message;
       exitCode = VERDICT_EXITS.unknown;
     }
-    const pauseMs = Math.max(WATCH_PAUSE_MS, (performance.now() - beganMs) * WATCH_REST);
+    const pauseMs = Math.max(WATCH_PAUSE_MS, isFirst ? 0 : (performance.now() - beganMs) * WATCH_REST);
     if (!(await Promise.race([sleep(pauseMs, true), stopped]))) return exitCode;
   }
 }

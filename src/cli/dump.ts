@@ -13,6 +13,10 @@ export function dump(flags: DumpFlags, err: (text: string) => void): Promise<num
   return withSource(flags, streams, async ({ read }) => {
     const small = new SmallDump();
     const intake = await read(small);
+    const where = `namespace ${flags.namespace}`;
+    if (intake.namespace === "absent")
+      throw new UsageError(`${where}: there is no such namespace; see kubectl get namespaces`);
+    if (intake.namespace === "unknown") say(streams, `${where} has no pod or claim that could be read; check its name`);
     await write(Readable.from(small.text(intake)), flags.outputFile);
     for (const reason of intake.unread.values()) say(streams, reason);
     const missing = INTAKE_RESOURCES.filter((resource) => !intake.known.has(resource) && !intake.unread.has(resource));

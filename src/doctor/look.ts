@@ -1,5 +1,8 @@
 // One look at dumps or at a cluster, and what it takes to trust a state that has no timestamp.
+import type { PairFacts } from "../core/cluster/pair-facts.ts";
 import type { PowerReading } from "../core/provider.ts";
+import { NO_HISTORY } from "../core/rules/history.ts";
+import { machineKeyOf } from "../core/rules/power.ts";
 import type { Intake, Sink } from "../dump/intake.ts";
 import type { Provider } from "../engine/ports.ts";
 import { keyOf } from "./checks/case.ts";
@@ -8,7 +11,6 @@ import { Surveyor } from "./checks/survey.ts";
 import { type Cloud, cloudsInListings, UNREAD } from "./snapshot/clouds.ts";
 import { Collector } from "./snapshot/collector.ts";
 import { Snapshot } from "./snapshot/snapshot.ts";
-import { count } from "./words/advice.ts";
 
 const PROVIDER_TIMEOUT_MS = 20_000;
 const MS_PER_VOLUME = 2;
@@ -46,19 +48,26 @@ export async function look({ read, namespace, nowMs, provider }: Source): Promis
     powers = await provider.readPower([...examination.doubted], { timeoutMs: PROVIDER_TIMEOUT_MS });
     examination = examine(surveyor, namespace);
   }
-  const unknown = [...(disks?.values() ?? [])].flatMap((disk) => (disk.state === "unknown" ? disk.detail : []));
-  const unasked = unknown.length > 0 ? [`${count(unknown.length, "disk")} at the provider: ${unknown[0]}`] : [];
-  return { ...examination, unasked };
+  const isIdle = examination.checked > 0 && handles.length === 0 && !coversSomeMachine(provider, surveyor);
+  return { ...examination, idleProvider: isIdle ? provider.name : undefined };
+}
+
+function coversSomeMachine(provider: Provider, surveyor: Surveyor): boolean {
+  const isCovered = (pair: PairFacts): boolean => machineKeyOf(pair, NO_HISTORY, provider) !== undefined;
+  return surveyor.snapshot.disks.some((disk) => surveyor.survey(disk).pairs.some(isCovered));
 }
 
 /** Lets a state with no timestamp through only once successive looks have shown it for a while. */
 export class Persistence {
   #firstSeenMs = new Map<string, number>();
 
-  lasting({ cases }: Examination, monotonicMs: number): readonly DatedCase[] {
+  lasting({ cases, surveyor: { snapshot } }: Examination, monotonicMs: number): readonly DatedCase[] {
+    // A kubelet that has renewed its Lease between two looks lives, whatever time it wrote there.
+    const stateOf = (found: DatedCase): string =>
+      `${keyOf(found)} ${found.code === "node-down" && found.pair?.site.node?.ready && snapshot.leaseRenewedMs(found.nodeName)}`;
     const before = this.#firstSeenMs;
-    this.#firstSeenMs = new Map(cases.map((found) => [keyOf(found), before.get(keyOf(found)) ?? monotonicMs]));
-    const seenForMs = (found: DatedCase): number => monotonicMs - (before.get(keyOf(found)) ?? monotonicMs);
+    this.#firstSeenMs = new Map(cases.map((found) => [stateOf(found), before.get(stateOf(found)) ?? monotonicMs]));
+    const seenForMs = (found: DatedCase): number => monotonicMs - (before.get(stateOf(found)) ?? monotonicMs);
     return cases.filter((found) => found.verdict === "lasting" || seenForMs(found) >= SECOND_LOOK_MS);
   }
 }

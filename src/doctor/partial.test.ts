@@ -38,9 +38,10 @@ describe("an unread kind is not an absent one", () => {
     }
   });
 
-  test("without CSINodes no driver is missing, and the report says that this went unchecked", async () => {
+  test("without CSINodes no driver is missing, and a waiting pod is not called healthy", async () => {
     const { report } = await diagnosed([...HEALTHY, waiter("node-a")], { without: ["csinodes"] });
-    expect(report).toMatchObject({ verdict: "healthy", unchecked: [expect.stringContaining("csinodes")] });
+    expect(report).toMatchObject({ verdict: "unknown", findings: [] });
+    expect(report.unchecked[0]).toContain("csinodes");
   });
 
   test("without CSIDrivers, a driver that leaves no trace is taken not to attach", async () => {

@@ -62,6 +62,8 @@ export interface Intake {
   readonly known: ReadonlyMap<IntakeResource, Scope>;
   /** Why a live list failed, as one line with the next step. */
   readonly unread: ReadonlyMap<IntakeResource, string>;
+  /** Of the one namespace that a live read was limited to. */
+  readonly namespace?: "exists" | "absent" | "unknown" | undefined;
   /** The cloud listings that were read. One is incomplete when it ends with a token for a further page. */
   readonly listings: ReadonlyMap<CloudListing, { readonly complete: boolean }>;
   /**

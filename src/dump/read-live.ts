@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { fields, items, text } from "../core/fields.ts";
-import { describeFailure, isOk } from "../kube/responses.ts";
+import { describeFailure, isAbsent, isOk } from "../kube/responses.ts";
 import { type ApiResponse, type ApiTarget, type ApiTransport, NO_ANSWER } from "../kube/transport.ts";
 import { INTAKE_RESOURCES, type Intake, IntakeError, type IntakeResource, type Scope, type Sink } from "./intake.ts";
 import { Gate } from "./objects/gate.ts";
@@ -25,6 +25,8 @@ const MAX_DELAY_MS = 10_000;
 class LiveReader {
   readonly warnings: string[] = [];
   serverTimeMs: number | undefined;
+  /** Those of which a list had an object. */
+  readonly found = new Set<IntakeResource>();
   #answered = false;
   readonly #transport: ApiTransport;
   readonly #gate: Gate;
@@ -41,7 +43,7 @@ class LiveReader {
     let token = "";
     for (let restarts = 0; ; ) {
       const query: Record<string, string> = token === "" ? { limit: PAGE_SIZE } : { limit: PAGE_SIZE, continue: token };
-      const response = await this.#page({ resource, namespace, query });
+      const response = await this.#read({ resource, namespace, query }, "list");
       const body = fields(response.body);
       const next = text(fields(body.metadata).continue);
       if (response.status === 410 && restarts++ < MAX_RESTARTS) {
@@ -58,15 +60,23 @@ class LiveReader {
         };
       }
       for (const object of items(body.items).map(fields)) if (isWellFormed(object)) this.#gate.object(resource, object);
+      if (items(body.items).length > 0) this.found.add(resource);
       if (next === "") return undefined;
       token = next;
     }
   }
 
-  async #page(target: ApiTarget): Promise<ApiResponse> {
+  /** A list in a namespace that does not exist is simply empty. */
+  async lookUp(namespace: string): Promise<Intake["namespace"]> {
+    if (this.found.has("pods") || this.found.has("persistentvolumeclaims")) return "exists";
+    const response = await this.#read({ resource: "namespaces", name: namespace }, "get");
+    return isOk(response) ? "exists" : isAbsent(response) ? "absent" : "unknown";
+  }
+
+  async #read(target: ApiTarget, verb: "get" | "list"): Promise<ApiResponse> {
     for (let tries = 1; ; tries++) {
       const timeoutMs = this.#answered ? PAGE_TIMEOUT_MS : FIRST_TIMEOUT_MS;
-      const response = await this.#transport.request({ ...target, verb: "list", timeoutMs });
+      const response = await this.#transport.request({ ...target, verb, timeoutMs });
       const { status, retryAfterMs, dateMs } = response;
       this.#answered ||= status !== NO_ANSWER;
       this.serverTimeMs ??= dateMs;
@@ -114,5 +124,6 @@ export async function readLive(transport: ApiTransport, options: LiveOptions, si
     throw new IntakeError(`may not list anything at ${transport.server}; ask for ${wanted}${orNarrow}`);
   }
   const newestMs = reader.serverTimeMs ?? gate.newestMs;
-  return { known, unread, listings: new Map(), newestMs, warnings: reader.warnings };
+  const namespace = options.namespace ? await reader.lookUp(options.namespace) : undefined;
+  return { known, unread, namespace, listings: new Map(), newestMs, warnings: reader.warnings };
 }

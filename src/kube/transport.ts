@@ -1,6 +1,7 @@
 export const RESOURCES = {
   pods: { apiVersion: "v1", kind: "Pod" },
   nodes: { apiVersion: "v1", kind: "Node" },
+  namespaces: { apiVersion: "v1", kind: "Namespace" },
   persistentvolumes: { apiVersion: "v1", kind: "PersistentVolume" },
   persistentvolumeclaims: { apiVersion: "v1", kind: "PersistentVolumeClaim" },
   secrets: { apiVersion: "v1", kind: "Secret" },

@@ -85,6 +85,7 @@ export async function inspectOnce(
     .map((trouble) => findingOf(trouble, nodeName))
     .sort((one, other) => MOUNT_CODES.indexOf(one.code) - MOUNT_CODES.indexOf(other.code));
   const { blindSpot } = inspection.state;
+  if (blindSpot) unchecked.add(blindSpot);
   const verdict = findings.length > 0 ? "stuck" : unchecked.size > 0 ? "unknown" : "healthy";
   const { mounted } = inspection;
   return {
@@ -92,7 +93,7 @@ export async function inspectOnce(
     verdict,
     node: nodeName,
     mounted,
-    unchecked: [...unchecked, ...(blindSpot ? [blindSpot] : [])],
+    unchecked: [...unchecked],
     repairs,
     findings,
   };

@@ -5,6 +5,7 @@ metadata:
   {{- include "mooring.clusterMetadata" (list . "doctor") | nindent 2 }}
 rules:
   - { apiGroups: [""], resources: [nodes, pods, persistentvolumeclaims, persistentvolumes, events], verbs: [list] }
+  - { apiGroups: [""], resources: [namespaces], verbs: [get] }
   - { apiGroups: [storage.k8s.io], resources: [csidrivers, csinodes, volumeattachments], verbs: [list] }
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list] }
 ---

@@ -3,6 +3,7 @@ import type { PodFacts } from "../../core/cluster/facts.ts";
 import { needsItsVolumes } from "../../core/cluster/wants.ts";
 import { timeMs } from "../../core/fields.ts";
 import type { FindingCode } from "../../core/finding.ts";
+import { isMachineOff } from "../../core/rules/power.ts";
 import type { Pair } from "../../core/rules/situation.ts";
 import { earliest, latest } from "../snapshot/details.ts";
 import { isWaiting, namespaceOf, type Snapshot } from "../snapshot/snapshot.ts";
@@ -39,6 +40,12 @@ interface Bounds {
 
 export function ageOf(found: Case, snapshot: Snapshot): Age {
   if (found.trouble) return { verdict: "lasting", sinceMs: found.trouble.sinceMs };
+  if (found.code === "node-down" && found.pair && isMachineOff(found.pair)) {
+    // That is no normal operation. But while the Node is Ready, the old Lease may only be that of a slow clock.
+    const { node } = found.pair.site;
+    if (node?.ready) return { verdict: "undated", sinceMs: snapshot.leaseRenewedMs(found.nodeName) };
+    return { verdict: "lasting", sinceMs: timeMs(node?.readyChangedAt) };
+  }
   const isSilentOperation = /^stuck-(attach|detach)$/.test(found.code) && found.error === undefined;
   const quietMs = Math.max(found.quietMs, QUIET_MS[found.code] ?? (isSilentOperation ? OPERATION_MS : LEAST_QUIET_MS));
   const bounds = boundsOf(found, snapshot);
@@ -75,7 +82,7 @@ function boundsOf(found: Case, snapshot: Snapshot): Bounds {
       return { notBefore: [created, registered], since: [registered, waited] };
     }
     case "node-down":
-      return { notBefore: node?.ready ? [] : [readyChanged], since: node?.ready ? [waited] : [readyChanged, waited] };
+      return { notBefore: [readyChanged], since: [readyChanged, waited] };
     case "agent-down":
     case "stuck-unmount":
     case "dangling-attachment": {

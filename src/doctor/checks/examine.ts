@@ -1,10 +1,10 @@
 import type { PodFacts } from "../../core/cluster/facts.ts";
 import { MultiMap } from "../../core/cluster/multimap.ts";
-import { nextPowerReadingAt } from "../../core/rules/power.ts";
 import type { Pair } from "../../core/rules/situation.ts";
 import { namespaceOf } from "../snapshot/snapshot.ts";
 import { type Age, ageOf } from "./age.ts";
 import { agentCases } from "./agents.ts";
+import { type BlindSpot, blindSpotOf, isInDoubt } from "./blind-spots.ts";
 import { type Case, keyOf, leadOf } from "./case.ts";
 import { PairChecks } from "./pairs.ts";
 import { PodChecks } from "./pods.ts";
@@ -22,8 +22,10 @@ export interface Examination {
   readonly unread: ReadonlySet<string>;
   /** The machines whose power would settle something. */
   readonly doubted: ReadonlySet<string>;
-  /** What a provider could not say, one line each. */
-  readonly unasked: readonly string[];
+  /** By disk. */
+  readonly blindSpots: ReadonlyMap<string, BlindSpot>;
+  /** The name of a provider that was given, and covers none of the volumes that were checked. */
+  readonly idleProvider?: string | undefined;
 }
 
 /** With a namespace, only the volumes that its claims or pods name are looked at. */
@@ -33,6 +35,7 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
   const byVolume = new MultiMap<Case>();
   const doubted = new Set<string>();
   const unread = new Set<string>();
+  const blindSpots = new Map<string, BlindSpot>();
   const explained = new Set<PodFacts>();
   const isInScope = (key: string): boolean => namespace === undefined || namespaceOf(key) === namespace;
   let checked = 0;
@@ -41,9 +44,10 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
     const survey = surveyor.survey(disk);
     if (namespace !== undefined && !ownersOf(survey, surveyor).some(isInScope)) continue;
     if (survey.pairs.length > 0) checked++;
+    const blindSpot = blindSpotOf(disk, survey, surveyor, pairChecks);
+    if (blindSpot) blindSpots.set(disk, blindSpot);
     for (const pair of survey.pairs) {
-      if (pair.machineKey && nextPowerReadingAt(pair) !== undefined) doubted.add(pair.machineKey);
-      if (pair.history.stray && pair.machineKey) doubted.add(pair.machineKey);
+      if (pair.machineKey && isInDoubt(pair, surveyor)) doubted.add(pair.machineKey);
       const found = pairChecks.check(pair, survey.pvs);
       if (found === "unread") unread.add(disk);
       if (typeof found !== "object") continue;
@@ -76,7 +80,7 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
     const found = lead?.verdict === "young" && older.length > 0 ? date(leadOf(older)) : lead;
     if (found) (found.verdict === "young" ? young : cases).push(found);
   }
-  return { surveyor, cases, young, checked, unread, doubted, unasked: [] };
+  return { surveyor, cases, young, checked, unread, doubted, blindSpots };
 }
 
 /** Pairs that compete for a disk are one volume's trouble. Each node of a shared volume has its own. */

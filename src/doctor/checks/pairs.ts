@@ -55,7 +55,7 @@ export class PairChecks {
 
   /** "unread" when the pair may be stuck for all that was read. */
   check(pair: Pair, pvs: readonly PvFacts[]): Case | "unread" | undefined {
-    if (this.#needsNoController(pair)) return undefined;
+    if (this.needsNoController(pair)) return undefined;
     const cause = causeOf(pair);
     const isSpeculation = cause !== undefined && this.#restsOnUnread(pair, cause.code, pvs);
     const late = cause && !isSpeculation ? this.#sharpen(pair, cause.code) : undefined;
@@ -86,7 +86,7 @@ export class PairChecks {
     );
   }
 
-  #needsNoController(pair: Pair): boolean {
+  needsNoController(pair: Pair): boolean {
     const { volume, attachment } = pair;
     const { cluster, runsMooring } = this.#snapshot;
     if (pair.handsOff) return true;

@@ -44,15 +44,18 @@ export class PodChecks {
     this.#snapshot = snapshot;
   }
 
-  /** "unread" when the pod waits and its volumes could not be followed. */
+  /** "unread" when the pod's volumes could not be followed. */
   check(pod: Pod): Case | "unread" | undefined {
-    if (!isWaiting(pod) || pod.phase === "Succeeded" || pod.phase === "Failed") return undefined;
+    if (pod.phase === "Succeeded" || pod.phase === "Failed") return undefined;
+    const unresolved = this.#isResolved(pod) ? undefined : "unread";
+    if (!isWaiting(pod)) return unresolved;
     const pvs = [...new Set(pod.claims.flatMap((use) => this.#snapshot.cluster.boundPv(pod, use) ?? []))];
-    if (pod.nodeName === "") return this.#unscheduled(pod, pvs);
+    if (pod.nodeName === "") return this.#unscheduled(pod, pvs) ?? unresolved;
     const names = pvs.map(({ spec }) => spec?.id.uniqueName);
     const double = pvs.find(({ spec }, at) => spec?.id.kind === "csi" && names.indexOf(spec.id.uniqueName) < at);
     if (double) return caseOf(pod, "duplicate-handle", double);
-    return this.#lostClaim(pod) ?? (this.#isFollowed(pod) ? undefined : (this.#fromEvents(pod, pvs) ?? "unread"));
+    const isFollowed = !unresolved && this.#knowsAttachments(pod, pvs);
+    return this.#lostClaim(pod) ?? (isFollowed ? undefined : (this.#fromEvents(pod, pvs) ?? "unread"));
   }
 
   #lostClaim(pod: Pod): Case | undefined {
@@ -65,14 +68,22 @@ export class PodChecks {
     return lost && caseOf(pod, "volume-gone", undefined, { claim: lost.key });
   }
 
-  #isFollowed(pod: Pod): boolean {
+  /** Each of its claims leads to a PV, or is known not to. */
+  #isResolved(pod: Pod): boolean {
     const snapshot = this.#snapshot;
-    const isResolved = pod.claims.every(
-      (use) =>
-        snapshot.cluster.boundPv(pod, use) ||
-        (snapshot.knows("persistentvolumes") && snapshot.knows("persistentvolumeclaims", namespaceOf(pod.key))),
-    );
-    return isResolved && snapshot.knows("volumeattachments");
+    return pod.claims.every((use) => {
+      if (snapshot.cluster.boundPv(pod, use)) return true;
+      const claim = snapshot.cluster.claim(use.key);
+      if (!claim) return snapshot.knows("persistentvolumeclaims", namespaceOf(pod.key));
+      return claim.volumeName === "" || snapshot.knows("persistentvolumes");
+    });
+  }
+
+  #knowsAttachments(pod: Pod, pvs: readonly PvFacts[]): boolean {
+    const snapshot = this.#snapshot;
+    if (snapshot.knows("volumeattachments")) return true;
+    const specs = [...pod.inline, ...pvs.flatMap(({ spec }) => spec ?? [])];
+    return !specs.some(({ id }) => id.kind === "csi" && snapshot.cluster.attachRequired(id.driver));
   }
 
   #fromEvents(pod: Pod, pvs: readonly PvFacts[]): Case | undefined {

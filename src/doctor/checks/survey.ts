@@ -6,7 +6,7 @@ import type { PairFacts } from "../../core/cluster/pair-facts.ts";
 import type { DiskReading } from "../../core/provider.ts";
 import { type History, NO_HISTORY } from "../../core/rules/history.ts";
 import { relatePairs } from "../../core/rules/pairs.ts";
-import { holderIdsOf } from "../../core/rules/power.ts";
+import { holderIdsOf, leaseOverdueAt, machineKeyOf, saysOff } from "../../core/rules/power.ts";
 import { type Listing, withReading, withSighting } from "../../core/rules/readings.ts";
 import type { Pair, Policy, ProviderView } from "../../core/rules/situation.ts";
 import { type Sighting, unaccountedHolders } from "../../core/rules/strays.ts";
@@ -54,7 +54,7 @@ export class Surveyor {
     const sightings = this.#sightings(named, facts.pairs);
     const pinned = sightings.map(({ pair }) => pair);
     if (pinned.length > 0) facts = gather(cluster, disk, pinned);
-    const pairs = assumeTheBest(facts.pairs, this.snapshot);
+    const pairs = assumeTheBest(facts.pairs, this.snapshot).map((pair) => this.#withSilence(pair, cloud));
     const histories = cloud && this.#histories(pairs, sightings, cloud);
     const situation = {
       nowMs,
@@ -65,6 +65,15 @@ export class Surveyor {
       surveyedAtMs: undefined,
     };
     return { pvs, pairs: relatePairs({ pairs, pvs: [] }, (key) => histories?.get(key) ?? NO_HISTORY, situation) };
+  }
+
+  /** What the node's Lease shows. Its time is by the node's own clock, so one from the future shows nothing. */
+  kubeletOf(nodeName: string): "heard" | "overdue" | "unknown" {
+    const { objects, nowMs } = this.snapshot;
+    const lease = objects.leases.get(nodeName);
+    const heardMs = this.snapshot.leaseRenewedMs(nodeName);
+    if (!lease || heardMs === undefined || heardMs > nowMs + lease.durationMs) return "unknown";
+    return nowMs < leaseOverdueAt({ lease, heardMs }, nowMs) ? "heard" : "overdue";
   }
 
   /** Undefined when no provider was asked about this kind of disk. */
@@ -82,6 +91,14 @@ export class Surveyor {
       this.#coversMost.set(cloud, cloud.mayBeFiltered ? found * 2 >= volumes.length : found > 0);
     }
     return this.#coversMost.get(cloud) === true;
+  }
+
+  /** A Node says Ready for most of a minute after its machine has gone off. Its Lease and its provider know sooner. */
+  #withSilence(pair: PairFacts, cloud: Cloud | undefined): PairFacts {
+    if (!cloud || !pair.site.node?.ready || this.kubeletOf(pair.nodeName) !== "overdue") return pair;
+    const machineKey = machineKeyOf(pair, NO_HISTORY, cloud.coverage);
+    if (machineKey === undefined || !saysOff(cloud.power(machineKey))) return pair;
+    return { ...pair, site: { ...pair.site, heardMs: this.snapshot.leaseRenewedMs(pair.nodeName) } };
   }
 
   #cloudOf(volume: VolumeId | undefined): Cloud | undefined {

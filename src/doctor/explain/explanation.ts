@@ -51,7 +51,11 @@ export function explain(asked: Target, namespace: string | undefined, examinatio
   const young = examination.young.filter((found) => tree.covers(found));
   const keys = [...tree.disks, ...[...tree.pods].map(({ key }) => key)];
   const unread = new Set(keys.filter((key) => examination.unread.has(key)));
-  const { report } = diagnosisOf({ ...examination, cases, young, unread, checked: tree.disks.size }, undefined);
+  const blindSpots = new Map([...examination.blindSpots].filter(([disk]) => tree.disks.has(disk)));
+  const { report } = diagnosisOf(
+    { ...examination, cases, young, unread, blindSpots, checked: tree.disks.size },
+    undefined,
+  );
   const isUnbound = ({ name, state, children }: Branch): boolean =>
     (name.startsWith("Claim ") && state === "waiting") || children.some(isUnbound);
   const isCalm = cases.length + young.length === 0;

@@ -20,6 +20,11 @@ export interface Cloud {
 }
 
 export const UNREAD: DiskReading = unknownDisk("it was not read");
+const ON_LATER_PAGE: DiskReading = {
+  state: "unknown",
+  detail: "the listing is incomplete; take it again, whole",
+  isUnread: true,
+};
 const NO_RECORDS: ReadonlyMap<string, Fields> = new Map();
 
 /** A machine that a listing lacks has no reading: terminated ones drop out, but so does whatever was filtered. */
@@ -34,9 +39,10 @@ export function cloudsInListings(snapshot: Snapshot): readonly Cloud[] {
     read: (volume: VolumeId) => DiskReading,
   ): readonly Cloud[] => {
     if (!listings.has(machines) && !listings.has(disks)) return [];
+    const unlisted = listings.has(disks) ? ON_LATER_PAGE : UNREAD;
     const disk = (volume: VolumeId): DiskReading => {
       const reading = read(volume);
-      return reading.state === "missing" && !listings.get(disks)?.complete ? UNREAD : reading;
+      return reading.state === "missing" && !listings.get(disks)?.complete ? unlisted : reading;
     };
     const powerOf = (key: string): PowerReading | undefined => {
       const instance = records(machines).get(key);

@@ -1,5 +1,7 @@
 import type { IntakeResource } from "../../dump/intake.ts";
 import type { Examination } from "../checks/examine.ts";
+import { namespaceOf, type Snapshot } from "../snapshot/snapshot.ts";
+import { coversNothing, unansweredLines } from "../unanswered.ts";
 import { count, someOf } from "./advice.ts";
 import { FULL_DUMP } from "./commands.ts";
 
@@ -18,16 +20,40 @@ export interface Gaps {
   readonly areSerious: boolean;
 }
 
+function hasAny(keys: Iterable<string>, namespace: string): boolean {
+  for (const key of keys) if (namespaceOf(key) === namespace) return true;
+  return false;
+}
+
+/** Why finding nothing in the namespace says nothing of the one that was meant. */
+function doubtAbout(namespace: string, snapshot: Snapshot): string | undefined {
+  const { intake, objects } = snapshot;
+  if (intake.namespace === "absent") return "there is no such namespace; see kubectl get namespaces";
+  if (intake.known.has("pods") && !snapshot.knows("pods", namespace)) return "the input has no list of its pods";
+  const keys = [objects.pods.keys(), objects.podsWithoutVolumes, objects.claims.keys()];
+  if (intake.namespace === "exists" || keys.some((some) => hasAny(some, namespace))) return undefined;
+  return "nothing to check there, as no pod or claim that was read is in it; check its name";
+}
+
+/** The unread kinds in which a volume could be stuck although nothing that was read points to it. */
+function kindsThatCouldHide({ intake, objects }: Snapshot, namespace: string | undefined): readonly IntakeResource[] {
+  const mayHaveVolumes = namespace === undefined || hasAny(objects.claims.keys(), namespace);
+  // A list of several kinds leaves out those that it found none of, but every cluster has nodes and pods.
+  const refused = (["volumeattachments", "persistentvolumes"] as const).filter((kind) => intake.unread.has(kind));
+  return mayHaveVolumes ? ["pods", "nodes", ...refused] : ["pods"];
+}
+
 export function gapsOf(
-  { surveyor: { snapshot }, checked, unread: skipped, unasked }: Examination,
+  { surveyor: { snapshot }, checked, unread: skipped, blindSpots, idleProvider }: Examination,
   namespace: string | undefined,
 ): Gaps {
   const { intake, objects } = snapshot;
   const unread = skipped.size;
+  const spots = [...blindSpots.values()];
+  const needed = new Set([...kindsThatCouldHide(snapshot, namespace), ...spots.flatMap(({ kinds }) => kinds)]);
   const hasVolumes = checked > 0 || objects.pvs.size > 0 || objects.claims.size > 0 || unread > 0;
-  // A list of several kinds does not show the ones that it found none of, and without volumes there are none to find.
   const missing = LOSSES.filter(
-    ([resource]) => !intake.known.has(resource) && (hasVolumes || resource === "pods" || intake.unread.has(resource)),
+    ([resource]) => !intake.known.has(resource) && (hasVolumes || needed.has(resource) || intake.unread.has(resource)),
   );
   const lines = missing.map(
     ([resource, loss]) => `${loss}: ${intake.unread.get(resource) ?? `the input has no list of ${resource}`}`,
@@ -35,16 +61,23 @@ export function gapsOf(
   for (const [resource, reason] of intake.unread) {
     if (resource !== "leases" && !missing.some(([one]) => one === resource)) lines.push(`${resource}: ${reason}`);
   }
-  const scope = intake.known.get("pods");
-  const lacksNamespace = namespace !== undefined && scope !== undefined && !snapshot.knows("pods", namespace);
-  if (lacksNamespace) lines.push(`namespace ${namespace}: the input has no list of its pods`);
-  const lacksCore = missing.some(([resource]) => resource !== "csinodes" && (checked > 0 || resource === "pods"));
-  if (unread > 0 && !lacksCore && !lacksNamespace) {
+  const doubt = namespace === undefined ? undefined : doubtAbout(namespace, snapshot);
+  if (doubt) lines.push(`namespace ${namespace}: ${doubt}`);
+  const lacksCore = missing.some(([resource]) => needed.has(resource));
+  if (unread > 0 && !lacksCore && !doubt) {
+    const scope = intake.known.get("pods");
     const where = scope === undefined || scope === "all" ? "" : `; pods were read only in ${someOf([...scope])}`;
-    lines.push(`${count(unread, "volume")} that may be in use by pods which were not read${where}`);
+    lines.push(`${count(unread, "volume")} whose pods, claims or PVs were not all read${where}`);
   }
-  lines.push(...unasked);
-  const areSerious = lacksCore || lacksNamespace || unread > 0;
-  if (areSerious && intake.unread.size === 0) lines.push(`a full dump comes from: ${FULL_DUMP}`);
-  return { lines, areSerious };
+  const unanswered = spots.flatMap((spot) => spot.unanswered);
+  lines.push(...unansweredLines(unanswered));
+  if (idleProvider) lines.push(coversNothing(idleProvider));
+  const lacksObjects = lacksCore || unread > 0;
+  if (lacksObjects && intake.unread.size === 0) {
+    lines.push(
+      `a full dump comes from mooring dump, which also records the kinds that a cluster has none of, or from: ${FULL_DUMP}`,
+    );
+  }
+  const lacksAnswers = idleProvider !== undefined || unanswered.some(({ isSerious }) => isSerious);
+  return { lines, areSerious: lacksObjects || lacksAnswers || doubt !== undefined };
 }

@@ -111,7 +111,7 @@ export const nodeDown: Adviser = (found, snapshot) => {
         `${taint}=nodeshutdown:NoExecute --overwrite`,
       );
   return {
-    summary: `Node ${nodeName} is not ready, and its volumes cannot move. ${powerClause(found)}`,
+    summary: `Node ${nodeName} ${found.pair?.site.node?.ready ? "is silent though still Ready" : "is not ready"}, and its volumes cannot move. ${powerClause(found)}`,
     evidence:
       others >= 2 ? [`${count(others, "other node")} failed within two minutes of it, which suggests a partition`] : [],
     next: nextForSilentNode(found, snapshot),
