@@ -73,7 +73,7 @@ test("it tells the causes of one error apart, and with fewer rights says what it
       { code: "stuck-unmount", volume: mounted.disk.uniqueName, node: a.name },
     ],
   });
-  expect(await full.report("-n", "kube-system", ...later())).toMatchObject({ code: 0, findings: [] });
+  expect(await full.report("-n", "kube-system", ...later())).toMatchObject({ code: 2, findings: [] });
   expect((await full.run("explain", `pv/${gone.name}`, ...later())).text).toContain(
     "Node node-c  deleted  <-- node-gone",
   );
