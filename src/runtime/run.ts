@@ -1,3 +1,4 @@
+import { failoverAdvice } from "../core/clouds/detect.ts";
 import { Cluster } from "../core/cluster/cluster.ts";
 import { countVolumes, type VolumeCount } from "../core/cluster/counts.ts";
 import { DriverLink } from "../engine/driver-link.ts";
@@ -212,7 +213,15 @@ class Process implements Running {
     if (mode === "controller") void this.#rivals.watchEvents(parts);
     this.#stage = "synced";
     log.info({ mode }, "active");
+    this.#suggestFailover();
     this.#advance();
+  }
+
+  #suggestFailover(): void {
+    const { provider, log } = this.#environment;
+    if (provider || this.#options.pass) return;
+    const advice = failoverAdvice([...this.#cluster.nodes()].map(({ machine }) => machine.providerId));
+    if (advice) log.warn({}, `failover is off. ${advice}`);
   }
 
   async #windDown(): Promise<void> {

@@ -1,22 +1,27 @@
 // The words for a machine that may still have the volume.
 
+import { isTaintedByAzure } from "../clouds/azure-taints.ts";
+import { failoverAdvice } from "../clouds/detect.ts";
 import { ANNOTATION } from "../cluster/records.ts";
 import { AWAITING_STOCK } from "../plans/guard.ts";
-import { timerEndsAt } from "../rules/grounds.ts";
+import { timerCovers, timerEndsAt } from "../rules/grounds.ts";
 import { isWanted } from "../rules/holding.ts";
+import { recordedMachine } from "../rules/machine.ts";
 import { isMachineOff } from "../rules/power.ts";
+import { refutationOf } from "../rules/refutation.ts";
 import type { Pair } from "../rules/situation.ts";
 import { OUT_OF_SERVICE_TAINT } from "../volumes/names.ts";
 import { BRIEFLY_MS, type Cause, cause, OPERATION_MS } from "./cause.ts";
 import { quoted } from "./shell.ts";
 
 export const STOCK_TIMER_MS = 360_000;
+export const AZURES_TAINT = "Its out-of-service taint is no evidence, since Azure also taints hibernated machines.";
 
 export function vouchCommand({ attachment, heldThrough, nodeName }: Pair, hasNode: boolean): string {
   if (hasNode)
     return `kubectl taint node ${quoted(nodeName)} ${OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute --overwrite`;
   if (heldThrough) return `kubectl annotate pv ${quoted(heldThrough.key)} ${ANNOTATION.holder}-`;
-  return `kubectl annotate volumeattachment ${quoted(attachment?.key ?? "")} ${ANNOTATION.nodeIsOff}=true`;
+  return `kubectl annotate volumeattachment ${quoted(attachment?.key ?? "")} ${ANNOTATION.nodeIsOff}=true --overwrite`;
 }
 
 export function downWithoutDriver(pair: Pair): Cause {
@@ -41,28 +46,45 @@ export function machineUnaccounted(pair: Pair, code: "node-gone" | "node-replace
         "Its pods are failed over as far as --max-failovers-per-minute and --actions allow. Delete any that tolerate the out-of-service taint.",
       ];
     }
-    const vouch = `run: ${vouchCommand(pair, code === "node-down")}.`;
-    const remedy =
-      pair.machineKey === undefined
-        ? `Make sure that the machine is off, then ${vouch}`
-        : `If the machine has hung, stop it at the provider, and its volumes move by themselves. If you know it to be off, ${vouch}`;
     return [
       `Node ${pair.nodeName} ${state}, and nothing shows that the machine has stopped using the volume.`,
-      `${remedy} ${unaided(pair)}`,
+      [unaided(pair), ...wayOut(pair, code === "node-down")].join(" "),
     ];
   });
 }
 
+/** A command comes last and has no full stop, so that it can be copied to the end of the line. */
+function wayOut(pair: Pair, hasNode: boolean): readonly string[] {
+  const { node } = pair.site;
+  const run = `run: ${vouchCommand(pair, hasNode)}`;
+  const azure = hasNode && node && isTaintedByAzure(node) ? [AZURES_TAINT] : [];
+  if (pair.machineKey === undefined) {
+    const providerId = (recordedMachine(pair) ?? node?.machine)?.providerId ?? "";
+    const advice = pair.provider ? undefined : failoverAdvice([providerId]);
+    return [
+      ...azure,
+      ...(advice ? [advice] : []),
+      `Make sure that the machine is off, and not hibernated, then ${run}`,
+    ];
+  }
+  const sign = refutationOf(hasNode ? "out-of-service" : "off", pair.power);
+  const stop = "at the provider, and its volumes move by themselves.";
+  if (sign) return [`Its machine was last seen ${sign}, which no operator's word overrides. Stop it ${stop}`];
+  return [...azure, `If the machine has hung, stop it ${stop} If you know it to be off, ${run}`];
+}
+
 /** What happens if nobody acts. */
 function unaided(pair: Pair): string {
-  if (isWanted(pair)) return "Nothing is detached while pods are still bound to that node.";
+  const mayBeTimed = pair.policy.mode === "guard" || timerCovers(pair);
+  if (isWanted(pair) && mayBeTimed) return "Nothing is detached while pods are still bound to that node.";
   const { spell } = pair.history;
   if (spell?.name === AWAITING_STOCK) {
     const by = new Date(spell.sinceMs + STOCK_TIMER_MS).toISOString();
     return `Unless its timer is disabled, Kubernetes pulls the disk by ${by}, whether or not the machine still writes to it.`;
   }
-  const endsAtMs = pair.attachment && timerEndsAt(pair);
-  return endsAtMs
-    ? `Otherwise it is detached at ${new Date(endsAtMs).toISOString()}.`
-    : "No timer applies to this volume.";
+  const endsAtMs = timerEndsAt(pair);
+  if (endsAtMs) return `It is detached by force at ${new Date(endsAtMs).toISOString()}.`;
+  return pair.machineKey === undefined
+    ? "Nothing will happen by itself unless that machine's kubelet returns."
+    : "Nothing will happen by itself until the provider says that the machine is off.";
 }

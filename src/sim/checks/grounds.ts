@@ -8,6 +8,7 @@ import type { Caller } from "../world/witness.ts";
 import type { Berth, Ledger } from "./ledger.ts";
 import { isOrphansRecord, orphanGroundKnownTo } from "./orphans.ts";
 import { isMachineOff, isWatched } from "./power.ts";
+import { isMarkedOff, isWordDisproved } from "./words.ts";
 
 // The grounds for release, read from what is true.
 
@@ -20,10 +21,6 @@ export function timerApplies(ledger: Ledger, { disk, machine }: Berth): boolean 
   return needsProvider(disk) && disk.driver?.name !== CEPH && Number.isFinite(forceDetachAfterMs(world.story));
 }
 
-export function isMarkedOff(ledger: Ledger, { disk, machine }: Berth): boolean {
-  return ledger.attachmentOf(disk, machine.nodeName)?.metadata.annotations?.["mooring/node-is-off"] === "true";
-}
-
 export function hasOperatorsWord(ledger: Ledger, berth: Berth): boolean {
   const last = ledger.standing(berth.machine)?.node;
   // A Node that passes to another machine does not show for which of them a taint was meant.
@@ -34,7 +31,7 @@ export function hasOperatorsWord(ledger: Ledger, berth: Berth): boolean {
 
 /** The grounds that take a disk from a machine that may be using it. */
 export function forcingGround(ledger: Ledger, berth: Berth): Ground | undefined {
-  if (hasOperatorsWord(ledger, berth)) return "operators-word";
+  if (hasOperatorsWord(ledger, berth) && !isWordDisproved(ledger, berth)) return "operators-word";
   const notReadySinceMs = ledger.standing(berth.machine)?.notReadySinceMs;
   if (notReadySinceMs === undefined || berth.unwantedSinceMs === undefined) return undefined;
   const waitedMs = ledger.nowMs - Math.max(notReadySinceMs, berth.unwantedSinceMs);

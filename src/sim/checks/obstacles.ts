@@ -2,20 +2,13 @@ import type { FindingCode } from "../../core/finding.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameOf } from "../world/disk.ts";
-import {
-  isConnected,
-  isReady,
-  isVouchedFor,
-  type Machine,
-  reportsAttached,
-  showsInUse,
-  systemUuidOf,
-} from "../world/machine.ts";
+import { isConnected, isReady, type Machine, reportsAttached, showsInUse, systemUuidOf } from "../world/machine.ts";
 import type { World } from "../world/world.ts";
-import { isMarkedOff, timerApplies } from "./grounds.ts";
+import { timerApplies } from "./grounds.ts";
 import type { Berth, Ledger } from "./ledger.ts";
 import { isOrphansRecord, orphanGround } from "./orphans.ts";
 import { isProvablyOff, isWatched } from "./power.ts";
+import { hasUncontestedWord } from "./words.ts";
 
 // The reasons for which a volume may rightly wait in a cluster at rest.
 
@@ -107,7 +100,7 @@ export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
   if (!isRecorded(ledger, berth)) return [];
   const { disk, machine } = berth;
   const node = ledger.nodeOf(machine);
-  const hasWord = (node && isVouchedFor(node)) || isMarkedOff(ledger, berth) || isProvablyOff(ledger, berth);
+  const hasWord = hasUncontestedWord(ledger, berth) || isProvablyOff(ledger, berth);
   const inCloud = isInCloud(ledger.world.story, disk);
   const isListedFree = (inCloud || (disk.driver?.lists && !disk.driver.ownAttacher)) && !disk.attachedTo.has(machine);
   const timerRuns = timerApplies(ledger, berth) && !(node && isReady(node));

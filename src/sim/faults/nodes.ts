@@ -109,6 +109,7 @@ function freeze(world: World, kubelet: Kubelet, how: "hang" | "hibernate"): () =
   const { machine } = kubelet;
   world.trace?.tell("fault", `${machine.label} ${how}s`);
   machine.hibernating = how === "hibernate";
+  if (machine.hibernating) machine.hibernatedAtMs = world.clock.monotonicMs();
   machine.partitions++;
   kubelet.jams++;
   world.lifecycle.heartbeatsStopped(machine);
@@ -124,6 +125,7 @@ function freeze(world: World, kubelet: Kubelet, how: "hang" | "hibernate"): () =
 function stop(world: World, kubelet: Kubelet, power: Machine["power"]): void {
   kubelet.machine.power = power;
   kubelet.machine.hibernating = false;
+  kubelet.machine.hibernatedAtMs = undefined;
   kubelet.losePower();
   world.lifecycle.heartbeatsStopped(kubelet.machine);
 }

@@ -32,6 +32,8 @@ export interface Machine {
   startedAtMs: number;
   /** It is on, with its memory and mounts, and the provider calls it suspended. */
   hibernating: boolean;
+  /** When it last began to hibernate, if it has since it was powered on. */
+  hibernatedAtMs?: number | undefined;
   /** Terminated, and forgotten by the provider. */
   vanished: boolean;
   /** It never had a kubelet. */
