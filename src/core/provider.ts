@@ -63,4 +63,9 @@ export interface Coverage {
    * which its disks name their holders.
    */
   machineKey(clues: MachineClues): string | undefined;
+  /**
+   * For a source that reads whichever machine a person has configured under a node's name: a fingerprint of that entry.
+   * Its "off" is believed only once the entry has been borne out.
+   */
+  readonly entryOf?: ((nodeName: string) => string | undefined) | undefined;
 }

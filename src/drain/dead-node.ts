@@ -44,7 +44,7 @@ function lend(api: ApiTransport): ApiTransport {
 }
 
 function lendProvider(provider: Provider): Provider {
-  const { name, driver, readsOnly, disks } = provider;
+  const { name, driver, readsOnly, disks, entryOf, identify } = provider;
   const machineKey = provider.machineKey.bind(provider);
   return {
     name,
@@ -52,6 +52,8 @@ function lendProvider(provider: Provider): Provider {
     readsOnly,
     disks,
     machineKey,
+    entryOf,
+    identify,
     readPower: provider.readPower.bind(provider),
     close: () => undefined,
   };

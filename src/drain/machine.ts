@@ -1,7 +1,11 @@
+import type { Machine as Identity } from "../core/cluster/facts.ts";
 import type { Ground } from "../core/ground.ts";
-import type { PowerReading } from "../core/provider.ts";
+import { believed } from "../core/rules/fence-entries.ts";
+import { isSameRegistration } from "../core/rules/machine.ts";
 import { groundToClear } from "../core/rules/on-node.ts";
 import { leaseOverdueAt, saysOff } from "../core/rules/power.ts";
+import type { PowerFacts } from "../core/rules/situation.ts";
+import { FenceObserver } from "../engine/fence-observer.ts";
 import { PowerPoller } from "../engine/power-poller.ts";
 import type { Context } from "./context.ts";
 
@@ -14,7 +18,9 @@ export class Machine {
   key: string | undefined;
   readonly #context: Context;
   readonly #poller: PowerPoller | undefined;
+  readonly #observer: FenceObserver | undefined;
   readonly #watchingSinceMs: number;
+  #lastKnown: Identity | undefined;
 
   constructor(context: Context) {
     const { provider, view, clock, log, bell } = context;
@@ -22,18 +28,25 @@ export class Machine {
     this.#context = context;
     this.#watchingSinceMs = nowMs();
     const parts = { port: view, clock, log, nowMs, timeoutMs: PROVIDER_TIMEOUT_MS, answered: bell.ring };
-    this.#poller = provider && new PowerPoller({ ...parts, provider, mayCall: () => true });
+    this.#observer = provider && new FenceObserver({ cluster: view.cluster, port: view, provider, learned: bell.ring });
+    this.#poller =
+      this.#observer && new PowerPoller({ ...parts, provider: this.#observer.source, mayCall: () => true });
   }
 
   /** The last reading, however old. */
-  get power(): PowerReading | undefined {
-    return this.key === undefined ? undefined : this.#poller?.facts(this.key);
+  get power(): PowerFacts | undefined {
+    const { provider, view, nodeName } = this.#context;
+    if (!provider || this.key === undefined) return undefined;
+    const site = view.cluster.site(nodeName);
+    const given = site.node ? [] : view.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.createdMs);
+    const givenMs = given.length > 0 ? Math.min(...given) : undefined;
+    return believed(this.#poller?.facts(this.key), provider, { nodeName, site, machine: this.#lastKnown, givenMs });
   }
 
   /** The ground on which its pods may be removed without its kubelet, at this moment. */
   get ground(): Ground | undefined {
     const { view, nodeName, clock } = this.#context;
-    const power = this.key === undefined ? undefined : this.#poller?.facts(this.key);
+    const { power } = this;
     const site = view.cluster.site(nodeName);
     return groundToClear({
       site,
@@ -50,6 +63,8 @@ export class Machine {
     this.key ??= this.#findKey();
     if (this.key === undefined) return;
     const site = view.cluster.site(nodeName);
+    this.#lastKnown = site.node?.machine ?? this.#lastKnown ?? this.#onlyRecorded();
+    this.#observer?.heard(nodeName);
     const facts = this.#poller?.facts(this.key);
     const isInDoubt = !site.node?.ready || saysOff(facts) || facts?.power === "unknown";
     const doubtAtMs = isInDoubt ? 0 : leaseOverdueAt(site, this.#watchingSinceMs);
@@ -59,6 +74,13 @@ export class Machine {
 
   close(): void {
     this.#poller?.askFor(this.#context.nodeName, []);
+  }
+
+  /** With no Node, the machine that its VolumeAttachments agree on. */
+  #onlyRecorded(): Identity | undefined {
+    const { view, nodeName } = this.#context;
+    const [first, ...others] = view.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.record.machine);
+    return first && others.every((other) => other && isSameRegistration(first, other)) ? first : undefined;
   }
 
   #findKey(): string | undefined {

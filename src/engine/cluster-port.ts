@@ -1,5 +1,5 @@
 import type { CallError } from "../core/calls.ts";
-import type { AttachmentFacts, NodeFacts, PodFacts, PvFacts } from "../core/cluster/facts.ts";
+import type { AttachmentFacts, FenceRecord, LeaseFacts, NodeFacts, PodFacts, PvFacts } from "../core/cluster/facts.ts";
 import type { Source } from "../core/cluster/pair-facts.ts";
 import type { AnnotationChanges } from "../core/cluster/records.ts";
 import type { StringMap } from "../core/driver.ts";
@@ -58,6 +58,8 @@ export interface ClusterPort {
   fenceNode(node: NodeFacts): Promise<Outcome>;
   setOwnTaint(node: NodeFacts, present: boolean): Promise<Outcome>;
   forceDeletePod(pod: PodFacts): Promise<Outcome>;
+  /** Creates or changes the node's fence Lease, and with no record deletes it. */
+  storeFenceRecord(nodeName: string, lease: LeaseFacts | undefined, record?: FenceRecord): Promise<Outcome>;
   /** Best effort, and behind all other requests. */
   tell(notice: Notice): void;
 }

@@ -91,6 +91,7 @@ export class Engine {
   /** Call after any change to a Node or its Lease. */
   heard(nodeName: string): void {
     this.#leases.changed(nodeName);
+    this.#evidence.heard(nodeName);
   }
 
   /** From now on this driver is ours to call; a guard only asks it for listings. Call it whenever the driver comes or goes. */

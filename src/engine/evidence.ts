@@ -1,10 +1,13 @@
 import type { Cluster } from "../core/cluster/cluster.ts";
+import { nodeOfFenceLease } from "../core/cluster/fence-record.ts";
 import type { Decision } from "../core/decide.ts";
-import type { ProviderView } from "../core/rules/situation.ts";
+import type { Policy, ProviderView } from "../core/rules/situation.ts";
 import { absorbListing } from "./absorb.ts";
 import type { ClusterPort } from "./cluster-port.ts";
 import type { DriverLink } from "./driver-link.ts";
 import { FailoverGate } from "./failover-gate.ts";
+import { FenceAuditor } from "./fence-auditor.ts";
+import { FenceObserver } from "./fence-observer.ts";
 import { Lister, type ListingSource } from "./lister.ts";
 import { cloudListings, driverListings } from "./listing-sources.ts";
 import type { Memories } from "./memory.ts";
@@ -14,6 +17,7 @@ import { PowerPoller } from "./power-poller.ts";
 export interface EvidenceParts {
   readonly cluster: Cluster;
   readonly memories: Memories;
+  readonly policy: Policy;
   readonly port: ClusterPort;
   readonly provider: Provider | undefined;
   readonly clock: Clock;
@@ -34,6 +38,7 @@ export class Evidence {
   readonly #parts: EvidenceParts;
   readonly #listers = new Map<string, Lister>();
   #poller: PowerPoller | undefined;
+  #observer: FenceObserver | undefined;
   #view: ProviderView | undefined;
 
   constructor(parts: EvidenceParts) {
@@ -53,7 +58,8 @@ export class Evidence {
   start(): void {
     const { provider, callTimeoutMs, changed, nowMs } = this.#parts;
     if (provider === undefined || this.#view) return;
-    const poller = new PowerPoller({ ...this.#parts, provider, timeoutMs: callTimeoutMs, answered: changed });
+    const source = provider.entryOf ? this.#watchEntries(provider) : provider;
+    const poller = new PowerPoller({ ...this.#parts, provider: source, timeoutMs: callTimeoutMs, answered: changed });
     this.#poller = poller;
     this.#view = {
       coverage: provider,
@@ -63,6 +69,29 @@ export class Evidence {
     };
     if (provider.driver && provider.disks)
       this.#listWith(provider.driver, cloudListings(provider.disks, callTimeoutMs));
+  }
+
+  /** Call after any change to a Node, or to a Lease among the kubelets'. */
+  heard(name: string): void {
+    if (nodeOfFenceLease(name) === undefined) this.#observer?.heard(name);
+    else this.#parts.changed([]);
+  }
+
+  #watchEntries(provider: Provider): FenceObserver["source"] {
+    const { policy, callTimeoutMs, changed } = this.#parts;
+    const learned = (nodeName: string): void => {
+      changed([]);
+      void auditor?.store(nodeName);
+    };
+    this.#observer = new FenceObserver({ ...this.#parts, provider, learned });
+    const { source } = this.#observer;
+    const writes = policy.mode === "controller" || policy.repairs.length > 0;
+    // One pass is over too soon to vouch for an entry, and changes only what a person has approved.
+    const auditor = policy.pass
+      ? undefined
+      : new FenceAuditor({ ...this.#parts, provider, source, timeoutMs: callTimeoutMs, writes });
+    auditor?.start();
+    return source;
   }
 
   /** The provider knows more than the driver, so it is asked instead where it covers the driver's disks. */

@@ -90,6 +90,10 @@ export interface Provider extends Coverage {
   readonly name: string;
   /** A reading for each key. One machine's or zone's failure makes only its own readings `unknown`. */
   readPower(machineKeys: readonly string[], options: CallOptions): Promise<ReadonlyMap<string, PowerReading>>;
+  /** The UUID of the machine that a fence entry leads to, or undefined if the agent cannot know it. */
+  readonly identify?:
+    | ((machineKey: string, options: CallOptions) => Promise<CallResult<string | undefined>>)
+    | undefined;
   readonly disks: ProviderDisks | undefined;
   /** Does the work of its CSI driver's controller. */
   readonly native?: StorageDriver | undefined;

@@ -1,3 +1,4 @@
+import { fenceLeaseName } from "../core/cluster/fence-record.ts";
 import type { PowerRequest } from "../core/decide.ts";
 import type { PowerReading } from "../core/provider.ts";
 import { saysOff } from "../core/rules/power.ts";
@@ -8,7 +9,7 @@ import type { Cancel, Clock, Log, Provider } from "./ports.ts";
 import { watchForFreeze } from "./timers.ts";
 
 export interface PowerPollerParts {
-  readonly provider: Provider;
+  readonly provider: Pick<Provider, "readPower" | "disks" | "entryOf">;
   readonly port: Pick<ClusterPort, "readLease" | "readNode">;
   readonly clock: Clock;
   readonly log: Log;
@@ -123,8 +124,10 @@ export class PowerPoller {
 
   /** The watches may lag, and a renewal that we have not heard of would show the reading to be wrong. */
   async #crossCheck(nodeNames: readonly string[], watched: Watched): Promise<boolean> {
-    const { port, log, nowMs } = this.#parts;
-    const outcomes = await Promise.all(nodeNames.flatMap((name) => [port.readLease(name), port.readNode(name)]));
+    const { port, provider, log, nowMs } = this.#parts;
+    const reads = nodeNames.flatMap((name) => [port.readLease(name), port.readNode(name)]);
+    if (provider.entryOf) reads.push(...nodeNames.map((name) => port.readLease(fenceLeaseName(name))));
+    const outcomes = await Promise.all(reads);
     const refusal = outcomes.find((outcome) => !outcome.ok);
     if (refusal && watched.restsUntilMs === 0) log.warn({ node: nodeNames[0] }, `failover waits: ${refusal.message}`);
     watched.restsUntilMs = refusal ? nowMs() + Math.max(AFTER_TROUBLE_MS, refusal.retryAfterMs ?? 0) : 0;

@@ -1,5 +1,14 @@
 import type { Cluster } from "../core/cluster/cluster.ts";
-import type { AttachmentFacts, NodeFacts, ObjectFacts, PodFacts, PvFacts } from "../core/cluster/facts.ts";
+import type {
+  AttachmentFacts,
+  FenceRecord,
+  LeaseFacts,
+  NodeFacts,
+  ObjectFacts,
+  PodFacts,
+  PvFacts,
+} from "../core/cluster/facts.ts";
+import { fenceAnnotations, fenceLeaseName } from "../core/cluster/fence-record.ts";
 import { ANNOTATION } from "../core/cluster/records.ts";
 import type { StringMap } from "../core/driver.ts";
 import { type Fields, fields, items, textMap } from "../core/fields.ts";
@@ -26,6 +35,8 @@ import type { ApiResponse } from "./transport.ts";
 
 type Written = "nodes" | "leases" | "csinodes" | "persistentvolumes" | "volumeattachments";
 type ObjectCall = Call & { readonly resource: Written };
+
+const LEASE_TYPE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease" };
 
 export interface ClusterApiParts {
   readonly client: ApiClient;
@@ -167,6 +178,24 @@ export class ClusterApi implements ClusterPort {
     return wasGone ? { ...this.#refusal(call, response), stale: true } : DONE;
   }
 
+  async storeFenceRecord(nodeName: string, lease: LeaseFacts | undefined, record?: FenceRecord): Promise<Outcome> {
+    const { client, mirrors } = this.#parts;
+    const name = fenceLeaseName(nodeName);
+    const target = { resource: "leases", namespace: NODE_LEASE_NAMESPACE, name } as const;
+    const metadata = { name, resourceVersion: lease?.version, annotations: record && fenceAnnotations(record) };
+    const preconditions = { uid: lease?.uid, resourceVersion: lease?.version };
+    const call: ObjectCall = !record
+      ? { ...target, verb: "delete", body: { apiVersion: "v1", kind: "DeleteOptions", preconditions } }
+      : lease
+        ? { ...target, verb: "patch", body: { metadata } }
+        : { ...target, verb: "create", name: undefined, body: { ...LEASE_TYPE, metadata, spec: {} } };
+    const response = await client.sendPromptly(call);
+    if (!isOk(response)) return this.#afterRefusal(call, name, response);
+    if (record) mirrors.leases.learn(response.body);
+    else if (lease) mirrors.leases.learnGone(lease);
+    return DONE;
+  }
+
   tell(notice: Notice): void {
     this.#events.post(notice);
   }
@@ -216,7 +245,7 @@ export class ClusterApi implements ClusterPort {
     if (call.resource === "nodes") this.#parts.cluster.noteNodeRead(name, undefined);
     // The refusal may be that of a repeat whose first try landed, so nothing more is decided until we have looked.
     for (let failures = 1; ; failures += 1) {
-      const refreshed = await this.#refresh(call.resource, name);
+      const refreshed = await this.#refresh(call.resource, name, call.namespace);
       if (refreshed.ok) return { ...refusal, stale: true };
       if (!refreshed.passing) return refreshed;
       await this.#parts.client.rest(failures, refreshed);

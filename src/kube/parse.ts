@@ -1,4 +1,5 @@
 // API objects to facts. Each object is cut down as it arrives, and the original is dropped.
+
 import type { CallError } from "../core/calls.ts";
 import type {
   AttachmentFacts,
@@ -12,6 +13,7 @@ import type {
   PodFacts,
   PvFacts,
 } from "../core/cluster/facts.ts";
+import { readFenceRecord } from "../core/cluster/fence-record.ts";
 import { isOfBoot, readMountReport } from "../core/cluster/mount-report.ts";
 import {
   ANNOTATION,
@@ -112,6 +114,7 @@ export const parseLease: Parser<LeaseFacts> = (object, id) => {
     version: id.version,
     renewTime: text(renewTime),
     durationMs: (integer(leaseDurationSeconds) ?? 0) * 1_000,
+    fenceRecord: readFenceRecord(fields(fields(object.metadata).annotations)),
   };
 };
 

@@ -23,13 +23,12 @@ export async function connectProvider(settings: ProviderSettings, log: Log): Pro
       return (await import("../storage/azure/provider.ts")).openAzure(settings.clusterId, surroundings);
     case "fence-agent": {
       const { EVERY_NODE_BY_NAME, parseMapping } = await import("../storage/fence-agent/mapping.ts");
-      const { openFenceAgent } = await import("../storage/fence-agent/provider.ts");
+      const { describeAgent, openFenceAgent } = await import("../storage/fence-agent/provider.ts");
       const { mapFile } = settings;
-      const mapping =
-        mapFile === undefined
-          ? EVERY_NODE_BY_NAME
-          : parseMapping(readTextFile(mapFile, "--fence-map"), `--fence-map ${mapFile}`);
-      return openFenceAgent({ ...settings, mapping }, surroundings);
+      const map = mapFile === undefined ? undefined : readTextFile(mapFile, "--fence-map");
+      const metadata = await describeAgent(settings.program, systemClock);
+      const mapping = map === undefined ? EVERY_NODE_BY_NAME : parseMapping(map, `--fence-map ${mapFile}`, metadata);
+      return openFenceAgent({ ...settings, metadata, mapping }, surroundings);
     }
   }
 }

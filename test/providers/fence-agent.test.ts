@@ -21,6 +21,7 @@ test("off is not trusted without --machines-never-suspend, and nothing is switch
   const provider = startFence(needFenceAgent("fence_dummy", context), nodes, false);
   expect(await read(provider)).toMatchObject({
     power: "suspended",
+    mayBeOff: true,
     detail: expect.stringContaining("--machines-never-suspend"),
   });
   expect(readFileSync(file, "utf8")).toBe("off");
@@ -86,7 +87,7 @@ test("an agent's complaint is passed on without the password or its debug output
   const { program } = scriptedAgent(`echo "DEBUG: token abc" >&2; echo "1 ERROR: Failed: bad" $input >&2; exit 1`);
   const { detail } = await read(startFence(program, mapping({ nodes: { a: { password: PASSWORD } } })));
   expect(detail).toBe(
-    "the fence agent exited with 1 and gave no status: Failed: bad action=status password=[secret] plug=a action=status",
+    "the fence agent exited with 1 and gave no status: Failed: bad action=status password=[hidden] plug=a action=status",
   );
 });
 

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { EVERY_NODE_BY_NAME, type Mapping } from "../../src/storage/fence-agent/mapping.ts";
+import { UNDESCRIBED } from "../../src/storage/fence-agent/metadata.ts";
 import { openFenceAgent } from "../../src/storage/fence-agent/provider.ts";
 import { scratchDirectory } from "../lab/processes.ts";
 import { surroundings } from "./rig.ts";
@@ -12,8 +13,13 @@ export function scratch() {
   return path;
 }
 
-export function startFence(program: string, mapping: Mapping = EVERY_NODE_BY_NAME, machinesNeverSuspend = true) {
-  const provider = openFenceAgent({ program, mapping, machinesNeverSuspend }, surroundings());
+export function startFence(
+  program: string,
+  mapping: Mapping = EVERY_NODE_BY_NAME,
+  machinesNeverSuspend = true,
+  metadata = UNDESCRIBED,
+) {
+  const provider = openFenceAgent({ program, metadata, mapping, machinesNeverSuspend }, surroundings());
   onTestFinished(() => provider.close());
   return provider;
 }

@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import { expect } from "vitest";
+import { fenceVerdict } from "../lab/fence-records.ts";
 import { projectFile } from "../lab/programs.ts";
 import { WORKLOAD_CONTROLLERS } from "../lab/stateful-set.ts";
 import { test } from "./rig/fixture.ts";
@@ -16,6 +17,7 @@ test("a killed machine's pod runs on the other with every synced record", async 
     env: { PATH: dirname(process.execPath), QEMU_DIRECTORY: lab.scratch.path },
   });
   const volume = await runLedger(site, first);
+  expect(await fenceVerdict(lab, { name: "vm-a" })).toBe("on-while-alive");
   const killedAtMs = performance.now();
   await first.qemu.kill();
   await site.until("the ledger writes on the second machine", () => acknowledged(second).length > 0);

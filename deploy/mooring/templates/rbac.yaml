@@ -57,6 +57,9 @@ metadata:
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
 {{- $roles := list (list "pause" .Release.Namespace $pause) (list "election" (.Values.leaseNamespace | default .Release.Namespace) (merge (dict "verbs" (list "get" "create" "update")) $leases)) }}
 {{- $roles = append $roles (list "heartbeats" "kube-node-lease" (merge (dict "verbs" (ternary (list "get") (list "get" "list" "watch") (not $hasProvider))) $leases)) }}
+{{- if and .Values.fenceAgent.program $acts }}
+{{- $roles = append $roles (list "fence-records" "kube-node-lease" (merge (dict "verbs" (list "create" "patch" "delete")) $leases)) }}
+{{- end }}
 {{- range without $secrets "*" }}
 {{- $roles = append $roles (list "secrets" . (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get"))) }}
 {{- end }}

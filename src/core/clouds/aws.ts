@@ -50,7 +50,8 @@ export function ec2Power(instance: unknown, clusterId: string): PowerReading {
   // The guest does the hibernating, so only a stop through the API is known to be none.
   const isSpot = InstanceLifecycle === "spot" || reason.startsWith("Server.Spot");
   if (state === "stopped" && isSpot && reason !== "Client.UserInitiatedShutdown") {
-    return { power: "suspended", detail: "stopped, as an interrupted Spot instance that may be hibernated", tagged };
+    const detail = "stopped, as an interrupted Spot instance that may be hibernated";
+    return { power: "suspended", detail, tagged, mayBeOff: true };
   }
   if (state === "stopped" && fields(HibernationOptions).Configured === true) {
     return {

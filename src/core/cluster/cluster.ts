@@ -7,12 +7,14 @@ import type {
   ClaimFacts,
   CsiDriverFacts,
   CsiNodeFacts,
+  FenceRecord,
   LeaseFacts,
   NodeFacts,
   PodClaim,
   PodFacts,
   PvFacts,
 } from "./facts.ts";
+import { nodeOfFenceLease } from "./fence-record.ts";
 import { MultiMap } from "./multimap.ts";
 import { pairKey, type Site } from "./pair-facts.ts";
 import { isBoundFor, needsItsVolumes } from "./wants.ts";
@@ -155,6 +157,11 @@ export class Cluster {
 
   /** Touches no disk: a renewal is news only when it is late, which takes a clock to notice. */
   setLease(nodeName: string, lease: LeaseFacts | undefined, nowMs: number): void {
+    const fenced = nodeOfFenceLease(nodeName);
+    if (fenced !== undefined) {
+      this.#setFenceFacts(fenced, { fenceLease: lease });
+      return;
+    }
     const site = this.#site(nodeName);
     if (lease && lease.renewTime !== site.lease?.renewTime) {
       if (site.lease) site.renewedMs = nowMs;
@@ -162,6 +169,25 @@ export class Cluster {
     }
     site.lease = lease;
     this.#prune(nodeName);
+  }
+
+  setUnstoredFenceRecord(nodeName: string, record: FenceRecord | undefined): void {
+    this.#setFenceFacts(nodeName, { unstoredFenceRecord: record });
+  }
+
+  #setFenceFacts(nodeName: string, facts: Pick<Site, "fenceLease" | "unstoredFenceRecord">): void {
+    Object.assign(this.#site(nodeName), facts);
+    this.#touchedNodes.add(nodeName);
+    this.#prune(nodeName);
+  }
+
+  nodesWithFenceRecords(): readonly string[] {
+    return [...this.#sites].flatMap(([name, site]) => (site.fenceLease || site.unstoredFenceRecord ? name : []));
+  }
+
+  /** Whether a VolumeAttachment or a PV's holder names the node. */
+  hasVolumesOn(nodeName: string): boolean {
+    return this.attachments.onNode(nodeName).length > 0 || this.#pvsByHolder.get(nodeName).length > 0;
   }
 
   touchNode(name: string): void {
@@ -242,9 +268,10 @@ export class Cluster {
 
   #prune(name: string): void {
     const site = this.#sites.get(name);
-    if (!site || this.attachments.onNode(name).length > 0 || this.#pvsByHolder.get(name).length > 0) return;
+    if (!site || this.hasVolumesOn(name)) return;
     site.finalState = undefined;
-    if (!site.node && !site.csiNode && !site.lease) this.#sites.delete(name);
+    const hasFenceRecord = site.fenceLease || site.unstoredFenceRecord;
+    if (!site.node && !site.csiNode && !site.lease && !hasFenceRecord) this.#sites.delete(name);
   }
 
   #linkPod(pod: PodFacts, present: boolean): void {

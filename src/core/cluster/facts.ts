@@ -109,6 +109,20 @@ export interface LeaseFacts extends ObjectFacts {
   /** As written, by a clock that we do not trust. Only its changing counts. */
   readonly renewTime: string;
   readonly durationMs: number;
+  /** Only on the Leases that we keep beside the kubelets'. */
+  readonly fenceRecord?: FenceRecord | undefined;
+}
+
+export type FenceVerdict = "on-while-alive" | "off-while-alive" | "other-machine";
+
+/** What a node's fence entry was seen to say. */
+export interface FenceRecord {
+  /** The fingerprint of the entry that was read. */
+  readonly entry: string;
+  readonly verdict: FenceVerdict;
+  /** The Node whose kubelet was alive, and when that Node was created. */
+  readonly machine: Machine;
+  readonly registeredMs: number;
 }
 
 export interface CsiNodeFacts extends ObjectFacts {

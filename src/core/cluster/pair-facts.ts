@@ -1,6 +1,6 @@
 import type { VolumeId } from "../volumes/identity.ts";
 import type { VolumeSpec } from "../volumes/spec.ts";
-import type { AttachmentFacts, CsiNodeFacts, LeaseFacts, NodeFacts, PodFacts, PvFacts } from "./facts.ts";
+import type { AttachmentFacts, CsiNodeFacts, FenceRecord, LeaseFacts, NodeFacts, PodFacts, PvFacts } from "./facts.ts";
 
 /** Everything known under one node name. */
 export interface Site {
@@ -13,6 +13,10 @@ export interface Site {
   heardMs?: number | undefined;
   /** When we last saw the Lease change. */
   renewedMs?: number | undefined;
+  /** The Lease that stores what was seen of its fence entry. */
+  fenceLease?: LeaseFacts | undefined;
+  /** What this process has seen of that entry, and has not stored. */
+  unstoredFenceRecord?: FenceRecord | undefined;
   /** The last Node of this name to be deleted, from its DELETED event. */
   finalState?: NodeFacts | undefined;
   /** When we saw this Node object pass to another machine, and its CSINode at that moment. */

@@ -20,6 +20,7 @@ export const ANNOTATION = {
   nodeIsOff: "mooring/node-is-off",
   ignore: "mooring/ignore",
   fence: "mooring/fence",
+  fenceEntry: "mooring/fence-entry",
   mounts: "mooring/mounts",
   holder: "mooring/holder",
   abandoned: "mooring/abandoned-attach",
@@ -105,7 +106,7 @@ export function readHolder(annotations: Fields): Holder | undefined {
   return { nodeName: text(node) || "(unreadable)", machine };
 }
 
-function parseObject(json: string): Fields {
+export function parseObject(json: string): Fields {
   try {
     return fields(JSON.parse(json));
   } catch {

@@ -142,7 +142,7 @@ const SHAPES: Readonly<Record<IntakeResource, Shapes>> = {
     series: named("count", "lastObservedTime"),
   },
   leases: {
-    metadata: named("name", "namespace", "uid", "resourceVersion"),
+    metadata: { ...named("name", "namespace", "uid", "resourceVersion"), annotations: named(ANNOTATION.fenceEntry) },
     spec: named("renewTime", "leaseDurationSeconds"),
   },
 };

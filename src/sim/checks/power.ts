@@ -1,6 +1,7 @@
 import { SECOND } from "../clock.ts";
 import { cloudDriverOf, isCovered, isInCloud } from "../world/cloud.ts";
 import { isOffWithin, type Machine } from "../world/machine.ts";
+import { hasProvenEntry } from "./fence.ts";
 import type { Berth, Ledger } from "./ledger.ts";
 
 // What is true of a machine's power, and how much of that a provider could tell.
@@ -26,6 +27,7 @@ export function isProvablyOff(ledger: Ledger, { disk, machine, announced }: Bert
   const { story, provider } = ledger.world;
   const driver = cloudDriverOf(story);
   if (machine.power === "on" || !isWatched(ledger, machine)) return false;
+  if (story.provider === "power" && !hasProvenEntry(ledger, machine)) return false;
   if (driver?.namesNodes && ledger.world.kubeletAt(machine.nodeName)?.machine !== machine && !machine.isSpare)
     return false;
   if (!machine.vanished) return true;

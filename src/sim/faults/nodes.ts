@@ -1,6 +1,6 @@
 import { SECOND } from "../clock.ts";
 import type { NodeFault } from "../story/story.ts";
-import { cloudDriverOf } from "../world/cloud.ts";
+import { canTellClones, cloudDriverOf } from "../world/cloud.ts";
 import { needsProvider } from "../world/disk.ts";
 import type { Kubelet } from "../world/kubelet.ts";
 import { isConnected, type Machine, OUT_OF_SERVICE } from "../world/machine.ts";
@@ -74,6 +74,14 @@ function begin(world: World, kubelet: Kubelet, fault: NodeFault): (() => void) |
     case "skew-node-clock":
       trace?.tell("fault", `${machine.label}'s clock is now wrong by ${fault.byMs} ms`);
       machine.clockSkewMs = fault.byMs;
+      return NO_WAY_BACK;
+    case "clone-machine":
+      if (!canTellClones(world.story)) return undefined;
+      if (fault.oldRunsOn) partition(world, machine);
+      else terminate(world, kubelet);
+      api.remove("nodes", fault.node, "person");
+      trace?.tell("fault", `a clone of ${machine.label} takes its name`);
+      world.addMachine(fault.node, machine.original ?? machine);
       return NO_WAY_BACK;
     case "replace-machine":
       // A provider that knows machines by name lets no two of them share one.

@@ -2,6 +2,7 @@ import type { Fleet } from "../host/fleet.ts";
 import type { Action, Drain } from "../story/story.ts";
 import type { World } from "../world/world.ts";
 import type { Disturbances } from "./disturbances.ts";
+import { strikeFence } from "./fence.ts";
 import { meddle } from "./meddling.ts";
 import { strikeNode } from "./nodes.ts";
 import { strikeProcess, strikeService } from "./services.ts";
@@ -47,6 +48,10 @@ function strike(
     case "attach-by-hand":
     case "leave-attachment":
       return meddle(world, action);
+    case "fence-agent-lies":
+    case "misdirect-fence-entry":
+    case "swap-fence-entries":
+      return strikeFence(world, action);
     default:
       return strikeNode(world, action);
   }

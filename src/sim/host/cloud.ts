@@ -6,7 +6,7 @@ import { SECOND } from "../clock.ts";
 import type { DriverPlan } from "../story/story.ts";
 import { cloudDriverOf, isCovered } from "../world/cloud.ts";
 import { nodeIdOf } from "../world/disk.ts";
-import { isOffWithin, type Machine } from "../world/machine.ts";
+import { isOffWithin, type Machine, systemUuidOf } from "../world/machine.ts";
 import type { Host } from "./host.ts";
 
 const POWER_LAG_MS = 2 * SECOND;
@@ -14,6 +14,7 @@ const POWER_LAG_MS = 2 * SECOND;
 const DISPUTED = "disputed ";
 
 const NO_POWER_READING: PowerReading = { power: "unknown", detail: "no answer", tagged: false };
+const SAYS_OFF: PowerReading = { power: "stopped", detail: "stopped", tagged: false };
 const NO_DISK_READING: DiskReading = { state: "unknown", detail: "no answer", isUnread: true };
 
 /** One process's connection to a cloud, or to a fence agent that knows machines by their node's name. */
@@ -21,6 +22,8 @@ export class SimulatedCloud implements Provider {
   readonly name = "simulated";
   readonly driver: string | undefined;
   readonly disks: ProviderDisks | undefined;
+  readonly entryOf: Provider["entryOf"];
+  readonly identify: Provider["identify"];
   readonly #process: Host;
   readonly #plan: DriverPlan | undefined;
 
@@ -29,6 +32,15 @@ export class SimulatedCloud implements Provider {
     this.#process = process;
     this.#plan = plan;
     this.driver = plan?.name;
+    const { story, fenceMap } = process.world;
+    if (story.provider === "power") {
+      this.entryOf = (nodeName) =>
+        story.nodes.includes(nodeName) && nodeName !== story.uncovered ? nodeName : undefined;
+      this.identify = async (nodeName) => {
+        const target = fenceMap.targetOf(nodeName);
+        return { ok: true, value: story.fenceGivesUuid && target && systemUuidOf(target) };
+      };
+    }
     this.disks = plan && {
       read: (handles, options) =>
         this.#read(handles, options, (handle) => this.#readDisk(plan, handle), NO_DISK_READING),
@@ -49,7 +61,12 @@ export class SimulatedCloud implements Provider {
     return this.#read(
       keys,
       options,
-      (key) => (key.startsWith(DISPUTED) ? NO_POWER_READING : this.#readMachine(this.#machineWith(key))),
+      (key) =>
+        key.startsWith(DISPUTED)
+          ? NO_POWER_READING
+          : this.entryOf
+            ? this.#readEntry(key)
+            : this.#readMachine(this.#machineWith(key)),
       NO_POWER_READING,
     );
   }
@@ -57,9 +74,9 @@ export class SimulatedCloud implements Provider {
   close(): void {}
 
   #machineWith(key: string): Machine | undefined {
-    const { provider, machines } = this.#process.world;
+    const { provider, fenceMap } = this.#process.world;
     if (this.#plan) return provider.machineWithId(this.#plan, key);
-    return machines.findLast((machine) => machine.nodeName === key && machine.providerId !== undefined);
+    return fenceMap.ownerOf(key);
   }
 
   /** A cloud's slow answer tells of the moment it was asked. A fence agent logs in first and reads last. */
@@ -83,6 +100,20 @@ export class SimulatedCloud implements Provider {
         process.deliver(takesMs - readAtMs, () => resolve(readings));
       });
     });
+  }
+
+  #readEntry(nodeName: string): PowerReading {
+    const { world, role } = this.#process;
+    const { fenceMap } = world;
+    const owner = fenceMap.ownerOf(nodeName);
+    const reading = fenceMap.lying.has(nodeName) ? SAYS_OFF : this.#readMachine(fenceMap.targetOf(nodeName));
+    if (!owner || reading.power === "unknown") return reading;
+    const isFalse = !fenceMap.isHonest(nodeName) && owner.power !== "off" && owner.power !== "terminated";
+    if (reading.power === "stopped" && isFalse && !fenceMap.tellsLie(owner, role === "controller"))
+      return NO_POWER_READING;
+    if (reading.power === "running") fenceMap.saidOn.add(owner);
+    else if (isFalse || reading.power === "suspended") fenceMap.saidOffFalsely.add(nodeName);
+    return reading;
   }
 
   #readMachine(machine: Machine | undefined): PowerReading {

@@ -2,6 +2,7 @@ import { GROUNDS } from "../../core/ground.ts";
 import { GUARD_DEFAULTS } from "../../runtime/options.ts";
 import { type Breach, EXEMPTIONS } from "../checks/breach.ts";
 import { FAULTS } from "../story/generate-faults.ts";
+import { IMPOSTOR_FAULTS } from "../story/generate-impostors.ts";
 import { PROVIDER_FAULTS } from "../story/generate-provider.ts";
 import { printStory } from "../story/print.ts";
 import { shrink } from "../story/shrink.ts";
@@ -45,6 +46,7 @@ export function summarise(tally: Tally): string[] {
       ...Object.keys({ ...FAULTS, ...PROVIDER_FAULTS }),
       "restart-kubelet",
       "lose-vol-data",
+      ...IMPOSTOR_FAULTS,
     ]),
     ...section("Grounds used", "grounds", GROUNDS),
     ...section("Repairs made", "repairs", [...GUARD_DEFAULTS.repairs, "write-vol-data", "unmount"]),

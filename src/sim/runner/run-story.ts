@@ -2,6 +2,7 @@ import { run } from "../../runtime/run.ts";
 import type { Breach } from "../checks/breach.ts";
 import { CallChecks } from "../checks/calls.ts";
 import { DrainChecks } from "../checks/drain.ts";
+import { judgeFenceRecords } from "../checks/fence.ts";
 import { GuardChecks } from "../checks/guard.ts";
 import { Judge } from "../checks/judge.ts";
 import { Ledger } from "../checks/ledger.ts";
@@ -45,6 +46,7 @@ export async function runStory(story: Story, settings: RunSettings = {}): Promis
   const calls = story.guard ? new GuardChecks(ledger, judge) : new CallChecks(ledger, judge);
   // Beside Kubernetes' own controller the ledger is still kept, but nobody promises that the rules hold.
   new WriteChecks(ledger, story.guard ? { find: () => {} } : judge, (name) => fleet.named(name));
+  judgeFenceRecords(ledger, judge, (name) => fleet.named(name));
 
   const drainChecks = new DrainChecks(ledger, judge);
   const drains = new Drains(world, fleet, drainChecks, settings.drain);

@@ -1,5 +1,6 @@
 import type { Breach } from "../checks/breach.ts";
 import type { CallChecks } from "../checks/calls.ts";
+import { fenceDebts } from "../checks/fence.ts";
 import { auditGuard } from "../checks/guard-liveness.ts";
 import type { Judge } from "../checks/judge.ts";
 import type { Ledger } from "../checks/ledger.ts";
@@ -26,6 +27,7 @@ export async function settle({ ledger, judge, fleet, calls }: Court): Promise<vo
   const audited = (): Audit => {
     const running = fleet.leader("controller")?.running;
     const result = world.story.guard ? auditGuard(ledger) : audit(ledger, running?.findings() ?? []);
+    result.debts.push(...fenceDebts(ledger));
     if (running?.status().phase !== "active") result.debts.unshift({ rule: "L1", text: "no controller is active" });
     return result;
   };

@@ -3,7 +3,17 @@ import { MINUTE, SECOND } from "../clock.ts";
 import type { Dice } from "../dice.ts";
 import { canStrike } from "../faults/disturbances.ts";
 import { type Cluster, maybe } from "./generate-cluster.ts";
-import type { Action, AgentEraFault, CallKind, Drain, ProviderEraFault, Role, Trap, WorkloadAction } from "./story.ts";
+import type {
+  Action,
+  AgentEraFault,
+  CallKind,
+  Drain,
+  ImpostorFault,
+  ProviderEraFault,
+  Role,
+  Trap,
+  WorkloadAction,
+} from "./story.ts";
 
 type Fault = Exclude<Action, WorkloadAction | Drain>;
 export type FaultMaker = (dice: Dice, cluster: Cluster, node: string) => Fault;
@@ -104,7 +114,9 @@ export const onNode =
   });
 
 /** A way to make each kind of fault. The type insists that none is left out. */
-export const FAULTS: Readonly<Record<Exclude<Fault["do"], ProviderEraFault | AgentEraFault>, FaultMaker>> = {
+export const FAULTS: Readonly<
+  Record<Exclude<Fault["do"], ProviderEraFault | AgentEraFault | ImpostorFault>, FaultMaker>
+> = {
   "crash-before": trap("crash-before"),
   "crash-after": trap("crash-after"),
   "pause-after": trap("pause-after"),

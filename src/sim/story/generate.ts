@@ -4,6 +4,7 @@ import { maybeAgents } from "./generate-agents.ts";
 import { type Cluster, generateCluster, maybe } from "./generate-cluster.ts";
 import { generateDrain } from "./generate-drain.ts";
 import { FAULTS, type FaultMaker } from "./generate-faults.ts";
+import { maybeImpostors } from "./generate-impostors.ts";
 import { PLOTS } from "./generate-plots.ts";
 import { equip, maybeNative, PROVIDER_FAULTS, PROVIDER_PLOTS } from "./generate-provider.ts";
 import type { Step, Story, WorkloadAction } from "./story.ts";
@@ -29,7 +30,10 @@ export function generateStory(seed: number): Story {
     steps.push(...placeFault(dice, cluster, dice.pick(kinds), steps));
   }
   steps.push(...generateDrain(dice.fork("drain"), steps));
-  return maybeAgents(dice.fork("agents"), { seed, ...cluster, steps: steps.sort((a, b) => a.atMs - b.atMs) });
+  return maybeImpostors(
+    dice.fork("impostors"),
+    maybeAgents(dice.fork("agents"), { seed, ...cluster, steps: steps.sort((a, b) => a.atMs - b.atMs) }),
+  );
 }
 
 function generatePlot(dice: Dice, cluster: Cluster, workload: readonly Step[], plots: typeof PLOTS): Step[] {

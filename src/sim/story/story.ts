@@ -26,6 +26,8 @@ export interface Story {
   readonly provider?: "cloud" | "power";
   /** A node whose machines the provider does not know. */
   readonly uncovered?: string;
+  /** The fence agent can give the UUID of the machine that an entry leads to. */
+  readonly fenceGivesUuid?: true;
   readonly freeOrphans?: true;
   readonly maxFailoversPerMinute?: number;
   /** Kubernetes' own controller is at work, and a guard takes the controller's role. Every driver has its own attacher. */
@@ -147,7 +149,14 @@ export type NodeFault =
     }
   | { readonly do: "terminate" | "vanish" | AgentEraFault; readonly node: string }
   | { readonly do: "skew-node-clock"; readonly node: string; readonly byMs: number }
+  /** As `replace-machine`, by one with the same `systemUUID` and `providerID`. */
+  | { readonly do: "clone-machine"; readonly node: string; readonly oldRunsOn?: true }
   | { readonly do: "replace-machine"; readonly node: string; readonly keepNode?: true; readonly oldRunsOn?: true };
+
+/** A misdirected entry stays with the machine that `to` has now, or with its own node's through any replacement. */
+export type FenceFault =
+  | { readonly do: "fence-agent-lies"; readonly node: string; readonly forMs?: number }
+  | { readonly do: "misdirect-fence-entry" | "swap-fence-entries"; readonly node: string; readonly to?: string };
 
 /** `strip` also removes the finalizers. */
 export type Meddling =
@@ -181,10 +190,12 @@ export interface Drain {
 
 export type AgentEraFault = "restart-kubelet" | "lose-vol-data";
 
+export type ImpostorFault = FenceFault["do"] | "clone-machine";
+
 export type ProviderEraFault =
   ProviderTrouble | "hibernate" | "hang" | "vanish" | "attach-by-hand" | "leave-attachment";
 
-export type Action = WorkloadAction | Trap | ProcessFault | ServiceFault | NodeFault | Meddling | Drain;
+export type Action = WorkloadAction | Trap | ProcessFault | ServiceFault | NodeFault | FenceFault | Meddling | Drain;
 export type Step = { readonly atMs: number } & Action;
 
 export function forceDetachAfterMs(story: Pick<Story, "forceDetachAfterMs">): number {

@@ -21,5 +21,11 @@ export const isCovered = (story: Story, machine: Machine): boolean =>
 export function providerIdOf(story: Story, machine: Machine): string {
   const driver = cloudDriverOf(story);
   if (driver) return `sim:///${nodeIdOf(driver, machine)}`;
-  return `sim:///${story.drivers.some(({ namesNodes }) => namesNodes) ? machine.nodeName : machine.id}`;
+  return `sim:///${story.drivers.some(({ namesNodes }) => namesNodes) ? machine.nodeName : (machine.original ?? machine).id}`;
 }
+
+/** Only a CSI node ID tells a clone from its original after a reboot, so each volume must have one. Clouds clone no IDs. */
+export const canTellClones = (story: Story): boolean =>
+  story.provider !== "cloud" &&
+  story.drivers.every(({ namesNodes, skips }) => !namesNodes && !skips) &&
+  story.volumes.every(({ driver }) => driver !== "iscsi" && driver !== "fc");

@@ -25,6 +25,8 @@ export interface Machine {
   readonly nodeName: string;
   /** For stories: the node's name, numbered from the second machine on. */
   readonly label: string;
+  /** The machine that it is a clone of, and whose `systemUUID` it has. */
+  original?: Machine | undefined;
   /** Fixed when it first registers. */
   providerId?: string | undefined;
   power: "on" | "booting" | "off" | "terminated";

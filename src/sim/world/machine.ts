@@ -10,7 +10,7 @@ export const isConnected = (machine: Machine): boolean => machine.power === "on"
 export const isOffWithin = ({ power, startedAtMs }: Machine, nowMs: number, withinMs: number): boolean =>
   power === "off" || power === "terminated" || nowMs - startedAtMs <= withinMs;
 
-export const systemUuidOf = (machine: Machine): string => `uuid-${machine.id}`;
+export const systemUuidOf = (machine: Machine): string => `uuid-${(machine.original ?? machine).id}`;
 
 export const isReady = (node: Node): boolean => node.status.conditions?.[0]?.status === "True";
 

@@ -6,8 +6,9 @@ import type { DriverPlan, Story } from "../story/story.ts";
 import type { Tally } from "../tally.ts";
 import { Trace } from "../trace.ts";
 import { type Disk, NAMESPACE, secretNameOf } from "./disk.ts";
+import { FenceMap } from "./fence-map.ts";
 import { Kubelet } from "./kubelet.ts";
-import { type Machine, systemUuidOf } from "./machine.ts";
+import type { Machine } from "./machine.ts";
 import { narrate } from "./narrator.ts";
 import { NodeLifecycle } from "./node-lifecycle.ts";
 import { Provider } from "./provider.ts";
@@ -28,6 +29,7 @@ export class World implements Surroundings {
   readonly dice: Dice;
   readonly trace: Trace | undefined;
   readonly volumes: Volumes = new Volumes(this);
+  readonly fenceMap: FenceMap = new FenceMap(this);
   readonly provider: Provider;
   readonly workloads: Workloads;
   readonly lifecycle: NodeLifecycle;
@@ -97,8 +99,9 @@ export class World implements Surroundings {
     };
   }
 
-  addMachine(nodeName: string): void {
+  addMachine(nodeName: string, original?: Machine): void {
     const machine = this.addBareMachine(nodeName, { isSpare: false, tagged: true });
+    machine.original = original;
     const kubelet = new Kubelet(this, machine);
     this.#kubelets.set(machine, kubelet);
     kubelet.restart();
@@ -135,9 +138,9 @@ export class World implements Surroundings {
     return machine && this.#kubelets.get(machine);
   }
 
-  /** The machine that a Node describes. */
+  /** The machine that a Node describes. Clones share a `systemUUID`, so it goes by the boot. */
   machineOf(node: Node): Machine {
-    return this.machines.find((machine) => systemUuidOf(machine) === node.status.nodeInfo?.systemUUID) as Machine;
+    return this.machines.find(({ id }) => node.status.nodeInfo?.bootID?.startsWith(`boot-${id}-`)) as Machine;
   }
 
   deviceAppeared(disk: Disk, machine: Machine): void {

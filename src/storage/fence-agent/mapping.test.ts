@@ -49,3 +49,16 @@ test.each([
   expect(() => parseMapping(text, "map")).toThrow(problem);
   expect(() => parseMapping(text, "map")).toThrow(/^map: (?!.*hunter2).*$/i);
 });
+
+test.each([
+  "nodes: {a: {plug: vm}, b: {port: vm}}",
+  "nodes: {a: {plug: b}, b: }",
+  "nodes: {a: {plug: '1,2'}, b: {plug: '2,3'}}",
+  "nodes: {a: {ip: PDU, plug: 1, password: hunter2}, b: {ipaddr: pdu, plug: 1, username: other, login_timeout: 9}}",
+])("%j reads one machine for two nodes, and is refused", (text) => {
+  expect(() => parseMapping(text, "map")).toThrow("map: a and b would read the same machine");
+});
+
+test("one plug on two devices is two machines", () => {
+  expect(parseMapping("nodes: {a: {ip: x, plug: 1}, b: {ip: y, plug: 1}}", "map")("b")).toEqual({ ip: "y", plug: "1" });
+});

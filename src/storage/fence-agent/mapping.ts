@@ -2,6 +2,7 @@ import { FAILSAFE_SCHEMA, load, Type, YAMLException } from "js-yaml";
 import type { StringMap } from "../../core/driver.ts";
 import { type Fields, isFields } from "../../core/fields.ts";
 import { ProviderSetupError } from "../cloud/outcome.ts";
+import { type AgentMetadata, targetsOf, UNDESCRIBED } from "./metadata.ts";
 
 /** An agent's options for a node, or undefined for a node that is not covered. */
 export type Mapping = (nodeName: string) => StringMap | undefined;
@@ -11,7 +12,7 @@ const OPTION_NAME = /^[a-z][a-z0-9_-]{0,63}$/;
 /** An agent reads one option from each line, so a line break in a value would start another. */
 const BREAKS_LINE = /[\p{Cc}\u2028\u2029]/u;
 const NAMES_MACHINE = ["plug", "port"];
-const ONLY_STATUS = "mooring only ever asks for the status";
+const ONLY_STATUS = "mooring chooses the action, and only ever reads";
 const REFUSED: ReadonlyMap<string, string> = new Map([
   ["action", ONLY_STATUS],
   // What older agents call the action.
@@ -34,7 +35,7 @@ const AS_TYPED = FAILSAFE_SCHEMA.extend({
 export const EVERY_NODE_BY_NAME: Mapping = (nodeName) => (NODE_NAME.test(nodeName) ? { plug: nodeName } : undefined);
 
 /** `source` names the file in messages. They quote nothing but valid names, since the file holds passwords. */
-export function parseMapping(text: string, source: string): Mapping {
+export function parseMapping(text: string, source: string, agent: AgentMetadata = UNDESCRIBED): Mapping {
   const refuse = (problem: string): never => {
     throw new ProviderSetupError(`${source}: ${problem}`);
   };
@@ -54,7 +55,23 @@ export function parseMapping(text: string, source: string): Mapping {
     const options = { ...shared, ...readOptions(own, `node ${node}`, refuse) };
     byNode.set(node, NAMES_MACHINE.some((name) => name in options) ? options : { ...options, plug: node });
   }
+  refuseSharedTargets(byNode, agent, refuse);
   return (nodeName) => byNode.get(nodeName);
+}
+
+function refuseSharedTargets(
+  byNode: ReadonlyMap<string, StringMap>,
+  agent: AgentMetadata,
+  refuse: (problem: string) => never,
+): void {
+  const readers = new Map<string, string>();
+  for (const [node, options] of byNode) {
+    for (const target of targetsOf(options, agent)) {
+      const other = readers.get(target) ?? node;
+      if (other !== node) refuse(`${other} and ${node} would read the same machine; give each its own ip or plug`);
+      readers.set(target, node);
+    }
+  }
 }
 
 function readYaml(text: string, refuse: (problem: string) => never): Fields {
