@@ -8,7 +8,16 @@ import { currentNodeId, hasOtherNodeId, relationOf } from "../rules/machine.ts";
 import type { Pair, ServedDriver } from "../rules/situation.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { attachObstacle, callAttach, confirmAttach, unprotectedPv } from "./attach-calls.ts";
-import { fenceAttachment, markWaiting, rebind, rereadCsiNode, unconfirm, undoRecord, withdraw } from "./recording.ts";
+import {
+  fenceAttachment,
+  markWaiting,
+  rebind,
+  rereadCsiNode,
+  rereadNode,
+  unconfirm,
+  undoRecord,
+  withdraw,
+} from "./recording.ts";
 import { verifyAttached, verifyingListingAt } from "./verify.ts";
 
 /** Whether a pair with no record may be given one. */
@@ -103,5 +112,7 @@ export function revive(pair: Pair, attachment: AttachmentFacts, driver: ServedDr
   if (pair.history.attach.state !== "succeeded")
     return fenceAttachment(pair, attachment) ?? callAttach(pair, attachment, driver);
   if (rivalMayHold(pair)) return NOTHING;
-  return { step: pair.reported ? { kind: "replace", attachment, ground: undefined } : { kind: "report", node } };
+  if (!pair.reported) return { step: { kind: "report", node } };
+  // The entry is no record if its Node has gone and the watch has not said so yet.
+  return rereadNode(pair) ?? { step: { kind: "replace", attachment, ground: undefined } };
 }
