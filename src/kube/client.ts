@@ -3,7 +3,7 @@ import type { Clock, Random } from "../engine/ports.ts";
 import { sleep } from "../engine/timers.ts";
 import { ClusterClock } from "./cluster-clock.ts";
 import { Limiter, type Priority, type RateLimit } from "./limiter.ts";
-import { describeFailure, isInconclusive } from "./responses.ts";
+import { describeFailure, isInconclusive, isOk } from "./responses.ts";
 import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Watch, WatchEvent } from "./transport.ts";
 
 export const FIELD_MANAGER = "mooring";
@@ -14,6 +14,7 @@ const RETRY_START_MS = 250;
 const RETRY_MAX_MS = 5_000;
 const PROMPTLY_MS = 2_000;
 const TOO_LATE: ApiResponse = { status: 412, body: { message: "not sent, since it waited too long in line" } };
+const OVERDUE: ApiResponse = { status: 0, body: { message: "the answer came after its timeout" } };
 const NOT_LEADING: ApiResponse = { status: 423, body: { message: "not sent, since this replica may no longer act" } };
 
 export type Call = Omit<ApiRequest, "timeoutMs"> & { readonly timeoutMs?: number };
@@ -77,7 +78,9 @@ export class ApiClient {
       timeoutMs,
     });
     this.time.observe(response.dateMs, sentAtMs);
-    return response;
+    // A process that wakes from a freeze may get a reply ahead of its timeout, and a Node must pass for one just read.
+    const isOverdue = this.#parts.clock.monotonicMs() - sentAtMs > timeoutMs;
+    return isOverdue && resource === "nodes" && verb !== "list" && isOk(response) ? OVERDUE : response;
   }
 
   /**
