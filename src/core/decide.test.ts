@@ -94,8 +94,20 @@ scenes("an unwanted attach with no answer", [
     ["detach i-node-a (never-offered)"],
   ],
   [
-    "is noted as given up after ten minutes",
-    { objects: [cancelled(10), node("node-a")], histories: { "node-a": { pursuedSinceMs: START_MS - 10 * MINUTE } } },
+    "is still repeated after a day",
+    {
+      objects: [cancelled(1_440), node("node-a")],
+      histories: { "node-a": { pursuedSinceMs: START_MS - 1_440 * MINUTE } },
+    },
+    ["settle-attach i-node-a"],
+  ],
+  [
+    "is noted as given up after ten minutes, for those who asked for a timer",
+    {
+      objects: [cancelled(10), node("node-a")],
+      histories: { "node-a": { pursuedSinceMs: START_MS - 10 * MINUTE } },
+      policy: { forceDetachAfterMs: 6 * MINUTE },
+    },
     ["note-abandoned node-a"],
   ],
   [

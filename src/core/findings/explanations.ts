@@ -3,6 +3,7 @@
 import type { PvFacts } from "../cluster/facts.ts";
 import { ANNOTATION } from "../cluster/records.ts";
 import type { FindingCode } from "../finding.ts";
+import { mayGiveUpAttach } from "../plans/detach-calls.ts";
 import { isRecorded, isWanted } from "../rules/holding.ts";
 import { currentNodeId } from "../rules/machine.ts";
 import type { Pair } from "../rules/situation.ts";
@@ -140,8 +141,17 @@ export function noAttacher(pair: Pair): Cause {
 export function unansweredAttach(pair: Pair): Cause {
   return cause(pair, "stuck-attach", OPERATION_MS, () => [
     `An attach to ${pair.nodeName} is no longer wanted, but has had no final answer and may still land.`,
-    "It is undone as soon as the driver answers, or after ten minutes. Check the operation at the provider.",
+    mayGiveUpAttach(pair)
+      ? "It is undone as soon as the driver answers, or after ten minutes. Check the operation at the provider."
+      : `It is undone as soon as the driver answers. If it never will, cancel the attach at the provider, see that the disk is off that machine, then run: ${giveUpCommand(pair)}`,
   ]);
+}
+
+function giveUpCommand({ attachment }: Pair): string {
+  const object = `volumeattachment ${quoted(attachment?.key ?? "")}`;
+  return attachment?.deletedMs === undefined
+    ? `kubectl delete ${object} --wait=false`
+    : `kubectl patch ${object} --type=merge -p '{"metadata":{"finalizers":null}}'`;
 }
 
 /** A step that normally takes a moment. Its evidence has the reason. */

@@ -13,7 +13,7 @@ import { NOTHING, type Plan } from "../steps.ts";
 import { type Obstacle, recordError, recordFailure, requestFor, sourceObstacle } from "./attach-calls.ts";
 import { fenceAttachment } from "./recording.ts";
 
-/** How long an unwanted attach is pursued for a real answer. */
+/** How long an unwanted attach is pursued for a real answer, where it may be given up at all. */
 export const PURSUE_ATTACH_MS = 600_000;
 /** A retry voids the readings taken so far, so it waits this long for them. */
 const READINGS_GRACE_MS = 20_000;
@@ -82,8 +82,19 @@ function rereadRivals({ policy, rivals, history, nowMs }: Pair): Plan | undefine
     : undefined;
 }
 
+/**
+ * Time does not show that an attach has ended, and one that lands late may take the disk from its next machine. So it is
+ * given up only by those who asked for a timer, where a cloud checks the detach, or when no answer can be asked for.
+ */
+export function mayGiveUpAttach(pair: Pair): boolean {
+  const { driver, policy } = pair;
+  if (Number.isFinite(policy.forceDetachAfterMs)) return true;
+  return driver !== undefined && (cloudCovers(pair) || requestFor(pair, driver, detachNodeId(pair)) === undefined);
+}
+
 /** The time counts from our first repeat, so that a repeat made late is not itself given up at once. */
 function givesUpAt(pair: Pair, attachment: AttachmentFacts, driver: ServedDriver): number {
+  if (!mayGiveUpAttach(pair)) return Number.POSITIVE_INFINITY;
   const canRepeat = driver.reachable && requestFor(pair, driver, detachNodeId(pair)) !== undefined;
   const sinceMs =
     pair.history.pursuedSinceMs ?? (canRepeat ? pair.nowMs : (attachment.deletedMs ?? attachment.createdMs));

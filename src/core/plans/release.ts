@@ -9,7 +9,7 @@ import { cloudCovers, nextListingAt } from "../rules/readings.ts";
 import { releaseGround, twinInTheWay } from "../rules/releasing.ts";
 import type { Pair } from "../rules/situation.ts";
 import { NOTHING, type Plan } from "../steps.ts";
-import { noteAbandoned, PURSUE_ATTACH_MS } from "./detach-calls.ts";
+import { mayGiveUpAttach, noteAbandoned, PURSUE_ATTACH_MS } from "./detach-calls.ts";
 import {
   fenceNode,
   markOffered,
@@ -110,6 +110,7 @@ function deletion(pair: Pair, attachment: AttachmentFacts, ground: Ground): Plan
 function pursueExternalAttach(pair: Pair, attachment: AttachmentFacts): Plan | undefined {
   if (pair.driver || attachment.record.orphan || !attachMayBePending(pair)) return undefined;
   if (pair.rivals.some(mayHold)) return noteAbandoned(pair);
+  if (!mayGiveUpAttach(pair)) return NOTHING;
   const { waiting } = attachment.record;
   if (waiting?.spell !== PURSUIT_SPELL) {
     // A timer that has run keeps its mark, and the attach gets its time on top.

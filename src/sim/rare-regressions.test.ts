@@ -1,0 +1,215 @@
+// Stories that only long hunts found.
+import { expect, test } from "vitest";
+import { runStory } from "./runner/run-story.ts";
+
+const holdersIn = (world) => [...world.volumes.disks[0].attachedTo].map(({ label }) => label);
+
+const DB = {
+  seed: 1,
+  nodes: ["node-a", "node-b"],
+  volumes: [{ name: "data", driver: "disk.example.com" }],
+  apps: [{ name: "db", volumes: ["data"] }],
+};
+const INHERITED_ID = {
+  seed: 7500599,
+  nodes: ["node-a", "node-c"],
+  drivers: [{ name: "disk.example.com", operationMs: 2 }],
+  volumes: [{ name: "data", driver: "disk.example.com" }],
+  apps: [{ name: "db", volumes: ["data"] }],
+  kubeletMs: 2000,
+  forceDetachAfterMs: 360_000,
+  steps: [
+    { atMs: 36700, do: "replace-machine", node: "node-a", keepNode: true, oldRunsOn: true },
+    { atMs: 37000, do: "run", app: "db", node: "node-a" },
+  ],
+};
+
+const STORIES = {
+  "an attacher reaches the new machine of a name while no controller is there to move the record": {
+    seed: 20010243,
+    nodes: ["node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true, namesNodes: true, operationMs: 5000 }],
+    volumes: [
+      { name: "data", driver: "pd.csi.storage.gke.io" },
+      { name: "logs", driver: "pd.csi.storage.gke.io" },
+    ],
+    apps: [{ name: "web", volumes: ["logs", "data"] }],
+    replicas: 2,
+    steps: [
+      { atMs: 3000, do: "run", app: "web", node: "node-b" },
+      { atMs: 3300, do: "crash" },
+      { atMs: 7000, do: "replace-machine", node: "node-b" },
+    ],
+  },
+  "a person's own mount outlasts the pod": {
+    seed: 20010433,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [{ name: "logs", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    steps: [
+      { atMs: 6000, do: "attach-by-hand", volume: "logs", node: "node-c", mounted: true },
+      { atMs: 7000, do: "run", app: "web", node: "node-c" },
+      { atMs: 17000, do: "run", app: "web", node: "node-a" },
+    ],
+    agents: "repairing",
+  },
+  "a stuck attach of a disk that had gone missing is cancelled, and the cancellation repeated": {
+    seed: 9102498,
+    nodes: ["node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", native: true }],
+    volumes: [
+      { name: "logs", driver: "ebs.csi.aws.com" },
+      { name: "cache", driver: "ebs.csi.aws.com" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["cache"] },
+    ],
+    provider: "cloud",
+    steps: [
+      { atMs: 3000, do: "run", app: "web", node: "node-b" },
+      { atMs: 15000, do: "fail-but-apply", on: "attach", forMs: 329000 },
+      { atMs: 18000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 37000, do: "detach-by-hand", volume: "logs" },
+    ],
+  },
+  "a VolumeAttachment is deleted by hand just after its Node, which a lagging watch still shows": {
+    seed: 7400003,
+    nodes: ["node-a"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [{ name: "cache", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    steps: [
+      { atMs: 2000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 4000, do: "lag-watch", resource: "nodes" },
+      { atMs: 9000, do: "delete-node", node: "node-a" },
+      { atMs: 9600, do: "delete-attachment", volume: "cache" },
+    ],
+  },
+  "a restarted attacher repeats an attach while its last detach error still stands": {
+    seed: 7701031,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [
+      { name: "rbd.csi.ceph.com", ownAttacher: true, secondAttach: "allow", operationMs: 12000 },
+      { name: "disk.example.com", lists: true, operationMs: 12000, ownAttacher: true },
+    ],
+    volumes: [
+      { name: "data", driver: "disk.example.com", form: "ephemeral" },
+      { name: "logs", driver: "disk.example.com", multiNode: true },
+      { name: "cache", driver: "rbd.csi.ceph.com", form: "ephemeral" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["cache"] },
+      { name: "batch", volumes: ["cache"] },
+    ],
+    maxCallsInFlight: 2,
+    guard: "acting",
+    steps: [
+      { atMs: 1000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 5000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 5000, do: "run", app: "db", node: "node-b" },
+      { atMs: 5300, do: "run", app: "web", node: "node-b" },
+      { atMs: 5400, do: "fail-but-apply", on: "attach", of: "attacher", forMs: 500 },
+      { atMs: 6000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 35000, do: "run", app: "web", node: "node-a" },
+      { atMs: 48000, do: "run", app: "db", node: "node-b" },
+      { atMs: 73000, do: "restart" },
+      { atMs: 75000, do: "false-not-found", on: "detach", of: "attacher" },
+      { atMs: 75000, do: "crash-before", on: "any", of: "attacher", skip: 4 },
+    ],
+  },
+  "a machine dies before its driver has registered": {
+    seed: 7901920,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    kubeletMs: 10000,
+    forceDetachAfterMs: 360_000,
+    steps: [
+      { atMs: 9000, do: "run", app: "web", node: "node-b" },
+      { atMs: 58000, do: "replace-machine", node: "node-b" },
+      { atMs: 60000, do: "terminate", node: "node-b" },
+    ],
+  },
+  "an attachment that needs no call is recorded for a machine that was replaced unseen": {
+    seed: 20002940,
+    nodes: ["node-a"],
+    drivers: [{ name: "disk.example.com", skips: "publish" }],
+    volumes: [{ name: "logs", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["logs"] }],
+    steps: [
+      { atMs: 7000, do: "silence-watch", resource: "nodes" },
+      { atMs: 8000, do: "run", app: "db", node: "node-a" },
+      { atMs: 8000, do: "replace-machine", node: "node-a" },
+      { atMs: 35000, do: "crash" },
+    ],
+  },
+  "a process freezes while it waits for the first reply, by which it sets its clock": {
+    seed: 20003152,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "index", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "queue", volumes: ["index"] }],
+    forceDetachAfterMs: 360_000,
+    steps: [
+      { atMs: 2000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 5000, do: "pause-after", on: "list pods", forMs: 290000 },
+      { atMs: 47000, do: "crash" },
+      { atMs: 47000, do: "partition", node: "node-b" },
+      { atMs: 48000, do: "run", app: "queue", node: "node-a", force: true },
+    ],
+  },
+  "a process that starts after a Node has passed to a new machine attaches under the old one's ID": {
+    ...INHERITED_ID,
+    seed: 7500609,
+    steps: [{ atMs: 36000, do: "crash", forMs: 900 }, ...INHERITED_ID.steps],
+  },
+};
+
+test.each(Object.entries(STORIES))("%s", async (_name, story) => {
+  expect((await runStory(story)).breach).toBeUndefined();
+});
+
+test("a Node that has passed to a new machine gets its disk there, and not under the ID in the old CSINode", async () => {
+  const { breach, world } = await runStory(INHERITED_ID);
+  expect(breach).toBeUndefined();
+  expect(holdersIn(world)).toEqual(["node-a#2"]);
+});
+
+test("a reading of the Node that waited out a freeze does not force a detach", async () => {
+  const { breach, world } = await runStory({
+    ...DB,
+    drivers: [{ name: "disk.example.com" }],
+    steps: [
+      { atMs: 1_000, do: "run", app: "db", node: "node-a" },
+      { atMs: 10_000, do: "partition", node: "node-a" },
+      { atMs: 11_000, do: "run", app: "db", node: "node-b", force: true },
+      { atMs: 79_000, do: "pause-after", on: "patch nodes/status", forMs: 40_000 },
+      { atMs: 80_000, do: "taint-out-of-service", node: "node-a", forMs: 20_000 },
+      { atMs: 95_000, do: "lag-watch", resource: "nodes", forMs: 120_000 },
+    ],
+  });
+  expect(breach).toBeUndefined();
+  expect(holdersIn(world)).toEqual(["node-a"]);
+});
+
+test.each([{}, { ownAttacher: true }])(
+  "an attach that takes 25 minutes does not steal the disk back: %j",
+  async (how) => {
+    const { breach, world } = await runStory({
+      ...DB,
+      drivers: [{ name: "disk.example.com", secondAttach: "steal", ...how }],
+      steps: [
+        { atMs: 900, do: "land-late", on: "attach", of: how.ownAttacher ? "attacher" : "controller", forMs: 1_500_000 },
+        { atMs: 1_000, do: "run", app: "db", node: "node-a" },
+        { atMs: 5_000, do: "run", app: "db", node: "node-b" },
+      ],
+    });
+    expect(breach).toBeUndefined();
+    expect(holdersIn(world)).toEqual(["node-b"]);
+  },
+);
