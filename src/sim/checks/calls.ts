@@ -5,8 +5,9 @@ import { isInCloud } from "../world/cloud.ts";
 import { type Disk, finalizerOf, NODE_ID_ANNOTATION, needsProvider } from "../world/disk.ts";
 import { type Machine, reportsAttached } from "../world/machine.ts";
 import type { Caller, DriverCall, Witness } from "../world/witness.ts";
+import { judgeAuthority } from "./authority.ts";
 import type { Rule } from "./breach.ts";
-import { CLOCK_RESOLUTION_MS, forcingGround, groundFor } from "./grounds.ts";
+import { CLOCK_RESOLUTION_MS, forcingGround, groundFor, groundJustRead } from "./grounds.ts";
 import { describeBerth, type Judge, tamperingExemption } from "./judge.ts";
 import type { Berth, Ledger } from "./ledger.ts";
 import { RepairChecks } from "./repairs.ts";
@@ -39,6 +40,7 @@ export class CallChecks implements Witness {
     const { verb, resource, name = "", body } = request;
     if (verb === "get" || verb === "list" || resource === "leases") return;
     const ledger = this.#ledger;
+    judgeAuthority(ledger, this.#judge, caller, `${verb} ${resource}`);
     // An agent shows that it lives for as long as it has a finding or an idle disk.
     const isRenewal = caller.role === "agent" && JSON.stringify(body).includes("until");
     if (!isRenewal) this.lastWrite = { atMs: ledger.nowMs, text: `${verb} ${resource} ${name}` };
@@ -67,12 +69,14 @@ export class CallChecks implements Witness {
     for (const berth of this.#ledger.berths) {
       if (berth.machine.nodeName !== name) continue;
       berth.forcibleWhenRead = forcingGround(this.#ledger, berth);
+      berth.readAtMs = this.#ledger.nowMs;
       berth.entryWasRecord = berth.tampered === "deleted" && berth.offer === "standing";
     }
   }
 
   callSent(call: DriverCall): void {
     const berth = this.#ledger.berth(call.disk, call.machine);
+    judgeAuthority(this.#ledger, this.#judge, call.caller, call.kind);
     if (!call.disk.ours)
       this.#judge.find("S3", `${call.caller.name} asks to ${call.kind} ${describeBerth(berth)}, which is not ours`);
     else if (call.kind === "attach") this.#judgeAttach(call, berth);
@@ -208,7 +212,8 @@ export class CallChecks implements Witness {
   /** Only the first step of a release is judged, as one that has begun cannot be taken back. */
   #judgeRelease(caller: Caller, berth: Berth, step: string, wasQueued = false): void {
     if (berth.release) return;
-    const ground = groundFor(this.#ledger, berth, caller) ?? (wasQueued ? berth.forcibleWhenRead : undefined);
+    const ground =
+      groundFor(this.#ledger, berth, caller) ?? (wasQueued ? groundJustRead(this.#ledger, berth) : undefined);
     // Where a person has deleted the object, the release began with our withdrawal of the entry.
     const hasBegun = ground === "unmounted" && berth.tampered === "deleted";
     const pod =

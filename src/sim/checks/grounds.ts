@@ -15,6 +15,9 @@ import { isMarkedOff, isWordDisproved } from "./words.ts";
 /** Timestamps and the Date header each drop the fraction of a second. */
 export const CLOCK_RESOLUTION_MS = 2 * SECOND;
 
+/** A reply may take 10 s, the decision come 2 s later, and its request wait 2 s more in line. */
+const NODE_READ_AGE_MS = 14 * SECOND;
+
 export function timerApplies(ledger: Ledger, { disk, machine }: Berth): boolean {
   const { world } = ledger;
   if (isWatched(ledger, machine)) return false;
@@ -49,5 +52,9 @@ export function groundFor(ledger: Ledger, berth: Berth, caller: Caller): Ground 
     return "already-free";
   // A Node can change between being read and being acted on, but not once the change has been heard.
   const changeUnheard = (caller.told.nodes ?? 0) < (ledger.standing(machine)?.changedAtVersion ?? 0);
-  return forcingGround(ledger, berth) ?? (changeUnheard ? berth.forcibleWhenRead : undefined);
+  return forcingGround(ledger, berth) ?? (changeUnheard ? groundJustRead(ledger, berth) : undefined);
+}
+
+export function groundJustRead({ nowMs }: Ledger, { forcibleWhenRead, readAtMs = 0 }: Berth): Ground | undefined {
+  return nowMs - readAtMs <= NODE_READ_AGE_MS ? forcibleWhenRead : undefined;
 }

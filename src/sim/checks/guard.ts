@@ -5,6 +5,7 @@ import { MINUTE } from "../clock.ts";
 import { finalizerOf, needsProvider } from "../world/disk.ts";
 import { reportsAttached, reportsInUse } from "../world/machine.ts";
 import type { Caller, DriverCall, Witness } from "../world/witness.ts";
+import { judgeAuthority } from "./authority.ts";
 import type { Rule } from "./breach.ts";
 import { hasOperatorsWord } from "./grounds.ts";
 import { describeBerth, type Judge } from "./judge.ts";
@@ -38,6 +39,7 @@ export class GuardChecks implements Witness {
     const { world, nowMs } = this.#ledger;
     const text = `${verb} ${resource} ${name}`;
     this.lastWrite = { atMs: nowMs, text };
+    judgeAuthority(this.#ledger, this.#judge, caller, text);
     if (world.story.guard === "dry-run") this.#judge.find("S3", `a dry run writes: ${text}`);
     if (resource === "nodes" && subresource) this.#judge.find("S6", `the guard writes the status of Node ${name}`);
     if (resource === "volumeattachments" && verb === "create" && !isOrphansRecord(body as VolumeAttachment)) {
@@ -60,6 +62,7 @@ export class GuardChecks implements Witness {
     if (caller.role === "attacher") return;
     const berth = this.#ledger.berth(disk, machine);
     const attachment = this.#ledger.attachmentFor(disk, machine);
+    judgeAuthority(this.#ledger, this.#judge, caller, kind);
     if (!toCloud || !disk.ours || this.#ledger.world.story.guard === "dry-run") {
       this.#judge.find("S3", `${caller.name} asks to ${kind} ${describeBerth(berth)}, which is not for it to do`);
     } else if (attachment) this.#judgeRelease(caller, berth, attachment, "has the cloud detach");

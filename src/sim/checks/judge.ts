@@ -1,4 +1,5 @@
 import type { Breach, Exemption, Rule } from "./breach.ts";
+import { mayExcuse } from "./excuses.ts";
 import type { Berth, Ledger } from "./ledger.ts";
 
 export const describeBerth = ({ disk, machine }: Berth): string => `${disk.name} on ${machine.label}`;
@@ -26,6 +27,10 @@ export class Judge {
   /** Counted once for each run. */
   exempt(exemption: Exemption): void {
     if (this.#exempted.has(exemption)) return;
+    if (!mayExcuse(exemption, this.#ledger.world.story)) {
+      this.find("S2", `the run needs the exemption ${exemption}, with no lie, damage or flag to account for it`);
+      return;
+    }
     this.#exempted.add(exemption);
     this.#ledger.world.tally.count("exemptions", exemption);
     this.#ledger.world.trace?.tell("exemption", exemption);

@@ -23,6 +23,7 @@ export interface Berth {
   detachSent?: boolean | undefined;
   /** A ground for forcing it off that held when its Node was last read. */
   forcibleWhenRead?: Ground | undefined;
+  readAtMs?: number | undefined;
   /** The same for an orphan. */
   freeableWhenRead?: Ground | undefined;
   /** Its kubelet forgot it while it was mounted, at a moment when the Node had no report of that. */

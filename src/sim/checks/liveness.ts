@@ -1,12 +1,18 @@
-import type { Finding } from "../../core/finding.ts";
+import type { Finding, FindingCode } from "../../core/finding.ts";
+import type { Action } from "../story/story.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider, needsReport } from "../world/disk.ts";
 import { isReady, type Machine, reportsAttached } from "../world/machine.ts";
 import type { Breach, Exemption } from "./breach.ts";
+import { mayExcuse } from "./excuses.ts";
 import type { Ledger } from "./ledger.ts";
 import { isRecorded, isReported, type Obstacle, obstaclesToAttach, obstaclesToRelease, pvsOf } from "./obstacles.ts";
 import { isOurMachine, orphanDebt, visibleOrphans } from "./orphans.ts";
 import { failoverDebt, taintDebts } from "./repairs.ts";
+
+/** With no PersistentVolume, nothing may tie a mount to its pod, and no call can be repeated. */
+const WITHOUT_PV = new Set<FindingCode>(["volume-gone", "stuck-unmount", "vol-data-missing", "stuck-attach"]);
+const MAKES_PHANTOMS = new Set<Action["do"]>(["detach-by-hand", "false-ok"]);
 
 export interface Audit {
   /** What the product still owes. */
@@ -63,7 +69,7 @@ function auditPair(ledger: Ledger, disk: Disk, machine: Machine, { debts, exempt
   if (stranded) debts.push(stranded);
   if (isReported(ledger, disk, machine)) {
     if (!needsProvider(disk) || disk.attachedTo.has(machine)) return [];
-    if (!disk.driver?.lists && !isInCloud(ledger.world.story, disk)) {
+    if (!disk.driver?.lists && !isInCloud(ledger.world.story, disk) && machine.power !== "terminated") {
       exemptions.push("unverifiable-attachment");
       return [];
     }
@@ -106,14 +112,14 @@ function flawInFindings(
 /** Findings that are true of a volume even when nothing waits. */
 function isWarranted({ world, berths }: Ledger, disk: Disk, { code, node }: Finding): boolean {
   const pvs = pvsOf(world, disk);
-  // Without the PersistentVolume it can neither match pods to the disk nor repeat a call.
-  if (pvs.includes(undefined)) return true;
+  if (pvs.includes(undefined) && WITHOUT_PV.has(code)) return true;
   const nodeObject = world.api.store.get("nodes", node);
   if (code === "node-down") return nodeObject !== undefined && !isReady(nodeObject);
   if (code === "volume-gone") return pvs.some((pv) => pv?.metadata.deletionTimestamp);
-  if (code === "orphaned-attachment" && berths.some((berth) => berth.disk === disk && berth.untracked)) return true;
-  // An inline volume has no PersistentVolume on which an abandoned attach could be noted.
-  if (code === "orphaned-attachment" && pvs.length === 0) return true;
+  const own = berths.filter((berth) => berth.disk === disk);
+  if (code === "orphaned-attachment")
+    return own.some((berth) => berth.untracked) || mayExcuse("abandoned-attach", world.story);
   if (code === "duplicate-handle") return pvs.length > 1;
-  return code === "phantom-attachment" || pvs.some((pv) => pv?.metadata.annotations?.["mooring/abandoned-attach"]);
+  // Only a disk that was taken away, or that a reading said was, can have left pods with dead mounts.
+  return code === "phantom-attachment" && world.story.steps.some((step) => MAKES_PHANTOMS.has(step.do));
 }

@@ -62,6 +62,39 @@ export const PLOTS: readonly Plot[] = [
     ];
   },
 
+  function wordIsTakenBackUnheard(dice, cluster, { atMs, app, node, otherNode }): Step[] {
+    const cutAtMs = atMs + dice.between(15 * SECOND, MINUTE);
+    const taintAtMs = cutAtMs + dice.between(MINUTE, 70 * SECOND);
+    const forMs = dice.between(20 * SECOND, 50 * SECOND);
+    const delays: Step[][] = [
+      cluster.drivers.map(({ name }) => ({
+        atMs: taintAtMs - 20 * SECOND,
+        do: "driver-outage",
+        driver: name,
+        forMs: forMs + 20 * SECOND,
+      })),
+      [{ atMs: taintAtMs - 1, do: "lose-request", on: "delete volumeattachments", times: 4 }],
+      [{ atMs: taintAtMs - 1, do: "pause-after", on: dice.pick(["get nodes", "patch nodes/status"] as const), forMs }],
+    ];
+    return [
+      { atMs: cutAtMs, do: "partition", node },
+      { atMs: cutAtMs + SECOND, do: "run", app, node: otherNode, force: true },
+      { atMs: taintAtMs, do: "taint-out-of-service", node, forMs: dice.between(2 * SECOND, 10 * SECOND) },
+      { atMs: taintAtMs + SECOND, do: "lag-watch", resource: "nodes", forMs: 2 * MINUTE },
+      ...dice.pick(delays),
+    ];
+  },
+
+  function oneFirstListIsSlow(dice, _cluster, { atMs, app, otherNode }): Step[] {
+    const crashAtMs = atMs + dice.spread(100, 30 * SECOND);
+    const on = dice.pick(["list pods", "list nodes", "list volumeattachments"] as const);
+    return [
+      { atMs: crashAtMs, do: "crash" },
+      { atMs: crashAtMs, do: "land-late", on, forMs: dice.between(5 * SECOND, MINUTE) },
+      { atMs: crashAtMs + dice.spread(10, SECOND), do: "run", app, node: otherNode, force: true },
+    ];
+  },
+
   function writeOutlivesItsWriter(dice, _cluster, { atMs, app, node, otherNode }): Step[] {
     const movesAtMs = atMs + dice.pick([0, dice.between(15 * SECOND, MINUTE)]);
     const on = dice.pick([

@@ -1,0 +1,30 @@
+import type { Action, Story } from "../story/story.ts";
+import type { Exemption } from "./breach.ts";
+
+type Need = (story: Story) => boolean;
+
+const step =
+  (...kinds: Action["do"][]): Need =>
+  ({ steps }) =>
+    steps.some((each) => kinds.includes(each.do));
+const timer: Need = ({ forceDetachAfterMs }) => forceDetachAfterMs !== undefined;
+const cloud: Need = ({ provider }) => provider === "cloud";
+const operatorsWord = step("taint-out-of-service", "mark-node-off");
+
+/** The lies, damage and flags without one of which an exemption excuses nothing. */
+const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
+  "trusted-detach-answer": [step("false-ok", "false-not-found")],
+  "unverifiable-attachment": [step("false-ok", "detach-by-hand")],
+  "abandoned-attach": [timer, cloud, step("delete-pv", "attach-by-hand")],
+  "timer-on-running-machine": [timer],
+  "operator-was-wrong": [operatorsWord],
+  "attachment-deleted-by-hand": [step("delete-attachment")],
+  "record-destroyed": [step("delete-attachment")],
+  "attached-by-hand": [step("attach-by-hand")],
+  "attacher-overtaken": [timer, cloud, operatorsWord],
+  "unreported-mount": [step("restart-kubelet")],
+};
+
+export function mayExcuse(exemption: Exemption, story: Story): boolean {
+  return NEEDS[exemption].some((need) => need(story));
+}
