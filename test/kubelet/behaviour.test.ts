@@ -1,6 +1,6 @@
 // One suite for the real kubelet and for what stands in for it, so that they cannot drift apart.
 import { describe, expect } from "vitest";
-import { realSubject } from "./rig/lab-subject.ts";
+import { labSubject, realSubject } from "./rig/lab-subject.ts";
 import { sharedCluster } from "./rig/site.ts";
 import type { Subject } from "./rig/subject.ts";
 
@@ -122,6 +122,11 @@ const BEHAVIOURS: Record<string, (kubelet: Subject) => Promise<void>> = {
 };
 
 const test = sharedCluster();
+
+describe.concurrent("the lab's stand-in", () => {
+  for (const [name, behaviour] of Object.entries(BEHAVIOURS))
+    test(name, async ({ lab }) => behaviour(await labSubject(lab)));
+});
 
 describe.concurrent("the real kubelet", () => {
   for (const [name, behaviour] of Object.entries(BEHAVIOURS))

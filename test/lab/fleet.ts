@@ -160,9 +160,7 @@ export class Fleet {
 
   async boot(node: Kubelet) {
     this.#setState(node, "running");
-    await node.renew();
-    await node.setReady("True");
-    node.start();
+    await node.restart();
   }
 
   /** How many calls have asked about this machine. */

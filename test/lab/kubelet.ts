@@ -1,4 +1,6 @@
-import type { V1Pod } from "@kubernetes/client-node";
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import type { V1Node, V1Pod } from "@kubernetes/client-node";
 import { type Api, ignoreStatus, keyOf } from "./api.ts";
 import { reportedVolumes } from "./audit.ts";
 import type { Disk, GroundTruth, Machine } from "./ground-truth.ts";
@@ -23,6 +25,12 @@ const MIGRATED_PLUGINS = {
 const LEASE_PERIOD_MS = 10_000;
 const STATUS_PERIOD_MS = 300_000;
 const RETRY_MS = 100;
+const BOOT_ID_FILE = "/proc/sys/kernel/random/boot_id";
+/** The host's, so that an agent that a test starts finds itself on the Node's machine. */
+const FIRST_BOOT_ID = existsSync(BOOT_ID_FILE) ? readFileSync(BOOT_ID_FILE, "utf8").trim() : randomUUID();
+
+/** The two steps in which a kubelet unmounts a volume: from the pod, and then from the node. */
+export type UnmountStep = "unpublish" | "unstage";
 
 export interface KubeletWorld {
   readonly api: Api;
@@ -48,7 +56,13 @@ export class Kubelet {
   readiesPods = true;
   readonly #world: KubeletWorld;
   readonly #mounted = new Set<Disk>();
-  readonly #stuck = new Set<Disk>();
+  readonly #stuck = new Map<Disk, UnmountStep>();
+  /** The disks that have a directory under some pod's. A starting kubelet knows only these, even after a reboot. */
+  readonly #inPodDirectories = new Set<Disk>();
+  /** Those that were not in volumesAttached at the start. They are listed only while a pod wants them. */
+  #unlisted = new Set<Disk>();
+  #bootID = FIRST_BOOT_ID;
+  #registration = { managed: true, labels: {} };
   /** By pod UID. The mirror lags behind this kubelet's own writes. */
   readonly #podStates = new Map<string, "running" | "removed">();
   #reportedInUse: string | undefined;
@@ -67,10 +81,13 @@ export class Kubelet {
     const { api } = this.#world;
     const { name, providerID, systemUUID } = this.machine;
     const capacity = { cpu: "64", memory: "256Gi", pods: "250" };
-    const status = { capacity, allocatable: capacity, nodeInfo: { systemUUID }, conditions: [readyCondition("True")] };
+    const nodeInfo = { systemUUID, bootID: this.#bootID };
+    const status = { capacity, allocatable: capacity, nodeInfo, conditions: [readyCondition("True")] };
     const annotations = managed ? { [MANAGED_ANNOTATION]: "true" } : {};
     const labels = { "kubernetes.io/hostname": name, ...more };
-    if (adopt) await api.patchStatus("nodes", name, status);
+    this.#registration = { managed, labels: more };
+    this.#reconstruct(undefined);
+    if (adopt) await api.patchStatus("nodes", name, status, { annotations });
     else await api.create("nodes", { metadata: { name, annotations, labels }, spec: { providerID }, status });
     await api.delete("csinodes", name);
     await api.create("csinodes", { metadata: { name, annotations: MIGRATED_PLUGINS }, spec: this.#csiNodeSpec() });
@@ -79,10 +96,33 @@ export class Kubelet {
     this.start();
   }
 
+  /** A new process takes over, on a machine that has run on or has been off. */
+  async restart() {
+    const { api } = this.#world;
+    await this.stop();
+    const node = await api.get("nodes", this.name);
+    if (!node) return this.register(this.#registration);
+    this.#reconstruct(node);
+    await this.renew();
+    const annotations = this.#registration.managed ? { [MANAGED_ANNOTATION]: "true" } : {};
+    const resetAnnotation = () => api.patch("nodes", this.name, { metadata: { annotations } });
+    // On a Node that is not Ready a real kubelet's first status races with the annotation, and here it always wins.
+    const wasReady = node.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True");
+    if (wasReady) await resetAnnotation();
+    await api.patchStatus("nodes", this.name, {
+      nodeInfo: { bootID: this.#bootID },
+      volumesInUse: this.#inUse(new Set()),
+      ...(!wasReady && { conditions: [readyCondition("True")] }),
+    });
+    if (!wasReady) await resetAnnotation();
+    this.start();
+  }
+
   async registerDrivers() {
     await this.#world.api.patch("csinodes", this.name, { spec: this.#csiNodeSpec() });
   }
 
+  /** The same process carries on, as after a partition. */
   start() {
     this.#world.truth.poweredOff.delete(this.machine);
     const every = (periodMs: number, write: () => Promise<unknown>) =>
@@ -103,8 +143,9 @@ export class Kubelet {
   /** Falls silent, and its mounts are gone. */
   async powerOff() {
     await this.stop();
-    for (const disk of this.#mounted) disk.mountedOn.delete(this.machine);
+    for (const disk of this.#world.truth.disks.values()) disk.mountedOn.delete(this.machine);
     this.#mounted.clear();
+    this.#bootID = randomUUID();
     this.#world.truth.poweredOff.add(this.machine);
   }
 
@@ -120,8 +161,8 @@ export class Kubelet {
   }
 
   /** The disk stays mounted and in use after its pod has gone, until the returned function is called. */
-  stickOnUnmount({ disk }: { disk: Disk }) {
-    this.#stuck.add(disk);
+  stickOnUnmount({ disk }: { disk: Disk }, step: UnmountStep = "unpublish") {
+    this.#stuck.set(disk, step);
     return () => {
       this.#stuck.delete(disk);
       this.wake();
@@ -131,6 +172,27 @@ export class Kubelet {
   wake() {
     this.#dirty = true;
     if (this.#timers.length > 0) this.#syncing ??= this.#syncWhileDirty();
+  }
+
+  #reconstruct(node: V1Node | undefined) {
+    for (const disk of this.#mounted) if (!this.#inPodDirectories.has(disk)) this.#mounted.delete(disk);
+    const entries = reportedVolumes(node);
+    this.#unlisted = new Set([...this.#inPodDirectories].filter((disk) => !entries.includes(disk.uniqueName)));
+  }
+
+  #inUse(wanted: Set<Disk>) {
+    const known = [...this.#mounted, ...this.#inPodDirectories].filter((disk) => !this.#unlisted.has(disk));
+    const inUse = [...new Set([...wanted, ...known])].filter((disk) => disk.handshake !== "none");
+    return inUse.map((disk) => disk.uniqueName).sort();
+  }
+
+  #unmount(disk: Disk) {
+    const stuckAt = this.#mounted.has(disk) && this.#stuck.get(disk);
+    if (stuckAt !== "unpublish") this.#inPodDirectories.delete(disk);
+    if (stuckAt) return;
+    this.#mounted.delete(disk);
+    this.#unlisted.delete(disk);
+    disk.mountedOn.delete(this.machine);
   }
 
   async #syncWhileDirty() {
@@ -153,13 +215,11 @@ export class Kubelet {
     await Promise.all(leaving.map((pod) => this.#reportContainers(pod, "terminated")));
 
     const wanted = new Set(live.flatMap((pod) => this.#world.disksOf(pod)).filter((disk) => disk !== undefined));
-    for (const disk of this.#mounted) {
-      if (wanted.has(disk) || this.#stuck.has(disk)) continue;
-      this.#mounted.delete(disk);
-      disk.mountedOn.delete(this.machine);
+    for (const disk of new Set([...this.#mounted, ...this.#inPodDirectories])) {
+      if (wanted.has(disk)) this.#inPodDirectories.add(disk);
+      else this.#unmount(disk);
     }
-    const inUse = [...new Set([...wanted, ...this.#mounted])].filter((disk) => disk.handshake !== "none");
-    const volumesInUse = inUse.map((disk) => disk.uniqueName).sort();
+    const volumesInUse = this.#inUse(wanted);
     if (this.#reportedInUse !== volumesInUse.join()) {
       this.#reportedInUse = undefined;
       await api.patchStatus("nodes", this.name, { volumesInUse });
@@ -169,7 +229,7 @@ export class Kubelet {
 
     const offered = reportedVolumes(nodes.get(this.name));
     const due = [...wanted].filter(
-      (disk) => !this.#mounted.has(disk) && (disk.handshake === "none" || offered.includes(disk.uniqueName)),
+      (disk) => !this.#mounted.has(disk) && (!this.#needsEntry(disk) || offered.includes(disk.uniqueName)),
     );
     const mounts = await Promise.all(due.map((disk) => this.#mount(disk)));
 
@@ -182,10 +242,15 @@ export class Kubelet {
     return mounts.every(Boolean);
   }
 
+  /** A volume that was found in a pod's directory is taken for attached. */
+  #needsEntry(disk: Disk) {
+    return disk.handshake !== "none" && !this.#inPodDirectories.has(disk);
+  }
+
   async #mount(disk: Disk): Promise<boolean> {
     const { api, truth } = this.#world;
     const { machine } = this;
-    if (disk.handshake !== "none" && !reportedVolumes(await api.get("nodes", this.name)).includes(disk.uniqueName)) {
+    if (this.#needsEntry(disk) && !reportedVolumes(await api.get("nodes", this.name)).includes(disk.uniqueName)) {
       return false;
     }
     if (disk.handshake === "published" || disk.handshake === "recorded") {
@@ -202,6 +267,7 @@ export class Kubelet {
       truth.breach(`second machine: ${disk.uniqueName} offered to ${machine.nodeId} while mounted on ${writer.nodeId}`);
     }
     this.#mounted.add(disk);
+    this.#inPodDirectories.add(disk);
     disk.mountedOn.add(machine);
     return true;
   }

@@ -5,9 +5,10 @@ import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import type { UnmountStep } from "../../lab/kubelet.ts";
 import { Relay } from "../rig/relay.ts";
 import { furnish, HOME, KIT, mount, NODE_IP } from "./confinement.ts";
-import { NodePlugin, type Step } from "./node-plugin.ts";
+import { NodePlugin } from "./node-plugin.ts";
 import { RUNTIME_SOCKET, Runtime } from "./runtime.ts";
 
 export interface Settings {
@@ -79,7 +80,7 @@ const commands = {
     newBootId();
   },
   mountsOf: (handle: string) => plugin.mountsOf(handle),
-  jam: (handle: string, step: Step) => plugin.jam(handle, step),
+  jam: (handle: string, step: UnmountStep) => plugin.jam(handle, step),
   wasRefused: () => plugin.wasRefused,
   unjam: () => plugin.unjam(),
   unmountAll: () => plugin.unmountAll(),

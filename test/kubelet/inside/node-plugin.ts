@@ -1,13 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmdirSync } from "node:fs";
+import type { UnmountStep } from "../../lab/kubelet.ts";
 import { mount } from "./confinement.ts";
 import { serve } from "./serve.ts";
 
 const REGISTRY = "/var/lib/kubelet/plugins_registry";
 const STAGE_UNSTAGE_VOLUME = 1;
-
-/** The two steps in which a kubelet unmounts a volume: from the pod, and then from the node. */
-export type Step = "unpublish" | "unstage";
 
 /** The kernel's word. Each disk is a tmpfs whose source is the volume's handle. */
 function mountTable() {
@@ -30,7 +28,7 @@ export class NodePlugin {
   }
 
   /** Keeps a file open in the mount that this step removes, so that the kernel refuses it. */
-  jam(handle: string, step: Step) {
+  jam(handle: string, step: UnmountStep) {
     const path = this.mountsOf(handle).find((path) => path.endsWith("/globalmount") === (step === "unstage"));
     if (!path) throw new Error(`${handle} has no mount to ${step}`);
     this.wasRefused = false;

@@ -1,15 +1,16 @@
+import { randomUUID } from "node:crypto";
 import type { V1Pod } from "@kubernetes/client-node";
+import type { UnmountStep } from "../../lab/kubelet.ts";
 import { MANAGED_ANNOTATION } from "../../lab/kubelet.ts";
 import type { Lab } from "../../lab/lab.ts";
 import type { Volume } from "../../lab/volume.ts";
 import { sleep, until } from "../../lab/wait.ts";
-import type { Step } from "../inside/node-plugin.ts";
 import { type RealMachine, STATUS_PERIOD_MS } from "./machine.ts";
 import { type Report, reportIn, type Subject } from "./subject.ts";
 
 type Node = Pick<RealMachine, "name" | "machine">;
 interface Hands extends Pick<Subject, "isMounted" | "unjam" | "restart" | "reboot"> {
-  jam(step: Step): unknown;
+  jam(step: UnmountStep): unknown;
   stuck(): Promise<unknown>;
 }
 
@@ -54,6 +55,22 @@ async function onApiServer(lab: Lab, node: Node, handsFor: (volume: Volume) => H
       api.patchStatus("nodes", node.name, { volumesAttached: present ? [{ name: uniqueName, devicePath: "" }] : null }),
     annotate: (value) => api.patch("nodes", node.name, { metadata: { annotations: { [MANAGED_ANNOTATION]: value } } }),
   };
+}
+
+export async function labSubject(lab: Lab) {
+  const kubelet = await lab.node(`stand-in-${randomUUID()}`);
+  let unstick = () => {};
+  return onApiServer(lab, kubelet, (volume) => ({
+    isMounted: async () => volume.disk.mountedOn.has(kubelet.machine),
+    jam(step) {
+      unstick = kubelet.stickOnUnmount(volume, step);
+    },
+    // It tries to unmount as soon as it sees that the pod has gone.
+    stuck: () => until("the pod is gone", () => !lab.pods.all().some((pod) => pod.spec?.nodeName === kubelet.name)),
+    unjam: () => unstick(),
+    restart: () => kubelet.restart(),
+    reboot: () => kubelet.powerOff().then(() => kubelet.restart()),
+  }));
 }
 
 export function realSubject(lab: Lab, machine: RealMachine) {

@@ -5,12 +5,12 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { DRIVER } from "../../lab/cluster.ts";
 import type { Machine } from "../../lab/ground-truth.ts";
+import type { UnmountStep } from "../../lab/kubelet.ts";
 import type { Lab } from "../../lab/lab.ts";
 import { Program } from "../../lab/processes.ts";
 import type { Volume } from "../../lab/volume.ts";
 import { until } from "../../lab/wait.ts";
 import type { Commands, Settings } from "../inside/main.ts";
-import type { Step } from "../inside/node-plugin.ts";
 import { ENV, type Kit, newHome } from "./kit.ts";
 import { Relay } from "./relay.ts";
 
@@ -86,7 +86,7 @@ export class RealMachine {
     return this.#ask("mountsOf", disk.handle);
   }
 
-  jam({ disk }: Volume, step: Step) {
+  jam({ disk }: Volume, step: UnmountStep) {
     return this.#ask("jam", disk.handle, step);
   }
 

@@ -1,6 +1,6 @@
 import type { V1Node } from "@kubernetes/client-node";
+import type { UnmountStep } from "../../lab/kubelet.ts";
 import { MANAGED_ANNOTATION } from "../../lab/kubelet.ts";
-import type { Step } from "../inside/node-plugin.ts";
 
 /** What a controller can see of a kubelet in one version of its Node. */
 export interface Report {
@@ -34,7 +34,7 @@ export interface Subject {
   settle(): Promise<unknown>;
 
   /** Deletes the pod by force, and returns once the kubelet is stuck at this step of the unmount. */
-  deletePod(stuckAt: Step): Done;
+  deletePod(stuckAt: UnmountStep): Done;
   deleteNode(): Done;
   /** Adds or withdraws the volume's entry in volumesAttached. */
   setEntry(present: boolean): Done;
