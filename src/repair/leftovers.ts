@@ -1,13 +1,14 @@
 // What mooring leaves on Nodes that Kubernetes would never remove.
 import type { NodeFacts } from "../core/cluster/facts.ts";
 import { ANNOTATION } from "../core/cluster/records.ts";
-import { type Fields, fields, items, text } from "../core/fields.ts";
+import { type Fields, fields } from "../core/fields.ts";
 import { taintPatch } from "../kube/bodies.ts";
 import type { ApiClient, Call } from "../kube/client.ts";
 import { identify, parseNode } from "../kube/parse.ts";
 import { isAbsent, isOk } from "../kube/responses.ts";
 import type { ApiResponse } from "../kube/transport.ts";
 import { PassError } from "./pass.ts";
+import { listAll } from "./scope.ts";
 
 const MAX_CONFLICTS = 5;
 
@@ -22,16 +23,10 @@ function bodyOf(client: ApiClient, call: Call, response: ApiResponse): Fields {
 
 export async function findLeftovers(client: ApiClient): Promise<Record<"tainted" | "reported", string[]>> {
   const found = { tainted: [] as string[], reported: [] as string[] };
-  let token = "";
-  do {
-    const call: Call = { verb: "list", resource: "nodes", query: { limit: "500", ...(token && { continue: token }) } };
-    const page = bodyOf(client, call, await client.sendAtOnce(call));
-    for (const node of items(page.items).map(fields)) {
-      if (nodeOf(node)?.ownTaint) found.tainted.push(identify(node).key);
-      if (ANNOTATION.mounts in fields(fields(node.metadata).annotations)) found.reported.push(identify(node).key);
-    }
-    token = text(fields(page.metadata).continue);
-  } while (token !== "");
+  for await (const node of listAll(client, "nodes")) {
+    if (nodeOf(node)?.ownTaint) found.tainted.push(identify(node).key);
+    if (ANNOTATION.mounts in fields(fields(node.metadata).annotations)) found.reported.push(identify(node).key);
+  }
   return found;
 }
 

@@ -27,6 +27,8 @@ const LISTING_PERIOD_MS = 5_000;
 const MAX_LISTING_MS = 30_000;
 /** An orphan whose provider gives no attach time has to be watched for two minutes. */
 const MAX_LOOK_MS = 140_000;
+/** A busy cluster always has some volume on its way, which is not stuck. */
+const SETTLE_MS = 10_000;
 const MAX_UNREACHABLE_MS = 5_000;
 
 export class Pass {
@@ -102,6 +104,21 @@ export class Pass {
       const isDone = left.length === 0 && !isBusy && !due.some(({ volume }) => volumes.has(volume));
       if (isDone || clock.monotonicMs() >= endsAtMs) return left;
     }
+  }
+
+  /** What is wrong with the volumes of concern that these proposals do not cover, and does not soon pass by itself. */
+  async stuckBeside(proposals: readonly Proposal[]): Promise<readonly Finding[]> {
+    const { clock } = this.#environment;
+    const covered = new Set(proposals.map(({ volume }) => volume));
+    const unsettled = (): readonly Finding[] => this.#narrowed(this.#guard.outlook()).unsettled;
+    const keyOf = ({ node, volume }: Finding): string => `${node} ${volume}`;
+    let stuck = unsettled().filter(({ volume }) => !covered.has(volume));
+    for (const endsAtMs = clock.monotonicMs() + SETTLE_MS; stuck.length > 0 && clock.monotonicMs() < endsAtMs; ) {
+      await this.#rest();
+      const before = new Set(stuck.map(keyOf));
+      stuck = unsettled().filter((finding) => before.has(keyOf(finding)));
+    }
+    return stuck;
   }
 
   async close(): Promise<void> {

@@ -4,10 +4,11 @@ import type { Proposal } from "../engine/outlook.ts";
 import type { RepairReport } from "../engine/telemetry.ts";
 import { ApiClient } from "../kube/client.ts";
 import type { Environment } from "../runtime/options.ts";
+import { Answers } from "./answers.ts";
 import { KubeletSilence } from "./kubelet-silence.ts";
 import { findLeftovers, liftOwnTaint, removeReport } from "./leftovers.ts";
-import { Pass } from "./pass.ts";
-import { volumeFilter } from "./volume-filter.ts";
+import { Pass, PassError } from "./pass.ts";
+import { assertNodeExists, volumeFilter } from "./scope.ts";
 
 export interface RepairRequest {
   readonly dryRun: boolean;
@@ -33,35 +34,45 @@ export interface Dialogue {
 
 type World = Omit<Environment, "telemetry">;
 
-/** Gives whether it left nothing undone that it set out to do. Throws `PassError`. */
+/** Gives whether no volume in its scope stays stuck, or after a dry run would. Throws `PassError`. */
 export async function repair(request: RepairRequest, world: World, dialogue: Dialogue): Promise<boolean> {
   const { api: transport, clock, random } = world;
   const client = new ApiClient({ transport, clock, random, rateLimit: undefined, mayWrite: () => true });
   if (request.liftTaints || request.removeReports) return cleanUp(request, client, dialogue);
 
   const { nodeIsOff, freeOrphans } = request;
-  const isVolume = await volumeFilter(client, request.volume);
+  const filter = await volumeFilter(client, request.volume);
   const node = request.node ?? nodeIsOff;
-  const concerns = (volume: string, nodeName: string): boolean => isVolume(volume) && (node ?? nodeName) === nodeName;
+  const concerns = (volume: string, nodeName: string): boolean =>
+    filter.matches(volume) && (node ?? nodeName) === nodeName;
   const silence = nodeIsOff === undefined ? undefined : new KubeletSilence(client, clock, nodeIsOff);
-  const pass = new Pass({ freeOrphans, nodeIsOff, concerns, report: reporter(dialogue) }, world);
+  const answers = world.provider && new Answers(world.provider);
+  const pass = new Pass(
+    { freeOrphans, nodeIsOff, concerns, report: reporter(dialogue) },
+    { ...world, provider: answers?.provider },
+  );
   try {
     if (silence) dialogue.note(`Checking that the kubelet of ${nodeIsOff} is silent...`);
     const lingering = (): void => dialogue.note("Watching, to tell what is stuck from what is still moving...");
     const [{ proposals, unsettled }] = await Promise.all([pass.look(lingering), silence?.establish()]);
     if (proposals.length === 0) {
-      sayNothingToDo(request, unsettled, dialogue);
-      return true;
+      if (unsettled.length === 0) await Promise.all([filter.assertExists(), node && assertNodeExists(client, node)]);
+      const stuck = await pass.stuckBeside([]);
+      if (stuck.length > 0)
+        dialogue.say("No repair is safe to make unaided. `mooring doctor` says what to do about these:");
+      const nothing =
+        nodeIsOff === undefined ? "Nothing to repair." : `Nothing to repair: no volume is attached to ${nodeIsOff}.`;
+      return conclude(stuck, answers, nothing, dialogue);
     }
     if (nodeIsOff !== undefined) warnOfWord(nodeIsOff, dialogue);
     show(proposals, dialogue);
-    if (!(await isApproved(request, dialogue))) return request.dryRun;
-    const left = await pass.carryOut(proposals, request.waitMs, async () => silence?.confirm());
-    dialogue.say(
-      left.length === 0 ? "Repaired." : "Not finished in time. Running this again carries on. Still waiting:",
-    );
-    listFindings(left, dialogue);
-    return left.length === 0;
+    const isGoing = await isApproved(request, dialogue);
+    if (!isGoing && !request.dryRun) return false;
+    const left = isGoing ? await pass.carryOut(proposals, request.waitMs, async () => silence?.confirm()) : [];
+    if (left.length > 0) dialogue.say("Not finished in time. Running this again carries on. Still waiting:");
+    const others = left.length > 0 ? [] : await pass.stuckBeside(proposals);
+    if (others.length > 0) dialogue.say("These stay stuck, and `mooring doctor` says what to do about them:");
+    return conclude([...left, ...others], answers, isGoing ? "Repaired." : undefined, dialogue);
   } finally {
     await pass.close();
   }
@@ -104,21 +115,21 @@ function warnOfWord(node: string, dialogue: Dialogue): void {
   dialogue.say("");
 }
 
-function sayNothingToDo({ nodeIsOff }: RepairRequest, unsettled: readonly Finding[], dialogue: Dialogue): void {
-  if (unsettled.length === 0) {
-    dialogue.say(
-      nodeIsOff === undefined
-        ? "Nothing to repair."
-        : `Nothing to repair: no volume is attached to a node named ${nodeIsOff}.`,
-    );
-    return;
-  }
-  dialogue.say("No repair is safe to make unaided. `mooring doctor` says what to do about these:");
-  listFindings(unsettled, dialogue);
-}
-
-function listFindings(findings: readonly Finding[], dialogue: Dialogue): void {
-  for (const { code, volume, summary } of findings) dialogue.say(`  ${code}: ${volume}: ${summary}`);
+/** Lists what is stuck. If nothing is, that counts as `success` only when the provider has answered too. */
+function conclude(
+  stuck: readonly Finding[],
+  answers: Answers | undefined,
+  success: string | undefined,
+  dialogue: Dialogue,
+): boolean {
+  const gaps = answers?.gaps().join("; ") ?? "";
+  for (const { code, volume, summary } of stuck) dialogue.say(`  ${code}: ${volume}: ${summary}`);
+  // In the wrong region every disk seems to be gone.
+  if (gaps !== "" && stuck.every(({ code }) => code === "disk-gone"))
+    throw new PassError(`cannot tell; not checked: ${gaps}`);
+  if (gaps !== "") dialogue.say(`Not checked: ${gaps}`);
+  if (stuck.length === 0 && success) dialogue.say(success);
+  return stuck.length === 0;
 }
 
 async function isApproved({ dryRun, yes }: RepairRequest, dialogue: Dialogue): Promise<boolean> {
@@ -133,6 +144,7 @@ async function isApproved({ dryRun, yes }: RepairRequest, dialogue: Dialogue): P
 }
 
 async function cleanUp(request: RepairRequest, client: ApiClient, dialogue: Dialogue): Promise<boolean> {
+  if (request.node !== undefined) await assertNodeExists(client, request.node);
   const { tainted, reported } = await findLeftovers(client);
   const plan = (isAsked: boolean, found: readonly string[], what: string, verb: string): readonly string[] => {
     const names = found.filter((name) => isAsked && (request.node ?? name) === name);

@@ -65,7 +65,7 @@ test("the operator's word moves a dead node's volume, and the taint can be lifte
   await stock(lab);
   const { volume, waiting } = await strandedVolume(lab, a, b);
   expect(await repair(lab, ["--yes"])).toEqual({
-    code: 0,
+    code: 1,
     output: expect.stringMatching(/No repair is safe.*node-down/s),
   });
   expect(volume.calls).toEqual(["publish node-a"]);
