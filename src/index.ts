@@ -19,8 +19,8 @@ export function diagnose(objects: Iterable<unknown>, options: DiagnoseOptions = 
 }
 
 /**
- * Does what `mooring drain` does. It resolves only when every evicted pod's volumes have left, so that the machines are
- * safe to delete. Anything less, an abort too, rejects with a `DrainError`.
+ * Does what `mooring drain` does. It resolves only when every evicted pod's volumes have left and no local volume
+ * stays, so that the machines are safe to delete. Anything less, an abort too, rejects with a `DrainError`.
  */
 export async function drain(options: DrainOptions): Promise<DrainResult> {
   return (await import("./system/drain.ts")).drainOrReject(options);

@@ -9,6 +9,7 @@ export interface DrainFlags extends CloudFlags {
   readonly force?: boolean;
   readonly ignoreDaemonsets?: boolean;
   readonly deleteEmptydirData?: boolean;
+  readonly ignoreLocalVolumes?: boolean;
   readonly disableEviction?: boolean;
   readonly gracePeriod?: number;
   readonly skipWaitForDeleteTimeout?: number;
@@ -28,8 +29,9 @@ export interface DrainFlags extends CloudFlags {
 }
 
 const NOTES = `
-It exits 0 only when every evicted pod's volumes have left the nodes, so that
-their machines are safe to delete. Running it again carries on.
+It exits 0 only when every evicted pod's volumes have left the nodes and no
+local volume stays, so that their machines are safe to delete. Running it again
+carries on.
 
 Examples:
   mooring drain worker-3 --ignore-daemonsets
@@ -87,6 +89,7 @@ export function addDrainFlags(command: Command): Command {
     )
     .option("--replacement-timeout <duration>", "longest wait for a replacement (default: 2m)", values.positiveDuration)
     .option("--deadline <duration>", "move as many at once as it takes to end by then", values.positiveDuration)
+    .addOption(toggle("--ignore-local-volumes", "succeed though local volumes stay, as for a reboot"))
     .addOption(toggle("--wait-only", "neither cordon nor evict; only wait for the disks"))
     .addOption(
       new Option("-o, --output <format>", "json prints one event a line").choices(["text", "json"]).default("text"),
@@ -116,6 +119,7 @@ export function drainOptions(nodes: readonly string[], flags: DrainFlags): Drain
     ...{ nodes, selector, podSelector, force, disableEviction, chunkSize, dryRun, maxMoves, waitFor, waitOnly },
     ignoreDaemonSets: flags.ignoreDaemonsets,
     deleteEmptyDirData: flags.deleteEmptydirData,
+    ignoreLocalVolumes: flags.ignoreLocalVolumes,
     gracePeriodSeconds: flags.gracePeriod,
     skipWaitForDeleteTimeoutSeconds: flags.skipWaitForDeleteTimeout,
     timeoutMs: flags.timeout,

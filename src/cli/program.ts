@@ -6,7 +6,7 @@ import { completionScript, SHELLS, type Shell } from "./completion.ts";
 import { addDoctorFlags, addExplainFlags, type DoctorFlags, type LookFlags } from "./doctor-flags.ts";
 import { addDrainFlags, type DrainFlags, fromKubectlSyntax } from "./drain-flags.ts";
 import { addDumpFlags, type DumpFlags } from "./dump-flags.ts";
-import { Exit, UsageError } from "./exit.ts";
+import { Exit, failureCodeOf, UsageError } from "./exit.ts";
 import { type AttacherFlags, addAttacherFlags, addControllerFlags, type ControllerFlags } from "./flags.ts";
 import { fromGoSyntax } from "./go-flags.ts";
 import { addGuardFlags, GUARD_NOTES, type GuardFlags } from "./guard-flags.ts";
@@ -145,8 +145,7 @@ export async function runCommandLine(args: readonly string[], host: Host): Promi
     if (!(error instanceof CommanderError || error instanceof UsageError)) throw error;
     const help = program.commands.some((command) => command.name() === name) ? `mooring ${name}` : "mooring";
     host.err(`mooring: ${escapeControls(error instanceof UsageError ? error.message : inOneLine(error, help))}\n`);
-    // kubectl drain has one code for every failure.
-    return isDrain ? Exit.failed : Exit.misconfigured;
+    return failureCodeOf(name);
   }
 }
 

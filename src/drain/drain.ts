@@ -129,7 +129,10 @@ class Drain {
     const view = this.#view;
     if (selectsNode) {
       const chosen = view.nodes.all().filter(({ labels }) => selectsNode(labels));
-      if (chosen.length === 0) this.#emit("", { type: "warning", message: "no node matches the selector" });
+      if (chosen.length === 0)
+        throw new DrainError(
+          "no node matches the selector, so nothing was drained; see kubectl get nodes --show-labels",
+        );
       return chosen.map(({ key }) => key).sort();
     }
     // A machine manager may delete the Node before its hook runs.
@@ -168,7 +171,7 @@ class Drain {
 
   /** kubectl drains a node that it could not cordon, but the pods would only come back. */
   #unstarted(node: string, uncordoned: string | undefined): NodeResult | undefined {
-    const nothing = { node, pods: [], remaining: [], staying: [] };
+    const nothing = { node, pods: [], remaining: [], staying: [], localClaims: [] };
     if (this.#limits.isAborted()) return { ...nothing, outcome: "aborted", errors: ["the drain was interrupted"] };
     return uncordoned === undefined ? undefined : { ...nothing, outcome: "failed", errors: [uncordoned] };
   }

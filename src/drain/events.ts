@@ -72,6 +72,8 @@ export interface NodeResult {
   readonly pods: readonly DrainedPod[];
   readonly remaining: readonly RemainingVolume[];
   readonly staying: readonly DrainVolume[];
+  /** Claims whose only copy is on the machine, as `namespace/name`. Deleting the machine loses their data. */
+  readonly localClaims: readonly string[];
 }
 
 export interface DrainResult {

@@ -1,3 +1,4 @@
+import { HOSTNAME_LABEL, type Placeable } from "../doctor/snapshot/affinity.ts";
 import { spanOf } from "../doctor/words/advice.ts";
 import { Confirmation } from "./confirmation.ts";
 import { type Context, warn } from "./context.ts";
@@ -7,6 +8,7 @@ import { Evictor } from "./evictor.ts";
 import { FinalCheck } from "./final-check.ts";
 import { findingsFor } from "./findings.ts";
 import { type Group, groupsOf } from "./groups.ts";
+import { localClaims } from "./local-volumes.ts";
 import { Machine } from "./machine.ts";
 import { Manifest } from "./manifest.ts";
 import { Pace } from "./pace.ts";
@@ -34,6 +36,8 @@ export class NodeDrain {
   readonly #context: Context;
   readonly #limits: Limits;
   readonly #uid: string | undefined;
+  /** As it was at the start, since the Node may go. */
+  readonly #node: Placeable;
   readonly #endsAtMs: number;
   readonly #roster: Roster;
   readonly #manifest: Manifest;
@@ -51,10 +55,11 @@ export class NodeDrain {
 
   /** `uid` is that of the Node that was cordoned. */
   constructor(context: Context, limits: Limits, uid: string | undefined) {
-    const { clock, request } = context;
+    const { clock, request, view, nodeName } = context;
     this.#context = context;
     this.#limits = limits;
     this.#uid = uid;
+    this.#node = view.nodes.get(nodeName) ?? { key: nodeName, labels: { [HOSTNAME_LABEL]: nodeName } };
     this.#movedAtMs = clock.monotonicMs();
     this.#endsAtMs = Math.min(limits.deadlineAtMs, this.#movedAtMs + (request.timeoutMs || Number.POSITIVE_INFINITY));
     this.#roster = new Roster(context);
@@ -73,13 +78,14 @@ export class NodeDrain {
     if (Number.isFinite(this.#endsAtMs)) clock.after(this.#endsAtMs - clock.monotonicMs(), bell.ring);
     const ending = await bell.until(TICK_MS, () => this.#turn());
     const { departures } = this.#manifest;
-    const hasFailed = !["drained", "planned", "refused"].includes(ending.outcome);
+    const hasFailed = !["drained", "refused"].includes(ending.outcome) && this.#rehearsal !== "over";
     const result: NodeResult = {
       node: nodeName,
       ...ending,
       pods: this.#roster.leavers.map(describePod),
       remaining: hasFailed ? this.#remaining() : [],
       staying: departures.filter(({ keptBy }) => keptBy.length > 0).map(describeVolume),
+      localClaims: this.#localClaims(),
     };
     this.#machine.close();
     await this.#deadNode.close();
@@ -151,7 +157,8 @@ export class NodeDrain {
     this.#stuck = new Set(stuck.keys());
     const groups = this.#groups();
     for (const warning of planWarnings(context, groups, stuck)) warn(context, warning);
-    if (provider && this.#machine.key === undefined)
+    for (const objection of this.#objections()) warn(context, `the drain will end in an error: ${objection}`);
+    if (provider && provider.driver === undefined && this.#machine.key === undefined)
       warn(context, `${provider.name} does not cover ${nodeName}, so only Kubernetes' records are checked`);
     if (view.nodes.get(nodeName)?.ready === false && !this.#machine.ground) {
       warn(
@@ -169,15 +176,44 @@ export class NodeDrain {
     const leavers = this.#groups().flatMap((group) =>
       group.leavers.filter(({ state }) => state === "waiting" && !request.waitOnly),
     );
-    if (request.dryRun === "client") for (const { pod } of leavers) emit({ type: "evicting", pod: pod.key });
-    else if (this.#rehearsal === undefined) {
+    if (request.dryRun === "client") {
+      for (const { pod } of leavers) emit({ type: "evicting", pod: pod.key });
+      this.#rehearsal = "over";
+    } else if (this.#rehearsal === undefined) {
       this.#rehearsal = "running";
       void Promise.all(leavers.map((leaver) => this.#evictor.evict(leaver))).then(() => {
         this.#rehearsal = "over";
         bell.ring();
       });
     }
-    return this.#rehearsal === "running" ? undefined : { outcome: "planned", errors: [] };
+    if (this.#rehearsal === "running") return undefined;
+    const unanswered = this.#roster.leavers.flatMap(({ pod, isTouched, setback }) =>
+      isTouched && setback ? `the eviction of ${pod.key} got no answer: ${setback.message}` : [],
+    );
+    const errors = [...unanswered, ...this.#objections()];
+    return { outcome: errors.length > 0 ? "failed" : "planned", errors };
+  }
+
+  #localClaims(): readonly string[] {
+    return localClaims(this.#context, this.#node, this.#roster.leavers);
+  }
+
+  /** Why the machine cannot be called safe to delete, even once every pod and disk has left it. */
+  #objections(): readonly string[] {
+    const { request, provider, nodeName } = this.#context;
+    const objections: string[] = [];
+    const claims = request.ignoreLocalVolumes ? [] : this.#localClaims();
+    if (claims.length > 0) {
+      objections.push(
+        `the only copy of ${claims.join(", ")} stays on the machine; move the data, or pass --ignore-local-volumes if the machine is coming back or the data may go`,
+      );
+    }
+    if (provider?.driver !== undefined && this.#machine.key === undefined) {
+      objections.push(
+        `${provider.name} does not cover ${nodeName}, so it cannot confirm that the disks have left; check --cloud, or leave it out to go by Kubernetes' records`,
+      );
+    }
+    return objections;
   }
 
   #isEmpty(): boolean {
@@ -195,6 +231,7 @@ export class NodeDrain {
     );
     const errors = [
       ...refusals,
+      ...this.#objections(),
       ...returned.map(
         ({ pod, ending }) =>
           `the volumes of ${pod.key} have not left: ${ending?.reason}; keep it off the node, and drain again`,

@@ -9,6 +9,7 @@ export interface DrainOptions {
   readonly force?: boolean | undefined;
   readonly ignoreDaemonSets?: boolean | undefined;
   readonly deleteEmptyDirData?: boolean | undefined;
+  readonly ignoreLocalVolumes?: boolean | undefined;
   readonly disableEviction?: boolean | undefined;
   readonly gracePeriodSeconds?: number | undefined;
   readonly skipWaitForDeleteTimeoutSeconds?: number | undefined;

@@ -6,6 +6,7 @@ export const DRAIN_DEFAULTS = {
   force: false,
   ignoreDaemonSets: false,
   deleteEmptyDirData: false,
+  ignoreLocalVolumes: false,
   disableEviction: false,
   gracePeriodSeconds: -1,
   skipWaitForDeleteTimeoutSeconds: 0,

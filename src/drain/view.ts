@@ -4,8 +4,6 @@ import { type Fields, fields, items, text } from "../core/fields.ts";
 import {
   type DetailedCsiNode,
   type DetailedNode,
-  type DetailedPv,
-  detailedPvParser,
   parseDetailedCsiNode,
   parseDetailedNode,
 } from "../doctor/snapshot/collector.ts";
@@ -21,6 +19,7 @@ import { isAbsent, isOk } from "../kube/responses.ts";
 import type { ApiResponse, ApiTarget } from "../kube/transport.ts";
 import { type Budget, parseBudget } from "./budgets.ts";
 import { type Pod, parseWholePod } from "./pod.ts";
+import { type DrainPv, drainPvParser } from "./pv.ts";
 
 export interface Namespace {
   /** Those with volumes, on any node or none. */
@@ -37,7 +36,7 @@ export class View {
   readonly nodes: Mirror<DetailedNode>;
   readonly csiNodes: Mirror<DetailedCsiNode>;
   readonly csiDrivers: Mirror<CsiDriverFacts>;
-  readonly pvs: Mirror<DetailedPv>;
+  readonly pvs: Mirror<DrainPv>;
   readonly attachments: Mirror<AttachmentFacts>;
   readonly budgets: Mirror<Budget>;
   readonly namespaces = new Map<string, Namespace>();
@@ -60,7 +59,7 @@ export class View {
     );
     this.csiNodes = this.#follow({ resource: "csinodes" }, parseDetailedCsiNode, cluster.setCsiNode.bind(cluster));
     this.csiDrivers = this.#follow({ resource: "csidrivers" }, parseCsiDriver, cluster.setCsiDriver.bind(cluster));
-    this.pvs = this.#follow({ resource: "persistentvolumes" }, detailedPvParser(), cluster.setPv.bind(cluster));
+    this.pvs = this.#follow({ resource: "persistentvolumes" }, drainPvParser(), cluster.setPv.bind(cluster));
     this.attachments = this.#follow(
       { resource: "volumeattachments" },
       parseAttachment,

@@ -1,6 +1,6 @@
 // A drain's events as lines. Those that kubectl also prints have its words and its streams, since scripts read them.
 import { nameOf, namespaceOf } from "../doctor/snapshot/snapshot.ts";
-import { spanOf } from "../doctor/words/advice.ts";
+import { count, someOf, spanOf } from "../doctor/words/advice.ts";
 import type { DrainEvent, DrainResult, DrainVolume, NodeResult, RemainingVolume } from "../drain/events.ts";
 import type { DrainOptions } from "../drain/options.ts";
 
@@ -59,7 +59,7 @@ function endLines({ node, outcome, errors, pods, remaining, staying }: NodeResul
     ),
   ].map(err);
   if (outcome === "drained" || outcome === "planned") return [...notes, out(`node/${node} drained${suffix}`)];
-  const pending = outcome === "refused" ? [] : pods.filter((pod) => pod.onNode);
+  const pending = outcome === "refused" || suffix !== "" ? [] : pods.filter((pod) => pod.onNode);
   const error = errors.length > 1 ? `[${errors.join(", ")}]` : errors.join();
   const lines = [
     ...(pending.length > 0 ? [`There are pending pods in node "${node}" when an error occurred: ${error}`] : []),
@@ -116,9 +116,23 @@ export function linesOf(event: DrainEvent, options: DrainOptions): readonly Line
   }
 }
 
+/** "drained" alone reads as if the node were empty. */
+function whatStays({ node, outcome, staying, localClaims, pods }: NodeResult): readonly string[] {
+  const left = outcome === "drained" ? pods.filter(({ onNode }) => onNode).map(({ pod }) => pod) : [];
+  const parts = [
+    ...staying.map((volume) => `volume ${volumeLabel(volume)}, with ${volume.pods.join(", ")}`),
+    ...(localClaims.length > 0 ? [`the only copy of ${localClaims.join(", ")}`] : []),
+    ...(left.length > 0 ? [`${count(left.length, "pod")}: ${someOf(left)}`] : []),
+  ];
+  return parts.length > 0 ? [`node/${node} keeps ${parts.join("; ")}`] : [];
+}
+
 export function closingLines({ nodes }: DrainResult): readonly Line[] {
   const pending = nodes.filter(({ errors }) => errors.length > 0);
-  if (pending.length === 0) return [];
+  if (pending.length === 0) {
+    const stays = nodes.flatMap(whatStays);
+    return stays.length > 0 ? [out(stays.join("; "))] : [];
+  }
   const lines = [...pending.map(({ node }) => ` ${node}`), ...pending.flatMap(({ errors }) => errors)];
   return ["There are pending nodes to be drained:", ...lines].map(err);
 }
