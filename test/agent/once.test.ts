@@ -187,6 +187,22 @@ test("paused, with no API server, or as another machine's Node, it repairs nothi
   expect([(await lost.exited).code, lost.lines]).toEqual([2, [expect.stringContaining("check --kubelet-root")]]);
 });
 
+test("a machine whose processes cannot all be seen is not called healthy", async ({ lab, box }) => {
+  await box.open();
+  const [volume] = await volumesNamed(lab, "used");
+  await register(lab, [volume]);
+  await podWith(lab, volume);
+  box.mount(volume);
+  const flags = [
+    `--node-name=${NODE.name}`,
+    `--kubelet-root=${BASE}/kubelet`,
+    `--kubeconfig=${lab.plane.adminKubeconfig}`,
+  ];
+  // As a container without hostPID has it.
+  const agent = box.run(["agent", "--once", ...flags], ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]);
+  expect([(await agent.exited).code, agent.output.join(" ")]).toEqual([2, expect.stringContaining("hostPID")]);
+});
+
 test("a mount that never answers holds nothing up, and one whose server has ended is dead", async ({
   lab,
   box,

@@ -104,8 +104,8 @@ export class Sandbox {
   }
 
   /** Runs any command line of the product inside. */
-  run(args: string[]) {
-    return this.#lab.own(new Mooring(args, env, this.#enter));
+  run(args: string[], through: string[] = []) {
+    return this.#lab.own(new Mooring(args, env, [...this.#enter, ...through]));
   }
 
   /** With `contained`, from a mount namespace in which the kubelet's directories are hidden. */

@@ -53,7 +53,7 @@ test("doctor's role is exactly what it reads", async ({ lab }) => {
   const proxy = await lab.proxy();
   const token = await lab.plane.tokenFor(permissionsIn(render(lab.plane.programs.helm, {}), /-doctor/));
   const doctor = lab.own(
-    new Mooring(["doctor", "-o", "json", `--kubeconfig=${lab.plane.writeKubeconfig({ token }, proxy.url)}`]),
+    new Mooring(["doctor", "-n", "default", `--kubeconfig=${lab.plane.writeKubeconfig({ token }, proxy.url)}`]),
   );
   await doctor.exited;
   expect(proxy.requests().filter(({ status }) => status !== 200)).toEqual([]);
