@@ -1,6 +1,8 @@
 // One look at dumps or at a cluster, and what it takes to trust a state that has no timestamp.
+
 import type { PairFacts } from "../core/cluster/pair-facts.ts";
 import type { PowerReading } from "../core/provider.ts";
+import { doubtAboutEntry } from "../core/rules/fence-entries.ts";
 import { NO_HISTORY } from "../core/rules/history.ts";
 import { machineKeyOf } from "../core/rules/power.ts";
 import type { Intake, Sink } from "../dump/intake.ts";
@@ -49,7 +51,18 @@ export async function look({ read, namespace, nowMs, provider }: Source): Promis
     examination = examine(surveyor, namespace);
   }
   const isIdle = examination.checked > 0 && handles.length === 0 && !coversSomeMachine(provider, surveyor);
-  return { ...examination, idleProvider: isIdle ? provider.name : undefined };
+  const idleProvider = isIdle ? provider.name : undefined;
+  return { ...examination, idleProvider, doubtedEntries: doubtedEntries(provider, snapshot) };
+}
+
+function doubtedEntries(provider: Provider, snapshot: Snapshot): ReadonlyMap<string, readonly string[]> {
+  const doubted = new Map<string, string[]>();
+  for (const { key: nodeName } of snapshot.cluster.nodes()) {
+    const doubt = doubtAboutEntry(provider, { nodeName, site: snapshot.cluster.site(nodeName) });
+    const why = doubt && (snapshot.knows("leases") ? doubt : "the Leases in kube-node-lease were not read");
+    if (why) doubted.set(why, [...(doubted.get(why) ?? []), nodeName]);
+  }
+  return doubted;
 }
 
 function coversSomeMachine(provider: Provider, surveyor: Surveyor): boolean {

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { permissionsIn, RELEASES, render } from "../lab/chart.ts";
 import { fenceVerdict } from "../lab/fence-records.ts";
 import { needFenceAgent } from "../lab/optional-programs.ts";
 import { expectUntouched, taintOf, test } from "./fixture.ts";
@@ -20,9 +21,11 @@ test("a fence agent's off moves a volume only with --machines-never-suspend, and
   const nodes = Object.fromEntries(Object.entries(entries).map(([name, file]) => [name, { status_file: file }]));
   writeFileSync(map, JSON.stringify({ nodes }));
   for (const file of [powerOfA, powerOfB]) writeFileSync(file, "on");
+  const values = { ...RELEASES.controller, fenceAgent: { program: agent } };
+  const token = await lab.plane.tokenFor(permissionsIn(render(lab.plane.programs.helm, values), /-controller/));
   const start = (...more) =>
     lab.controller({
-      user: { token: lab.plane.tokens.failover },
+      user: { token },
       args: [`--fence-agent=${agent}`, `--fence-map=${map}`, "--force-detach-after=1s", ...more],
     });
 

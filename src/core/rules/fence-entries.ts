@@ -3,10 +3,10 @@
 
 import type { FenceRecord, FenceVerdict, Machine } from "../cluster/facts.ts";
 import { fenceLeaseName } from "../cluster/fence-record.ts";
-import type { Site } from "../cluster/pair-facts.ts";
+import type { PairFacts, Site } from "../cluster/pair-facts.ts";
 import { timeMs } from "../fields.ts";
 import type { Coverage, Power, PowerReading } from "../provider.ts";
-import { isSameRegistration } from "./machine.ts";
+import { isSameRegistration, recordedMachine } from "./machine.ts";
 
 /** A kubelet renews every 10 s. No machine goes off and comes back within one such gap. */
 const UNBROKEN_MS = 12_000;
@@ -21,6 +21,11 @@ export interface Subject {
   /** The machine that a volume was given to and when, as far as is on record. It counts once the Node has gone. */
   readonly machine?: Machine | undefined;
   readonly givenMs?: number | undefined;
+}
+
+export function subjectOf(pair: PairFacts): Subject {
+  const { nodeName, site, attachment } = pair;
+  return { nodeName, site, machine: recordedMachine(pair), givenMs: attachment?.createdMs };
 }
 
 /** Of the stored record and one that is only in memory, the one that counts for this entry. */

@@ -1,14 +1,14 @@
 import type { PairFacts, VolumeFacts } from "../cluster/pair-facts.ts";
 import { mayBeSameDisk } from "../volumes/identity.ts";
 import { isSingleNode } from "../volumes/spec.ts";
-import { believed } from "./fence-entries.ts";
+import { believed, subjectOf } from "./fence-entries.ts";
 import type { History } from "./history.ts";
 import { wasOffered } from "./holding.ts";
 import { currentNodeId, recordedMachine } from "./machine.ts";
 import { isDismissed } from "./other-holders.ts";
 import { machineKeyOf } from "./power.ts";
 import { isSameNodeId } from "./readings.ts";
-import type { Pair, PowerFacts, ProviderView, Situation } from "./situation.ts";
+import type { Pair, Situation } from "./situation.ts";
 import { accessOf, admitsOnlyReaders } from "./writers.ts";
 
 export type Histories = (key: string) => History;
@@ -49,7 +49,10 @@ export function relatePairs(volume: VolumeFacts, histories: Histories, situation
       provider,
       history,
       machineKey,
-      power: machineKey === undefined ? undefined : provider && powerOf(facts, provider, machineKey),
+      power:
+        machineKey === undefined
+          ? undefined
+          : provider && believed(provider.power(machineKey), provider.coverage, subjectOf(facts)),
       driver: facts.volume.kind === "csi" ? drivers.get(facts.volume.driver) : undefined,
       access,
       singleNode:
@@ -83,12 +86,6 @@ function excludes(pair: Pair, other: Pair): boolean {
 /** An attacher sees no Nodes, so it knows a listed machine by its ID alone. */
 function isListingOf({ history: { stray } }: Pair, pair: Pair): boolean {
   return stray !== undefined && isSameNodeId(stray.nodeId, pair.attachment?.nodeId ?? currentNodeId(pair));
-}
-
-function powerOf(facts: PairFacts, provider: ProviderView, machineKey: string): PowerFacts | undefined {
-  const { nodeName, site, attachment } = facts;
-  const subject = { nodeName, site, machine: recordedMachine(facts), givenMs: attachment?.createdMs };
-  return believed(provider.power(machineKey), provider.coverage, subject);
 }
 
 function isHandsOff({ site: { node }, attachment, heldThrough }: PairFacts): boolean {

@@ -26,6 +26,8 @@ export interface Examination {
   readonly blindSpots: ReadonlyMap<string, BlindSpot>;
   /** The name of a provider that was given, and covers none of the volumes that were checked. */
   readonly idleProvider?: string | undefined;
+  /** The nodes whose fence entry would not be believed, by the reason. */
+  readonly doubtedEntries?: ReadonlyMap<string, readonly string[]>;
 }
 
 /** With a namespace, only the volumes that its claims or pods name are looked at. */

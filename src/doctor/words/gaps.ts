@@ -44,7 +44,7 @@ function kindsThatCouldHide({ intake, objects }: Snapshot, namespace: string | u
 }
 
 export function gapsOf(
-  { surveyor: { snapshot }, checked, unread: skipped, blindSpots, idleProvider }: Examination,
+  { surveyor: { snapshot }, checked, unread: skipped, blindSpots, idleProvider, doubtedEntries }: Examination,
   namespace: string | undefined,
 ): Gaps {
   const { intake, objects } = snapshot;
@@ -72,6 +72,7 @@ export function gapsOf(
   const unanswered = spots.flatMap((spot) => spot.unanswered);
   lines.push(...unansweredLines(unanswered));
   if (idleProvider) lines.push(coversNothing(idleProvider));
+  for (const [why, nodes] of doubtedEntries ?? []) lines.push(`the power of ${nodes.toSorted().join(", ")}: ${why}`);
   const lacksObjects = lacksCore || unread > 0;
   if (lacksObjects && intake.unread.size === 0) {
     lines.push(

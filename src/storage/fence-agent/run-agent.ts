@@ -3,7 +3,6 @@ import type { Readable } from "node:stream";
 import type { StringMap } from "../../core/driver.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import { inOneLine } from "../cloud/outcome.ts";
-import { scrubSecrets } from "../csi/scrub.ts";
 
 export type Status = { readonly power: "on" | "off" } | { readonly power: "unknown"; readonly detail: string };
 
@@ -90,5 +89,5 @@ function killGroup(pid: number): void {
 function complaintIn(stderr: string, options: StringMap): string {
   const complaint = /^(?:.* ERROR: )?((?:Failed: |Unable to |Connection (?:lost|timed out)).*)$/m.exec(stderr)?.[1];
   const secrets = Object.fromEntries(Object.entries(options).filter(([name]) => !PUBLIC_OPTIONS.has(name)));
-  return complaint === undefined ? "" : `: ${inOneLine(scrubSecrets(complaint, secrets))}`;
+  return complaint === undefined ? "" : `: ${inOneLine(complaint, secrets)}`;
 }
