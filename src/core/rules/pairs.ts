@@ -4,7 +4,7 @@ import { isSingleNode } from "../volumes/spec.ts";
 import { believed, subjectOf } from "./fence-entries.ts";
 import type { History } from "./history.ts";
 import { wasOffered } from "./holding.ts";
-import { currentNodeId, recordedMachine } from "./machine.ts";
+import { currentNodeId } from "./machine.ts";
 import { isDismissed } from "./other-holders.ts";
 import { machineKeyOf } from "./power.ts";
 import { isSameNodeId } from "./readings.ts";
