@@ -109,6 +109,10 @@ function flawInFindings(
   return `no finding says that ${disk.name} waits because ${obstacles[0].why} (findings: ${found})`;
 }
 
+function delaysCreation(step: Action): boolean {
+  return step.do === "land-late" && (step.on === "create volumeattachments" || step.on === "any");
+}
+
 /** Findings that are true of a volume even when nothing waits. */
 function isWarranted({ world, berths }: Ledger, disk: Disk, { code, node }: Finding): boolean {
   const pvs = pvsOf(world, disk);
@@ -117,6 +121,8 @@ function isWarranted({ world, berths }: Ledger, disk: Disk, { code, node }: Find
   if (code === "node-down") return nodeObject !== undefined && !isReady(nodeObject);
   if (code === "volume-gone") return pvs.some((pv) => pv?.metadata.deletionTimestamp);
   const own = berths.filter((berth) => berth.disk === disk);
+  // A creation that lands late leaves an object like one for which an attach was sent.
+  if (code === "orphaned-attachment" && world.story.steps.some(delaysCreation)) return true;
   if (code === "orphaned-attachment")
     return own.some((berth) => berth.untracked) || mayExcuse("abandoned-attach", world.story);
   if (code === "duplicate-handle") return pvs.length > 1;
