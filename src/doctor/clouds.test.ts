@@ -114,7 +114,7 @@ describe.each([
 ])("a listing of machines decides the first step for %s", (code, objects, release) => {
   test.each([
     [machine("terminated"), release],
-    [machine("stopped"), release],
+    [machine("stopped"), "has not been started since"],
     [machine("running"), "stop-instances"],
     [machine("stopped", "Client.UserInitiatedHibernate"), "Resume"],
     [machine("stopping"), "describe-instances"],

@@ -90,7 +90,7 @@ export class DeadNode {
       warn(this.#context, `force-deleting the pods of ${nodeName}: ${GROUNDS[ground]}`);
       void this.#evictor.forceDelete(leaver);
     }
-    // The controller takes the mark for an outdated one while the Node looks ready.
+    // The controller heeds no passed-on reading while the Node looks ready.
     if (ground !== "machine-off" || this.#context.view.nodes.get(nodeName)?.ready) return;
     for (const pair of this.#departures.filter(isAwaited).flatMap(({ records }) => records)) {
       const { attachment, pods } = pair;
@@ -111,12 +111,15 @@ export class DeadNode {
     );
   }
 
-  /** mooring's controller may have no provider of its own, so it is told as `repair --node-is-off` tells it. */
+  /** mooring's controller may have no provider of its own, so it is given each reading, with its time. */
   async #markOff({ key: name, version, record, ignored }: AttachmentFacts): Promise<void> {
     const { client, clock } = this.#context;
-    if (record.nodeIsOff || ignored || this.#marking.has(name)) return;
+    const { power } = this.#machine;
+    if (!power || ignored || this.#marking.has(name)) return;
+    const seenOffMs = Math.floor(client.time.nowMs() - (clock.monotonicMs() - power.atMs));
+    if (Math.abs(seenOffMs - (record.seenOffMs ?? 0)) < MARK_RETRY_MS) return;
     this.#marking.add(name);
-    const body = { metadata: { resourceVersion: version, annotations: recordChanges({ nodeIsOff: true }) } };
+    const body = { metadata: { resourceVersion: version, annotations: recordChanges({ seenOffMs }) } };
     const call: Call = { verb: "patch", resource: "volumeattachments", name, body };
     const response = await client.sendPromptly(call);
     if (isDenied(response)) warn(this.#context, client.describe(call.verb, call, response));

@@ -88,7 +88,13 @@ function write(parts: WriteParts, pair: Pair, lane: Lane, step: WriteStep): Prom
       return port.changeAttachment(step.attachment, { finalizers: withFinalizer(finalizers, driver, false) });
     }
     case "rebind": {
-      const changes = { machine: step.node.machine, waiting: undefined, released: undefined, nodeIsOff: false };
+      const changes = {
+        machine: step.node.machine,
+        waiting: undefined,
+        released: undefined,
+        nodeIsOff: false,
+        seenOffMs: undefined,
+      };
       return port.changeAttachment(step.attachment, { annotations: recordChanges(changes) });
     }
     case "fence-node":

@@ -178,6 +178,8 @@ export interface AttachmentRecord {
   readonly waiting?: Waiting | undefined;
   /** Set by an operator, never by us. */
   readonly nodeIsOff?: boolean | undefined;
+  /** When a drain's provider last showed the machine off, in the API server's time. */
+  readonly seenOffMs?: number | undefined;
 }
 
 export interface Waiting {

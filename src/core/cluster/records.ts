@@ -18,6 +18,7 @@ export const ANNOTATION = {
   written: "mooring/written",
   waiting: "mooring/waiting-since",
   nodeIsOff: "mooring/node-is-off",
+  seenOff: "mooring/seen-off",
   ignore: "mooring/ignore",
   fence: "mooring/fence",
   fenceEntry: "mooring/fence-entry",
@@ -57,6 +58,7 @@ export function readRecord(annotations: Fields): AttachmentRecord {
     fence: text(annotations[ANNOTATION.fence]) || undefined,
     waiting: readWaiting(text(annotations[ANNOTATION.waiting])),
     nodeIsOff: annotations[ANNOTATION.nodeIsOff] === "true",
+    seenOffMs: timeMs(annotations[ANNOTATION.seenOff]),
   };
 }
 
@@ -89,6 +91,10 @@ export function recordChanges(changes: AttachmentRecord): AnnotationChanges {
   if ("released" in changes) {
     const { released } = changes;
     annotations[ANNOTATION.released] = released ? `${released.ground} ${released.bootId}`.trim() : null;
+  }
+  if ("seenOffMs" in changes) {
+    const { seenOffMs } = changes;
+    annotations[ANNOTATION.seenOff] = seenOffMs === undefined ? null : new Date(seenOffMs).toISOString();
   }
   if ("waiting" in changes) {
     const { waiting } = changes;

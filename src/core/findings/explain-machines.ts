@@ -15,7 +15,7 @@ import { BRIEFLY_MS, type Cause, cause, OPERATION_MS } from "./cause.ts";
 import { quoted } from "./shell.ts";
 
 export const STOCK_TIMER_MS = 360_000;
-export const AZURES_TAINT = "Its out-of-service taint is no evidence, since Azure also taints hibernated machines.";
+const AZURES_TAINT = "Its out-of-service taint is no evidence, since Azure also taints hibernated machines.";
 
 export function vouchCommand({ attachment, heldThrough, nodeName }: Pair, hasNode: boolean): string {
   if (hasNode)

@@ -4,6 +4,7 @@ import { isRecorded } from "../rules/holding.ts";
 import { needsVetting } from "../rules/other-holders.ts";
 import { isMachineOff, isPowerFresh, nextPowerReadingAt, silentFromMs } from "../rules/power.ts";
 import { nextListingAt } from "../rules/readings.ts";
+import { relayedReadingEndsAt } from "../rules/relayed-reading.ts";
 import type { Pair } from "../rules/situation.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
 import { planAsAttacher } from "./attacher.ts";
@@ -19,7 +20,11 @@ const LOOK_FOR_HOLDER_MS = 10_000;
 export function planFor(pair: Pair): Plan {
   if (pair.handsOff || !isSelected(pair)) return NOTHING;
   if (pair.policy.mode === "attacher") return afterVetting(pair, planAsAttacher(pair));
-  const plan = afterVetting(pair, together(pair.nowMs, planSteps(pair), evidenceWanted(pair)));
+  const lapse = { wakeAtMs: relayedReadingEndsAt(pair) };
+  const plan = afterVetting(
+    pair,
+    together(pair.nowMs, together(pair.nowMs, planSteps(pair), lapse), evidenceWanted(pair)),
+  );
   const { step } = plan;
   const restsOnPower =
     step !== undefined &&

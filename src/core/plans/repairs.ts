@@ -1,5 +1,6 @@
 // Which steps are repairs, as a guard's flags and every repair's Event speak of them.
 import type { Repair } from "../repairs.ts";
+import { saysOff } from "../rules/power.ts";
 import type { Pair } from "../rules/situation.ts";
 import { isRead, type Step } from "../steps.ts";
 
@@ -66,6 +67,8 @@ function deed({ volume: { uniqueName }, nodeName, history }: Pair, step: Step): 
 function basis({ power, machineKey }: Pair, step: Step): string {
   switch ("ground" in step ? step.ground : undefined) {
     case "machine-off":
+      if (!saysOff(power))
+        return "machine-off: a drain's provider has just shown the machine off, with its kubelet silent";
       return `machine-off: the provider says that ${machineKey} is ${power?.power} (${power?.detail}), and its kubelet is silent`;
     case "already-free":
       return "already-free: two readings show the disk off that machine, with nothing pending";

@@ -10,6 +10,7 @@ import { isMounted, isMountedNowhere } from "./mounts.ts";
 import { isMachineOff, isPowerFresh, isSilent } from "./power.ts";
 import { cloudCovers, READINGS_APART_MS, readingsAgree } from "./readings.ts";
 import { providerAllows } from "./refutation.ts";
+import { wasJustSeenOff } from "./relayed-reading.ts";
 import type { Pair } from "./situation.ts";
 
 const FREE_WHILE_IN_USE_MS = 300_000;
@@ -26,7 +27,7 @@ export function groundFor(pair: Pair): Ground | undefined {
   if (!wasOffered(pair)) return "never-offered";
   if (mayBeMountedUnderNewId(pair)) return isVouchedFor(pair.site.node) ? "operators-word" : undefined;
   if (isUnmounted(pair)) return "unmounted";
-  if (isMachineOff(pair)) return "machine-off";
+  if (isMachineOff(pair) || wasJustSeenOff(pair)) return "machine-off";
   if (hasOperatorsWord(pair)) return "operators-word";
   if (isAlreadyFree(pair)) return "already-free";
   return hasTimerRun(pair) ? "timer" : undefined;
@@ -133,7 +134,7 @@ export function hasTimerRun(pair: Pair): boolean {
 export function believesNotFound(pair: Pair, isRepeated: boolean): boolean {
   // A stopped machine keeps its disks, so there the cloud is asked instead.
   const keepsDisks = pair.power?.power === "stopped" && cloudCovers(pair);
-  const isOff = isMachineOff(pair) && isPowerFresh(pair) && !keepsDisks;
+  const isOff = ((isMachineOff(pair) && isPowerFresh(pair)) || wasJustSeenOff(pair)) && !keepsDisks;
   return hasOperatorsWord(pair) || isOff || (isRepeated && !holdersNode(pair) && hasTimerRun(pair));
 }
 

@@ -1,9 +1,11 @@
 // The machine that has the volume is deleted, replaced or silent.
-import { STOCK_TIMER_MS } from "../../core/findings/explain-machines.ts";
+import { isTaintedByAzure } from "../../core/clouds/azure-taints.ts";
+import { failoverAdvice } from "../../core/clouds/detect.ts";
+import { STOCK_TIMER_MS, vouchCommand } from "../../core/findings/explain-machines.ts";
 import { quoted } from "../../core/findings/shell.ts";
-import { hasOperatorsWord } from "../../core/rules/grounds.ts";
+import { hasOperatorsWord, isVouchedFor } from "../../core/rules/grounds.ts";
 import { isRecorded } from "../../core/rules/holding.ts";
-import { currentNodeId, hasOtherNodeId } from "../../core/rules/machine.ts";
+import { currentNodeId, hasOtherNodeId, recordedMachine } from "../../core/rules/machine.ts";
 import { isMachineOff } from "../../core/rules/power.ts";
 import { OUT_OF_SERVICE_TAINT } from "../../core/volumes/names.ts";
 import type { DatedCase } from "../checks/examine.ts";
@@ -29,8 +31,10 @@ function powerClause(found: DatedCase): string {
 }
 
 function fence(found: DatedCase): readonly Step[] {
-  if (isOff(found)) return [];
   const power = found.pair?.power?.power;
+  // What follows is an operator's word, which lasts, and a stopped machine can be started at any moment.
+  const again = step("See that it has not been started since it was read:", showPower(found));
+  if (isOff(found)) return power === "stopped" ? [again] : [];
   if (power === "running") return [step("Bring its kubelet back, or else stop the machine:", stopMachine(found))];
   if (power === "suspended") return [step("Resume the machine and shut it down properly, or terminate it.")];
   return [step("Make sure that the machine is stopped or terminated. Hibernated does not count.", showPower(found))];
@@ -38,7 +42,9 @@ function fence(found: DatedCase): readonly Step[] {
 
 function vouch(found: DatedCase): Step {
   const text = isOff(found) ? "Release its volumes:" : "Only then, release its volumes:";
-  return step(text, `mooring repair --node-is-off ${quoted(found.nodeName)}`);
+  const { pair, nodeName } = found;
+  // An iSCSI or FC volume has no VolumeAttachment for repair to act on.
+  return step(text, pair?.heldThrough ? vouchCommand(pair, false) : `mooring repair --node-is-off ${quoted(nodeName)}`);
 }
 
 function afterDetachBegan({ error }: DatedCase): string {
@@ -50,11 +56,13 @@ function afterDetachBegan({ error }: DatedCase): string {
 /** When the controller gives up waiting for an unmount. */
 function timer(found: DatedCase, snapshot: Snapshot): string {
   const { pair } = found;
-  if (snapshot.runsMooring) {
+  if (snapshot.runsMooring || pair?.heldThrough) {
     const sinceMs = pair?.attachment?.record.waiting?.sinceMs;
-    return sinceMs === undefined
-      ? "The controller runs no timer for this volume: it waits until the machine is known to be off."
-      : `The controller detaches it by force once --force-detach-after (6m unless set) has passed since ${timeOf(sinceMs)}.`;
+    if (sinceMs !== undefined)
+      return `The controller detaches it by force once its --force-detach-after has passed since ${timeOf(sinceMs)}.`;
+    const providerId = (pair && recordedMachine(pair))?.providerId ?? "";
+    const waits = "Nothing will happen by itself, unless the controller has a provider that says the machine is off.";
+    return `${waits} ${failoverAdvice([providerId]) ?? ""}`.trim();
   }
   const rule =
     "Kubernetes detaches by force six minutes after the last pod there has gone, even if the machine still writes";
@@ -92,10 +100,12 @@ export const nodeGone: Adviser = (found, snapshot) => {
 function nextForSilentNode(found: DatedCase, snapshot: Snapshot): string {
   const { pair } = found;
   if (pair?.attachment?.deletedMs !== undefined) return afterDetachBegan(found);
-  if (pair && (hasOperatorsWord(pair) || pair.site.node?.ownTaint)) {
+  // Kubernetes' own controller acts on the taint whoever set it, and whatever the machine is doing.
+  const isTainted = pair?.site.node?.ownTaint || (pair?.site.node?.outOfService && !snapshot.runsMooring);
+  if (isTainted || (pair && hasOperatorsWord(pair))) {
     return "It is marked out of service, so its pods should be deleted and its volumes detached within a minute. A pod that tolerates the taint prevents that.";
   }
-  if (pair?.pods.length === 0) return timer(found, snapshot);
+  if (pair?.pods.length === 0 || snapshot.runsMooring) return timer(found, snapshot);
   return "Nothing moves until the node returns. Its pods are evicted after five minutes, but stay Terminating and keep their volumes.";
 }
 
@@ -103,8 +113,8 @@ export const nodeDown: Adviser = (found, snapshot) => {
   const { nodeName, sinceMs = 0 } = found;
   const others = snapshot.unreadySinceMs.filter((ms) => Math.abs(ms - sinceMs) <= SAME_OUTAGE_MS).length - 1;
   const taint = `kubectl taint node ${quoted(nodeName)} ${OUT_OF_SERVICE_TAINT}`;
-  const hasWord = found.pair?.site.node?.outOfService === true;
-  const release = hasWord
+  const node = found.pair?.site.node;
+  const release = isVouchedFor(node)
     ? step("Remove the pods that stay in spite of its taint:", ...deletePods(found.pair?.pods ?? [], FORCE))
     : step(
         `${isOff(found) ? "Mark" : "Only then, mark"} it out of service, which moves its pods and volumes:`,
@@ -112,15 +122,21 @@ export const nodeDown: Adviser = (found, snapshot) => {
       );
   return {
     summary: `Node ${nodeName} ${found.pair?.site.node?.ready ? "is silent though still Ready" : "is not ready"}, and its volumes cannot move. ${powerClause(found)}`,
-    evidence:
-      others >= 2 ? [`${count(others, "other node")} failed within two minutes of it, which suggests a partition`] : [],
+    evidence: [
+      ...(others >= 2
+        ? [`${count(others, "other node")} failed within two minutes of it, which suggests a partition`]
+        : []),
+      ...(node && isTaintedByAzure(node)
+        ? ["its out-of-service taint is Azure's, which hibernated machines get too"]
+        : []),
+    ],
     next: nextForSilentNode(found, snapshot),
     steps: [...fence(found), release, step("Later, once the node has rebooted, lift the taint:", `${taint}-`)],
     unsafe: "Force-deleting its pods or tainting it while the machine may still write. NotReady does not mean off.",
   };
 };
 
-export const nodeReplaced: Adviser = (found) => {
+export const nodeReplaced: Adviser = (found, snapshot) => {
   const { pair, nodeName, suspected } = found;
   const ids = `it was attached to ${pair?.attachment?.nodeId}, but ${nodeName} now has the ID ${pair && currentNodeId(pair)}`;
   return {
@@ -128,7 +144,9 @@ export const nodeReplaced: Adviser = (found) => {
       ? `The driver now knows ${nodeName} by another ID than the one that it attached to, though its pods seem to run.`
       : `${nodeName} is now another machine, and Kubernetes' record of the attachment is about the old one.`,
     evidence: [pair && hasOtherNodeId(pair) ? ids : "its providerID or systemUUID has changed since the attach"],
-    next: "Kubernetes goes on trusting the old record. Its attacher would send a detach to the new machine, and leave the disk on the old one.",
+    next: snapshot.runsMooring
+      ? timer(found, snapshot)
+      : "Kubernetes goes on trusting the old record. Its attacher would send a detach to the new machine, and leave the disk on the old one.",
     steps: [
       step(
         "See which machine has the disk. If it is the present one, only its ID has changed: stop here.",
@@ -141,7 +159,7 @@ export const nodeReplaced: Adviser = (found) => {
       ),
       step(
         "Once the disk is free, drop the old record. It is attached afresh within about a minute.",
-        attachmentCommand(found, "delete"),
+        snapshot.runsMooring && pair ? vouchCommand(pair, false) : attachmentCommand(found, "delete"),
       ),
     ],
     unsafe: "Trusting attached: true, or deleting the VolumeAttachment while the old machine still has the disk.",

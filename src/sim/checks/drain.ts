@@ -105,8 +105,10 @@ export class DrainChecks {
   #judgeOwn(request: ApiRequest): boolean {
     const { verb, resource, subresource } = request;
     const sent = (request.body ?? {}) as Sent;
-    const isMarking =
-      resource === "volumeattachments" && sent.metadata?.annotations?.["mooring/node-is-off"] === "true";
+    const annotations = resource === "volumeattachments" ? sent.metadata?.annotations : undefined;
+    if (annotations?.["mooring/node-is-off"])
+      this.#judge.find("S2", `the drain gives an operator's word on ${request.name}`);
+    const isMarking = Boolean(annotations?.["mooring/seen-off"]);
     if (resource === "nodes") return verb === "patch" && "unschedulable" in (sent.spec ?? {});
     if (!isMarking && (resource !== "pods" || verb === "list")) return false;
 

@@ -94,7 +94,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "the timer also applies to Ceph RBD",
     breaks: "S2",
-    edits: [["if (DETACH_DOES_NOT_CUT_OFF.test(volume.driver)) return false;", ""]],
+    edits: [["&& !LEAVES_WRITER_CONNECTED.some((name) => name.test(driver))", ""]],
   },
   {
     name: "mooring/ignore is ignored",
@@ -165,6 +165,32 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     name: "the timer also runs on a machine that a provider covers",
     breaks: "S2",
     edits: [['machineKey !== undefined || policy.mode !== "controller"', 'policy.mode !== "controller"']],
+  },
+  {
+    name: "the timer runs though nobody asked for it",
+    breaks: "S2",
+    edits: [
+      ["Number.isFinite(policy.forceDetachAfterMs) &&", ""],
+      [
+        "mark.sinceMs + pair.policy.forceDetachAfterMs",
+        "mark.sinceMs + Math.min(pair.policy.forceDetachAfterMs, 360_000)",
+      ],
+    ],
+  },
+  {
+    name: "an operator's taint takes the disk of a hibernated machine",
+    breaks: "S2",
+    edits: [['word === "out-of-service" && sign === "running"', 'word === "out-of-service"']],
+  },
+  {
+    name: "an operator's mark takes the disk of a machine that the provider shows running",
+    breaks: "S2",
+    edits: [['return word === "out-of-service" && sign', "return sign"]],
+  },
+  {
+    name: "a drain's reading of a machine's power never lapses",
+    breaks: "S2",
+    edits: [["const RELAYED_VALID_MS = 4_000;", "const RELAYED_VALID_MS = 86_400_000;"]],
   },
   {
     name: "a suspended machine is taken for off",

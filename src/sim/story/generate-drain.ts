@@ -21,6 +21,17 @@ export function generateDrain(dice: Dice, steps: readonly Step[]): Step[] {
     ...maybe(dice, 0.2, { blind: true }),
     ...maybe(dice, 0.5, { thenDelete: true }),
   };
+  if (dice.chance(0.15)) return [drain, ...machineReturnsBeforeTheController(atMs, near.node)];
   const faults = Array.from({ length: dice.between(0, 2) }, () => faultFor("drain", dice));
   return [drain, ...faults.map((fault) => ({ atMs: atMs + dice.spread(1, 2 * SECOND), ...fault }))];
+}
+
+/** Only the drain sees the machine off. When the controller is back it runs again, and nothing shows that. */
+function machineReturnsBeforeTheController(atMs: number, node: string): Step[] {
+  return [
+    { atMs, do: "crash", forMs: 2 * MINUTE },
+    { atMs, do: "power-off", node, forMs: 80 * SECOND },
+    { atMs, do: "partition", node, forMs: 4 * MINUTE },
+    { atMs: atMs + 75 * SECOND, do: "provider-outage", forMs: 2 * MINUTE },
+  ];
 }
