@@ -245,6 +245,31 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     edits: [["return policy.danglingAfterMs;", "return 1e9;"]],
   },
   {
+    name: "a forced step does not read the Node first",
+    breaks: "S2",
+    edits: [['return isFresh ? undefined : { step: { kind: "read-node" } };', "return undefined;"]],
+  },
+  {
+    name: "the Lease is not checked before each call",
+    breaks: "S1",
+    edits: [["this.#mayStillAct && this.#leadership.isSound", "this.#mayStillAct"]],
+  },
+  {
+    name: "work begins before the first lists are complete",
+    breaks: "S4",
+    edits: [
+      [
+        "await Promise.all(this.#watches.map((watch) => watch.synced));",
+        "await Promise.any(this.#watches.map((watch) => watch.synced));",
+      ],
+    ],
+  },
+  {
+    name: "an unanswered attach is given up on time alone",
+    breaks: "S2",
+    edits: [["export function mayGiveUpAttach(pair: Pair): boolean {", "$& return true;"]],
+  },
+  {
     name: "the guard leaves phantoms",
     breaks: "L1",
     edits: [["if (!isPhantom(pair) || rivalMayHold(pair))", "if (true)"]],
