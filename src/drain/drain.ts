@@ -1,6 +1,8 @@
 import type { Clock, Log, Provider, Random } from "../engine/ports.ts";
 import { Timers } from "../engine/timers.ts";
 import { ApiClient, type Call } from "../kube/client.ts";
+import { RELAPSE_MS, RESTORED, STILL_STALE } from "../kube/fresh-starts.ts";
+import { lend } from "../kube/lend.ts";
 import { isInconclusive, isOk } from "../kube/responses.ts";
 import type { ApiTransport } from "../kube/transport.ts";
 import { Bell } from "./bell.ts";
@@ -26,11 +28,35 @@ const CORDON_TRIES = 5;
 
 /** Resolves with every node's result, drained or not. Rejects with a DrainError if it cannot begin. */
 export async function runDrain(request: DrainRequest, environment: DrainEnvironment): Promise<DrainResult> {
-  const drain = new Drain(request, environment);
+  const { clock } = environment;
+  const endsAtMs = clock.monotonicMs() + request.deadlineMs;
+  // A restore undoes the cordon and brings evicted pods back, so the drain begins anew.
+  for (let restoredAtMs = Number.NEGATIVE_INFINITY; ; restoredAtMs = clock.monotonicMs()) {
+    const deadlineMs = request.deadlineMs && Math.max(1, endsAtMs - clock.monotonicMs());
+    const result = await drainUnlessRestored({ ...request, deadlineMs }, environment);
+    if (result) return result;
+    if (clock.monotonicMs() - restoredAtMs < RELAPSE_MS) throw new DrainError(STILL_STALE);
+    environment.onEvent({ time: new Date(clock.wallMs()).toISOString(), node: "", type: "warning", message: RESTORED });
+  }
+}
+
+async function drainUnlessRestored(
+  request: DrainRequest,
+  environment: DrainEnvironment,
+): Promise<DrainResult | undefined> {
+  const api = lend(environment.api);
+  let drain: Drain | undefined;
   try {
-    return await drain.run();
+    return await new Promise((resolve, reject) => {
+      drain = new Drain(request, { ...environment, api }, () => {
+        drain?.close();
+        resolve(undefined);
+      });
+      drain.run().then(resolve, reject);
+    });
   } finally {
-    drain.close();
+    drain?.close();
+    api.close();
   }
 }
 
@@ -57,7 +83,7 @@ class Drain {
   #hasBegun = false;
   #isClosed = false;
 
-  constructor(request: DrainRequest, environment: DrainEnvironment) {
+  constructor(request: DrainRequest, environment: DrainEnvironment, restored: () => void) {
     const { api, random, provider, signal } = environment;
     const clock = new Timers(environment.clock);
     const isAborted = (): boolean => signal?.aborted === true;
@@ -65,7 +91,7 @@ class Drain {
     this.#request = request;
     this.#environment = environment;
     this.#clock = clock;
-    this.#client = new ApiClient({ transport: api, clock, random, rateLimit: undefined, mayWrite });
+    this.#client = new ApiClient({ transport: api, clock, random, rateLimit: undefined, mayWrite, restored });
     this.#bell = new Bell(clock);
     signal?.addEventListener("abort", this.#bell.ring);
     this.#limits = { deadlineAtMs: clock.monotonicMs() + (request.deadlineMs || Number.POSITIVE_INFINITY), isAborted };

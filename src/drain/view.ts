@@ -122,13 +122,16 @@ export class View {
     const attachments = await this.#list({ resource: "volumeattachments" }, (attachment) => {
       if (fields(attachment.spec).nodeName === nodeName) this.attachments.learn(attachment);
     });
-    return attachments.ok ? this.readNode(nodeName) : attachments;
+    const node = attachments.ok ? await this.readNode(nodeName) : attachments;
+    if (node.ok) await this.#parts.client.restores.whenSure(0);
+    return node;
   }
 
   async #get<Facts extends ObjectFacts>(target: ApiTarget, mirror: Mirror<Facts>, key: string): Promise<Outcome> {
     const known = mirror.get(key);
     const call: Call = { ...target, verb: "get" };
     const response = await this.#parts.client.send(call, "urgent");
+    if (isOk(response)) this.#parts.client.restores.compare(target.resource, known, response.body);
     if (isOk(response)) mirror.learn(response.body);
     else if (!isAbsent(response)) return this.#refusal(call, response);
     else if (known) mirror.learnGone(known);

@@ -22,6 +22,9 @@ import { WorkQueue } from "./work-queue.ts";
 /** Few enough to leave most of the requests in flight to work that a pod waits for. */
 const ROUTINE_WRITES = 16;
 
+/** A driver's call names no version that a restored etcd could refuse, so it rests on a more recent look than a write. */
+const SURE_BEFORE_CALL_MS = 5_000;
+
 export interface EngineParts extends Omit<PerformerParts, "isStillDecided"> {
   readonly cluster: Cluster;
   readonly clock: Clock;
@@ -30,6 +33,8 @@ export interface EngineParts extends Omit<PerformerParts, "isStillDecided"> {
   readonly maxCallsInFlight: number;
   readonly listingPeriodMs: number;
   readonly maxFailoversPerMinute: number;
+  /** Undefined if a restore of etcd has been ruled out lately, or else what to wait for. */
+  readonly whenSure: (withinMs?: number) => Promise<void> | undefined;
 }
 
 /** Decides each disk whenever its facts change or its time comes, and starts what is decided. */
@@ -45,6 +50,7 @@ export class Engine {
   readonly #links = new Map<string, DriverLink>();
   readonly #slots = new Map<string, CallSlots>();
   readonly #routineSlots = new CallSlots(ROUTINE_WRITES);
+  readonly #awaitingView = new Set<string>();
   readonly #running = new Set<Promise<void>>();
   /** The Nodes and pods that a step in flight is changing. Several disks may each decide on the same change. */
   readonly #beingChanged = new Set<string>();
@@ -113,7 +119,8 @@ export class Engine {
   }
 
   outlook(): Outlook {
-    const isBusy = this.#running.size > 0 || !this.#queue.isIdle || this.#evidence.awaitsFirstSweep;
+    const isBusy =
+      this.#running.size + this.#awaitingView.size > 0 || !this.#queue.isIdle || this.#evidence.awaitsFirstSweep;
     return this.#outlook.outlook(this.#parts.nowMs(), isBusy);
   }
 
@@ -200,7 +207,24 @@ export class Engine {
     }
   }
 
+  /** Once the view is sure the disk is decided again, since its ground may have lapsed by then. */
+  #awaitsView(disk: string, { pair, step }: Action): boolean {
+    if (this.#awaitingView.has(disk)) return true;
+    const takesDisk = step.kind === "detach" || step.kind === "provider-detach";
+    // The deletion of the VolumeAttachment is itself such a look.
+    const isJustDeleted = pair !== undefined && pair.nowMs - (pair.attachment?.deletedMs ?? 0) <= SURE_BEFORE_CALL_MS;
+    const doubt = this.#parts.whenSure(takesDisk && !isJustDeleted ? SURE_BEFORE_CALL_MS : undefined);
+    if (!doubt) return false;
+    this.#awaitingView.add(disk);
+    void doubt.then(() => {
+      this.#awaitingView.delete(disk);
+      this.#queue.add([disk]);
+    });
+    return true;
+  }
+
   #start(disk: string, action: Action): void {
+    if (this.#awaitsView(disk, action)) return;
     const { pair, step } = action;
     const driver = pair?.volume.driver ?? "";
     const shared = step.kind === "taint" ? step.node.uid : step.kind === "delete-pod" ? step.pod.uid : undefined;

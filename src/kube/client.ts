@@ -4,6 +4,7 @@ import { sleep } from "../engine/timers.ts";
 import { ClusterClock } from "./cluster-clock.ts";
 import { Limiter, type Priority, type RateLimit } from "./limiter.ts";
 import { describeFailure, isInconclusive, isOk } from "./responses.ts";
+import { RestoreCheck } from "./restore-check.ts";
 import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Watch, WatchEvent } from "./transport.ts";
 
 export const FIELD_MANAGER = "mooring";
@@ -26,11 +27,14 @@ export interface ClientParts {
   readonly rateLimit: RateLimit | undefined;
   /** Asked just before each write leaves, after any wait in line. */
   readonly mayWrite: () => boolean;
+  /** Told once that etcd was restored under this client's watches. It writes nothing from then on. */
+  readonly restored?: ((evidence: string) => void) | undefined;
 }
 
 /** What every request has in common: its place in line, the right to write, and the cluster's time. */
 export class ApiClient {
   readonly time: ClusterClock;
+  readonly restores: RestoreCheck;
   readonly #parts: ClientParts;
   readonly #limiter: Limiter;
   #unsettledWrites = 0;
@@ -38,6 +42,7 @@ export class ApiClient {
   constructor(parts: ClientParts) {
     this.#parts = parts;
     this.time = new ClusterClock(parts.clock);
+    this.restores = new RestoreCheck(this, parts.clock, (evidence) => parts.restored?.(evidence));
     this.#limiter = new Limiter(parts.clock, parts.rateLimit);
   }
 
@@ -47,6 +52,8 @@ export class ApiClient {
   }
 
   async send(call: Call, priority: Priority, isTimely?: () => boolean): Promise<ApiResponse> {
+    const doubt = isRead(call) ? undefined : this.restores.whenSure();
+    if (doubt) await doubt;
     await this.#limiter.enter(priority);
     try {
       if (isTimely?.() === false) return TOO_LATE;

@@ -257,6 +257,7 @@ export class ClusterApi implements ClusterPort {
     const known = mirrors[resource].get(namespace ? `${namespace}/${name}` : name);
     const call: Call = { verb: "get", resource, namespace, name };
     const response = await client.send(call, "urgent");
+    if (isOk(response)) client.restores.compare(resource, known, response.body);
     if (isOk(response)) mirrors[resource].learn(response.body);
     else if (!isAbsent(response)) return this.#refusal(call, response);
     else if (known) mirrors[resource].learnGone(known);

@@ -51,7 +51,8 @@ test("a watch that has died in silence is replaced, and nothing is missed", asyn
   watches[0].isDead = true;
   api.put(node("late"));
   await api.clock.advance(2 * MINUTE);
-  expect([names.has("late"), api.count("list", "nodes")]).toEqual([true, 1]);
+  const wholeLists = api.requests.filter(({ verb, query }) => verb === "list" && !query.fieldSelector);
+  expect([names.has("late"), wholeLists.length]).toEqual([true, 1]);
 });
 
 test("after 410 Gone a new list shows what was deleted meanwhile", async () => {

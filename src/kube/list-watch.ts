@@ -1,12 +1,19 @@
 // The client library's informer is not used: it keeps whole objects, and cannot run on a passed-in clock.
+import type { ObjectFacts } from "../core/cluster/facts.ts";
 import { type Fields, fields, integer, items, text } from "../core/fields.ts";
 import type { Cancel, Clock, Log, Random } from "../engine/ports.ts";
 import type { ApiClient } from "./client.ts";
+import { identify } from "./parse.ts";
 import { isDenied, isOk } from "./responses.ts";
+import type { Landmark, Progress } from "./restore-check.ts";
 import type { ApiResponse, ApiTarget } from "./transport.ts";
+import { isNewer } from "./versions.ts";
 
 export interface Follower {
-  listBegan(version: string): void;
+  get?(key: string): ObjectFacts | undefined;
+  learn?(object: unknown): void;
+  learnGone?(known: ObjectFacts): void;
+  listBegan(): void;
   listed(object: Fields): void;
   listEnded(version: string): void;
   watched(type: string, object: Fields): void;
@@ -42,13 +49,20 @@ export class ListWatch {
   readonly #skipsHistory: boolean;
   #markSynced: () => void = () => undefined;
   #hasWatched = false;
-  #version = "";
+  readonly #progress: Progress;
+  #mustList = true;
   #problem: string | undefined;
 
   /** With `skipsHistory`, the list only finds the point from which to watch. */
   constructor(parts: FollowParts, target: ApiTarget, follower: Follower, skipsHistory = false) {
     this.#parts = parts;
     this.#target = target;
+    const learn: Progress["learn"] = ({ namespace, name, version }, object) => {
+      const known = follower.get?.(namespace ? `${namespace}/${name}` : name);
+      if (object !== undefined) follower.learn?.(object);
+      else if (known?.version === version) follower.learnGone?.(known);
+    };
+    this.#progress = { target, learn, version: "", landmark: undefined };
     this.#follower = follower;
     this.#skipsHistory = skipsHistory;
     this.synced = new Promise((resolve) => {
@@ -63,9 +77,9 @@ export class ListWatch {
 
   /** Ends, with the reason, only if access is denied from the start. */
   async run(): Promise<string> {
-    const { client, log } = this.#parts;
+    const { client } = this.#parts;
     for (let failures = 0, denials = 0; ; ) {
-      const verb = this.#version === "" ? "list" : "watch";
+      const verb = this.#mustList ? "list" : "watch";
       const response = verb === "list" ? await this.#list() : await this.#watch();
       if (isOk(response)) {
         failures = 0;
@@ -81,15 +95,44 @@ export class ListWatch {
         response.status === EXPIRED ||
         (isDenied(response) && !this.#hasWatched) ||
         (verb === "watch" && failures === 1);
-      if (!isRoutine && problem !== this.#problem) log.warn({ resource: this.#target.resource }, problem);
-      if (!isRoutine) this.#problem = problem;
-      if (needsNewList(response)) this.#version = "";
-      await client.rest(failures, response);
+      if (!isRoutine) this.#report(problem);
+      if (needsNewList(response)) this.#mustList = true;
+      await this.#restAfterBreak(failures, response);
     }
+  }
+
+  /** The server may have another history after the break, or after the rest. Nothing acts until that is ruled out. */
+  async #restAfterBreak(failures: number, response?: ApiResponse): Promise<void> {
+    await this.#trace();
+    await this.#parts.client.rest(failures, response);
+    await this.#trace();
+  }
+
+  async #trace(): Promise<void> {
+    const { client } = this.#parts;
+    if (this.#skipsHistory || this.#progress.version === "") return;
+    client.restores.doubt(this.#progress);
+    for (let failures = 1; ; failures += 1) {
+      const continuity = await client.restores.trace(this.#progress);
+      if (typeof continuity === "string") {
+        if (continuity === "unknown") this.#mustList = true;
+        if (!this.#mustList) client.restores.trust(this.#progress);
+        return;
+      }
+      if (failures > 1) this.#report(client.describe("list", this.#target, continuity));
+      await client.rest(failures, continuity);
+    }
+  }
+
+  #report(problem: string): void {
+    if (problem !== this.#problem) this.#parts.log.warn({ resource: this.#target.resource }, problem);
+    this.#problem = problem;
   }
 
   /** Names no version, so that the server answers from its present state and not from a cache that may lag. */
   async #list(): Promise<ApiResponse> {
+    const { restores } = this.#parts.client;
+    let newest: Landmark | undefined;
     for (let token = ""; ; ) {
       const limit = String(this.#parts.pageSize ?? PAGE_SIZE);
       const page = this.#skipsHistory ? { limit: "1" } : { ...this.#target.query, limit };
@@ -104,12 +147,22 @@ export class ListWatch {
       const version = text(metadata.resourceVersion);
       // Taking this for an empty list would make every volume look unwanted.
       if (version === "") return { status: 502, body: { message: "the reply is not a Kubernetes list" } };
-      if (token === "") this.#follower.listBegan(version);
-      for (const item of items(body.items)) this.#follower.listed(fields(item));
+      restores.compareList(this.#progress, body);
+      if (token === "") this.#follower.listBegan();
+      for (const item of items(body.items).map(fields)) {
+        const id = identify(item);
+        const known = this.#follower.get?.(id.key);
+        // A reply may have brought a change from after the list began.
+        if (known && !isNewer(known.version, version)) restores.compare(this.#target.resource, known, item);
+        if (isNewer(id.version, newest?.version ?? "")) newest = landmarkOf(item, false);
+        this.#follower.listed(item);
+      }
       token = this.#skipsHistory ? "" : text(metadata.continue);
       if (token !== "") continue;
       this.#follower.listEnded(version);
-      this.#version = version;
+      this.#mustList = false;
+      Object.assign(this.#progress, { version, landmark: newest });
+      if (!this.#skipsHistory) restores.trust(this.#progress);
       this.#markSynced();
       return response;
     }
@@ -120,7 +173,7 @@ export class ListWatch {
     const timeoutSeconds = String(Math.floor(WATCH_SECONDS * (1 + random())));
     const query = {
       ...this.#target.query,
-      resourceVersion: this.#version,
+      resourceVersion: this.#progress.version,
       allowWatchBookmarks: "true",
       timeoutSeconds,
     };
@@ -139,7 +192,8 @@ export class ListWatch {
       if (version === "") return;
       heardMs = clock.monotonicMs();
       this.#noteWorking();
-      this.#version = version;
+      this.#progress.version = version;
+      if (type !== "BOOKMARK") this.#progress.landmark = landmarkOf(event, type === "DELETED");
       this.#follower.watched(type, event);
     });
     let cancelCheck: Cancel;
@@ -158,7 +212,10 @@ export class ListWatch {
     if (error) return error;
     if (!isOk(response)) return response;
     this.#noteWorking();
-    if (clock.monotonicMs() - beganMs < 1_000) await client.rest(1);
+    const lastedMs = clock.monotonicMs() - beganMs;
+    if (lastedMs < 1_000) await this.#restAfterBreak(1);
+    // A server that shuts down ends its watches as it does when their time is up.
+    else if (lastedMs < (Number(timeoutSeconds) - 1) * 1_000) await this.#trace();
     return response;
   }
 
@@ -166,6 +223,11 @@ export class ListWatch {
     this.#hasWatched = true;
     this.#problem = undefined;
   }
+}
+
+function landmarkOf(object: Fields, isDeleted: boolean): Landmark {
+  const { namespace, name, resourceVersion } = fields(object.metadata);
+  return { namespace: text(namespace) || undefined, name: text(name), version: text(resourceVersion), isDeleted };
 }
 
 function needsNewList({ status, body }: ApiResponse): boolean {

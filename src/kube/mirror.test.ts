@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { isNewer, Mirror } from "./mirror.ts";
+import { Mirror } from "./mirror.ts";
+import { isNewer } from "./versions.ts";
 
 const object = (name, uid, version, others = {}) => ({
   metadata: { name, uid, resourceVersion: String(version), ...others },
@@ -14,7 +15,7 @@ function mirror() {
 }
 
 function list(into, version, ...objects) {
-  into.listBegan(String(version));
+  into.listBegan();
   for (const item of objects) into.listed(item);
   into.listEnded(String(version));
 }
@@ -92,18 +93,18 @@ test("only a DELETED event gives a final state", () => {
 
 test("an object that we create during a list outlives it", () => {
   const subject = mirror();
-  subject.listBegan("5");
+  subject.listBegan();
   subject.learn(object("name", "one", 6));
   subject.listEnded("5");
   expect(subject.get("name")).toBeDefined();
 });
 
-test("a list from a restored etcd overrules all, but removes nothing before its last page", () => {
+test("a list removes nothing before its last page", () => {
   const subject = mirror();
   list(subject, 90, object("kept", "a", 80), object("lost", "b", 85));
-  subject.listBegan("20");
-  expect(subject.get("kept")).toBeDefined();
-  subject.listed(object("kept", "a", 10));
-  subject.listEnded("20");
-  expect([subject.get("kept")?.version, subject.get("lost")]).toEqual(["10", undefined]);
+  subject.listBegan();
+  subject.listed(object("kept", "a", 95));
+  expect(subject.get("lost")).toBeDefined();
+  subject.listEnded("100");
+  expect([subject.get("kept")?.version, subject.get("lost")]).toEqual(["95", undefined]);
 });

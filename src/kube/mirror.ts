@@ -2,11 +2,7 @@ import type { ObjectFacts } from "../core/cluster/facts.ts";
 import { type Fields, fields, items } from "../core/fields.ts";
 import type { Follower } from "./list-watch.ts";
 import { identify, type Parser } from "./parse.ts";
-
-/** The API server's versions are decimal counters, ordered within one resource. */
-export function isNewer(version: string, than: string): boolean {
-  return version.length === than.length ? version > than : version.length > than.length;
-}
+import { isNewer } from "./versions.ts";
 
 export interface MirrorSink<Facts> {
   changed(key: string, facts: Facts | undefined, before: Facts | undefined): void;
@@ -27,7 +23,7 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
   /** For the names of those, the last version that we knew. An earlier object of the name must not come back either. */
   readonly #floors = new Map<string, string>();
   #position = "";
-  #listing: { readonly keys: Set<string>; readonly goneBefore: Set<string>; readonly overrules: boolean } | undefined;
+  #listing: { readonly keys: Set<string>; readonly goneBefore: Set<string> } | undefined;
 
   constructor(parse: Parser<Facts>, sink: MirrorSink<Facts>) {
     this.#parse = parse;
@@ -60,24 +56,20 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
     this.#set(key, undefined);
   }
 
-  listBegan(version: string): void {
-    // Versions only fall when etcd was restored, and then the list overrules all that we knew.
-    const overrules = isNewer(this.#position, version);
-    if (overrules) for (const memory of [this.#goneUids, this.#floors]) memory.clear();
-    this.#listing = { keys: new Set(), goneBefore: new Set(this.#goneUids), overrules };
+  listBegan(): void {
+    this.#listing = { keys: new Set(), goneBefore: new Set(this.#goneUids) };
   }
 
   listed(object: Fields): void {
     const id = identify(object);
-    if (this.#listing?.overrules) this.#set(id.key, this.#parse(object, id));
-    else this.#put(object, id);
+    this.#put(object, id);
     if (this.#objects.has(id.key)) this.#listing?.keys.add(id.key);
     this.#listing?.goneBefore.delete(id.uid);
   }
 
   listEnded(version: string): void {
     for (const [key, facts] of this.#objects) {
-      const isLater = !this.#listing?.overrules && isNewer(facts.version, version);
+      const isLater = isNewer(facts.version, version);
       if (!this.#listing?.keys.has(key) && !isLater) this.#set(key, undefined);
     }
     for (const uid of this.#listing?.goneBefore ?? []) this.#goneUids.delete(uid);

@@ -6,6 +6,7 @@ import type { OpenFinding } from "../engine/telemetry.ts";
 import { Nap, sleep, Timers } from "../engine/timers.ts";
 import { ApiClient } from "../kube/client.ts";
 import { EventPoster } from "../kube/events.ts";
+import { FreshStarts, type Start } from "../kube/fresh-starts.ts";
 import type { RateLimit } from "../kube/limiter.ts";
 import type { ApiTransport, ObjectName } from "../kube/transport.ts";
 import { type Host, HostError } from "./host.ts";
@@ -40,6 +41,46 @@ const CALM_MS = 30_000;
 const STALLED_MS = 300_000;
 
 export class Agent {
+  readonly #starts: FreshStarts<AgentLoop>;
+  #run: (loop: AgentLoop) => void = () => undefined;
+
+  constructor(options: AgentOptions, world: AgentWorld) {
+    this.#starts = new FreshStarts(world, (start) => {
+      const loop = new AgentLoop(options, world, start);
+      this.#run(loop);
+      return loop;
+    });
+  }
+
+  /** Why it cannot do all of its job now, one line each. */
+  get problems(): readonly string[] {
+    return this.#starts.current.problems;
+  }
+
+  get isStalled(): boolean {
+    return this.#starts.current.isStalled;
+  }
+
+  findings(): readonly OpenFinding[] {
+    return this.#starts.current.findings();
+  }
+
+  /** Ends, with the reason, only if the API server denies it access from the start. */
+  run(): Promise<string> {
+    return new Promise((resolve, reject) => {
+      this.#run = (loop): void => void loop.run().then(resolve, reject);
+      this.#run(this.#starts.current);
+    });
+  }
+
+  /** The report stays, so that an upgrade leaves no moment in which a mounted disk looks free. */
+  stop(): void {
+    this.#starts.current.abandon();
+  }
+}
+
+class AgentLoop {
+  readonly #start: Start;
   readonly #options: AgentOptions;
   readonly #world: AgentWorld;
   readonly #clock: Timers;
@@ -57,15 +98,17 @@ export class Agent {
   #isDue = true;
   #isStopped = false;
 
-  constructor(options: AgentOptions, world: AgentWorld) {
-    const { host, api: transport, random, log } = world;
+  constructor(options: AgentOptions, world: AgentWorld, start: Start) {
+    const { host, random, log } = world;
+    this.#start = start;
     const clock = new Timers(world.clock);
     this.#options = options;
     this.#world = world;
     this.#clock = clock;
     this.#nap = new Nap(clock);
     this.#client = new ApiClient({
-      transport,
+      transport: start.api,
+      restored: (evidence) => this.#isStopped || start.restored(evidence),
       clock,
       random,
       rateLimit: options.rateLimit,
@@ -78,7 +121,6 @@ export class Agent {
     this.#events = new EventPoster(this.#client, clock, log);
   }
 
-  /** Why it cannot do all of its job now, one line each. */
   get problems(): readonly string[] {
     return this.#problems;
   }
@@ -91,14 +133,17 @@ export class Agent {
     return [...this.#open.values()];
   }
 
-  /** Ends, with the reason, only if the API server denies it access from the start. */
-  run(): Promise<string> {
+  async run(): Promise<string> {
+    const { relapse } = this.#start;
+    if (relapse) {
+      this.#problems = [relapse.problem];
+      await sleep(this.#clock, relapse.restMs);
+    }
     const { synced, denied } = this.#reader.watch();
     return Promise.race([denied, synced.then(() => this.#loop())]);
   }
 
-  /** The report stays, so that an upgrade leaves no moment in which a mounted disk looks free. */
-  stop(): void {
+  abandon(): void {
     this.#isStopped = true;
     this.#clock.cancelAll();
   }

@@ -109,7 +109,10 @@ export class WishReader {
     const pods = items(list?.items).map((item) => parseSeenPod(fields(item), identify(fields(item))));
     const volumes = await this.#resolve(pods, questions);
     const askedAtMs = this.#parts.clock.monotonicMs();
+    const known = this.node;
     const node = await this.#read("get", { resource: "nodes", name: this.#nodeName });
+    this.#parts.client.restores.compare("nodes", known, node);
+    await this.#parts.client.restores.whenSure();
     return { ...volumes, askedAtMs, node: this.#required(node && parseNode(node, identify(node))) };
   }
 

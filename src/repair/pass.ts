@@ -66,9 +66,15 @@ export class Pass {
   async look(lingering: () => void): Promise<Pick<Outlook, "proposals" | "unsettled">> {
     const { clock, provider } = this.#environment;
     await this.#becomeActive();
-    const beganMs = clock.monotonicMs();
+    let beganMs = clock.monotonicMs();
     for (let hasSaid = false; ; ) {
       await this.#rest();
+      if (this.#guard.status().phase !== "active") {
+        // The guard has begun anew after a restore of etcd, and has to gather its evidence again.
+        await this.#becomeActive();
+        beganMs = clock.monotonicMs();
+        continue;
+      }
       const lookedMs = clock.monotonicMs() - beganMs;
       const outlook = this.#outlook();
       const isGathering =

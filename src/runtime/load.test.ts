@@ -15,13 +15,14 @@ test("an attach takes three requests and an event, and one more for a Persistent
   await rig.clock.advance(SECOND);
   const attach = ["create volumeattachments", "patch volumeattachments status", "patch nodes status", "create events"];
   const detach = ["patch nodes status", "delete volumeattachments", "patch volumeattachments"];
+  // Both lives end before the first of the reads that look for a restore of etcd every 20 s.
   async function live() {
     taken(rig);
     rig.put(pod("node-a", { state: "starting" }));
-    await rig.clock.advance(10 * SECOND);
+    await rig.clock.advance(4 * SECOND);
     const attaching = taken(rig);
     rig.put(pod("node-a", { state: "succeeded" }));
-    await rig.clock.advance(10 * SECOND);
+    await rig.clock.advance(4 * SECOND);
     return [attaching, taken(rig)];
   }
   const [first] = await live();

@@ -10,6 +10,7 @@ import { sleep, Timers } from "../engine/timers.ts";
 import { sha256 } from "../hash/sha256.ts";
 import { ApiClient } from "../kube/client.ts";
 import { ClusterApi } from "../kube/cluster-api.ts";
+import { FreshStarts, type Start } from "../kube/fresh-starts.ts";
 import { ListWatch } from "../kube/list-watch.ts";
 import { type Mirrors, mirrorInto, NODE_LEASE_NAMESPACE } from "../kube/mirrors.ts";
 import { Leadership } from "./leadership.ts";
@@ -30,7 +31,20 @@ const CONTROLLER_RESOURCES = [...ATTACHER_RESOURCES, "nodes", "pods", "persisten
 
 /** Starts a controller, an attacher or a guard. */
 export function run(options: RunOptions, environment: Environment): Running {
-  return new Process(options, environment);
+  let settle: (ending: Ending) => void = () => undefined;
+  const ended = new Promise<Ending>((resolve) => {
+    settle = resolve;
+  });
+  const starts = new FreshStarts(environment, (start) => new Process(options, environment, start, settle));
+  return {
+    ended,
+    stop: () => starts.current.stop(),
+    status: () => starts.current.status(),
+    findings: () => starts.current.findings(),
+    outlook: () => starts.current.outlook(),
+    reconsider: () => starts.current.reconsider(),
+    volumeCounts: () => starts.current.volumeCounts(),
+  };
 }
 
 /** Closing the connections fails whatever was using them, and those failures are no news. */
@@ -44,8 +58,8 @@ function silencedWhen(isSilent: () => boolean, log: Log): Log {
 }
 
 /** Wires the parts together, and takes them through standby, first lists, action and shutdown. */
-class Process implements Running {
-  readonly ended: Promise<Ending>;
+class Process implements Omit<Running, "ended"> {
+  readonly #relapse: Start["relapse"];
   readonly #options: RunOptions;
   readonly #environment: Environment;
   readonly #clock: Timers;
@@ -62,28 +76,31 @@ class Process implements Running {
   #watches: readonly ListWatch[] = [];
   #stage: "waiting" | "syncing" | "synced" | "stopping" | "ended" = "waiting";
   #mayStillAct = true;
-  #settle: (ending: Ending) => void = () => undefined;
+  readonly #settle: (ending: Ending) => void;
 
-  constructor(options: RunOptions, environment: Environment) {
+  constructor(options: RunOptions, environment: Environment, start: Start, settle: (ending: Ending) => void) {
     const { random, telemetry } = environment;
     const log = silencedWhen(() => !this.#mayStillAct, environment.log);
     const clock = new Timers(environment.clock);
     const cluster = this.#cluster;
     const mayAct = (): boolean => this.#mayStillAct && this.#leadership.isSound;
     const client = new ApiClient({
-      transport: environment.api,
+      transport: start.api,
       clock,
       random,
       rateLimit: options.rateLimit,
       mayWrite: mayAct,
+      restored: (evidence) =>
+        this.#stage === "stopping" || this.#stage === "ended"
+          ? this.#end({ reason: "stopped" })
+          : start.restored(evidence),
     });
     this.#options = options;
     this.#environment = { ...environment, log };
     this.#clock = clock;
     this.#client = client;
-    this.ended = new Promise((settle) => {
-      this.#settle = settle;
-    });
+    this.#settle = settle;
+    this.#relapse = start.relapse;
     this.#rivals = new RivalWatch(clock, log, () => this.#advance());
     this.#mirrors = mirrorInto(cluster, {
       selectsNode: options.selectsNode,
@@ -102,6 +119,7 @@ class Process implements Running {
       ...{ cluster, port, clock, log, random, telemetry, sha256, mayAct },
       policy: options,
       provider: environment.provider,
+      whenSure: (withinMs) => client.restores.whenSure(withinMs),
       driverCount: this.#links.length,
       nowMs: () => client.time.nowMs(),
     });
@@ -125,6 +143,14 @@ class Process implements Running {
     void this.#windDown();
   }
 
+  /** Stops dead, and leaves the connections and the Leases to whoever comes next. */
+  abandon(): void {
+    this.#stage = "ended";
+    this.#mayStillAct = false;
+    this.#engine.setActive(false);
+    this.#clock.cancelAll();
+  }
+
   status(): Status {
     const leaseHealthy = this.#leadership.isSound;
     if (this.#stage === "stopping" || this.#stage === "ended")
@@ -132,6 +158,7 @@ class Process implements Running {
     const notReady = [
       ...[this.#rivals, ...this.#links, ...this.#watches].flatMap(({ problem }) => problem ?? []),
       ...this.#leadership.problems(),
+      ...(this.#stage === "syncing" && this.#relapse ? [this.#relapse.problem] : []),
       ...(this.#stage === "syncing" ? ["the first lists are not complete"] : []),
     ];
     if (this.#stage === "syncing") return { phase: "syncing", notReady, leaseHealthy };
@@ -144,7 +171,8 @@ class Process implements Running {
   }
 
   outlook(): Outlook {
-    return this.#engine.outlook();
+    const outlook = this.#engine.outlook();
+    return this.#stage === "synced" ? outlook : { ...outlook, isBusy: true };
   }
 
   reconsider(): void {
@@ -192,6 +220,7 @@ class Process implements Running {
     const { mode, pauseConfigMap } = this.#options;
     const parts = { client: this.#client, clock: this.#clock, random, log };
     this.#stage = "syncing";
+    if (this.#relapse) await sleep(this.#clock, this.#relapse.restMs);
     this.#watches = (mode === "attacher" ? ATTACHER_RESOURCES : CONTROLLER_RESOURCES).map((resource) => {
       const query = resource === "pods" ? { fieldSelector: "spec.nodeName!=" } : undefined;
       const pageSize = resource === "nodes" ? NODES_PER_PAGE : undefined;
@@ -209,6 +238,7 @@ class Process implements Running {
     if (this.#pause) this.#watches = [...this.#watches, this.#pause.watch];
     for (const watch of this.#watches) void watch.run().then((message) => this.#fail(message));
     await Promise.all(this.#watches.map((watch) => watch.synced));
+    await this.#client.restores.whenSure();
     if (this.#stage !== "syncing") return;
     if (mode === "controller") void this.#rivals.watchEvents(parts);
     this.#stage = "synced";
@@ -242,10 +272,7 @@ class Process implements Running {
   #end(ending: Ending): void {
     if (this.#stage === "ended") return;
     const wasStopping = this.#stage === "stopping";
-    this.#stage = "ended";
-    this.#mayStillAct = false;
-    this.#engine.setActive(false);
-    this.#clock.cancelAll();
+    this.abandon();
     this.#environment.api.close();
     this.#environment.provider?.close();
     for (const driver of this.#environment.drivers) driver.close();

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { generateKeyPairSync, randomUUID } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { Api } from "./api.ts";
 import { ACCOUNTS, grantChartRoles } from "./chart.ts";
 import { freePort, Program, scratchDirectory } from "./processes.ts";
@@ -46,6 +46,7 @@ export class ControlPlane {
   readonly #scratch = scratchDirectory();
   readonly #spareUsers = Array.from({ length: SPARE_USERS }, (_, n) => ({ user: `user-${n}`, token: randomUUID() }));
   #etcdUrl = "";
+  #peerUrl = "";
   #etcd: Program | undefined;
   #apiServer: Program | undefined;
 
@@ -88,21 +89,62 @@ export class ControlPlane {
     writeFileSync(this.#file("tokens.csv"), users.join("\n"));
 
     this.#etcdUrl = `http://127.0.0.1:${await freePort()}`;
-    const peerUrl = `http://127.0.0.1:${await freePort()}`;
-    this.#etcd = new Program(this.programs.etcd, [
-      `--data-dir=${this.#file("etcd")}`,
-      `--listen-client-urls=${this.#etcdUrl}`,
-      `--advertise-client-urls=${this.#etcdUrl}`,
-      `--listen-peer-urls=${peerUrl}`,
-      `--initial-advertise-peer-urls=${peerUrl}`,
-      `--initial-cluster=default=${peerUrl}`,
-    ]);
+    this.#peerUrl = `http://127.0.0.1:${await freePort()}`;
+    this.#startEtcd();
     this.url = `https://127.0.0.1:${await freePort()}`;
     await this.startApiServer();
     this.adminKubeconfig = this.writeKubeconfig({ token: admin });
     await grant(this.api, "stock", { "*": ["*"] });
     await grantChartRoles(this.api, this.programs.helm);
     await grant(this.api, "attacher", ATTACHER_PERMISSIONS);
+  }
+
+  get #etcdMember() {
+    return [
+      `--data-dir=${this.#file("etcd")}`,
+      `--initial-advertise-peer-urls=${this.#peerUrl}`,
+      `--initial-cluster=default=${this.#peerUrl}`,
+    ];
+  }
+
+  #startEtcd() {
+    this.#etcd = new Program(this.programs.etcd, [
+      ...this.#etcdMember,
+      `--listen-client-urls=${this.#etcdUrl}`,
+      `--advertise-client-urls=${this.#etcdUrl}`,
+      `--listen-peer-urls=${this.#peerUrl}`,
+    ]);
+  }
+
+  /** Empty where etcd comes without it. */
+  get etcdctl() {
+    const path = join(dirname(this.programs.etcd), "etcdctl");
+    return existsSync(path) ? path : "";
+  }
+
+  saveSnapshot() {
+    const path = this.#file(`snapshot-${randomUUID()}`);
+    execFileSync(this.etcdctl, [`--endpoints=${this.#etcdUrl}`, "snapshot", "save", path], { env: {}, stdio: "pipe" });
+    return path;
+  }
+
+  /** Then moves the revision on by writing a key that is not Kubernetes'. */
+  async restoreSnapshot(path: string, revisionsAhead = 0) {
+    await this.#etcd?.kill();
+    rmSync(this.#file("etcd"), { recursive: true });
+    // From etcd 3.6 on, only etcdutl restores.
+    const etcdutl = join(dirname(this.etcdctl), "etcdutl");
+    const restorer = existsSync(etcdutl) ? etcdutl : this.etcdctl;
+    execFileSync(restorer, ["snapshot", "restore", path, ...this.#etcdMember], { env: {}, stdio: "pipe" });
+    this.#startEtcd();
+    const post = (call: string) =>
+      fetch(`${this.#etcdUrl}/v3/kv/${call}`, { method: "POST", body: JSON.stringify({ key: btoa("noise") }) }).then(
+        async (response) => (await response.text()) && response.ok,
+        () => false,
+      );
+    await until("etcd answers", () => post("range"));
+    for (let left = revisionsAhead; left > 0; left -= 50)
+      await Promise.all(Array.from({ length: 50 }, () => post("put")));
   }
 
   async startApiServer() {

@@ -111,9 +111,11 @@ export class ApiServer {
   }
 
   #snapshot(target: ApiTarget): Listing {
-    const items = this.store.all(target.resource).filter(selectorFor(target));
+    const { resource, query } = target;
+    const version = query?.resourceVersionMatch === "Exact" ? Number(query.resourceVersion) : this.store.version;
+    const items = this.store.allAt(resource, version).filter(selectorFor(target));
     items.sort((a, b) => (keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1));
-    return { version: this.store.version, items };
+    return { version, items };
   }
 
   #create({ resource, namespace, body }: Request, by: string): ApiResponse {

@@ -2,6 +2,13 @@ import { RESOURCES, type Resource } from "../../kube/transport.ts";
 import type { Change, KubeObject, ObjectOf } from "./objects.ts";
 import { keyOf } from "./objects.ts";
 
+export interface Snapshot {
+  readonly version: number;
+  readonly compactedVersion: number;
+  readonly history: readonly Change[];
+  readonly objects: readonly (readonly [Resource, ReadonlyMap<string, KubeObject>])[];
+}
+
 /** What etcd is to the real server: the current objects, one version counter, and recent history. */
 export class Store {
   #version = 100;
@@ -62,6 +69,30 @@ export class Store {
   compact(): void {
     this.#compactedVersion = ++this.#version;
     this.#history = [];
+  }
+
+  /** For a version that it remembers. */
+  allAt(resource: Resource, version: number): KubeObject[] {
+    const objects = new Map(this.#objects[resource]);
+    for (const change of this.changesAfter(version).toReversed()) {
+      if (change.resource !== resource) continue;
+      if (change.before) objects.set(keyOf(change.object.metadata), change.before);
+      else objects.delete(keyOf(change.object.metadata));
+    }
+    return [...objects.values()];
+  }
+
+  snapshot(): Snapshot {
+    const objects = (Object.keys(RESOURCES) as Resource[]).map((one) => [one, new Map(this.#objects[one])] as const);
+    return { version: this.#version, compactedVersion: this.#compactedVersion, history: [...this.#history], objects };
+  }
+
+  /** Observers are told nothing, as watches are not. */
+  restore({ version, compactedVersion, history, objects }: Snapshot): void {
+    this.#version = version;
+    this.#compactedVersion = compactedVersion;
+    this.#history = [...history];
+    for (const [resource, kept] of objects) this.#objects[resource] = new Map(kept);
   }
 
   #atNextVersion(object: KubeObject): KubeObject {

@@ -20,12 +20,16 @@ export function selectorFor({ namespace, query }: ApiTarget): Selector {
 export function serveWatch(store: Store, clock: Clock, target: ApiTarget, sink: WatchSink): Cancel {
   const { resource, query = {} } = target;
   const matches = selectorFor(target);
+  const from = Number(query.resourceVersion ?? 0);
+  // After a restore, a watch hears nothing until the version that it had reached has come again.
+  let reached = from;
   const forward = (change: Change): void => {
+    if (change.version <= reached) return;
+    reached = change.version;
     const event = change.resource === resource ? eventFor(change, matches) : undefined;
     if (event) sink.event(event);
   };
 
-  const from = Number(query.resourceVersion ?? 0);
   if (from === 0) {
     for (const object of store.all(resource)) if (matches(object)) sink.event({ type: "ADDED", object });
   } else if (store.remembers(from)) {
@@ -38,7 +42,7 @@ export function serveWatch(store: Store, clock: Clock, target: ApiTarget, sink: 
 
   const bookmark = (): void => {
     const metadata = { resourceVersion: String(store.version) };
-    sink.event({ type: "BOOKMARK", object: { ...RESOURCES[resource], metadata } });
+    if (store.version >= reached) sink.event({ type: "BOOKMARK", object: { ...RESOURCES[resource], metadata } });
     scheduleBookmark();
   };
   // One comes every minute, and a last one just before the timeout.

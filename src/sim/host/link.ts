@@ -100,7 +100,9 @@ export class Link implements ApiTransport {
     return api.handle(paged, name);
   }
 
-  #noteListed({ resource }: ApiRequest, { body }: ApiResponse): void {
+  #noteListed({ resource, query }: ApiRequest, { body }: ApiResponse): void {
+    // A look at one object tells it nothing of the others.
+    if (query?.limit === undefined || query.limit === "1") return;
     const { metadata } = body as { metadata: { resourceVersion: string; continue?: string } };
     if (!metadata.continue) this.#process.told[resource] = Number(metadata.resourceVersion);
   }

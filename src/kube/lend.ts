@@ -1,0 +1,24 @@
+import { type ApiResponse, type ApiTransport, NO_ANSWER, type Watch } from "./transport.ts";
+
+const CLOSED: Promise<ApiResponse> = Promise.resolve({ status: NO_ANSWER, body: { message: "closed" } });
+
+/** A transport that its borrower may close without closing it for the lender. */
+export function lend(api: ApiTransport): ApiTransport {
+  const watches = new Set<Watch>();
+  let isClosed = false;
+  return {
+    server: api.server,
+    request: (request) => (isClosed ? CLOSED : api.request(request)),
+    watch(target, onEvent): Watch {
+      if (isClosed) return { ended: CLOSED, cancel: () => undefined };
+      const watch = api.watch(target, onEvent);
+      watches.add(watch);
+      void watch.ended.then(() => watches.delete(watch));
+      return watch;
+    },
+    close(): void {
+      isClosed = true;
+      for (const watch of watches) watch.cancel();
+    },
+  };
+}
