@@ -1,9 +1,9 @@
 import { type Fields, fields, isFields, items, text } from "../core/fields.ts";
 import { Contents, Coverage } from "../dump/coverage.ts";
-import { INTAKE_RESOURCES, type Intake, type IntakeResource, type Scope } from "../dump/intake.ts";
+import { INTAKE_RESOURCES } from "../dump/intake.ts";
 import { Gate } from "../dump/objects/gate.ts";
-import { isNamespaced, resourceOfKind, resourceOfShape } from "../dump/objects/kinds.ts";
-import { isWellFormed, mend } from "../dump/objects/mend.ts";
+import { inCoreSpelling, isMisspelt, resourceOfKind, resourceOfShape } from "../dump/objects/kinds.ts";
+import { isSound, namespaceOf } from "../dump/objects/soundness.ts";
 import { Warnings } from "../dump/warnings.ts";
 import { examine } from "./checks/examine.ts";
 import { Surveyor } from "./checks/survey.ts";
@@ -11,8 +11,6 @@ import { diagnosisOf } from "./diagnosis.ts";
 import type { DiagnoseOptions, Report } from "./report.ts";
 import { Collector } from "./snapshot/collector.ts";
 import { Snapshot } from "./snapshot/snapshot.ts";
-
-const EVERYTHING: Intake["known"] = new Map<IntakeResource, Scope>(INTAKE_RESOURCES.map((one) => [one, "all"]));
 
 function* flatten(objects: Iterable<unknown>): Iterable<Fields> {
   for (const object of objects) {
@@ -26,19 +24,23 @@ function snapshotOf(objects: Iterable<unknown>, { now, complete }: DiagnoseOptio
   const collector = new Collector();
   const gate = new Gate(collector);
   const contents = new Contents();
+  const coverage = new Coverage();
   for (const given of flatten(objects)) {
     const kind = text(given.kind);
     const resource = kind === "" ? resourceOfShape(given) : resourceOfKind(kind, text(given.apiVersion));
-    if (resource === undefined || !isWellFormed(given)) continue;
     // Client libraries give times as Date objects.
     const isTyped = fields(given.metadata).creationTimestamp instanceof Date;
-    const object = mend(resource, isTyped ? JSON.parse(JSON.stringify(given)) : given);
-    contents.add(resource, isNamespaced(resource) ? text(fields(object.metadata).namespace) : "");
-    gate.object(resource, object);
+    const object = isTyped ? JSON.parse(JSON.stringify(given)) : given;
+    if (resource && isSound(resource, object)) {
+      contents.add(resource, namespaceOf(object));
+      gate.object(resource, inCoreSpelling(object));
+    } else if (resource) coverage.lose(resource, namespaceOf(object));
+    else if (isMisspelt(kind, text(given.apiVersion)))
+      for (const any of INTAKE_RESOURCES) coverage.lose(any, undefined);
   }
-  const coverage = new Coverage();
   coverage.list(contents);
-  const known = complete ? EVERYTHING : coverage.conclude(new Warnings()).known;
+  if (complete) for (const resource of INTAKE_RESOURCES) coverage.declare(resource, "all");
+  const { known } = coverage.conclude(new Warnings());
   const intake = { known, unread: new Map(), listings: new Map(), newestMs: gate.newestMs, warnings: [] };
   return new Snapshot(collector, intake, now?.getTime() ?? gate.newestMs ?? 0);
 }

@@ -57,13 +57,6 @@ test.each([
   expect((await read(list(pod("a/p", { ...times, ...grace })))).newestMs).toBe(Date.parse(expected));
 });
 
-test("a namespace that cannot be real is kept, with a warning and doubt on the one that it resembles", async () => {
-  const result = await read(list(pod("Shop /p"), pod("shop/q")));
-  expect(Object.keys(result.objects)).toEqual(["pods Shop /p", "pods shop/q"]);
-  expect(scopes(result)).toEqual({ pods: ["Shop "] });
-  expect(result.warnings).toEqual([expect.stringContaining("line 4 has a namespace that Kubernetes would refuse")]);
-});
-
 test("only the leases of nodes are passed on", async () => {
   const lease = (key) => ({ ...object("Lease", key), apiVersion: "coordination.k8s.io/v1" });
   const result = await read(list(lease("kube-node-lease/a"), lease("kube-system/a")));
@@ -76,17 +69,36 @@ describe("a malformed object is skipped, and what it may have been is no longer 
   const asJson = list(...items);
   const asYaml = yaml.dump(JSON.parse(asJson), { noArrayIndent: true });
   test.each([
-    ["a lost quote in JSON", asJson.replace('"HERE"', '"HERE'), { pods: ["x", "y"] }],
-    ["a redaction in JSON", asJson.replace('"THERE"', "***"), { nodes: "all", pods: ["x"] }],
-    ["bad YAML", asYaml.replace("HERE", "[a: b: c"), { pods: ["x", "y"] }],
-    ["a wrapped line", asYaml.replace("name: b", "name: b\nc"), { pods: ["x", "y"] }],
+    ["a lost quote in JSON", asJson.replace('"HERE"', '"HERE'), {}],
+    ["a redaction in JSON", asJson.replace('"THERE"', "***"), {}],
+    ["bad YAML", asYaml.replace("HERE", "[a: b: c"), {}],
+    ["a wrapped line", asYaml.replace("name: b", "name: b\nc"), {}],
+    ["a warning between items", asYaml.replace("HERE", "HERE\nW1225 throttled"), {}],
+    ["a misspelt kind", list(...items.with(1, object("Nodes", "b"))), {}],
+    ["null", list(...items.with(1, null)), {}],
     ["a spec of the wrong type", list(...items.with(1, node("b", {}, { spec: 7 }))), { pods: ["x", "y"] }],
-    ["but null was nothing", list(...items.with(1, null)), { nodes: "all", pods: ["x", "y"] }],
+    [
+      "a condition without quotes",
+      asYaml.replace("HERE", "a\n  status: {conditions: [status: True]}"),
+      { pods: ["x", "y"] },
+    ],
+    [
+      "a name with a space",
+      asJson.replace('"p",\n        "namespace": "y"', '"p p", "namespace": "y"'),
+      { nodes: "all", pods: ["x"] },
+    ],
+    ["a namespace that cannot be real", asJson.replace('"y"', '"Y "'), { nodes: "all" }],
   ])("%s", async (_name, content, expected) => {
     const result = await read(content);
     expect(Object.keys(result.objects)).toHaveLength(4);
     expect(scopes(result)).toEqual(expected);
     expect(result.warnings).toEqual([expect.stringMatching(/file-0: the object at line \d+ is malformed/)]);
+  });
+
+  test("but a typed list shows what it was, and other kinds and paths with spaces are no damage", async () => {
+    const volumesInUse = ["kubernetes.io/vsphere-volume/[data store] a/b.vmdk"];
+    const others = list(node("a", {}, { status: { volumesInUse } }), object("Service", "x/s"));
+    expect(scopes(await read(others, typed("Pod", pod("x/p"), 7), typed("Service", 7)))).toEqual({ nodes: "all" });
   });
 
   test("and the warning has its line", async () => {

@@ -2,12 +2,12 @@
 import { type Fields, fields, isFields, items, text } from "../core/fields.ts";
 import { Contents, type Coverage, isListing } from "./coverage.ts";
 import { clusterInfoNamespace, type Place, placeInBundle } from "./input/layout.ts";
-import type { CloudListing, IntakeResource } from "./intake.ts";
+import { CLOUD_LISTINGS, type CloudListing, INTAKE_RESOURCES, type IntakeResource } from "./intake.ts";
 import { Leftovers } from "./leftovers.ts";
 import { hasNextPage, identifyRecord, instancesOf, listingOfList } from "./objects/cloud-records.ts";
 import type { Gate } from "./objects/gate.ts";
-import { guessFromText, resourceOfKind, resourceOfList, resourceOfShape } from "./objects/kinds.ts";
-import { isWellFormed, mend } from "./objects/mend.ts";
+import { inCoreSpelling, isMisspelt, resourceOfKind, resourceOfList, resourceOfShape } from "./objects/kinds.ts";
+import { isSound, namespaceOf } from "./objects/soundness.ts";
 import { newestInObject } from "./objects/times.ts";
 import { checkVersion, isOwnFormat, readHeader } from "./own-format.ts";
 import { type Documents, LIST_KEYS } from "./split/documents.ts";
@@ -31,7 +31,13 @@ interface OpenList {
   lostAt?: number;
 }
 
+type Kind = IntakeResource | CloudListing;
+
 const MAX_WAITING = 256;
+/** Nothing is read from text that does not parse, not even its kind. */
+const ANY_KIND: readonly Kind[] = [...INTAKE_RESOURCES, ...CLOUD_LISTINGS];
+/** Tells damaged data from prose that passed for YAML. */
+const DATA = /^[ {-]*"?(?:apiVersion|kind|selfLink)"?:/m;
 
 export class FileReader implements Documents {
   readonly leftovers = new Leftovers();
@@ -78,13 +84,7 @@ export class FileReader implements Documents {
   }
 
   broken(source: string, line: number): void {
-    const list = this.#lists.at(-1);
-    const guess = guessFromText(source);
-    const resource = (list && resourceOfList(list.head)) ?? guess.resource;
-    const listing = listingOfList(list?.key, { kind: /compute#(?:instance|disk)\b/.exec(source)?.[0] });
-    if (resource ?? listing) this.#lose(resource ?? listing, guess.namespace, line);
-    else if (list?.key === "items" && /\bkind"?:/.test(source)) this.#lose(undefined, undefined, line);
-    else if (list) list.lostAt ??= line;
+    if (this.#lists.length > 0 || DATA.test(source)) this.#loseUnknown(line);
     else this.leftovers.line(source);
   }
 
@@ -93,18 +93,19 @@ export class FileReader implements Documents {
     if (list === undefined) return;
     this.#noteDocument(envelope);
     if (isOwnFormat(envelope)) this.#adoptHeader(envelope);
-    else this.#accountFor(list, envelope);
+    this.#accountFor(list, envelope);
   }
 
   #accountFor(list: OpenList, envelope: Fields): void {
     const { coverage } = this.#reading;
-    const { contents, lostAt } = list;
+    const { contents, waiting } = list;
     const resource = resourceOfList(envelope) ?? this.#place.resource;
     const listing = listingOfList(list.key, envelope);
-    if (resource) for (const { object, line } of list.waiting) this.#takeObject(resource, object, line, contents);
-    if (lostAt !== undefined && (resource || listing || contents.counts.size > 0)) {
-      this.#lose(resource ?? listing, this.#place.namespace, lostAt);
-    }
+    if (resource) for (const { object, line } of waiting) this.#takeObject(resource, object, line, contents);
+    const lostAt = list.lostAt ?? (resource ? undefined : waiting[0]?.line);
+    if (lostAt !== undefined)
+      this.#lose(kindsIn(resource ?? listing, envelope, contents), this.#place.namespace, lostAt);
+    if (isOwnFormat(envelope)) return;
     if (envelope.kind === "ReplicationControllerList") coverage.noteClusterInfo();
     if (resource) this.#endTypedList(resource, fields(envelope.metadata), contents);
     else coverage.list(contents);
@@ -144,7 +145,7 @@ export class FileReader implements Documents {
     if (Array.isArray(value)) {
       for (const element of value) this.#take(element, line, list);
     } else if (!isFields(value)) {
-      if (list?.key === "items" && this.fruitful) this.#lose(undefined, undefined, line);
+      if (list?.key !== undefined) this.#loseUnknown(line);
     } else if (!this.#takeAsList(value, line) && !this.#takeAsRecord(value, line, list)) {
       this.#takeAsObject(value, line, list);
     }
@@ -174,7 +175,7 @@ export class FileReader implements Documents {
       this.fruitful = true;
       (list?.contents ?? this.#loose).add(listing);
       this.#reading.gate.cloudRecord(listing, value, identity.id);
-    } else this.#lose(listing, undefined, line);
+    } else this.#lose([listing], undefined, line);
     return true;
   }
 
@@ -188,8 +189,9 @@ export class FileReader implements Documents {
       resource = this.#place.resource ?? resourceOfShape(object);
       if (list && !resource && list.waiting.length < MAX_WAITING) list.waiting.push({ object, line });
       else if (list && !resource) list.lostAt ??= line;
-    }
+    } else if (list) list.lostAt ??= line;
     if (resource) this.#takeObject(resource, object, line, list?.contents ?? this.#loose);
+    else if (isMisspelt(kind, text(object.apiVersion))) this.#loseUnknown(line);
     else {
       if (isFields(object.metadata)) this.#reading.gate.noteTime(newestInObject(object));
       this.#noteDocument(object);
@@ -197,28 +199,11 @@ export class FileReader implements Documents {
   }
 
   #takeObject(resource: IntakeResource, object: Fields, line: number, contents: Contents): void {
-    if (isWellFormed(object)) {
-      const mended = mend(resource, object);
+    if (isSound(resource, object)) {
       this.fruitful = true;
-      const namespace = text(fields(mended.metadata).namespace);
-      if (/[^a-z0-9-]/.test(namespace)) this.#doubtNamespace(resource, namespace, line);
-      contents.add(resource, namespace);
-      this.#reading.gate.object(resource, mended);
-      return;
-    }
-    const { name, namespace } = fields(object.metadata);
-    const isHusk = !name && !isFields(object.spec) && !isFields(object.status);
-    this.#lose(isHusk ? undefined : resource, text(namespace), line);
-  }
-
-  /** It may have been retyped, and then the object is missing from the namespace that was meant. */
-  #doubtNamespace(resource: IntakeResource, namespace: string, line: number): void {
-    const meant = namespace
-      .normalize("NFKC")
-      .toLowerCase()
-      .replace(/[^a-z0-9-]/g, "");
-    if (meant !== "") this.#reading.coverage.lose(resource, meant);
-    this.#warn(`the object at line ${line} has a namespace that Kubernetes would refuse`);
+      contents.add(resource, namespaceOf(object));
+      this.#reading.gate.object(resource, inCoreSpelling(object));
+    } else this.#lose([resource], namespaceOf(object), line);
   }
 
   #noteDocument(document: Fields): void {
@@ -227,16 +212,38 @@ export class FileReader implements Documents {
     if (kind === "List" || (isFields(metadata) && kind !== "Table" && kind !== "Status")) this.#hasOtherKinds = true;
   }
 
-  #lose(kind: IntakeResource | CloudListing | undefined, namespace: string | undefined, line: number): void {
-    const { coverage } = this.#reading;
-    if (kind !== undefined && isListing(kind)) coverage.spoil(kind);
-    else if (kind !== undefined) coverage.lose(kind, namespace);
-    const effect = kind === undefined ? "" : `, so ${kind} that are missing count as unknown`;
-    this.#warn(`the object at line ${line} is malformed and was skipped${effect}`);
+  /** Within a list, only its end shows what the object may have been. */
+  #loseUnknown(line: number): void {
+    const list = this.#lists.at(-1);
+    if (list) list.lostAt ??= line;
+    else this.#lose(ANY_KIND, undefined, line);
+  }
+
+  #lose(kinds: readonly Kind[], namespace: string | undefined, line: number): void {
+    if (kinds.length === 0) return;
+    const { coverage, unread } = this.#reading;
+    for (const kind of kinds) {
+      if (isListing(kind)) coverage.spoil(kind);
+      else {
+        coverage.lose(kind, namespace);
+        unread.set(kind, `${this.#name} has a malformed object at line ${line}; correct it, or dump again`);
+      }
+    }
+    const missing = kinds.length === 1 ? kinds[0] : "objects";
+    this.#warn(
+      `the object at line ${line} is malformed and was skipped, so ${missing} that are missing count as unknown`,
+    );
     this.leftovers.malformed(line);
   }
 
   #warn(what: string): void {
     this.#reading.warnings.add(`${this.#name}: ${what}`);
   }
+}
+
+/** What an item of a list may have been. Nothing, if the list is of another kind or shows no sign of being a dump. */
+function kindsIn(declared: Kind | undefined, { kind }: Fields, { counts }: Contents): readonly Kind[] {
+  if (declared) return [declared];
+  const seen = [...counts.keys()];
+  return kind === "List" || kind === "Dump" || !seen.every(isListing) ? ANY_KIND : seen;
 }

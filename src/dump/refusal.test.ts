@@ -40,6 +40,8 @@ test.each(
     ["damaged gzip", gzipSync(YAML).fill(0xff, 12, 40), /damaged gzip/],
     ["gzip upon gzip", [1, 2, 3, 4, 5].reduce((data) => gzipSync(data), YAML), /more than 4 times/],
     ["a cut list before a whole one", YAML.slice(0, YAML.indexOf("kind: List")) + YAML, /cut off at line 8\d\d/],
+    ["a list without its start", YAML.slice(YAML.indexOf("- apiVersion: storage")), /cut off above line 1/],
+    ["UTF-16 without a mark", Buffer.from(YAML, "utf16le"), /is not text/],
     ["an object cut before its metadata", "apiVersion: v1\nkind: Node\nmetadata:\n", /cut off/],
     ["a node cut before its status", yaml.dump(yaml.load(YAML).items[0]).split("status:")[0], /cut off/],
     ["half a cloud's listing", sample("aws-describe-volumes.json").slice(0, 5_000), /cut off.*cloud's CLI/],

@@ -1,6 +1,8 @@
 // The controller's cause for each pair, made more exact by what only a diagnosis reads.
+
 import { isThrottled } from "../../core/calls.ts";
 import type { PodFacts, PvFacts } from "../../core/cluster/facts.ts";
+import { NO_DEVICE } from "../../core/error-signs.ts";
 import type { FindingCode } from "../../core/finding.ts";
 import { causeOf, machineTrouble } from "../../core/findings/causes.ts";
 import { isRecorded, isWanted, podsKeptWaiting } from "../../core/rules/holding.ts";
@@ -15,7 +17,6 @@ import { type Case, leadOf } from "./case.ts";
 import type { Surveyor } from "./survey.ts";
 
 const ATTACHER_QUIET_MS = 60_000;
-const NO_DEVICE = /Failed to find device path|failed to find and re-link disk|Could not determine device path/i;
 /** These say that no pod wants the volume, which unread pods might. */
 const UNWANTED: readonly FindingCode[] = ["agent-down", "stuck-unmount", "dangling-attachment"];
 /** These say what is late but not why. */

@@ -5,12 +5,17 @@ import { INTAKE_RESOURCES, type IntakeResource } from "../intake.ts";
 export const NODE_LEASE_NAMESPACE = "kube-node-lease";
 
 const BY_KIND: ReadonlyMap<string, IntakeResource> = new Map(
-  INTAKE_RESOURCES.map((resource) => [plain(RESOURCES[resource].kind), resource]),
+  INTAKE_RESOURCES.map((resource) => [RESOURCES[resource].kind, resource]),
 );
 
-/** A retyped kind must not pass for another one, since its object would then seem not to exist. */
-function plain(kind: string): string {
-  return kind.normalize("NFKC").toLowerCase().replace(/\W/g, "");
+/** The groups that we read, and what else they hold. */
+const OWN_GROUP = /^(?:(?:storage|coordination|events)\.k8s\.io\/)?v1$/;
+const OTHER_KIND =
+  /List$|^(?:Binding|ComponentStatus|Config|ConfigMap|Endpoints|LimitRange|Namespace|PodTemplate|ReplicationController|ResourceQuota|Secret|Service|ServiceAccount|Status|CSIStorageCapacity|StorageClass|VolumeAttributesClass)$/;
+
+/** For a kind that is not one of ours. If it is no other kind either, its object must not seem not to exist. */
+export function isMisspelt(kind: string, apiVersion: string): boolean {
+  return /\s/.test(apiVersion) || (OWN_GROUP.test(apiVersion) && !OTHER_KIND.test(kind));
 }
 
 export function isNamespaced(resource: IntakeResource): boolean {
@@ -23,7 +28,7 @@ function groupOf(apiVersion: string): string {
 
 /** The group matters: Longhorn, for one, has a Node and a VolumeAttachment of its own. */
 export function resourceOfKind(kind: string, apiVersion: string): IntakeResource | undefined {
-  const resource = BY_KIND.get(plain(kind));
+  const resource = BY_KIND.get(kind);
   if (resource === undefined || apiVersion === "") return resource;
   const group = groupOf(apiVersion);
   const isOurs =
@@ -49,16 +54,17 @@ export function resourceOfShape(object: Fields): IntakeResource | undefined {
   return "nodeInfo" in fields(object.status) ? "nodes" : undefined;
 }
 
-/** What can be made out of an object that does not parse: the outermost kind, and the namespace if it names one. */
-export function guessFromText(source: string): { resource: IntakeResource | undefined; namespace: string | undefined } {
-  const kinds = Array.from(source.matchAll(/(^[ -]{0,40}|)"?\bkind"?: *"?(\w+)/gm), ([, indent = "", kind = ""]) => ({
-    depth: indent.length,
-    kind,
-  }));
-  const [outermost] = kinds.sort((one, other) => one.depth - other.depth);
-  const namespaces = new Set(Array.from(source.matchAll(/\bnamespace"?: *"?([a-z0-9-]+)/g), ([, name]) => name));
+/** Gives an event of events.k8s.io the field names of core/v1. */
+export function inCoreSpelling(object: Fields): Fields {
+  if (!isFields(object.regarding)) return object;
   return {
-    resource: BY_KIND.get(plain(outermost?.kind ?? "")),
-    namespace: namespaces.size === 1 ? [...namespaces][0] : undefined,
+    ...object,
+    involvedObject: object.regarding,
+    message: object.note,
+    count: object.deprecatedCount,
+    firstTimestamp: object.deprecatedFirstTimestamp,
+    lastTimestamp: object.deprecatedLastTimestamp,
+    source: object.deprecatedSource,
+    reportingComponent: object.reportingController,
   };
 }

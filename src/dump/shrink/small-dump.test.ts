@@ -46,12 +46,12 @@ test("a kind that was read stays known when nothing of it is kept, and no other 
 test("a pod without a disk takes its events with it", async () => {
   const event = (name) => ({
     kind: "Event",
-    metadata: { name },
+    metadata: { name, namespace: "default" },
     reason: "Killing",
     involvedObject: { kind: "Pod", namespace: "default", name },
   });
   const { objects } = await read(
-    await shrink(listOf(event("web"), event("gone"), { kind: "Pod", metadata: { name: "web" } })),
+    await shrink(listOf(event("web"), event("gone"), { kind: "Pod", metadata: { name: "web", namespace: "default" } })),
   );
   expect(Object.keys(objects)).toEqual(["events default/gone"]);
 });
@@ -63,7 +63,8 @@ test("neither the order of the source nor a second shrinking changes it", async 
 });
 
 test("nothing gets in without being named", async () => {
-  const metadata = { name: "a", namespace: "a", annotations: { note: SECRET }, labels: { note: SECRET } };
+  const unplaced = { name: "a", annotations: { note: SECRET }, labels: { note: SECRET } };
+  const metadata = { ...unplaced, namespace: "a" };
   const container = { image: SECRET, command: [SECRET], args: [SECRET], env: [{ name: "A", value: SECRET }] };
   const flexVolume = { driver: "a/b", options: { password: SECRET } };
   const csi = { driver: "a", volumeHandle: "b", volumeAttributes: { password: SECRET } };
@@ -73,12 +74,17 @@ test("nothing gets in without being named", async () => {
     ...CLOUDS.map((listing) => JSON.stringify(salted(JSON.parse(listing)))),
     listOf(
       { kind: "Secret", metadata, stringData: { password: SECRET } },
-      { kind: "Node", metadata, spec: { providerID: { nested: SECRET } } },
+      { kind: "Node", metadata: unplaced, spec: { unschedulable: { nested: SECRET } } },
       { kind: "Event", metadata, reason: "Unhealthy", message: SECRET },
-      { kind: "Event", metadata: { name: "b" }, reason: "FailedMount", message: `mount -o password=${SECRET}` },
-      { kind: "PersistentVolume", metadata, spec: pvSpec },
       {
-        ...{ kind: "VolumeAttachment", metadata, spec: { source: { inlineVolumeSpec: pvSpec } } },
+        kind: "Event",
+        metadata: { name: "b", namespace: "a" },
+        reason: "FailedMount",
+        message: `mount -o password=${SECRET}`,
+      },
+      { kind: "PersistentVolume", metadata: unplaced, spec: pvSpec },
+      {
+        ...{ kind: "VolumeAttachment", metadata: unplaced, spec: { source: { inlineVolumeSpec: pvSpec } } },
         status: { attachmentMetadata: { chapSecret: SECRET }, attachError: { message: `token=${SECRET}` } },
       },
       {
@@ -88,6 +94,7 @@ test("nothing gets in without being named", async () => {
       { InstanceId: "i-1", State: {}, Tags: [{ Key: "password", Value: SECRET }] },
     ),
   );
+  expect(text).not.toContain("malformed");
   expect(text).toContain('"flexVolume":{"driver":"a/b"}');
   expect(text).not.toContain(SECRET);
 });
@@ -145,7 +152,11 @@ describe("what the core reads is the same", () => {
     const labels = { "topology.kubernetes.io/zone": "us-east1-b__us-east1-c" };
     const disks = Object.entries(SOURCES).flatMap(([name, source]) => [
       { kind: "PersistentVolume", metadata: { name, labels }, spec: { [name]: source, accessModes: ["ReadOnlyMany"] } },
-      { kind: "Pod", metadata: { name }, spec: { volumes: [{ name, [name]: source }, { ephemeral: { a: 1 } }] } },
+      {
+        kind: "Pod",
+        metadata: { name, namespace: "a" },
+        spec: { volumes: [{ name, [name]: source }, { ephemeral: { a: 1 } }] },
+      },
     ]);
     const source = [YAML, listOf(...disks), ...CLOUDS];
     const expected = factsOf(await read(...source));

@@ -3,6 +3,8 @@ import type { Fields } from "../../core/fields.ts";
 /** The members of a document whose elements are read one at a time: Kubernetes' and GCE's, then the AWS CLI's. */
 export const LIST_KEYS: readonly string[] = ["items", "Reservations", "Volumes"];
 
+export const UNPARSABLE = Symbol("unparsable");
+
 /** Receives what a file holds. The calls for one list are `beginList`, then `item` or `broken`, then `endList`. */
 export interface Documents {
   /** A document that was not split into items. */

@@ -2,10 +2,10 @@
 // in JavaScript, which is several times slower, and cannot carry on after one malformed item.
 import { MAX_DEPTH } from "../limits.ts";
 import { cutOff, MAKE_ONE, Refusal, tooDeep } from "../refusal.ts";
-import { type Documents, LIST_KEYS } from "./documents.ts";
+import { type Documents, LIST_KEYS, UNPARSABLE } from "./documents.ts";
 import { SizeBudget } from "./size-budget.ts";
 import { NEWLINE, type Window } from "./window.ts";
-import { parseYaml, UNPARSABLE } from "./yaml-values.ts";
+import type { YamlParser } from "./yaml-parser.ts";
 
 const SPACE = 0x20;
 const QUOTE = 0x22;
@@ -112,8 +112,9 @@ async function nextToken(window: Window): Promise<number> {
 const STRING_OR_COMMENT = /("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)|\/\/.*/g;
 const STRING_OR_LAST_COMMA = /("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)|,(?=\s*[}\]])/g;
 
-function parseValue(text: string, bareKeys: boolean, line: number): unknown {
-  if (bareKeys) return parseYaml(text, line);
+type Parse = (text: string, line: number) => unknown;
+
+function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
@@ -126,21 +127,21 @@ function parseValue(text: string, bareKeys: boolean, line: number): unknown {
   }
 }
 
-async function readItems(window: Window, documents: Documents, bareKeys: boolean): Promise<void> {
+async function readItems(window: Window, documents: Documents, parse: Parse): Promise<void> {
   window.at++;
   while ((await nextToken(window)) !== CLOSE_BRACKET) {
     const { line } = window;
     const text = await takeValue(window);
     // An item that lost its opening brace would otherwise be read as a row of keys and values.
     if (text[0] === '"' && (await nextToken(window)) === COLON) throw malformed(window);
-    const value = parseValue(text, bareKeys, line);
+    const value = parse(text, line);
     if (value === UNPARSABLE) documents.broken(text, line);
     else documents.item(value, line);
   }
   window.at++;
 }
 
-async function readObject(window: Window, documents: Documents): Promise<void> {
+async function readObject(window: Window, documents: Documents, yaml: YamlParser): Promise<void> {
   const { line } = window;
   const members = new Map<string, unknown>();
   const texts: string[] = [];
@@ -152,17 +153,18 @@ async function readObject(window: Window, documents: Documents): Promise<void> {
     const spelled = await takeValue(window);
     const bareKeys = spelled[0] !== '"';
     const key = bareKeys ? spelled : spelled.slice(1, -1);
+    const parse: Parse = bareKeys ? yaml.parse.bind(yaml) : parseJson;
     if ((await nextToken(window)) !== COLON) throw malformed(window);
     window.at++;
     if ((await nextToken(window)) === OPEN_BRACKET && !isList && LIST_KEYS.includes(key)) {
       isList = true;
       documents.beginList(key, Object.fromEntries(members));
-      await readItems(window, documents, bareKeys);
+      await readItems(window, documents, parse);
       continue;
     }
     const text = await takeValue(window);
     budget.spend(spelled.length + text.length);
-    const value = parseValue(text, bareKeys, line);
+    const value = parse(text, line);
     texts.push(`${spelled}: ${text}`);
     if (value === UNPARSABLE) isBroken = true;
     else members.set(key, value);
@@ -170,14 +172,14 @@ async function readObject(window: Window, documents: Documents): Promise<void> {
   window.at++;
   if (isList && isBroken) throw malformed(window);
   if (isList) documents.endList(Object.fromEntries(members));
-  else if (isBroken) documents.broken(`{${texts.join(",")}}`, line);
+  else if (isBroken) documents.broken(texts.join("\n"), line);
   else documents.single(Object.fromEntries(members), line);
 }
 
 /** Reads one document, from a place that matches `JSON_START`. */
-export async function readJson(window: Window, documents: Documents): Promise<void> {
-  if ((await nextToken(window)) === OPEN_BRACE) return readObject(window, documents);
+export async function readJson(window: Window, documents: Documents, yaml: YamlParser): Promise<void> {
+  if ((await nextToken(window)) === OPEN_BRACE) return readObject(window, documents, yaml);
   documents.beginList(undefined, {});
-  await readItems(window, documents, false);
+  await readItems(window, documents, parseJson);
   documents.endList({});
 }

@@ -4,7 +4,8 @@ import { cutOff } from "../refusal.ts";
 import type { Documents } from "./documents.ts";
 import { JSON_START, readJson } from "./json.ts";
 import { Window } from "./window.ts";
-import { GLANCE_BYTES, readYaml, yamlMargin } from "./yaml.ts";
+import { GLANCE_BYTES, YamlDocument, yamlMargin } from "./yaml.ts";
+import { YamlParser } from "./yaml-parser.ts";
 
 const LOG_START = "==== START logs for ";
 const LOG_END = "==== END logs for ";
@@ -14,14 +15,15 @@ const PREFIX = /^(?:\ufeff|--- +(?=[{[]))/;
 /** Finds the JSON and YAML documents in UTF-8 text, among prompts, warnings and the logs of a cluster-info dump. */
 export async function splitDocuments(chunks: Chunks, documents: Documents): Promise<void> {
   const window = new Window(chunks);
+  const parser = new YamlParser();
   while (documents.plausible || window.bytesRead <= MAX_PREAMBLE_BYTES) {
     const glance = await window.peek(GLANCE_BYTES);
     if (glance === "") return;
     const prefix = PREFIX.exec(glance)?.[0];
     const margin = yamlMargin(glance);
     if (prefix !== undefined) window.at += Buffer.byteLength(prefix);
-    else if (JSON_START.test(glance)) await readJson(window, documents);
-    else if (margin !== undefined) await readYaml(window, documents, margin);
+    else if (JSON_START.test(glance)) await readJson(window, documents, parser);
+    else if (margin !== undefined) await new YamlDocument(window, documents, parser, margin).read();
     else if (glance.startsWith(LOG_START)) await skipLog(window);
     else documents.stray(window.take(await window.lineLength(), 1));
   }

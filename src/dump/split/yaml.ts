@@ -1,10 +1,12 @@
-// Cuts block YAML into members and list items by indentation, and gives each piece to js-yaml, which cannot stream.
-import { type Fields, fields, text } from "../../core/fields.ts";
+// Cuts block YAML into documents and list items by indentation, because js-yaml cannot stream. Every line up to the
+// end of a piece goes to js-yaml as it is, so a line that does not belong there spoils the piece.
+import { fields, text } from "../../core/fields.ts";
 import { cutOff } from "../refusal.ts";
-import { type Documents, LIST_KEYS } from "./documents.ts";
+import { type Documents, LIST_KEYS, UNPARSABLE } from "./documents.ts";
+import { JSON_START } from "./json.ts";
 import { SizeBudget } from "./size-budget.ts";
 import { NEWLINE, type Window } from "./window.ts";
-import { ItemParser, parseYaml, UNPARSABLE } from "./yaml-values.ts";
+import type { YamlParser } from "./yaml-parser.ts";
 
 const TAB = 0x09;
 const RETURN = 0x0d;
@@ -18,16 +20,19 @@ export const GLANCE_BYTES = 256;
 const MEMBER = /^( *)["']?(?!error:|warning:)([a-z]\w*|Reservations|Volumes|NextToken)["']? *:(?:\s|$)/;
 const BLOCK_LIST = /^[^:]*:[ \t]*(?:#.*)?\r?(?:\n|$)/;
 const ENTRY = /^( *)-(?:\s|$)/;
-const OBJECT_ENTRY = /^( *)-\s+["']?\w+["']?:(?:\s|$)/;
-const DOCUMENT_END = /^(?: *(?:---|\.\.\.|```|====|[{[$%>]|PS )|\ufeff|.*\b(?:kubectl|aws|gcloud) )/;
-const FIRST_KEYS = new Set(["apiVersion", "kind", ...LIST_KEYS]);
-const OBJECT_KEYS = new Set(["apiVersion", "kind", "metadata", "spec", "status", "items"]);
+const OBJECT_ENTRY = /^-\s+["']?\w+["']?:(?:\s|$)/;
+/** A marker, a fence, a joined file, or the command that printed what follows. */
+const DOCUMENT_END = /^(?: *(?:---|\.\.\.)(?:\s|$)| *(?:```|==== )|\ufeff|.*[$%>❯] (?:kubectl|aws|gcloud|az|cat) )/;
+/** Warnings and prompts. They end a document only if no more of it follows. */
+const ASIDES = /^(?: *(?:(?:warning|error|kubectl|no resources)\b|[EWI]\d{4} |.*[$%#>❯](?!\S)).*\s*?(?:\n|$))+/i;
+const OBJECT_KEYS = ["apiVersion", "kind", "metadata", "spec", "status"];
+const ENVELOPE_KEYS = ["apiVersion", "kind", "metadata", "NextToken", ...LIST_KEYS];
 
 /** The indentation of the document that starts here, if one does. Pasting can indent all of it. */
 export function yamlMargin(glance: string): number | undefined {
   const [, indent, key = ""] = MEMBER.exec(glance) ?? [];
-  if (indent !== undefined) return indent === "" || FIRST_KEYS.has(key) ? indent.length : undefined;
-  return OBJECT_ENTRY.exec(glance)?.[1] === "" ? 0 : undefined;
+  if (indent === undefined) return OBJECT_ENTRY.test(glance) ? 0 : undefined;
+  return indent === "" || (ENVELOPE_KEYS.includes(key) && key !== "metadata") ? indent.length : undefined;
 }
 
 /** Takes this line and those after it that are blank or indented by more than `indent`. */
@@ -54,137 +59,129 @@ async function takeBlock(window: Window, indent: number): Promise<string> {
   return window.take(length, lines);
 }
 
-class YamlDocument {
+/** Reads one document, from a place for which `yamlMargin` gave `margin`. */
+export class YamlDocument {
   readonly #window: Window;
   readonly #documents: Documents;
+  readonly #parser: YamlParser;
   readonly #margin: number;
   readonly #line: number;
-  readonly #members = new Map<string, string>();
-  #list: { readonly key: string | undefined } | undefined;
+  /** In their order. */
+  readonly #keys = new Set<string>();
 
-  constructor(window: Window, documents: Documents, margin: number) {
+  constructor(window: Window, documents: Documents, parser: YamlParser, margin: number) {
     this.#window = window;
     this.#documents = documents;
+    this.#parser = parser;
     this.#margin = margin;
     this.#line = window.line;
   }
 
   async read(): Promise<void> {
     const window = this.#window;
-    if (ENTRY.test(await window.peek(GLANCE_BYTES))) {
-      await this.#readList(undefined);
-      return this.#documents.endList({});
-    }
+    if (OBJECT_ENTRY.test(await window.peek(GLANCE_BYTES))) return this.#readBareList();
     const budget = new SizeBudget(this.#line);
-    for (;;) {
+    let members = "";
+    do {
       const glance = await window.peek(GLANCE_BYTES);
-      const [, indent, key] = MEMBER.exec(glance) ?? [];
-      if (key === undefined || indent?.length !== this.#margin || this.#belongsToNext(key)) break;
-      const member =
-        LIST_KEYS.includes(key) && BLOCK_LIST.test(glance) ? await this.#tryList(key) : await this.#takeMember();
-      budget.spend(member.length);
-      if (member !== "") this.#members.set(key, member);
-    }
-    await this.#finish();
-  }
-
-  /** Gives the member's text if it is no list after all, like the Volumes of `kubectl describe pod`. */
-  async #tryList(key: string): Promise<string> {
-    const window = this.#window;
-    const heading = await takeBlock(window, Infinity);
-    const glance = await window.peek(GLANCE_BYTES);
-    if (!ENTRY.test(glance))
-      return glance.startsWith(" ".repeat(this.#margin + 1)) ? heading + (await this.#takeMember()) : heading;
-    await this.#readList(key);
-    return "";
-  }
-
-  /** Outputs appended to one file have no `---` between them. */
-  #belongsToNext(key: string): boolean {
-    const [first = this.#list?.key] = this.#members.keys();
-    if (first === undefined) return false;
-    if (this.#members.has(key) || (this.#list !== undefined && LIST_KEYS.includes(key))) return true;
-    const isOfAws = (name: string): boolean => /^[A-Z]/.test(name);
-    if (isOfAws(key) !== isOfAws(first)) return true;
-    return key === "apiVersion" && this.#members.get("kind")?.includes("compute#") === true;
-  }
-
-  /** A member's own sequence may have its dashes at the member's indentation. */
-  async #takeMember(): Promise<string> {
-    const budget = new SizeBudget(this.#line);
-    let member = await this.#takeWithSpills(this.#margin);
-    while (ENTRY.exec(await this.#window.peek(GLANCE_BYTES))?.[1]?.length === this.#margin) {
-      const entry = await this.#takeWithSpills(this.#margin);
-      budget.spend(entry.length);
-      member += entry;
-    }
-    return member;
-  }
-
-  /**
-   * A line at the left edge that is no YAML is a warning that was printed in between, unless the block goes on after
-   * it. Then it may as well be half of a wrapped line, and it stays in to spoil the block.
-   */
-  async #takeWithSpills(indent: number): Promise<string> {
-    const window = this.#window;
-    const budget = new SizeBudget(window.line);
-    let block = await takeBlock(window, indent);
-    for (;;) {
-      const glance = await window.peek(GLANCE_BYTES);
-      if (glance === "" || ENTRY.test(glance) || MEMBER.test(glance) || DOCUMENT_END.test(glance)) return block;
-      const spill = await takeBlock(window, indent);
-      budget.spend(spill.length);
-      if (/\n +[^\s#]/.test(spill) && !spill.startsWith("Name:")) block += spill;
-      else this.#documents.stray(spill);
-    }
-  }
-
-  async #readList(key: string | undefined): Promise<void> {
-    const window = this.#window;
-    this.#list = { key };
-    this.#documents.beginList(key, fields(this.#parseMembers()));
-    const parser = new ItemParser();
-    for (;;) {
-      const indent = ENTRY.exec(await window.peek(GLANCE_BYTES))?.[1]?.length;
-      if (indent === undefined) return;
-      const { line } = window;
-      const item = await this.#takeWithSpills(indent);
-      const value = parser.parse(item, line);
-      if (value !== UNPARSABLE) this.#documents.item(value, line);
-      else if ((await window.peek(1)) === "") throw cutOff(`in the middle of the object at line ${line}`);
-      else this.#documents.broken(item, line);
-    }
-  }
-
-  /** A line of prose above the data can pass for a member, and must not take the document down with it. */
-  #parseMembers(): unknown {
-    const parse = (members: Iterable<string>): unknown => parseYaml([...members].join(""), this.#line);
-    const whole = parse(this.#members.values());
-    if (whole !== UNPARSABLE) return whole;
-    const members = [...this.#members];
-    const start = members.findIndex(([key]) => OBJECT_KEYS.has(key));
-    const isData = ([key, member]: [string, string], index: number): boolean =>
-      OBJECT_KEYS.has(key) || (index > start && member.trimEnd().includes("\n")) || parse([member]) !== UNPARSABLE;
-    return parse(members.filter(isData).map(([, member]) => member));
-  }
-
-  async #finish(): Promise<void> {
-    const value = this.#parseMembers();
-    if (this.#list !== undefined) return this.#finishList(this.#list.key, fields(value));
-    const isLast = (await this.#window.peek(1)) === "";
-    if (isLast && this.#members.has("apiVersion") && !isWhole(value)) {
+      const key = this.#keyOf(glance);
+      if (key !== undefined) this.#keys.add(key);
+      const mayBeList = key !== undefined && LIST_KEYS.includes(key) && BLOCK_LIST.test(glance);
+      const block = await takeBlock(window, mayBeList ? Infinity : this.#margin);
+      if (mayBeList && ENTRY.test(await window.peek(GLANCE_BYTES))) return this.#readList(key, members);
+      budget.spend(block.length);
+      members += block;
+    } while (!this.#endsAt(await window.peek(4 * GLANCE_BYTES), members));
+    const value = this.#parser.parse(members, this.#line);
+    if (this.#keys.has("apiVersion") && (await window.peek(1)) === "" && !isWhole(value)) {
       throw cutOff(`or malformed in the object at line ${this.#line}`);
     }
-    if (value === UNPARSABLE) this.#documents.broken([...this.#members.values()].join(""), this.#line);
+    if (value === UNPARSABLE) this.#documents.broken(members, this.#line);
     else this.#documents.single(value, this.#line);
   }
 
-  #finishList(key: string | undefined, envelope: Fields): void {
-    // kubectl sorts keys, so the kind comes after the items and shows that all of them are there.
-    if (key === "items" && !/List$|^Dump$/.test(text(envelope.kind))) {
-      throw cutOff(`at line ${this.#window.line - 1}, before the "kind: List" that ends a list`);
+  #keyOf(glance: string): string | undefined {
+    const [, indent, key] = MEMBER.exec(glance) ?? [];
+    return indent?.length === this.#margin ? key : undefined;
+  }
+
+  #endsAt(ahead: string, before: string): boolean {
+    const key = this.#keyOf(ahead);
+    if (key !== undefined) return this.#startsNext(key);
+    if (ENTRY.test(ahead)) return false;
+    if (ahead === "" || DOCUMENT_END.test(ahead) || JSON_START.test(ahead)) return true;
+    // No broken line leaves a blank one above its second half, so what follows one may be any prose.
+    const asides = (/\n\r?\n$/.test(before.slice(-3)) ? /^.*\s*?(?:\n|$)/ : ASIDES).exec(ahead)?.[0];
+    if (asides === undefined) return false;
+    const rest = ahead.slice(asides.length);
+    const nextKey = this.#keyOf(rest);
+    if (nextKey !== undefined) return this.#startsNext(nextKey);
+    return !ENTRY.test(rest) && !rest.startsWith(" ".repeat(this.#margin + 1));
+  }
+
+  /** Outputs appended to one file have no `---` between them. */
+  #startsNext(key: string): boolean {
+    const keys = this.#keys;
+    const [first = key] = keys;
+    const isOfAws = (name: string): boolean => /^[A-Z]/.test(name);
+    if (key === first || isOfAws(key) !== isOfAws(first)) return true;
+    if (LIST_KEYS.includes(key)) return LIST_KEYS.some((one) => keys.has(one));
+    // What came before is gcloud's, or prose.
+    return key === "apiVersion" && (keys.has("selfLink") || ![...OBJECT_KEYS, "items"].some((one) => keys.has(one)));
+  }
+
+  async #readBareList(): Promise<void> {
+    this.#documents.beginList(undefined, {});
+    await this.#readItems();
+    if (/^kind: \w*List\b/.test(await this.#window.peek(GLANCE_BYTES))) throw cutOff(`above line ${this.#line}`);
+    this.#documents.endList({});
+  }
+
+  async #readList(key: string, head: string): Promise<void> {
+    const window = this.#window;
+    this.#documents.beginList(key, fields(this.#parser.parse(head, this.#line)));
+    await this.#readItems();
+    const { line } = window;
+    const budget = new SizeBudget(line);
+    let members = head;
+    for (;;) {
+      const next = this.#keyOf(await window.peek(GLANCE_BYTES));
+      if (next === undefined || this.#keys.has(next) || this.#startsNext(next)) break;
+      this.#keys.add(next);
+      const block = await takeBlock(window, this.#margin);
+      budget.spend(block.length);
+      members += block;
     }
-    this.#documents.endList(envelope);
+    const envelope = this.#parser.parse(members, line);
+    // kubectl sorts keys, so the kind comes after the items and shows that all of them are there.
+    if (envelope === UNPARSABLE || (key === "items" && !/List$|^Dump$/.test(text(fields(envelope).kind)))) {
+      throw cutOff(`at line ${line - 1}, or damaged there, before the end of a list`);
+    }
+    this.#documents.endList(fields(envelope));
+  }
+
+  async #readItems(): Promise<void> {
+    const window = this.#window;
+    const indentOf = (glance: string): number | undefined => ENTRY.exec(glance)?.[1]?.length;
+    const indent = indentOf(await window.peek(GLANCE_BYTES)) ?? 0;
+    for (let isLast = false; !isLast; ) {
+      const { line } = window;
+      const budget = new SizeBudget(line);
+      let item = "";
+      let ahead: string;
+      do {
+        const block = await takeBlock(window, indent);
+        budget.spend(block.length);
+        item += block;
+        ahead = await window.peek(4 * GLANCE_BYTES);
+        const key = this.#keyOf(ahead);
+        isLast = key === undefined ? this.#endsAt(ahead, block) : ENVELOPE_KEYS.includes(key);
+      } while (!isLast && indentOf(ahead) !== indent);
+      const entries = this.#parser.parse(item, line);
+      if (Array.isArray(entries) && entries.length === 1) this.#documents.item(entries[0], line);
+      else if (ahead === "") throw cutOff(`or malformed in the object at line ${line}`);
+      else this.#documents.broken(item, line);
+    }
   }
 }
 
@@ -196,9 +193,4 @@ function isWhole(value: unknown): boolean {
   const { creationTimestamp, resourceVersion } = fields(metadata);
   const lacksStatus = Boolean(creationTimestamp && resourceVersion) && ENDS_WITH_STATUS.includes(kind) && !status;
   return kind !== undefined && metadata !== null && !lacksStatus;
-}
-
-/** Reads one document, from a place for which `yamlMargin` gave `margin`. */
-export function readYaml(window: Window, documents: Documents, margin: number): Promise<void> {
-  return new YamlDocument(window, documents, margin).read();
 }
