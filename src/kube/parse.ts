@@ -26,6 +26,7 @@ import {
   readRecord,
 } from "../core/cluster/records.ts";
 import { type Fields, fields, integer, isFields, items, text, texts, timeMs } from "../core/fields.ts";
+import { scrub } from "../core/scrub.ts";
 import type { SourceOwner } from "../core/volumes/migration.ts";
 import {
   attacherFinalizer,
@@ -223,7 +224,7 @@ export const parseCsiDriver: Parser<CsiDriverFacts> = (object, id) => ({
 });
 
 function parseError(error: unknown): CallError | undefined {
-  return isFields(error) ? { code: integer(error.errorCode), message: text(error.message) } : undefined;
+  return isFields(error) ? { code: integer(error.errorCode), message: scrub(text(error.message)) } : undefined;
 }
 
 export const parseAttachment: Parser<AttachmentFacts> = (object, id) => {

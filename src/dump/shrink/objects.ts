@@ -1,6 +1,8 @@
 // The fields of Kubernetes objects that go into a dump. Whatever is not named here stays out.
+import { readMountReport, writeMountReport } from "../../core/cluster/mount-report.ts";
 import { ANNOTATION } from "../../core/cluster/records.ts";
 import { type Fields, fields, isFields, items, text } from "../../core/fields.ts";
+import { scrub } from "../../core/scrub.ts";
 import {
   MANAGED_NODE_ANNOTATION,
   MIGRATED_TO_ANNOTATION,
@@ -9,23 +11,30 @@ import {
 } from "../../core/volumes/names.ts";
 import { RESOURCES } from "../../kube/transport.ts";
 import { EVENT_REASONS, type IntakeResource } from "../intake.ts";
-import { withoutCredentials } from "./credentials.ts";
 import { cut, keys, named, type Shapes, where } from "./shape.ts";
 
-const ANNOTATIONS: ReadonlySet<string> = new Set([
+const ANNOTATIONS: readonly string[] = [
   ...Object.values(ANNOTATION),
   MANAGED_NODE_ANNOTATION,
   MIGRATED_TO_ANNOTATION,
   NODE_ID_ANNOTATION,
   "storage.alpha.kubernetes.io/migrated-plugins",
   "kubernetes.io/azure-file-resource-group",
-]);
+];
+
+const scrubbed = (message: unknown): unknown => (typeof message === "string" ? scrub(message) : undefined);
+
+/** Reading an agent's report scrubs it. */
+function rewritten(annotation: unknown): unknown {
+  const report = readMountReport(text(annotation));
+  return report ? writeMountReport(report) : scrubbed(annotation);
+}
 
 const METADATA: Shapes = {
   ...named("name", "namespace", "uid", "resourceVersion"),
   ...named("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "finalizers"),
   ownerReferences: named("kind", "name", "uid", "controller"),
-  annotations: keys((key) => ANNOTATIONS.has(key)),
+  annotations: { ...named(...ANNOTATIONS), [ANNOTATION.mounts]: rewritten },
 };
 
 const PLACE_LABEL = /^(?:topology\.kubernetes\.io|failure-domain\.beta\.kubernetes\.io)\/(?:zone|region)$/;
@@ -60,7 +69,7 @@ const CONTAINERS: Shapes = {
   lastState: { terminated: {} },
   restartCount: true,
 };
-const CALL_ERROR: Shapes = { ...named("errorCode", "time"), message: withoutCredentials };
+const CALL_ERROR: Shapes = { ...named("errorCode", "time"), message: scrubbed };
 
 const isDisk = (volume: unknown): boolean => Object.keys(POD_SOURCES).some((name) => isFields(fields(volume)[name]));
 const isOfType = (type: string) => (condition: unknown) => fields(condition).type === type;
@@ -126,7 +135,10 @@ const SHAPES: Readonly<Record<IntakeResource, Shapes>> = {
     },
     status: {
       ...named("phase", "startTime"),
-      conditions: where(isOfType("PodScheduled"), named("type", "status", "reason", "message", "lastTransitionTime")),
+      conditions: where(isOfType("PodScheduled"), {
+        ...named("type", "status", "reason", "lastTransitionTime"),
+        message: scrubbed,
+      }),
       initContainerStatuses: CONTAINERS,
       containerStatuses: CONTAINERS,
       ephemeralContainerStatuses: CONTAINERS,
@@ -134,7 +146,7 @@ const SHAPES: Readonly<Record<IntakeResource, Shapes>> = {
   },
   events: {
     metadata: named("name", "namespace", "uid", "resourceVersion", "creationTimestamp"),
-    message: withoutCredentials,
+    message: scrubbed,
     ...named("reason", "type", "count", "firstTimestamp", "lastTimestamp", "eventTime"),
     involvedObject: named("kind", "namespace", "name", "uid"),
     reportingInstance: true,
