@@ -11,14 +11,14 @@ import { mayBegin } from "../plans/keep.ts";
 import { isOurMachine } from "../plans/orphans.ts";
 import { isPhantom } from "../plans/verify.ts";
 import { isRecorded, isWanted, mayHold, podsKeptWaiting, rivalMayHold, wasOffered } from "../rules/holding.ts";
-import { hasOtherNodeId, relationOf } from "../rules/machine.ts";
+import { hasOtherNodeId, mayBeClone, relationOf } from "../rules/machine.ts";
 import { isMachineOff } from "../rules/power.ts";
 import { isSeenTwice, readingsAgree } from "../rules/readings.ts";
 import { hasTwinInUse, releaseGround, twinInTheWay } from "../rules/releasing.ts";
 import type { Pair } from "../rules/situation.ts";
 import type { Cause } from "./cause.ts";
 import { failedCall } from "./explain-errors.ts";
-import { downWithoutDriver, machineUnaccounted } from "./explain-machines.ts";
+import { downWithoutDriver, machineUnaccounted, machineUnidentified } from "./explain-machines.ts";
 import { stillMounted } from "./explain-mounts.ts";
 import * as explain from "./explanations.ts";
 
@@ -62,6 +62,7 @@ function machineCause(pair: Pair): Cause | undefined {
   if (!wasOffered(pair) || ground !== undefined) return undefined;
   const trouble = machineTrouble(pair);
   if (trouble) return machineUnaccounted(pair, trouble);
+  if (mayBeClone(pair)) return machineUnidentified(pair);
   const isLockedOut = relationOf(pair) === "readdressed" && pair.pods.some((pod) => !pod.running);
   return isLockedOut ? explain.otherNodeId(pair) : undefined;
 }

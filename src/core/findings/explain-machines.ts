@@ -4,6 +4,7 @@ import { isTaintedByAzure } from "../clouds/azure-taints.ts";
 import { failoverAdvice } from "../clouds/detect.ts";
 import { ANNOTATION } from "../cluster/records.ts";
 import { AWAITING_STOCK } from "../plans/guard.ts";
+import { doubtAboutEntry, subjectOf } from "../rules/fence-entries.ts";
 import { timerCovers, timerEndsAt } from "../rules/grounds.ts";
 import { isWanted } from "../rules/holding.ts";
 import { recordedMachine } from "../rules/machine.ts";
@@ -68,9 +69,20 @@ function wayOut(pair: Pair, hasNode: boolean): readonly string[] {
     ];
   }
   const sign = refutationOf(hasNode ? "out-of-service" : "off", pair.power);
+  const doubt = pair.provider && doubtAboutEntry(pair.provider.coverage, subjectOf(pair));
+  if (doubt && !sign)
+    return [`It is not failed over, since ${doubt}.`, `Make sure that the machine is off, then ${run}`];
   const stop = "at the provider, and its volumes move by themselves.";
   if (sign) return [`Its machine was last seen ${sign}, which no operator's word overrides. Stop it ${stop}`];
   return [...azure, `If the machine has hung, stop it ${stop} If you know it to be off, ${run}`];
+}
+
+export function machineUnidentified(pair: Pair): Cause {
+  const { nodeName, volume } = pair;
+  return cause(pair, "driver-missing", OPERATION_MS, () => [
+    `Node ${nodeName} has registered again, and ${volume.driver} has not given it an ID, so it may be a clone of the machine that has the volume.`,
+    `Start the driver's node plugin on ${nodeName}. It has registered when this lists it: kubectl get csinode ${quoted(nodeName)} -o yaml`,
+  ]);
 }
 
 /** What happens if nobody acts. */

@@ -4,7 +4,7 @@ import type { AttachmentFacts, NodeFacts } from "../cluster/facts.ts";
 import type { Source } from "../cluster/pair-facts.ts";
 import { isDue } from "../rules/history.ts";
 import { isOrphan, isRecorded, isWanted, mayHold, rivalMayHold, wasOffered } from "../rules/holding.ts";
-import { currentNodeId, hasOtherNodeId, relationOf } from "../rules/machine.ts";
+import { currentNodeId, hasOtherNodeId, mayBeClone, relationOf } from "../rules/machine.ts";
 import type { Pair, ServedDriver } from "../rules/situation.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { attachObstacle, callAttach, confirmAttach, unprotectedPv } from "./attach-calls.ts";
@@ -72,6 +72,7 @@ export function keep(pair: Pair, attachment: AttachmentFacts): Plan {
     return { step: { kind: "record", attachment, changes: { orphan: false, released: undefined } } };
   if (pair.access === "writes" && !attachment.record.written)
     return { step: { kind: "record", attachment, changes: { written: true } } };
+  if (mayBeClone(pair)) return NOTHING;
   if (relationOf(pair) === "reregistered") return rereadCsiNode(pair) ?? rebind(pair, attachment, site.node);
   if (!attachment.attached) {
     if (reported) return withdraw(pair) ?? NOTHING;
@@ -106,7 +107,8 @@ export function revive(pair: Pair, attachment: AttachmentFacts, driver: ServedDr
   const { node } = pair.site;
   const staleMark = markWaiting(attachment, undefined);
   if (staleMark) return staleMark;
-  if (!node || pair.wants.length === 0 || attachment.finalizers.length > 1 || hasOtherNodeId(pair)) return NOTHING;
+  if (!node || pair.wants.length === 0 || attachment.finalizers.length > 1) return NOTHING;
+  if (hasOtherNodeId(pair) || mayBeClone(pair)) return NOTHING;
   // It is confirmed afresh before anyone is told that it is there.
   if (attachment.attached) return unconfirm(attachment);
   if (pair.history.attach.state !== "succeeded")

@@ -5,7 +5,7 @@ import type { NodeFacts, Waiting } from "../cluster/facts.ts";
 import type { Ground } from "../ground.ts";
 import { detachCutsOff } from "../volumes/cut-off.ts";
 import { wasOffered } from "./holding.ts";
-import { finalStateOf, isOriginalNode, isOtherHardware, recordedMachine, relationOf } from "./machine.ts";
+import { finalStateOf, isOriginalNode, isOtherHardware, mayBeClone, recordedMachine, relationOf } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
 import { isMachineOff, isPowerFresh, isSilent } from "./power.ts";
 import { cloudCovers, READINGS_APART_MS, readingsAgree } from "./readings.ts";
@@ -26,7 +26,7 @@ export function groundFor(pair: Pair): Ground | undefined {
   if (pair.attachment?.record.orphan) return orphanGround(pair) ?? (isAlreadyFree(pair) ? "already-free" : undefined);
   if (!wasOffered(pair)) return "never-offered";
   if (mayBeMountedUnderNewId(pair)) return isVouchedFor(pair.site.node) ? "operators-word" : undefined;
-  if (isUnmounted(pair)) return "unmounted";
+  if (isUnmounted(pair) && !mayBeClone(pair)) return "unmounted";
   if (isMachineOff(pair) || wasJustSeenOff(pair)) return "machine-off";
   if (hasOperatorsWord(pair)) return "operators-word";
   if (isAlreadyFree(pair)) return "already-free";

@@ -79,7 +79,14 @@ export function relationOf(pair: PairFacts): Relation {
   if (!hasOtherNodeId(pair)) return isOriginal ? "same" : "reregistered";
   // Some drivers change their IDs on an upgrade. Taking that for a new machine would pull a disk in use.
   const isSameHardware = node.machine.systemUuid !== "" && recorded?.systemUuid === node.machine.systemUuid;
-  return isSameHardware || (isOriginal && pair.pods.some((pod) => pod.started)) ? "readdressed" : "replaced";
+  // A cloned machine has the old systemUUID, so that counts only on the same Node.
+  return isOriginal && (isSameHardware || pair.pods.some((pod) => pod.started)) ? "readdressed" : "replaced";
+}
+
+/** A new Node that looks like the old machine may be its clone, until the driver has given it the old node ID. */
+export function mayBeClone(pair: PairFacts): boolean {
+  const awaitsId = pair.attachment?.nodeId !== undefined && currentNodeId(pair) === undefined;
+  return awaitsId && relationOf(pair) === "reregistered";
 }
 
 /** The final state of the deleted Node to which the volume was given, if we saw it. */

@@ -11,6 +11,7 @@ import {
   finalStateOf,
   isOriginalNode,
   isOtherHardware,
+  mayBeClone,
   recordedMachine,
   relationOf,
 } from "./machine.ts";
@@ -32,7 +33,7 @@ export function machineKeyOf(pair: PairFacts, history: History, coverage: Covera
   // A source that knows machines only by their node's name would answer for the new one.
   const wasReplaced =
     relation === "gone" && site.finalState && isOtherHardware(recordedMachine(pair), site.finalState.machine);
-  if ((relation === "replaced" || wasReplaced) && coverage.driver === undefined) return undefined;
+  if ((relation === "replaced" || wasReplaced || mayBeClone(pair)) && coverage.driver === undefined) return undefined;
   const node = site.node && relation !== "replaced" && isOriginalNode(pair, site.node) ? site.node : finalStateOf(pair);
   const recorded = recordedMachine(pair);
   // Kubernetes' own controller copies its entries into a new Node of the same name, so only age shows whose it is.

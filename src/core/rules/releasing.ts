@@ -3,7 +3,7 @@ import type { AttachmentFacts } from "../cluster/facts.ts";
 import type { Ground } from "../ground.ts";
 import { groundFor, holdersNode } from "./grounds.ts";
 import { isWanted, mayHold, wasOffered } from "./holding.ts";
-import { relationOf } from "./machine.ts";
+import { mayBeClone, relationOf } from "./machine.ts";
 import { isMounted } from "./mounts.ts";
 import type { Pair } from "./situation.ts";
 
@@ -24,7 +24,7 @@ function standingGround(pair: Pair, attachment: AttachmentFacts): Ground | undef
   const { released, orphan } = attachment.record;
   // What a person mounted by hand can come back at any boot, and no kubelet would say so.
   if (orphan && (!isWanted(pair) || pair.history.isDetachUnsent)) return undefined;
-  const node = holdersNode(pair);
+  const node = mayBeClone(pair) ? undefined : holdersNode(pair);
   if (pair.history.released === "unmounted" || released?.ground === "unmounted") return "unmounted";
   // A forced release may have left a mount behind, but not one that outlives a reboot.
   if (!orphan && released?.bootId && node?.bootId && node.bootId !== released.bootId) return "unmounted";

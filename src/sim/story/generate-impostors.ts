@@ -2,6 +2,7 @@
 
 import { MINUTE, SECOND } from "../clock.ts";
 import type { Dice } from "../dice.ts";
+import { canTellClones } from "../world/cloud.ts";
 import { maybe } from "./generate-cluster.ts";
 import type { Step, Story } from "./story.ts";
 
@@ -11,12 +12,17 @@ export const IMPOSTOR_FAULTS = ["fence-agent-lies", "misdirect-fence-entry", "sw
 export function maybeImpostors(dice: Dice, story: Story): Story {
   // Only an app's last move tells where it is afterwards.
   const lastRuns = new Map(story.steps.filter((step) => step.do === "run").map((step) => [step.app, step]));
-  const { atMs: ranAtMs, node } = dice.pick([...lastRuns.values()]);
+  const { atMs: ranAtMs, app, node } = dice.pick([...lastRuns.values()]);
   const to = dice.pick(story.nodes.filter((other) => other !== node));
   const atMs = ranAtMs + dice.between(20 * SECOND, MINUTE);
   const steps: Step[] = [];
   const isMisled = story.provider === "power" && dice.chance(0.5);
   if (isMisled) steps.push(...wrongEntry(dice, node, to, atMs));
+  else if (canTellClones(story) && dice.chance(0.15)) {
+    steps.push({ atMs, do: "clone-machine", node, ...maybe(dice, 0.7, { oldRunsOn: true }) });
+    if (dice.chance(0.7))
+      steps.push({ atMs: atMs + dice.spread(1, MINUTE) - SECOND, do: "run", app, node: to, force: true });
+  }
   return {
     ...story,
     ...(isMisled && maybe(dice, 0.4, { fenceGivesUuid: true })),
