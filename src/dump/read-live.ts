@@ -5,7 +5,7 @@ import { type ApiResponse, type ApiTarget, type ApiTransport, NO_ANSWER } from "
 import { INTAKE_RESOURCES, type Intake, IntakeError, type IntakeResource, type Scope, type Sink } from "./intake.ts";
 import { Gate } from "./objects/gate.ts";
 import { isNamespaced, NODE_LEASE_NAMESPACE } from "./objects/kinds.ts";
-import { isWellFormed } from "./objects/mend.ts";
+import { isWellFormed } from "./objects/soundness.ts";
 
 export interface LiveOptions {
   /** Limits pods, claims and events. Undefined for every namespace. */

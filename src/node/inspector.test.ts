@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { readMountReport, writeMountReport } from "../core/cluster/mount-report.ts";
 import { csiVolume } from "../core/volumes/identity.ts";
 import { sha256 } from "../hash/sha256.ts";
 import { folderWith } from "../kube/http/testing/rig.ts";
@@ -122,6 +123,17 @@ test("a raw volume counts as mounted for as long as a process has its device ope
     true,
     { code: "leaked-mount", evidence: [`process 7 (db) in container cccccccccccc of pod ${POD} has /dev/raw open`] },
   ]);
+});
+
+test("a finding has no credential, and reads back as written, so the agent does not write it for ever", () => {
+  const mapped = bindOf("/vdb");
+  const openFiles = () => [{ process: PROCESS, path: "/cache/token=hunter2", device: VDB.device }];
+  const { troubles, report } = inspect([mapped, stateOf([], { openFiles })], { listed: false });
+  const { summary, evidence, remedy, code } = findingOf(troubles[0], "node-a");
+  const trouble = { code, volume: "", summary, evidence, remedy, sinceMs: 0 };
+  const written = writeMountReport({ ...report, atMs: 0, idle: [], troubles: [trouble] });
+  expect(written).toContain("/cache/token=[hidden]");
+  expect(readMountReport(written).troubles).toEqual([trouble]);
 });
 
 const RAW_PATH = `/var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/vol-0/dev/${POD}`;

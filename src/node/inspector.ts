@@ -1,6 +1,7 @@
 // Looks at one node again and again, remembering what it takes more than one look to know.
+
 import type { NodeFacts } from "../core/cluster/facts.ts";
-import type { MountCode } from "../core/cluster/mount-report.ts";
+import { type MountCode, scrubWords } from "../core/cluster/mount-report.ts";
 import type { Finding } from "../core/finding.ts";
 import type { VolumeId } from "../core/volumes/identity.ts";
 import type { Clock } from "../engine/ports.ts";
@@ -29,7 +30,7 @@ const PROBE_PERIOD_MS = 60_000;
 const MOST_EVIDENCE = 8;
 
 export function findingOf({ code, volume, pods, words }: Trouble, node: string): NodeFinding {
-  const { summary, evidence, remedy } = words();
+  const { summary, evidence, remedy } = scrubWords(words());
   const rest = evidence.length - MOST_EVIDENCE;
   const shown = [...evidence.slice(0, MOST_EVIDENCE), ...(rest > 0 ? [`and ${rest} more`] : [])];
   return {

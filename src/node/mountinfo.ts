@@ -35,8 +35,7 @@ export function parseMountinfo(table: string): readonly Mount[] {
       isDeleted,
       path: unescaped(path),
       type: unescaped(fields[separator + 1] ?? ""),
-      // That of a network or FUSE filesystem can hold a login.
-      source: scrub(unescaped(fields[separator + 2] ?? "")),
+      source: unescaped(fields[separator + 2] ?? ""),
     };
   });
 }

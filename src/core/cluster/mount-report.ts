@@ -26,6 +26,13 @@ export interface MountTrouble {
   readonly sinceMs: number;
 }
 
+type Words = Pick<MountTrouble, "summary" | "evidence" | "remedy">;
+
+/** They quote a machine's mount sources, files and processes. */
+export function scrubWords({ summary, evidence, remedy }: Words): Words {
+  return { summary: scrub(summary), evidence: evidence.map((line) => scrub(line)), remedy: scrub(remedy) };
+}
+
 export interface MountReport {
   /** The boot that it describes. No mount outlives that. */
   readonly bootId: string;
@@ -86,11 +93,7 @@ function readTrouble(item: unknown, reportedMs: number): MountTrouble[] {
   const { code: said, volume, summary, evidence, remedy, since } = fields(item);
   const code = MOUNT_CODES.find((known) => known === said);
   if (!code) return [];
-  const words = {
-    summary: scrub(text(summary)),
-    evidence: texts(evidence).map((line) => scrub(line)),
-    remedy: scrub(text(remedy)),
-  };
+  const words = scrubWords({ summary: text(summary), evidence: texts(evidence), remedy: text(remedy) });
   return [{ code, volume: text(volume), ...words, sinceMs: timeMs(since) ?? reportedMs }];
 }
 

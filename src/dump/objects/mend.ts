@@ -1,1 +1,0 @@
-export { isWellFormed } from "./soundness.ts";
