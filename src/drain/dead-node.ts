@@ -5,8 +5,9 @@ import { saysOff } from "../core/rules/power.ts";
 import type { Provider } from "../engine/ports.ts";
 import type { RepairReport } from "../engine/telemetry.ts";
 import type { Call } from "../kube/client.ts";
+import { lend } from "../kube/lend.ts";
+import { liftOwnTaint } from "../kube/own-taint.ts";
 import { isDenied } from "../kube/responses.ts";
-import type { ApiTransport, Watch } from "../kube/transport.ts";
 import { GUARD_DEFAULTS, type Running } from "../runtime/options.ts";
 import { run } from "../runtime/run.ts";
 import { type Context, warn } from "./context.ts";
@@ -23,24 +24,6 @@ const GROUNDS: Readonly<Record<string, string>> = {
 
 function isOurControllers({ record }: AttachmentFacts): boolean {
   return record.machine !== undefined && !record.orphan;
-}
-
-/** A transport that its borrower may close without closing it for the lender. */
-function lend(api: ApiTransport): ApiTransport {
-  const watches = new Set<Watch>();
-  return {
-    server: api.server,
-    request: (request) => api.request(request),
-    watch(target, onEvent): Watch {
-      const watch = api.watch(target, onEvent);
-      watches.add(watch);
-      void watch.ended.then(() => watches.delete(watch));
-      return watch;
-    },
-    close(): void {
-      for (const watch of watches) watch.cancel();
-    },
-  };
 }
 
 function lendProvider(provider: Provider): Provider {
@@ -100,15 +83,21 @@ export class DeadNode {
   }
 
   async close(): Promise<void> {
-    const { view, nodeName } = this.#context;
     this.#isClosed = true;
     this.#guard?.stop();
     await this.#guard?.ended;
-    if (!this.#guard || !view.nodes.get(nodeName)?.ownTaint) return;
-    warn(
-      this.#context,
-      `${nodeName} keeps mooring's out-of-service taint; if its machine starts again and no guard runs, lift it with mooring repair --lift-taints`,
-    );
+    if (this.#guard) await this.#liftTaint();
+  }
+
+  /** Kubernetes would go on forcing detaches on the taint, with nobody left to notice the machine start. */
+  async #liftTaint(): Promise<void> {
+    const { client, nodeName } = this.#context;
+    const refusal = await liftOwnTaint(client, nodeName);
+    if (refusal)
+      warn(
+        this.#context,
+        `${nodeName} may keep mooring's taint; lift it with mooring repair --lift-taints: ${refusal}`,
+      );
   }
 
   /** mooring's controller may have no provider of its own, so it is given each reading, with its time. */

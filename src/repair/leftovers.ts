@@ -2,15 +2,13 @@
 import type { NodeFacts } from "../core/cluster/facts.ts";
 import { ANNOTATION } from "../core/cluster/records.ts";
 import { type Fields, fields } from "../core/fields.ts";
-import { taintPatch } from "../kube/bodies.ts";
 import type { ApiClient, Call } from "../kube/client.ts";
+import { liftOwnTaint } from "../kube/own-taint.ts";
 import { identify, parseNode } from "../kube/parse.ts";
 import { isAbsent, isOk } from "../kube/responses.ts";
 import type { ApiResponse } from "../kube/transport.ts";
 import { PassError } from "./pass.ts";
 import { listAll } from "./scope.ts";
-
-const MAX_CONFLICTS = 5;
 
 function nodeOf(object: Fields): NodeFacts | undefined {
   return parseNode(object, identify(object));
@@ -30,19 +28,9 @@ export async function findLeftovers(client: ApiClient): Promise<Record<"tainted"
   return found;
 }
 
-/** Leaves every other taint as it is, an operator's out-of-service taint too. */
-export async function liftOwnTaint(client: ApiClient, name: string): Promise<void> {
-  for (let conflicts = 0; ; conflicts += 1) {
-    const read: Call = { verb: "get", resource: "nodes", name };
-    const found = await client.sendAtOnce(read);
-    const node = isAbsent(found) ? undefined : nodeOf(bodyOf(client, read, found));
-    if (!node?.ownTaint) return;
-    const write: Call = { verb: "patch", resource: "nodes", name, body: taintPatch(node, undefined) };
-    const response = await client.sendAtOnce(write);
-    if (response.status === 409 && conflicts < MAX_CONFLICTS) continue;
-    bodyOf(client, write, response);
-    return;
-  }
+export async function removeTaint(client: ApiClient, name: string): Promise<void> {
+  const refusal = await liftOwnTaint(client, name);
+  if (refusal) throw new PassError(`mooring's taint may still be on ${name}: ${refusal}`);
 }
 
 export async function removeReport(client: ApiClient, name: string): Promise<void> {

@@ -189,3 +189,13 @@ test("the operator's word is refused when the machine starts while the person th
   const { result } = await run({ nodeIsOff: "node-a" }, ask, undefined, providerThatSays(reading));
   expect([result, attachment().metadata.annotations]).toEqual([expect.stringMatching(/^refusing/), undefined]);
 });
+
+test.each([
+  ["a reading is lifted, since nothing would notice the machine start", {}, "stopped", undefined],
+  ["an operator's word stays", { nodeIsOff: "node-a" }, "unknown", [{ value: "mooring" }]],
+])("at the end, a taint that rests on %s", async (_name, request, power, taints) => {
+  const { run, server, attachment } = cluster({ ready: "Unknown", inUse: true });
+  const { text } = await run({ yes: true, ...request }, undefined, undefined, providerThatSays({ power }));
+  expect([text, attachment()]).toEqual([expect.stringContaining("Done: Taint node node-a"), undefined]);
+  expect(server.store.get("nodes", "node-a").spec?.taints?.map(({ value }) => ({ value }))).toEqual(taints);
+});

@@ -3,10 +3,11 @@ import type { Finding } from "../core/finding.ts";
 import type { Proposal } from "../engine/outlook.ts";
 import type { RepairReport } from "../engine/telemetry.ts";
 import { ApiClient } from "../kube/client.ts";
+import { lend } from "../kube/lend.ts";
 import type { Environment } from "../runtime/options.ts";
 import { Answers } from "./answers.ts";
 import { KubeletSilence } from "./kubelet-silence.ts";
-import { findLeftovers, liftOwnTaint, removeReport } from "./leftovers.ts";
+import { findLeftovers, removeReport, removeTaint } from "./leftovers.ts";
 import { Pass, PassError } from "./pass.ts";
 import { assertNodeExists, volumeFilter } from "./scope.ts";
 
@@ -47,9 +48,10 @@ export async function repair(request: RepairRequest, world: World, dialogue: Dia
     filter.matches(volume) && (node ?? nodeName) === nodeName;
   const silence = nodeIsOff === undefined ? undefined : new KubeletSilence(client, clock, nodeIsOff);
   const answers = world.provider && new Answers(world.provider);
+  const failedOver = new Set<string>();
   const pass = new Pass(
     { freeOrphans, nodeIsOff, concerns, report: reporter(dialogue) },
-    { ...world, provider: answers?.provider },
+    { ...world, api: lend(transport), provider: answers?.provider },
   );
   try {
     if (silence) dialogue.note(`Checking that the kubelet of ${nodeIsOff} is silent...`);
@@ -68,6 +70,9 @@ export async function repair(request: RepairRequest, world: World, dialogue: Dia
     show(proposals, dialogue);
     const isGoing = await isApproved(request, dialogue);
     if (!isGoing && !request.dryRun) return false;
+    for (const { repair: kind, node: name } of isGoing ? proposals : []) {
+      if (kind === "failover" && name !== nodeIsOff) failedOver.add(name);
+    }
     const left = isGoing ? await pass.carryOut(proposals, request.waitMs, async () => silence?.confirm()) : [];
     if (left.length > 0) dialogue.say("Not finished in time. Running this again carries on. Still waiting:");
     const others = left.length > 0 ? [] : await pass.stuckBeside(proposals);
@@ -75,6 +80,8 @@ export async function repair(request: RepairRequest, world: World, dialogue: Dia
     return conclude([...left, ...others], answers, isGoing ? "Repaired." : undefined, dialogue);
   } finally {
     await pass.close();
+    // Kubernetes would go on forcing detaches on the taint, with nobody left to notice the machine start.
+    await Promise.all([...failedOver].map((name) => removeTaint(client, name))).finally(() => transport.close());
   }
 }
 
@@ -157,7 +164,7 @@ async function cleanUp(request: RepairRequest, client: ApiClient, dialogue: Dial
   if (taints.length + reports.length === 0) return true;
   if (!(await isApproved(request, dialogue))) return request.dryRun;
   for (const name of taints) {
-    await liftOwnTaint(client, name);
+    await removeTaint(client, name);
     dialogue.say(`Done: lifted it from ${name}.`);
   }
   for (const name of reports) {

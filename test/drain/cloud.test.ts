@@ -64,7 +64,7 @@ underBothControllers((test) => {
     await running.result();
     expect(running.events("gone").map(({ how }) => how)).toEqual(["force-deleted", "force-deleted"]);
     expect([scene.disksOn(old), data.holders]).toEqual([[], ["spare"]]);
-    expect(running.warnings.includes("mooring repair --lift-taints")).toBe((await taintOf(lab, old)) === "mooring");
+    expect(await taintOf(lab, old)).toBeUndefined();
   });
 });
 

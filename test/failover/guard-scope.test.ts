@@ -57,6 +57,7 @@ test("repair --cloud fails a stopped machine over, and leaves a partitioned one 
   expect((await repair.exited).code, repair.tail()).toBe(0);
   expect(repair.lines.join("\n")).toMatch(/Taint node stopped.*machine-off.*Repaired/s);
   await lab.running(replacement);
+  expect(await taintOf(lab, stopped.node)).toBeUndefined();
   await expectUntouched(lab, partitioned);
 });
 
