@@ -8,12 +8,12 @@ const HIDDEN = "[hidden]";
 
 const re = String.raw;
 /** How the name of a credential ends. `secretName` and `keyFile` do not end so. */
-const PASSWORD = re`(?:pass(?:word|wd|phrase)(?:_in)?|pwd)`;
-const NAME = re`(?:${PASSWORD}|pass|secret(?:_?id)?|token|key|keyring|credentials?|sig|signature|auth)`;
+const PASSWORD = re`(?:pass(?:word|wd|phrase)(?:_?in|\d)?|pwd?)`;
+const NAME = re`(?:${PASSWORD}|pass|secret(?:_?(?:id|in|out))?|token|key(?:_?base)?|keyring|credentials?|sig|signature|auth)`;
 /** With backslashes where JSON is quoted within JSON, or by Go's %q. */
 const QUOTE = re`\\{0,7}["']`;
 /** From just after its opening quote. It ends with the text if that was cut short. */
-const QUOTED = re`(?<=\\")[^]+?(?=(?<!\\)\\"|$)|(?<=")[^"\\]*(?:\\[^]?[^"\\]*){0,4096}|(?<=')[^']+`;
+const QUOTED = re`(?<=\\{3}")[^]+?(?=\\{3}"|$)|(?<=\\")[^]+?(?=(?<!\\)\\"|$)|(?<=")[^"\\]*(?:\\[^]?[^"\\]*){0,4096}|(?<=')[^']+`;
 /** A password may hold punctuation, so only a space or the next pair ends it. */
 const BARE = re`(?![\\"'])\S+?(?=(?:[,;&]|\\u0026)[\w.-]{1,40}=|,\\?"|["',:;)}]{0,3}(?:\s|$))`;
 /** What a diagnosis needs, though a credential's name comes before it: a path, a disk, a KMS key or a Secret. */
@@ -21,18 +21,18 @@ const PUBLIC = [
   re`/(?:etc|var|run|tmp|dev|mnt|home|root|opt|usr|srv)/|arn:|projects/|[\w.-]{0,64}(?:kubernetes|k8s)\.io/`,
   re`(?:vol|pvc)-[0-9a-f]{8}|(?<=secret\W{1,5})[a-z][a-z-]{0,62}/[a-z][a-z0-9.-]{0,252}(?![\w/+=])|\{${QUOTE}`,
 ].join("|");
-const VALUE = `(?:${QUOTE})?(?!${PUBLIC})(${QUOTED}|${BARE})`;
+const VALUE = re`(?:${QUOTE})?(?!(?<!${PASSWORD}\W{1,9})(?:${PUBLIC}))(${QUOTED}|${BARE})`;
 /** Go joins causes with ": ", as in "cannot get secret: connection refused" and "no such secret: ceph-login". */
 const PROSE = re`(?<=\s(?:secret|token|key|credentials?|signature|auth): )[a-z]{1,14}(?:-[a-z0-9]{1,14}){0,8}(?![\w+/=-])`;
 
 /**
- * Each hides its one group, which ends the match. Each starts with a literal and, once it has scanned far, cannot
- * fail, so the time is linear.
+ * Each hides its one group, which ends the match. Each can fail only within a bounded distance of its start, so the
+ * time is linear.
  */
 const CARRIERS: readonly RegExp[] = [
   // password=X, "secretKey":"X", userKey:X, --key=X and ?sig=X, but not the key of a map's entry.
-  re`${NAME}(?:${QUOTE})?(?:=|%3D| = | ?=> ?| ?:[ \t]{0,16})(?![ \t]|${PROSE}|\\?"[\w./-]{1,253}\\?",? {0,2}\\?"?value\b)${VALUE}`,
-  re`(?:\s-{1,2}[\w-]{0,40}${NAME} +(?!-)|${PASSWORD} (?=${QUOTE})|\s(?:-u|--user) [^\s:]{1,64}:)${VALUE}`,
+  re`${NAME}(?:${QUOTE})?(?:=|%3D| {1,16}= {1,16}| ?=> ?| ?:[ \t]{0,16})(?![ \t]|${PROSE}|\\?"[\w./-]{1,253}\\?",? {0,2}\\?"?value\b)${VALUE}`,
+  re`(?:\s-{1,2}[\w-]{0,40}${NAME} +(?!-)|${PASSWORD} (?=${QUOTE}|[^\s\d]{0,64}\d)|sshpass -p ?|\s(?:-u|--user) [^\s:]{1,64}:)${VALUE}`,
   // Entries of a map as protobuf prints them, a container's variables, and iscsiadm's settings.
   re`(?:secrets: ?[<{] ?key: ?\\?"[^"]{0,253}|${NAME}\\?)",? {0,2}\\?"?value\\?"?: ?${VALUE}`,
   re`${PASSWORD} (?:-v|--value)[ =]${VALUE}`,
@@ -40,11 +40,13 @@ const CARRIERS: readonly RegExp[] = [
   re`(?:secrets|credentials)(?:${QUOTE})?[:=] ?(?:map\[string\]string)?\{(?! ?key:)([^}]+)`,
   re`(?:secrets|credentials)[:=]? ?map\[(?!string\])([^]+?)(?=\](?:[\s,})]|$)|$)`,
   re`<\w{0,40}${NAME}>([^<]+)`,
-  re`(?:authorization|cookie)(?:${QUOTE})?[:=] ?\[?(?:${QUOTE})?(?:(?:Bearer|Basic|Token|Negotiate) )?(?!(?:Bearer|Basic|Token|Negotiate) )((?:\w{1,20} (?=[\w+/=.~:-]{16}))?${BARE})`,
+  re`authorization(?:${QUOTE})?[:=] ?\[?(?:${QUOTE})?(?:(?:Bearer|Basic|Token|Negotiate) )?(?!(?:Bearer|Basic|Token|Negotiate) )((?:\w{1,20} (?=[\w+/=.~:-]{16}))?${BARE})`,
+  re`cookie(?:${QUOTE})?: ?(?:${QUOTE})?([^\s"]+(?:(?<=;) [^\s"]+){0,64})`,
   re`\b(?:Bearer|Basic) (?![a-z]{1,15}(?![\w+/=~-]|\.\w))([\w+/=.~-]+)`,
   // A URL's user, who may be a token. Passwords with a slash or an at sign are often left unescaped.
   re`//([^\s/"]{1,512})(?=@)`,
   re`://(?![^\s/@]{0,253}:\d{1,5}/)([^\s/:@]{1,64}:[^\s"]{1,256})(?=@)`,
+  re`(?<![^\s"'=])[\w.-]{1,64}:([^\s"/@]{1,256})(?=@(?!sha256:))`,
   // Mount options are each filesystem's own, as in CIFS's user=name%password.
   re`(?:\s-o |mount_?flags\W{1,4})(?=\S{0,256}=)(\S+)`,
   re`PRIVATE KEY-----([^]+?)(?=-----END|$)`,
