@@ -35,8 +35,7 @@ function snapshotOf(objects: Iterable<unknown>, { now, complete }: DiagnoseOptio
       contents.add(resource, namespaceOf(object));
       gate.object(resource, inCoreSpelling(object));
     } else if (resource) coverage.lose(resource, namespaceOf(object));
-    else if (isMisspelt(kind, text(given.apiVersion)))
-      for (const any of INTAKE_RESOURCES) coverage.lose(any, undefined);
+    else if (isMisspelt(given)) for (const any of INTAKE_RESOURCES) coverage.lose(any, undefined);
   }
   coverage.list(contents);
   if (complete) for (const resource of INTAKE_RESOURCES) coverage.declare(resource, "all");

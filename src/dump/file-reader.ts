@@ -7,7 +7,7 @@ import { Leftovers } from "./leftovers.ts";
 import { hasNextPage, identifyRecord, instancesOf, listingOfList } from "./objects/cloud-records.ts";
 import type { Gate } from "./objects/gate.ts";
 import { inCoreSpelling, isMisspelt, resourceOfKind, resourceOfList, resourceOfShape } from "./objects/kinds.ts";
-import { isSound, namespaceOf } from "./objects/soundness.ts";
+import { isSound, isSoundRecord, namespaceOf } from "./objects/soundness.ts";
 import { newestInObject } from "./objects/times.ts";
 import { checkVersion, isOwnFormat, readHeader } from "./own-format.ts";
 import { type Documents, LIST_KEYS } from "./split/documents.ts";
@@ -171,7 +171,7 @@ export class FileReader implements Documents {
     const listing = identity?.listing ?? listingOfList(list?.key, {});
     if (listing === undefined) return false;
     this.hasCloudRecords = true;
-    if (identity?.id) {
+    if (identity?.id && isSoundRecord(value)) {
       this.fruitful = true;
       (list?.contents ?? this.#loose).add(listing);
       this.#reading.gate.cloudRecord(listing, value, identity.id);
@@ -191,7 +191,7 @@ export class FileReader implements Documents {
       else if (list && !resource) list.lostAt ??= line;
     } else if (list) list.lostAt ??= line;
     if (resource) this.#takeObject(resource, object, line, list?.contents ?? this.#loose);
-    else if (isMisspelt(kind, text(object.apiVersion))) this.#loseUnknown(line);
+    else if (isMisspelt(object)) this.#loseUnknown(line);
     else {
       if (isFields(object.metadata)) this.#reading.gate.noteTime(newestInObject(object));
       this.#noteDocument(object);

@@ -128,6 +128,8 @@ describe("folders and bundles", () => {
     "picture.png": Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 1, 2, 3]),
     "app.log": '{"level":"info"}\n{"level":',
     "empty.yaml": "",
+    "groups.json": '[{"apiVersion": "v1", "kind": "APIGroup", "name": "apps"}]',
+    "Chart.json": '{"apiVersion": "v1", "name": "db"}',
     "longhorn.yaml": "apiVersion: longhorn.io/v1beta2\nkind: Node\nmetadata:\n  name: worker-9\n",
     "default/web/logs.txt": asYaml({ ...ITEMS[0], metadata: { name: "quoted-in-a-log" } }),
   };
@@ -216,6 +218,13 @@ describe("cloud listings", () => {
     ["an empty one is complete", { Volumes: [] }, "ec2-volumes", true],
     ["one with a next page is not", { ...volumes, NextToken: "abc" }, "ec2-volumes", false],
     ["nor one with a record that has no ID", { Volumes: [...volumes.Volumes, { Size: 1 }] }, "ec2-volumes", false],
+    [
+      "nor one with a broken ID",
+      { Volumes: [{ VolumeId: "vol-1", Attachments: [{ InstanceId: "i- 1" }] }, ...volumes.Volumes] },
+      "ec2-volumes",
+      false,
+    ],
+    ["nor one with a broken user", [{ ...disks[0], users: ["instances/a b"] }, ...disks.slice(1)], "gce-disks", false],
     ["nor one disk", disks[0], "gce-disks", false],
     ["nor a page of GCE's API", { kind: "compute#diskList", items: disks, nextPageToken: "a" }, "gce-disks", false],
   ])("%s", async (_name, listing, name, complete) => {

@@ -11,11 +11,12 @@ const BY_KIND: ReadonlyMap<string, IntakeResource> = new Map(
 /** The groups that we read, and what else they hold. */
 const OWN_GROUP = /^(?:(?:storage|coordination|events)\.k8s\.io\/)?v1$/;
 const OTHER_KIND =
-  /List$|^(?:Binding|ComponentStatus|Config|ConfigMap|Endpoints|LimitRange|Namespace|PodTemplate|ReplicationController|ResourceQuota|Secret|Service|ServiceAccount|Status|CSIStorageCapacity|StorageClass|VolumeAttributesClass)$/;
+  /List$|^(?:Binding|LeaseCandidate|ComponentStatus|Config|ConfigMap|Endpoints|LimitRange|Namespace|PodTemplate|ReplicationController|ResourceQuota|Secret|Service|ServiceAccount|Status|CSIStorageCapacity|StorageClass|VolumeAttributesClass)$/;
 
 /** For a kind that is not one of ours. If it is no other kind either, its object must not seem not to exist. */
-export function isMisspelt(kind: string, apiVersion: string): boolean {
-  return /\s/.test(apiVersion) || (OWN_GROUP.test(apiVersion) && !OTHER_KIND.test(kind));
+export function isMisspelt({ kind, apiVersion, metadata }: Fields): boolean {
+  const isOfOwnGroup = isFields(metadata) && OWN_GROUP.test(text(apiVersion));
+  return isOfOwnGroup ? !OTHER_KIND.test(text(kind)) : /\s/.test(text(apiVersion) + text(kind));
 }
 
 export function isNamespaced(resource: IntakeResource): boolean {

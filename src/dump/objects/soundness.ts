@@ -90,3 +90,14 @@ export function isSound(resource: IntakeResource, object: Fields): boolean {
   const isPlaced = isNamespaced(resource) ? namespaceOf(object) !== "" : !fields(object.metadata).namespace;
   return isWellFormed(object) && isPlaced && metadata(object.metadata) && CHECKS[resource](object);
 }
+
+/** For an instance, a volume or a disk of any cloud. */
+export const isSoundRecord: Check = having({
+  ...words("InstanceId", "VolumeId", "selfLink", "status", "managedBy"),
+  State: (value) => word(value) || having(words("Name"))(value),
+  Attachments: listOf(having(words("InstanceId", "State"))),
+  users: listOf(word),
+  disks: listOf(having(words("source"))),
+  // Compute Engine's is a number, and Azure's a path.
+  id: (value) => typeof value === "number" || word(value),
+});
