@@ -11,6 +11,7 @@ import { CLOCK_RESOLUTION_MS, forcingGround, groundFor, groundJustRead } from ".
 import { describeBerth, type Judge, tamperingExemption } from "./judge.ts";
 import type { Berth, Ledger } from "./ledger.ts";
 import { RepairChecks } from "./repairs.ts";
+import { SecondWriterChecks } from "./second-writers.ts";
 
 const GIVE_UP_AFTER_MS = 10 * MINUTE;
 const BLINDING = new Set(["provider-outage", "slow-readings", "stale-listing", "partial-listings"]);
@@ -24,12 +25,14 @@ export class CallChecks implements Witness {
   readonly #ledger: Ledger;
   readonly #judge: Judge;
   readonly #repairs: RepairChecks;
+  readonly #secondWriters: SecondWriterChecks;
   #writes = 0;
 
   constructor(ledger: Ledger, judge: Judge) {
     this.#ledger = ledger;
     this.#judge = judge;
     this.#repairs = new RepairChecks(ledger, judge);
+    this.#secondWriters = new SecondWriterChecks(ledger, judge);
   }
 
   misbehaved(rule: Rule, text: string): void {
@@ -75,6 +78,7 @@ export class CallChecks implements Witness {
   }
 
   callSent(call: DriverCall): void {
+    this.#secondWriters.callSent(call);
     const berth = this.#ledger.berth(call.disk, call.machine);
     judgeAuthority(this.#ledger, this.#judge, call.caller, call.kind);
     if (!call.disk.ours)

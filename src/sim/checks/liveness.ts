@@ -9,6 +9,7 @@ import type { Ledger } from "./ledger.ts";
 import { isRecorded, isReported, type Obstacle, obstaclesToAttach, obstaclesToRelease, pvsOf } from "./obstacles.ts";
 import { isOurMachine, orphanDebt, visibleOrphans } from "./orphans.ts";
 import { failoverDebt, taintDebts } from "./repairs.ts";
+import { isSharedWithWriter } from "./second-writers.ts";
 
 /** With no PersistentVolume, nothing may tie a mount to its pod, and no call can be repeated. */
 const WITHOUT_PV = new Set<FindingCode>(["volume-gone", "stuck-unmount", "vol-data-missing", "stuck-attach"]);
@@ -114,7 +115,9 @@ function delaysCreation(step: Action): boolean {
 }
 
 /** Findings that are true of a volume even when nothing waits. */
-function isWarranted({ world, berths }: Ledger, disk: Disk, { code, node }: Finding): boolean {
+function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boolean {
+  const { world, berths } = ledger;
+  if (code === "multi-attach" && isSharedWithWriter(ledger, disk)) return true;
   const pvs = pvsOf(world, disk);
   if (pvs.includes(undefined) && WITHOUT_PV.has(code)) return true;
   const nodeObject = world.api.store.get("nodes", node);

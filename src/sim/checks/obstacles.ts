@@ -8,6 +8,7 @@ import { timerApplies } from "./grounds.ts";
 import type { Berth, Ledger } from "./ledger.ts";
 import { isOrphansRecord, orphanGround } from "./orphans.ts";
 import { isProvablyOff, isWatched } from "./power.ts";
+import { mayKeepApart } from "./second-writers.ts";
 import { hasUncontestedWord } from "./words.ts";
 
 // The reasons for which a volume may rightly wait in a cluster at rest.
@@ -84,7 +85,7 @@ export function isRecordedFor({ metadata }: KubeObject, machine: Machine): boole
 /** Other machines that have a single-node disk, or a claim on it that is not simply the product's own delay. */
 function rivalObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[] {
   return ledger.berths.flatMap((berth): Obstacle[] => {
-    if (berth.disk !== disk || !disk.singleNode) return [];
+    if (berth.disk !== disk || !(disk.singleNode || mayKeepApart(ledger, disk, machine, berth.machine))) return [];
     const rival = berth.machine;
     const why = `${rival.label} has it`;
     if (berth.untracked && disk.attachedTo.has(rival)) return [{ why, codes: ["orphaned-attachment", "stuck-attach"] }];

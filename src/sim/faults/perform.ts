@@ -5,6 +5,7 @@ import type { Disturbances } from "./disturbances.ts";
 import { strikeFence } from "./fence.ts";
 import { meddle } from "./meddling.ts";
 import { strikeNode } from "./nodes.ts";
+import { restoreEtcd } from "./restore.ts";
 import { strikeProcess, strikeService } from "./services.ts";
 
 /** Carries out one step of a story. A trap is counted when it springs, any other fault when it strikes. */
@@ -39,6 +40,9 @@ function strike(
     case "partial-listings":
     case "stale-listing":
       return strikeService(world, fleet, disturbances, action);
+    case "restore-etcd":
+      restoreEtcd(world, fleet, disturbances, action);
+      return false;
     case "delete-pv":
     case "delete-attachment":
     case "detach-by-hand":

@@ -103,6 +103,7 @@ export class Link implements ApiTransport {
   #noteListed({ resource, query }: ApiRequest, { body }: ApiResponse): void {
     // A look at one object tells it nothing of the others.
     if (query?.limit === undefined || query.limit === "1") return;
+    this.#process.misledSinceMs = undefined;
     const { metadata } = body as { metadata: { resourceVersion: string; continue?: string } };
     if (!metadata.continue) this.#process.told[resource] = Number(metadata.resourceVersion);
   }

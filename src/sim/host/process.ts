@@ -34,6 +34,7 @@ export class Process implements Host {
   readonly link = new Link(this);
   readonly drivers: readonly SimulatedDriver[];
   alive = true;
+  misledSinceMs: number | undefined;
   running: Running | undefined;
   /** What came due during a pause. */
   #held: { timers: (() => void)[]; input: (() => void)[] } | undefined;

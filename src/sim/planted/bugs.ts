@@ -144,7 +144,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "410 Gone does not lead to a new list",
     breaks: "L",
-    edits: [['if (needsNewList(response)) this.#version = "";', ""]],
+    edits: [["if (needsNewList(response)) this.#mustList = true;", ""]],
   },
   {
     name: "a silent watch is never noticed",
@@ -273,5 +273,35 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     name: "the guard leaves phantoms",
     breaks: "L1",
     edits: [["if (!isPhantom(pair) || rivalMayHold(pair))", "if (true)"]],
+  },
+  {
+    name: "a volume that is shared for reading goes to writers too",
+    breaks: "S1",
+    edits: [['access === "writes" ||', "false ||"]],
+  },
+  {
+    name: "a listing of another holder keeps no publish back",
+    breaks: "S1",
+    edits: [
+      [
+        "return stray !== undefined && isBelieved(pair, stray);",
+        "return stray?.fromCloud === true && isBelieved(pair, stray);",
+      ],
+    ],
+  },
+  {
+    name: "a first attach waits for no listing",
+    breaks: "S1",
+    edits: [["if (!pair.singleNode || driver?.abilities.isProvider) return false;", "return false;"]],
+  },
+  {
+    name: "a restore of etcd is never noticed",
+    breaks: "L",
+    edits: [["if (this.#isRestored) return; this.#isRestored = true;", "return;"]],
+  },
+  {
+    name: "a detach goes on while a restore cannot be ruled out",
+    breaks: "S2",
+    edits: [["if (this.#awaitsView(disk, action)) return;", ""]],
   },
 ];

@@ -44,6 +44,7 @@ export function summarise(tally: Tally): string[] {
   return [
     ...section("Faults injected", "faults", [
       ...Object.keys({ ...FAULTS, ...PROVIDER_FAULTS }),
+      "restore-etcd",
       "restart-kubelet",
       "lose-vol-data",
       ...IMPOSTOR_FAULTS,

@@ -7,12 +7,17 @@ import { FAULTS, type FaultMaker } from "./generate-faults.ts";
 import { maybeImpostors } from "./generate-impostors.ts";
 import { PLOTS } from "./generate-plots.ts";
 import { equip, maybeNative, PROVIDER_FAULTS, PROVIDER_PLOTS } from "./generate-provider.ts";
+import { maybeSecondWriters } from "./generate-writers.ts";
 import type { Step, Story, WorkloadAction } from "./story.ts";
 
 const WORKLOAD_MS = 3 * MINUTE;
 
 /** The story that a seed stands for. Each has its own few kinds of fault, so that rare ones get to meet. */
 export function generateStory(seed: number): Story {
+  return maybeSecondWriters(new Dice(seed).fork("second writers"), generateBase(seed));
+}
+
+function generateBase(seed: number): Story {
   const dice = new Dice(seed).fork("story");
   const plain = generateCluster(dice);
   const equipped = equip(dice.fork("equipment"), plain);

@@ -69,6 +69,8 @@ export interface VolumePlan {
   /** Names another volume whose disk this one shares. */
   readonly sameDiskAs?: string;
   readonly multiNode?: true;
+  /** For iSCSI and FC: its PersistentVolume has ReadWriteOnce and ReadOnlyMany. */
+  readonly sharedForReading?: true;
 }
 
 export interface AppPlan {
@@ -76,6 +78,8 @@ export interface AppPlan {
   readonly volumes: readonly string[];
   /** Replaces a pod as soon as it starts to terminate, as a Deployment does. Otherwise a StatefulSet. */
   readonly overlaps?: true;
+  /** Its pods set `readOnly` on their claims. */
+  readonly readOnly?: true;
 }
 
 export type Role = "controller" | "attacher" | "drain" | "agent";
@@ -188,6 +192,13 @@ export interface Drain {
   readonly thenDelete?: true;
 }
 
+/** The API server is down for `forMs`. Without `revision`, etcd comes back behind the version that watches have reached. */
+export interface Restore {
+  readonly do: "restore-etcd";
+  readonly forMs?: number;
+  readonly revision?: "overtaken" | "compacted";
+}
+
 export type AgentEraFault = "restart-kubelet" | "lose-vol-data";
 
 export type ImpostorFault = FenceFault["do"] | "clone-machine";
@@ -195,7 +206,8 @@ export type ImpostorFault = FenceFault["do"] | "clone-machine";
 export type ProviderEraFault =
   ProviderTrouble | "hibernate" | "hang" | "vanish" | "attach-by-hand" | "leave-attachment";
 
-export type Action = WorkloadAction | Trap | ProcessFault | ServiceFault | NodeFault | FenceFault | Meddling | Drain;
+export type Action =
+  WorkloadAction | Trap | ProcessFault | ServiceFault | NodeFault | FenceFault | Meddling | Restore | Drain;
 export type Step = { readonly atMs: number } & Action;
 
 export function forceDetachAfterMs(story: Pick<Story, "forceDetachAfterMs">): number {

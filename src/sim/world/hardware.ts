@@ -14,6 +14,8 @@ export interface Disk {
   /** As Node status spells it. */
   readonly uniqueName: string;
   readonly singleNode: boolean;
+  /** One machine may write to it, or many may read. */
+  readonly sharedForReading?: true | undefined;
   /** False for a disk that the product must leave alone. */
   readonly ours: boolean;
   readonly attachedTo: Set<Machine>;

@@ -61,10 +61,10 @@ export class Volumes {
   }
 
   /** The entry for a pod's `spec.volumes`. */
-  podSource(plan: VolumePlan): Json {
+  podSource(plan: VolumePlan, readOnly?: true): Json {
     if (plan.form === "ephemeral") return { name: plan.name, ephemeral: { volumeClaimTemplate: {} } };
     if (plan.form === "inline") return { name: plan.name, ...inTreeSource(plan) };
-    return { name: plan.name, persistentVolumeClaim: { claimName: plan.name } };
+    return { name: plan.name, persistentVolumeClaim: { claimName: plan.name, ...(readOnly && { readOnly }) } };
   }
 
   /** Gives a new pod its volumes, making the ephemeral ones and binding late claims after a while. */
@@ -94,7 +94,8 @@ export class Volumes {
       handle,
       listedHandle: plan.driver === GCE ? `${GCE_PREFIX}/disks/${name}` : handle,
       uniqueName: driver ? `kubernetes.io/csi/${driver.name}^${handle}` : `kubernetes.io/${plan.driver}/${handle}`,
-      singleNode: !plan.multiNode && (driver !== undefined || plan.form !== "inline"),
+      sharedForReading: plan.sharedForReading,
+      singleNode: !plan.multiNode && !plan.sharedForReading && (driver !== undefined || plan.form !== "inline"),
       ours,
       attachedTo: new Set(),
     };
@@ -125,7 +126,7 @@ export class Volumes {
     const source = disk.driver && !inTree ? csiSource(disk.driver, disk.handle) : inTreeSource(plan);
     const pv = {
       metadata: { name: `pv-${name}`, annotations, labels: { "topology.kubernetes.io/zone": ZONE } },
-      spec: { accessModes: [disk.singleNode ? "ReadWriteOnce" : "ReadWriteMany"], claimRef, ...source },
+      spec: { accessModes: accessModesOf(disk), claimRef, ...source },
       status: { phase: "Bound", lastPhaseTransitionTime: timestamp(this.#world.clock.wallMs()) },
     };
     api.add("persistentvolumes", pv, BINDER);
@@ -152,6 +153,10 @@ export class Volumes {
     volume.claimVersion ??= api.store.version + 1;
     api.change("persistentvolumeclaims", `${NAMESPACE}/${volume.claimName}`, bound, BINDER);
   }
+}
+
+function accessModesOf({ singleNode, sharedForReading }: Disk): string[] {
+  return sharedForReading ? ["ReadWriteOnce", "ReadOnlyMany"] : [singleNode ? "ReadWriteOnce" : "ReadWriteMany"];
 }
 
 function handleOf({ driver, form }: VolumePlan, name: string): string {

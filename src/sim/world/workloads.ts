@@ -71,7 +71,10 @@ export class Workloads {
     const name = `${app.plan.name}-${app.plan.overlaps ? ++app.podsMade : 0}`;
     const ownerReferences = [{ kind: "App", name: app.plan.name, uid: app.plan.name, controller: true }];
     const metadata = { name, namespace: NAMESPACE, labels: { app: app.plan.name }, ownerReferences };
-    const spec = { containers: [{ name: "main" }], volumes: plans.map((plan) => volumes.podSource(plan)) };
+    const spec = {
+      containers: [{ name: "main" }],
+      volumes: plans.map((plan) => volumes.podSource(plan, app.plan.readOnly)),
+    };
     volumes.assign(api.add("pods", { metadata, spec, status: { phase: "Pending" } }, "workloads"), plans);
   }
 
