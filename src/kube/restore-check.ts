@@ -98,24 +98,23 @@ export class RestoreCheck {
     this.compare(target.resource, { key: "list", version }, list);
   }
 
-  /** Whether the server's history still holds the watch's. It takes one list of one object, and rarely a second. */
+  /** Whether the server's history still holds the watch's. It takes one or two lists of one object. */
   async trace({ target, version, landmark }: Progress): Promise<Continuity> {
     const now = await this.#list(target, landmark);
     if (!isOk(now)) return mayPass(now) || isDenied(now) ? now : "unknown";
     if (versionOf(now.body) === "") return "unknown";
     this.compareList({ target, version }, now.body);
     if (!landmark) return "unbroken";
-    const isAsSeen = ({ body }: ApiResponse): boolean => {
-      const [item] = items(fields(body).items);
-      return item === undefined ? landmark.isDeleted : versionOf(item) === landmark.version;
-    };
-    const known = { key: landmark.name, version: landmark.version };
-    this.compare(target.resource, known, items(fields(now.body).items)[0]);
-    if (isAsSeen(now) || this.#isRestored) return "unbroken";
-    // It has changed since, in our history or in one that has overtaken it. Only ours has it as we saw it.
-    const then = await this.#list(target, landmark, { resourceVersion: known.version, resourceVersionMatch: "Exact" });
-    if (!isOk(then) || versionOf(then.body) !== known.version) return "unknown";
-    if (!isAsSeen(then)) this.#found(`${target.resource} ${known.key} has lost its change at version ${known.version}`);
+    const [item] = items(fields(now.body).items);
+    this.compare(target.resource, { key: landmark.name, version: landmark.version }, item);
+    if (this.#isRestored || versionOf(item) === landmark.version) return "unbroken";
+    // It has changed or gone, in our history or in one that has overtaken it. Only ours has it as we last saw it.
+    const seenAt = landmark.isDeleted ? String(Number(landmark.version) - 1) : landmark.version;
+    const then = await this.#list(target, landmark, { resourceVersion: seenAt, resourceVersionMatch: "Exact" });
+    if (!isOk(then) || versionOf(then.body) !== seenAt) return landmark.isDeleted && !item ? "unbroken" : "unknown";
+    const [was] = items(fields(then.body).items);
+    if (landmark.isDeleted ? was === undefined : versionOf(was) !== seenAt)
+      this.#found(`${target.resource} ${landmark.name} has lost its change at version ${landmark.version}`);
     return "unbroken";
   }
 
@@ -145,7 +144,7 @@ export class RestoreCheck {
   async #probeUntilAnswered(): Promise<void> {
     for (let failures = 1; ; failures += 1) {
       const sentAtMs = this.#clock.monotonicMs();
-      const failure = await this.#readLandmark();
+      const failure = await this.#readLandmarks();
       if (failure === undefined) {
         this.#probedAtMs = sentAtMs;
         return;
@@ -154,14 +153,22 @@ export class RestoreCheck {
     }
   }
 
-  /** A `get`, since such a server answers lists from a cache that is as stale as we are. Gives a failure to ask. */
-  async #readLandmark(): Promise<ApiResponse | undefined> {
-    const [latest] = [...this.#followed]
+  /** The absence of a deleted object says nothing if it was newer than the snapshot, so one that exists is read too. */
+  async #readLandmarks(): Promise<ApiResponse | undefined> {
+    const sighted = [...this.#followed]
       .flatMap(({ landmark, ...rest }) =>
         landmark && this.#probed.has(rest.target.resource) ? { ...rest, landmark } : [],
       )
       .sort((one, other) => (isNewer(one.landmark.version, other.landmark.version) ? -1 : 1));
-    if (!latest) return undefined;
+    for (const latest of new Set([sighted[0], sighted.find(({ landmark }) => !landmark.isDeleted)])) {
+      const failure = latest && (await this.#readLandmark(latest));
+      if (failure) return failure;
+    }
+    return undefined;
+  }
+
+  /** A `get`, since such a server answers lists from a cache that is as stale as we are. Gives a failure to ask. */
+  async #readLandmark(latest: Progress & { readonly landmark: Landmark }): Promise<ApiResponse | undefined> {
     const { resource } = latest.target;
     const { namespace, name, version, isDeleted } = latest.landmark;
     const got = await this.#client.send({ verb: "get", resource, namespace, name }, "urgent");
@@ -170,7 +177,7 @@ export class RestoreCheck {
       // An API server that has just started denies everyone, and that has broken the watches too.
       if (this.#broken.size > 0) return got;
       this.#probed.delete(resource);
-      return this.#readLandmark();
+      return this.#readLandmarks();
     }
     const current = isOk(got) ? versionOf(got.body) : "";
     if (isOk(got)) this.compare(resource, { key: name, version }, got.body);

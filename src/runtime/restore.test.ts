@@ -133,6 +133,25 @@ describe.for(WAYS)("when %s", (way) => {
   });
 });
 
+test("a last change that was the deletion of an object newer than the snapshot does not hide the restore", async () => {
+  for (const [mode, way] of [
+    ["controller", WAYS[3]],
+    ["attacher", WAYS[1]],
+  ]) {
+    const rig = new Rig([node("node-a")]);
+    rig.start({ mode });
+    await rig.clock.advance(SECOND);
+    const snapshot = rig.server.store.snapshot();
+    rig.label(50, "node-a");
+    rig.put(attachment("node-a", { unclaimed: true, attached: false }));
+    remove(rig, "volumeattachments", attachment("node-a").key);
+    await rig.clock.advance(MINUTE);
+    await rig.restore(snapshot, way);
+    await rig.clock.advance(30 * SECOND);
+    expect.soft(rig.warnings, mode).toContain(RESTORED);
+  }
+});
+
 test("an idle hour costs one small read every 20 s", async () => {
   const rig = new Rig([attachment("node-a"), holder(), pod("node-a")], ["i-node-a"]);
   rig.start();
