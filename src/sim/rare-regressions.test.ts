@@ -25,6 +25,18 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "a shared volume loses its PersistentVolume, and then its machine": {
+    seed: 20040586,
+    nodes: ["node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", namesNodes: true }],
+    volumes: [{ name: "data", driver: "rbd.csi.ceph.com", multiNode: true }],
+    apps: [{ name: "batch", volumes: ["data"] }],
+    steps: [
+      { atMs: 5000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 56000, do: "delete-pv", volume: "data", strip: true },
+      { atMs: 60000, do: "replace-machine", node: "node-b" },
+    ],
+  },
   "an attacher reaches the new machine of a name while no controller is there to move the record": {
     seed: 20010243,
     nodes: ["node-b"],

@@ -59,8 +59,9 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
   if (disk.driver && ledger.world.provider.isFull(disk.driver, machine)) {
     obstacles.push({ why: `${machine.label} is full`, codes: ["attach-limit"] });
   }
-  // An earlier machine occupies the VolumeAttachment's name, unless the two also share a node ID.
-  if (needsProvider(disk) && disk.driver?.namesNodes) return obstacles;
+  // An earlier machine occupies the VolumeAttachment's name, unless the two share a node ID and it can be attached anew.
+  if (needsProvider(disk) && disk.driver?.namesNodes && !pvsOf(ledger.world, disk).includes(undefined))
+    return obstacles;
   const earlier = ledger.berthsAt(disk, machine.nodeName).filter((berth) => berth.machine !== machine);
   if (earlier.some((berth) => berth.confirmed) && passesForNewId(ledger, disk, machine))
     obstacles.push({ why: "it was attached under an earlier machine's ID", codes: ["node-replaced"] });

@@ -95,6 +95,11 @@ export const PLOTS: readonly Plot[] = [
     ];
   },
 
+  function leaderSleepsBetweenSecretAndCall(dice, _cluster, { atMs, of }): Step[] {
+    const forMs = dice.between(25 * SECOND, MINUTE);
+    return [{ atMs: atMs - 1, do: "pause-after", on: "get secrets", of, times: 4, forMs }];
+  },
+
   function writeOutlivesItsWriter(dice, _cluster, { atMs, app, node, otherNode }): Step[] {
     const movesAtMs = atMs + dice.pick([0, dice.between(15 * SECOND, MINUTE)]);
     const on = dice.pick([
