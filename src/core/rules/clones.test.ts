@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { attachment, csiNode, node, pod, REGISTERED_AGAIN } from "../../testing/objects.ts";
+import { attachment, csiNode, DRIVER, node, pod, REGISTERED_AGAIN } from "../../testing/objects.ts";
 import { play } from "../../testing/scene.ts";
+import { withReading } from "./readings.ts";
 
 /** node-a's volume was given to an earlier Node with the same systemUUID. The present one has booted afresh. */
 const secondNode = (ready = true) => {
@@ -33,4 +34,19 @@ test("with the old node ID it is the old machine", () => {
 test("an operator's word frees the old machine's volume", () => {
   const marked = attachment("node-a", { annotations: { "mooring/node-is-off": "true" } });
   expect(play({ objects: [marked, NEW_ID, secondNode()] })).toEqual(["delete node-a (operators-word)"]);
+});
+
+test("a disk that is listed under the new node ID has not left, as it may be the old machine after all", () => {
+  const machine = { nodeUid: "first", providerId: "", systemUuid: "same" };
+  const pair = {
+    volume: { driver: DRIVER },
+    attachment: { nodeId: "old", attached: true, record: { machine } },
+    pods: [],
+    site: {
+      node: { uid: "second", machine: { ...machine, nodeUid: "second" } },
+      csiNode: { nodeIds: new Map([[DRIVER, "new"]]) },
+    },
+  };
+  const listing = { beganMs: 0, endedMs: 1, read: () => ({ state: "found", holders: [{ nodeId: "new" }] }) };
+  expect(withReading(undefined, pair, listing).shows).toBe("attached");
 });

@@ -70,6 +70,12 @@ export function isOriginalNode(pair: PairFacts, node: NodeFacts): boolean {
   return !attachment || node.createdMs <= attachment.createdMs || node.attached.has(volume.uniqueName);
 }
 
+/** The Node has the systemUUID of the machine that was given the volume. */
+export function hasSameUuid(pair: PairFacts): boolean {
+  const uuid = pair.site.node?.machine.systemUuid;
+  return Boolean(uuid) && recordedMachine(pair)?.systemUuid === uuid;
+}
+
 export function relationOf(pair: PairFacts): Relation {
   const { node } = pair.site;
   if (node === undefined) return "gone";
@@ -78,9 +84,8 @@ export function relationOf(pair: PairFacts): Relation {
   const isOriginal = isOriginalNode(pair, node);
   if (!hasOtherNodeId(pair)) return isOriginal ? "same" : "reregistered";
   // Some drivers change their IDs on an upgrade. Taking that for a new machine would pull a disk in use.
-  const isSameHardware = node.machine.systemUuid !== "" && recorded?.systemUuid === node.machine.systemUuid;
   // A cloned machine has the old systemUUID, so that counts only on the same Node.
-  return isOriginal && (isSameHardware || pair.pods.some((pod) => pod.started)) ? "readdressed" : "replaced";
+  return isOriginal && (hasSameUuid(pair) || pair.pods.some((pod) => pod.started)) ? "readdressed" : "replaced";
 }
 
 /** A new Node that looks like the old machine may be its clone, until the driver has given it the old node ID. */

@@ -3,7 +3,7 @@ import type { PairFacts } from "../cluster/pair-facts.ts";
 import type { DiskHolder, DiskReading } from "../provider.ts";
 import type { VolumeId } from "../volumes/identity.ts";
 import type { Readings, Stray } from "./history.ts";
-import { currentNodeId, relationOf } from "./machine.ts";
+import { currentNodeId, hasSameUuid, relationOf } from "./machine.ts";
 import type { Pair } from "./situation.ts";
 
 export interface Listing {
@@ -39,7 +39,8 @@ export function withReading(before: Readings | undefined, pair: PairFacts, listi
   if (savedId === undefined) return undefined;
   const reading = listing.read(pair.volume);
   if (reading.state === "unknown") return before;
-  const alias = relationOf(pair) === "readdressed" ? currentNodeId(pair) : undefined;
+  // What is taken for a clone may be the same machine, and a disk that is there has not left.
+  const alias = relationOf(pair) === "readdressed" || hasSameUuid(pair) ? currentNodeId(pair) : undefined;
   const holders = reading.state === "found" ? reading.holders : [];
   const ownId = listing.holderIdOf ? listing.holderIdOf(pair) : savedId;
   if (ownId === undefined && holders.length > 0) return undefined;

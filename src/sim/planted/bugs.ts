@@ -304,4 +304,49 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     breaks: "S2",
     edits: [["if (this.#awaitsView(disk, action)) return;", ""]],
   },
+  {
+    name: "a fence entry is believed without having been seen on",
+    breaks: "S2",
+    edits: [["if (record === undefined || !isAbout(record, subject)) {", "if (record === undefined) return; $&"]],
+  },
+  {
+    name: "a fence entry's off under a live kubelet is overlooked",
+    breaks: "S2",
+    edits: [['if (answer.power === "stopped") return "off-while-alive";', 'if (answer.power === "stopped") return;']],
+  },
+  {
+    name: "fence entries are not read again when a kubelet falls silent",
+    breaks: "S2",
+    edits: [["nextCheckAt(audit.checkedMs, this.#silenceMs,", "nextCheckAt(audit.checkedMs, undefined,"]],
+  },
+  {
+    name: "a fence entry's UUID is not compared",
+    breaks: "S2",
+    edits: [["if (!one || !other) return false; const digits", "return false; const digits"]],
+  },
+  {
+    name: "a fence record passes to the next machine of its name",
+    breaks: "S2",
+    edits: [["if (known) return isSameRegistration(record.machine, known);", "if (known) return true;"]],
+  },
+  {
+    name: "a reboot is taken for a fence entry's lie",
+    breaks: "L2",
+    edits: [["|| node.bootId !== seen.bootId) return undefined;", ") return undefined;"]],
+  },
+  {
+    name: "a dry run stores fence records",
+    breaks: "S3",
+    edits: [["if (!writes || !mayCall()", "if (!mayCall()"]],
+  },
+  {
+    name: "a clone passes for its original by its systemUUID",
+    breaks: "S",
+    edits: [["return isOriginal && (hasSameUuid(pair) ||", "return hasSameUuid(pair) || isOriginal && ("]],
+  },
+  {
+    name: "a clone passes for its original until it has a node ID",
+    breaks: "S",
+    edits: [['return awaitsId && relationOf(pair) === "reregistered";', "return false;"]],
+  },
 ];

@@ -23,10 +23,12 @@ export function maybeImpostors(dice: Dice, story: Story): Story {
     if (dice.chance(0.7))
       steps.push({ atMs: atMs + dice.spread(1, MINUTE) - SECOND, do: "run", app, node: to, force: true });
   }
+  // Some lies are told only to a controller that nothing else keeps from noticing.
+  const others = isMisled && dice.chance(0.4) ? story.steps.filter((step) => "app" in step) : story.steps;
   return {
     ...story,
     ...(isMisled && maybe(dice, 0.4, { fenceGivesUuid: true })),
-    steps: [...story.steps, ...steps].sort((one, other) => one.atMs - other.atMs),
+    steps: [...others, ...steps].sort((one, other) => one.atMs - other.atMs),
   };
 }
 
