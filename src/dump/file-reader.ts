@@ -171,7 +171,7 @@ export class FileReader implements Documents {
     const listing = identity?.listing ?? listingOfList(list?.key, {});
     if (listing === undefined) return false;
     this.hasCloudRecords = true;
-    if (identity?.id && isSoundRecord(value)) {
+    if (identity?.id && isSoundRecord(listing, value)) {
       this.fruitful = true;
       (list?.contents ?? this.#loose).add(listing);
       this.#reading.gate.cloudRecord(listing, value, identity.id);

@@ -1,77 +1,67 @@
 // Text that was edited or wrapped can still parse: YAML joins the halves of a broken line with a space. So the values
 // by which objects name each other and state their condition are held to what an API server would give.
 import { type Fields, fields, isFields, text } from "../../core/fields.ts";
-import type { IntakeResource } from "../intake.ts";
+import type { CloudListing, IntakeResource } from "../intake.ts";
 import { isNamespaced } from "./kinds.ts";
 
-type Check = (value: unknown) => boolean;
+/** A pattern for a string, a list of one rule for each element, or rules for those members that are there. */
+type Rule = RegExp | "boolean" | readonly [Rule] | { readonly [member: string]: Rule };
 
-const matching =
-  (pattern: RegExp): Check =>
-  (value) =>
-    typeof value === "string" && pattern.test(value);
-const listOf =
-  (check: Check): Check =>
-  (value) =>
-    Array.isArray(value) && value.every(check);
-
-/** Any of the members may be absent. */
-function having(checks: Readonly<Record<string, Check>>): Check {
-  const members = Object.entries(checks);
-  return (value) => isFields(value) && members.every(([name, check]) => value[name] == null || check(value[name]));
+function follows(value: unknown, rule: Rule): boolean {
+  if (rule instanceof RegExp) return typeof value === "string" && rule.test(value);
+  if (rule === "boolean") return typeof value === "boolean";
+  if (Array.isArray(rule)) return Array.isArray(value) && value.every((element) => follows(element, rule[0]));
+  if (!isFields(value)) return false;
+  const rules = rule as Readonly<Record<string, Rule>>;
+  for (const name in rules) if (value[name] != null && !follows(value[name], rules[name] as Rule)) return false;
+  return true;
 }
 
-const word = matching(/^\S*$/);
-const flag: Check = (value) => typeof value === "boolean";
+const WORD = /^\S*$/;
 /** Only paths have spaces: vSphere's "[datastore] folder/disk.vmdk", and a file share's "server#folder". */
-const disk = matching(/^\S*$|^[^\s[]*\[.*\] |^[^\s#]*#/);
-const words = (...names: readonly string[]): Record<string, Check> =>
-  Object.fromEntries(names.map((one) => [one, word]));
-
-const metadata = having({ ...words("name", "uid", "deletionTimestamp"), finalizers: listOf(word) });
+const DISK = /^\S*$|^[^\s[]*\[.*\] |^[^\s#]*#/;
+const METADATA: Rule = { name: WORD, uid: WORD, deletionTimestamp: WORD, finalizers: [WORD] };
 const SOURCES = {
-  csi: having({ driver: word, volumeHandle: disk }),
-  awsElasticBlockStore: having(words("volumeID")),
-  azureDisk: having(words("diskURI")),
-  cinder: having(words("volumeID")),
-  gcePersistentDisk: having(words("pdName")),
+  csi: { driver: WORD, volumeHandle: DISK },
+  awsElasticBlockStore: { volumeID: WORD },
+  azureDisk: { diskURI: WORD },
+  cinder: { volumeID: WORD },
+  gcePersistentDisk: { pdName: WORD },
 };
-const volumeSpec = having({
-  ...SOURCES,
-  accessModes: listOf(word),
-  claimRef: having(words("namespace", "name", "uid")),
-});
-const phase = having(words("phase"));
+const VOLUME: Rule = { ...SOURCES, accessModes: [WORD], claimRef: { namespace: WORD, name: WORD, uid: WORD } };
 
-const CHECKS: Readonly<Record<IntakeResource, Check>> = {
-  nodes: having({
-    spec: having({ providerID: word, taints: listOf(having(words("key", "effect"))) }),
-    status: having({
-      conditions: listOf(having(words("type", "status"))),
-      volumesAttached: listOf(having({ name: disk, devicePath: word })),
-      volumesInUse: listOf(disk),
-    }),
-  }),
-  csinodes: having({ spec: having({ drivers: listOf(having(words("name"))) }) }),
-  csidrivers: having({ spec: having({ attachRequired: flag }) }),
-  persistentvolumes: having({ spec: volumeSpec, status: phase }),
-  volumeattachments: having({
-    spec: having({
-      ...words("attacher", "nodeName"),
-      source: having({ persistentVolumeName: word, inlineVolumeSpec: volumeSpec }),
-    }),
-    status: having({ attached: flag }),
-  }),
-  persistentvolumeclaims: having({ spec: having(words("volumeName")), status: phase }),
-  pods: having({
-    spec: having({
-      nodeName: word,
-      volumes: listOf(having({ ...SOURCES, name: word, persistentVolumeClaim: having(words("claimName")) })),
-    }),
-    status: phase,
-  }),
-  events: having({ reason: word }),
-  leases: having({ spec: having(words("renewTime")) }),
+const OBJECTS: Readonly<Record<IntakeResource, Rule>> = {
+  nodes: {
+    spec: { providerID: WORD, taints: [{ key: WORD, effect: WORD }] },
+    status: {
+      conditions: [{ type: WORD, status: WORD }],
+      volumesAttached: [{ name: DISK, devicePath: WORD }],
+      volumesInUse: [DISK],
+    },
+  },
+  csinodes: { spec: { drivers: [{ name: WORD }] } },
+  csidrivers: { spec: { attachRequired: "boolean" } },
+  persistentvolumes: { spec: VOLUME, status: { phase: WORD } },
+  volumeattachments: {
+    spec: { attacher: WORD, nodeName: WORD, source: { persistentVolumeName: WORD, inlineVolumeSpec: VOLUME } },
+    status: { attached: "boolean" },
+  },
+  persistentvolumeclaims: { spec: { volumeName: WORD }, status: { phase: WORD } },
+  pods: {
+    spec: { nodeName: WORD, volumes: [{ ...SOURCES, name: WORD, persistentVolumeClaim: { claimName: WORD } }] },
+    status: { phase: WORD },
+  },
+  events: { reason: WORD },
+  leases: { spec: { renewTime: WORD } },
+};
+
+const RECORDS: Readonly<Record<CloudListing, Rule>> = {
+  "ec2-instances": { InstanceId: WORD, State: { Name: WORD } },
+  "ec2-volumes": { VolumeId: WORD, State: WORD, Attachments: [{ InstanceId: WORD, State: WORD }] },
+  "gce-instances": { selfLink: WORD, status: WORD, disks: [{ source: WORD }] },
+  "gce-disks": { selfLink: WORD, users: [WORD] },
+  "azure-machines": { id: WORD },
+  "azure-disks": { id: WORD, managedBy: WORD },
 };
 
 /** Enough for an object that comes straight from an API server. */
@@ -88,16 +78,9 @@ export function namespaceOf(object: Fields): string {
 
 export function isSound(resource: IntakeResource, object: Fields): boolean {
   const isPlaced = isNamespaced(resource) ? namespaceOf(object) !== "" : !fields(object.metadata).namespace;
-  return isWellFormed(object) && isPlaced && metadata(object.metadata) && CHECKS[resource](object);
+  return isWellFormed(object) && isPlaced && follows(object.metadata, METADATA) && follows(object, OBJECTS[resource]);
 }
 
-/** For an instance, a volume or a disk of any cloud. */
-export const isSoundRecord: Check = having({
-  ...words("InstanceId", "VolumeId", "selfLink", "status", "managedBy"),
-  State: (value) => word(value) || having(words("Name"))(value),
-  Attachments: listOf(having(words("InstanceId", "State"))),
-  users: listOf(word),
-  disks: listOf(having(words("source"))),
-  // Compute Engine's is a number, and Azure's a path.
-  id: (value) => typeof value === "number" || word(value),
-});
+export function isSoundRecord(listing: CloudListing, record: Fields): boolean {
+  return follows(record, RECORDS[listing]);
+}

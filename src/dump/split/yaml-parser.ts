@@ -8,11 +8,9 @@ const { merge } = (yaml as unknown as { types: { merge: yaml.Type } }).types;
 const OPTIONS = { schema: yaml.CORE_SCHEMA.extend({ implicit: [merge] }), maxDepth: MAX_DEPTH };
 const VALUE_BYTES = 16;
 
-type Anchors = Record<string, unknown>;
-
 /** Parses the pieces of one file apart, though one may use an anchor of another, as PyYAML's output does. */
 export class YamlParser {
-  readonly #anchors: Anchors = Object.create(null);
+  readonly #anchors: Record<string, unknown> = Object.create(null);
   #anchoredBytes = 0;
   /** What aliases may yet add. Unused room is not saved up, so no one object gets more than the limit. */
   #room = MAX_OBJECT_BYTES;
@@ -38,8 +36,7 @@ export class YamlParser {
       if (this.#anchoredBytes > MAX_ANCHORED_BYTES) for (const name of defined) delete this.#anchors[name];
     }
     if (mayHaveAliases) this.#spend(value, 0, line);
-    // js-yaml's strings are slices, and one name that is kept would keep the text of its whole object alive.
-    return JSON.parse(JSON.stringify(value));
+    return detached(value);
   }
 
   /** Measures a value as if its aliases were written out, and stops as soon as there is no room for it. */
@@ -52,4 +49,14 @@ export class YamlParser {
       this.#spend(member, depth + 1, line);
     }
   }
+}
+
+/** js-yaml's strings are slices, and one name that is kept would keep the text of its whole object alive. */
+function detached(value: unknown): unknown {
+  // V8 copies a joined string before it cuts it.
+  if (typeof value === "string") return ` ${value}`.slice(1);
+  if (typeof value !== "object" || value === null) return value;
+  const members = value as Record<string, unknown>;
+  for (const key in members) members[key] = detached(members[key]);
+  return value;
 }
