@@ -15,6 +15,16 @@ export function fields(value: unknown): Fields {
   return isFields(value) ? value : NO_FIELDS;
 }
 
+/** No fields for text that is no JSON object. */
+export function parseFields(json: string): Fields {
+  if (json === "") return NO_FIELDS;
+  try {
+    return fields(JSON.parse(json));
+  } catch {
+    return NO_FIELDS;
+  }
+}
+
 export function text(value: unknown): string {
   return typeof value === "string" ? value : "";
 }

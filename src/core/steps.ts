@@ -9,10 +9,15 @@ interface OnAttachment {
   readonly attachment: AttachmentFacts;
 }
 
+/** Whether the running kubelet will list a volume that it is told of for as long as it is mounted. */
+export type EntryMark = "tracked" | "untracked";
+
 /** One call to the API server or a driver. The next is decided afresh from whatever is true after it. */
 export type Step =
   | { readonly kind: "read-node" }
   | { readonly kind: "read-csinode" }
+  | { readonly kind: "read-lease" }
+  | { readonly kind: "read-pod"; readonly pod: PodFacts; readonly kubelet: string }
   | { readonly kind: "read-attachments"; readonly names: readonly string[] }
   | {
       readonly kind: "create";
@@ -52,7 +57,8 @@ export type Step =
       readonly error: CallError | undefined;
     })
   | { readonly kind: "fence-node"; readonly node: NodeFacts }
-  | { readonly kind: "report"; readonly node: NodeFacts }
+  | { readonly kind: "mark-kubelet"; readonly node: NodeFacts; readonly isRoutine: boolean }
+  | { readonly kind: "report"; readonly node: NodeFacts; readonly mark: EntryMark | undefined }
   | { readonly kind: "withdraw"; readonly node: NodeFacts; readonly ground: Ground | undefined }
   | (OnAttachment & { readonly kind: "delete"; readonly ground: Ground; readonly abandonsAttach: boolean })
   | {
@@ -69,15 +75,19 @@ export type Step =
   /** Both remove the finalizer: `finish` because the disk has left, `replace` to make way for a new object. */
   | (OnAttachment & { readonly kind: "finish" | "replace"; readonly ground: Ground | undefined })
   /** Moves the record to the machine that has the node's name now. */
-  | (OnAttachment & { readonly kind: "rebind"; readonly node: NodeFacts; readonly ground: Ground | undefined })
+  | (OnAttachment & {
+      readonly kind: "rebind";
+      readonly changes: AttachmentRecord;
+      readonly ground: Ground | undefined;
+    })
   | { readonly kind: "protect-pv" | "unprotect-pv"; readonly pv: PvFacts; readonly driver: string }
   | { readonly kind: "set-holder"; readonly pv: PvFacts; readonly holder: Holder | undefined; readonly ground?: Ground }
   | { readonly kind: "note-abandoned"; readonly pv: PvFacts; readonly nodeNames: readonly string[] };
 
 export type StepKind = Step["kind"];
 
-export function isRead({ kind }: Step): boolean {
-  return kind === "read-node" || kind === "read-csinode" || kind === "read-attachments";
+export function isRead({ kind }: { readonly kind: StepKind }): boolean {
+  return kind.startsWith("read-");
 }
 
 /** What to do about one pair now. Empty when there is nothing. */

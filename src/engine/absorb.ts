@@ -1,4 +1,5 @@
 // Enters a listing in the histories that it says something new about.
+
 import type { Cluster } from "../core/cluster/cluster.ts";
 import { gather } from "../core/cluster/gather.ts";
 import { machinesOf } from "../core/cluster/machines.ts";
@@ -8,6 +9,7 @@ import type { Coverage } from "../core/provider.ts";
 import { holderIdsOf } from "../core/rules/power.ts";
 import { isSameNodeId, type Listing, withReading, withSighting } from "../core/rules/readings.ts";
 import { unaccountedHolders } from "../core/rules/strays.ts";
+import { isRead } from "../core/steps.ts";
 import { mayBeSameDisk, type VolumeId } from "../core/volumes/identity.ts";
 import type { DiskMemory, Memories } from "./memory.ts";
 
@@ -68,7 +70,7 @@ function isNews(cluster: Cluster, volume: VolumeId, listing: Listing): boolean {
 function noteReading(memory: DiskMemory, pair: PairFacts, listing: Listing): void {
   if (!pair.attachment && !pair.reported) return;
   const lane = memory.lane(pair.key, pair);
-  const isCalling = lane.inFlight !== undefined && lane.inFlight !== "read-node";
+  const isCalling = lane.inFlight !== undefined && !isRead({ kind: lane.inFlight });
   if (isCalling || listing.beganMs < (lane.lastCallMs ?? 0) || lane.attachmentUid !== pair.attachment?.uid) return;
   lane.readings = withReading(lane.readings, pair, listing);
   if (lane.readings) lane.seenElsewhere = lane.readings.elsewhere.length > 0;

@@ -4,6 +4,7 @@ import type { Source } from "../core/cluster/pair-facts.ts";
 import type { AnnotationChanges } from "../core/cluster/records.ts";
 import type { StringMap } from "../core/driver.ts";
 import type { Notice } from "../core/findings/notices.ts";
+import type { EntryMark } from "../core/steps.ts";
 
 export interface Refusal {
   readonly ok: false;
@@ -11,6 +12,8 @@ export interface Refusal {
   readonly stale: boolean;
   /** The API server was unreachable or busy. */
   readonly passing?: boolean;
+  /** Our role does not allow it. */
+  readonly denied?: boolean;
   readonly message: string;
   readonly retryAfterMs?: number | undefined;
 }
@@ -43,6 +46,7 @@ export interface ClusterPort {
   readNode(name: string): Promise<Outcome>;
   readCsiNode(name: string): Promise<Outcome>;
   readAttachments(names: readonly string[]): Promise<Outcome>;
+  readPod(pod: PodFacts): Promise<Outcome>;
   readLease(nodeName: string): Promise<Outcome>;
   readSecret(key: string): Promise<Outcome<StringMap>>;
   /** Gives the new object's UID. */
@@ -53,7 +57,9 @@ export interface ClusterPort {
   deleteAttachment(attachment: AttachmentFacts, reasonLasts: boolean): Promise<Outcome>;
   changePv(pv: PvFacts, changes: MetadataChanges): Promise<Outcome>;
   /** Adds or removes one `volumesAttached` entry. */
-  setEntry(node: NodeFacts, uniqueName: string, present: boolean): Promise<Outcome>;
+  setEntry(node: NodeFacts, uniqueName: string, present: boolean, mark?: EntryMark): Promise<Outcome>;
+  /** Marks the Node so that the next restart of its kubelet shows. */
+  markKubelet(node: NodeFacts): Promise<Outcome>;
   /** Moves the Node to a new version and leaves it as it was. */
   fenceNode(node: NodeFacts): Promise<Outcome>;
   setOwnTaint(node: NodeFacts, present: boolean): Promise<Outcome>;

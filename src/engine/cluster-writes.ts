@@ -63,11 +63,17 @@ function write(parts: WriteParts, pair: Pair, lane: Lane, step: WriteStep): Prom
       return port.readNode(pair.nodeName);
     case "read-csinode":
       return port.readCsiNode(pair.nodeName);
+    case "read-lease":
+      // The facts then say that it cannot be read, and the Node's Ready condition stands in for it.
+      return port.readLease(pair.nodeName).then((outcome) => (!outcome.ok && outcome.denied ? DONE : outcome));
+    case "read-pod":
+      return port.readPod(step.pod);
     case "read-attachments":
       return port.readAttachments(step.names);
     case "create":
       return create(parts, pair, lane, step);
     case "record":
+    case "rebind":
       return port.changeAttachment(step.attachment, { annotations: recordChanges(step.changes) });
     case "claim":
       return claim(port, pair, lane, step);
@@ -78,24 +84,17 @@ function write(parts: WriteParts, pair: Pair, lane: Lane, step: WriteStep): Prom
     case "record-error":
       return port.setAttachmentStatus(step.attachment, { failed: step.call, error: step.error });
     case "report":
+      return port.setEntry(step.node, pair.volume.uniqueName, true, step.mark);
     case "withdraw":
-      return port.setEntry(step.node, pair.volume.uniqueName, step.kind === "report");
+      return port.setEntry(step.node, pair.volume.uniqueName, false);
+    case "mark-kubelet":
+      return port.markKubelet(step.node);
     case "delete":
       return port.deleteAttachment(step.attachment, pair.policy.mode === "controller" && isLasting(step.ground));
     case "finish":
     case "replace": {
       const { finalizers, driver } = step.attachment;
       return port.changeAttachment(step.attachment, { finalizers: withFinalizer(finalizers, driver, false) });
-    }
-    case "rebind": {
-      const changes = {
-        machine: step.node.machine,
-        waiting: undefined,
-        released: undefined,
-        nodeIsOff: false,
-        seenOffMs: undefined,
-      };
-      return port.changeAttachment(step.attachment, { annotations: recordChanges(changes) });
     }
     case "fence-node":
       return port.fenceNode(step.node);
@@ -155,6 +154,9 @@ function remember({ port }: WriteParts, memory: DiskMemory, pair: Pair, lane: La
       lane.failure = undefined;
       break;
     }
+    case "read-pod":
+      lane.podRead = `${step.pod.uid} ${step.kubelet}`;
+      break;
     case "record":
       if (step.changes.released && !step.attachment.record.released) lane.isDetachUnsent = pair.driver !== undefined;
       break;

@@ -228,7 +228,7 @@ export class Engine {
     const { pair, step } = action;
     const driver = pair?.volume.driver ?? "";
     const shared = step.kind === "taint" ? step.node.uid : step.kind === "delete-pod" ? step.pod.uid : undefined;
-    const isRoutine = step.kind === "record" && step.isRoutine;
+    const isRoutine = "isRoutine" in step && step.isRoutine;
     const isAttach = step.kind === "attach";
     const slots = isCall(step) ? this.#slots.get(driver) : isRoutine ? this.#routineSlots : undefined;
     if ((shared && this.#beingChanged.has(shared)) || (slots && !slots.take(disk, isAttach))) return;

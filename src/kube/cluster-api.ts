@@ -9,10 +9,12 @@ import type {
   PvFacts,
 } from "../core/cluster/facts.ts";
 import { fenceAnnotations, fenceLeaseName } from "../core/cluster/fence-record.ts";
-import { ANNOTATION } from "../core/cluster/records.ts";
+import { kubeletMarkChanges } from "../core/cluster/kubelet-run.ts";
+import { ANNOTATION, type AnnotationChanges } from "../core/cluster/records.ts";
 import type { StringMap } from "../core/driver.ts";
 import { type Fields, fields, items, textMap } from "../core/fields.ts";
 import type { Notice } from "../core/findings/notices.ts";
+import type { EntryMark } from "../core/steps.ts";
 import {
   type AttachmentStatus,
   type ClusterPort,
@@ -29,7 +31,7 @@ import { EventPoster } from "./events.ts";
 import type { Priority } from "./limiter.ts";
 import { type Mirrors, NODE_LEASE_NAMESPACE } from "./mirrors.ts";
 import { type Entries, NodeEntries } from "./node-entries.ts";
-import { identify } from "./parse.ts";
+import { identify, parseLease } from "./parse.ts";
 import { isAbsent, isInconclusive, isOk } from "./responses.ts";
 import type { ApiResponse } from "./transport.ts";
 
@@ -51,7 +53,7 @@ export class ClusterApi implements ClusterPort {
   readonly entries: NodeEntries;
   readonly #parts: ClusterApiParts;
   readonly #events: EventPoster;
-  readonly #reads = new Map<string, Promise<Outcome>>();
+  readonly #shared = new Map<string, Promise<Outcome>>();
 
   constructor(parts: ClusterApiParts) {
     this.#parts = parts;
@@ -59,16 +61,16 @@ export class ClusterApi implements ClusterPort {
     this.entries = new NodeEntries({
       clock: parts.clock,
       node: (name) => parts.mirrors.nodes.get(name),
-      write: (node, entries, adds) => this.#writeEntries(node, entries, adds),
+      write: (...change) => this.#writeEntries(...change),
     });
   }
 
   readNode(name: string): Promise<Outcome> {
-    return this.#shareRead(`nodes/${name}`, () => this.#refresh("nodes", name));
+    return this.#share(`nodes/${name}`, () => this.#refresh("nodes", name));
   }
 
   readCsiNode(name: string): Promise<Outcome> {
-    return this.#shareRead(`csinodes/${name}`, async () => {
+    return this.#share(`csinodes/${name}`, async () => {
       const { cluster, mirrors } = this.#parts;
       const [node, csiNode] = [mirrors.nodes.get(name), mirrors.csinodes.get(name)];
       const outcomes = await Promise.all([this.#refresh("csinodes", name), node ? this.#refresh("nodes", name) : DONE]);
@@ -84,8 +86,44 @@ export class ClusterApi implements ClusterPort {
     return outcomes.find(({ ok }) => !ok) ?? DONE;
   }
 
-  readLease(nodeName: string): Promise<Outcome> {
-    return this.#refresh("leases", nodeName, NODE_LEASE_NAMESPACE);
+  readLease(name: string): Promise<Outcome> {
+    return this.#share(`leases/${name}`, async () => {
+      const { client, cluster, mirrors } = this.#parts;
+      const outcome = await (mirrors.leases.isFollowed
+        ? this.#refresh("leases", name, NODE_LEASE_NAMESPACE)
+        : this.#readUnwatchedLease(name));
+      if (outcome.ok || outcome.denied) cluster.noteLeaseRead(name, client.time.nowMs(), !outcome.ok);
+      return outcome;
+    });
+  }
+
+  /** It bypasses the mirror, from which no watch would ever remove it. */
+  async #readUnwatchedLease(name: string): Promise<Outcome> {
+    const { client, cluster, log } = this.#parts;
+    const call: Call = { verb: "get", resource: "leases", namespace: NODE_LEASE_NAMESPACE, name };
+    const response = await client.send(call, "urgent");
+    if (isOk(response) || isAbsent(response)) {
+      const lease = fields(response.body);
+      cluster.setLease(name, isOk(response) ? parseLease(lease, identify(lease)) : undefined, client.time.nowMs());
+      return DONE;
+    }
+    const refusal = this.#refusal(call, response);
+    if (refusal.denied && !cluster.site(name).leaseRead?.isDenied)
+      log.warn({ node: name }, `${refusal.message}. Until then only its Ready condition shows that a node is alive`);
+    return refusal;
+  }
+
+  /** By a list of one, which needs no permission besides those of the watch. */
+  async readPod(pod: PodFacts): Promise<Outcome> {
+    const { client, mirrors } = this.#parts;
+    const [namespace, name] = pod.key.split("/");
+    const call: Call = { verb: "list", resource: "pods", namespace, query: { fieldSelector: `metadata.name=${name}` } };
+    const response = await client.send(call, "normal");
+    if (!isOk(response)) return this.#refusal(call, response);
+    const found = items(fields(response.body).items).find((item) => identify(fields(item)).uid === pod.uid);
+    if (found) mirrors.pods.learn(found);
+    else mirrors.pods.learnGone(pod);
+    return DONE;
   }
 
   async readSecret(key: string): Promise<Outcome<StringMap>> {
@@ -140,8 +178,13 @@ export class ClusterApi implements ClusterPort {
     return this.#patch("persistentvolumes", pv, changes, undefined, pv.deleting ? "normal" : "urgent");
   }
 
-  setEntry(node: NodeFacts, uniqueName: string, present: boolean): Promise<Outcome> {
-    return this.entries.set(node, uniqueName, present);
+  setEntry(node: NodeFacts, uniqueName: string, present: boolean, mark?: EntryMark): Promise<Outcome> {
+    return this.entries.set(node, uniqueName, present, mark);
+  }
+
+  markKubelet(node: NodeFacts): Promise<Outcome> {
+    const annotations = kubeletMarkChanges(node.kubelet, []);
+    return this.#share(`mark/${node.key}`, () => this.#patch("nodes", node, { annotations }, {}, "normal"));
   }
 
   /** Through `status`, which takes annotations too and is the one part of a Node that we may always write. */
@@ -204,12 +247,17 @@ export class ClusterApi implements ClusterPort {
     return this.#events.posted();
   }
 
-  async #writeEntries(node: NodeFacts, entries: Entries, adds: boolean): Promise<Outcome> {
+  async #writeEntries(
+    node: NodeFacts,
+    entries: Entries,
+    adds: boolean,
+    annotations?: AnnotationChanges,
+  ): Promise<Outcome> {
     const list = [...entries].map(([name, devicePath]) => ({ name, devicePath }));
     const outcome = await this.#patch(
       "nodes",
       node,
-      {},
+      annotations ? { annotations } : {},
       { volumesAttached: list.length > 0 ? list : null },
       adds ? "urgent" : "normal",
     );
@@ -265,15 +313,23 @@ export class ClusterApi implements ClusterPort {
     return DONE;
   }
 
-  #shareRead(key: string, read: () => Promise<Outcome>): Promise<Outcome> {
-    const reading = this.#reads.get(key) ?? read().finally(() => this.#reads.delete(key));
-    this.#reads.set(key, reading);
-    return reading;
+  /** One request for all the volumes of a node that need it at once. */
+  #share(key: string, send: () => Promise<Outcome>): Promise<Outcome> {
+    const outcome = this.#shared.get(key) ?? send().finally(() => this.#shared.delete(key));
+    this.#shared.set(key, outcome);
+    return outcome;
   }
 
   #refusal(call: Call, response: ApiResponse): Refusal {
     const message = this.#parts.client.describe(call.verb, call, response);
     const passing = isInconclusive(response) || response.status === 429;
-    return { ok: false, stale: false, passing, message, retryAfterMs: response.retryAfterMs };
+    return {
+      ok: false,
+      stale: false,
+      passing,
+      denied: response.status === 403,
+      message,
+      retryAfterMs: response.retryAfterMs,
+    };
   }
 }

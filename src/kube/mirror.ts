@@ -30,6 +30,10 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
     this.#sink = sink;
   }
 
+  get isFollowed(): boolean {
+    return this.#position !== "";
+  }
+
   get(key: string): Facts | undefined {
     return this.#objects.get(key);
   }

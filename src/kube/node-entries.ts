@@ -1,5 +1,8 @@
 import type { NodeFacts } from "../core/cluster/facts.ts";
+import { kubeletMarkChanges } from "../core/cluster/kubelet-run.ts";
+import type { AnnotationChanges } from "../core/cluster/records.ts";
 import { nodeStillAgrees } from "../core/rules/machine.ts";
+import type { EntryMark } from "../core/steps.ts";
 import type { Outcome, Refusal } from "../engine/cluster-port.ts";
 import type { Clock } from "../engine/ports.ts";
 
@@ -10,6 +13,7 @@ interface Change {
   readonly decidedAtMs: number;
   readonly uniqueName: string;
   readonly present: boolean;
+  readonly mark: EntryMark | undefined;
   readonly settle: (outcome: Outcome) => void;
 }
 
@@ -17,7 +21,12 @@ export interface NodeEntriesParts {
   readonly clock: Clock;
   readonly node: (name: string) => NodeFacts | undefined;
   /** Replaces the list, provided that the Node is still at this version. */
-  readonly write: (node: NodeFacts, entries: Entries, adds: boolean) => Promise<Outcome>;
+  readonly write: (
+    node: NodeFacts,
+    entries: Entries,
+    adds: boolean,
+    annotations?: AnnotationChanges,
+  ) => Promise<Outcome>;
 }
 
 /** A change that has waited longer behind another write is decided again. */
@@ -37,9 +46,9 @@ export class NodeEntries {
     this.#parts = parts;
   }
 
-  set(decidedOn: NodeFacts, uniqueName: string, present: boolean): Promise<Outcome> {
+  set(decidedOn: NodeFacts, uniqueName: string, present: boolean, mark?: EntryMark): Promise<Outcome> {
     return new Promise((settle) => {
-      const change = { decidedOn, decidedAtMs: this.#parts.clock.monotonicMs(), uniqueName, present, settle };
+      const change = { decidedOn, decidedAtMs: this.#parts.clock.monotonicMs(), uniqueName, present, mark, settle };
       const pending = this.#pending.get(decidedOn.key);
       if (pending) pending.push(change);
       else void this.#drain(decidedOn.key, [change]);
@@ -81,11 +90,25 @@ export class NodeEntries {
       node,
       entries,
       valid.some(({ present }) => present),
+      markFor(node, valid),
     );
     // After a refusal the watch may yet show that an earlier try landed.
     if (outcome.ok || outcome.stale) this.#unconfirmed.delete(name);
     for (const change of valid) change.settle(outcome);
   }
+}
+
+/** Undefined if the Node has the right mark already, or is not to get one yet. */
+function markFor({ kubelet }: NodeFacts, changes: readonly Change[]): AnnotationChanges | undefined {
+  const marking = changes.filter(({ mark }) => mark !== undefined);
+  const untracked = new Set(kubelet.untracked);
+  const isNews = marking.some(({ uniqueName, mark }) => untracked.has(uniqueName) !== (mark === "untracked"));
+  if (marking.length === 0 || (kubelet.isMarked && !isNews)) return undefined;
+  for (const { uniqueName, mark } of marking) {
+    if (mark === "untracked") untracked.add(uniqueName);
+    else untracked.delete(uniqueName);
+  }
+  return kubeletMarkChanges(kubelet, [...untracked]);
 }
 
 export function haveSameOrder(one: Entries, other: Entries): boolean {

@@ -14,6 +14,7 @@ import type {
   PvFacts,
 } from "../core/cluster/facts.ts";
 import { readFenceRecord } from "../core/cluster/fence-record.ts";
+import { readKubeletRun } from "../core/cluster/kubelet-run.ts";
 import { isOfBoot, readMountReport } from "../core/cluster/mount-report.ts";
 import {
   ANNOTATION,
@@ -152,6 +153,7 @@ export const parsePv: Parser<PvFacts> = (object, id) => {
     migratedTo: text(annotations[MIGRATED_TO_ANNOTATION]),
     ignored: isIgnored(annotations),
     holder: readHolder(annotations),
+    foundUnmounted: text(annotations[ANNOTATION.foundUnmounted]) || undefined,
     abandonedOn: sharedJson(readAbandoned(annotations)),
     notAttachedTo: sharedJson(readNotAttachedTo(annotations)),
   };
@@ -186,6 +188,7 @@ export const parseNode: Parser<NodeFacts> = (object, id) => {
       systemUuid: text(fields(status.nodeInfo).systemUUID).toLowerCase(),
     },
     bootId,
+    kubelet: readKubeletRun(annotations, bootId, id.uid),
     managed: MANAGED_NODE_ANNOTATION in annotations,
     ignored: isIgnored(annotations),
     ready: ready?.status === "True",
@@ -258,6 +261,8 @@ export const parseAttachment: Parser<AttachmentFacts> = (object, id) => {
     detachError: parseError(status.detachError),
     detachErrorAt: text(fields(status.detachError).time),
     ignored: isIgnored(annotations),
-    record: record.machine ? { ...record, machine: sharedJson(record.machine) } : record,
+    record: record.machine
+      ? { ...record, machine: sharedJson(record.machine), trackedBy: record.trackedBy && sharedText(record.trackedBy) }
+      : record,
   };
 };

@@ -194,7 +194,7 @@ class AgentLoop {
     return inspection.troubles.length === 0;
   }
 
-  #publish(node: NodeFacts, { state, mounted, traces }: Inspection): Promise<string | undefined> {
+  #publish(node: NodeFacts, { state, mounted, traces, isComplete }: Inspection): Promise<string | undefined> {
     const nowMs = this.#client.time.nowMs();
     const troubles = [...this.#open.values()].map(({ code, volume, summary, evidence, remedy, ageMs }) => ({
       code,
@@ -205,7 +205,10 @@ class AgentLoop {
       sinceMs: nowMs - ageMs,
     }));
     const idle = this.#idle.serials(state, node, this.#clock.monotonicMs());
-    return publish(this.#client, this.#reader.nodes, node, { bootId: state.bootId, mounted, traces, idle, troubles });
+    // Until the Node is marked, a later run of the kubelet would have the same ID.
+    const kubelet = isComplete && (node.kubelet.isMarked || node.kubelet.restarts === 0) ? node.kubelet.id : undefined;
+    const facts = { bootId: state.bootId, kubelet, mounted, traces, idle, troubles };
+    return publish(this.#client, this.#reader.nodes, node, facts);
   }
 
   #book(lasting: readonly AgedTrouble[], node: NodeFacts | undefined): void {

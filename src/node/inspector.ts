@@ -20,6 +20,8 @@ export interface Inspection extends Scene {
   /** The attachable volumes that a detach would pull from under something. */
   readonly mounted: readonly string[];
   readonly traces: readonly string[];
+  /** It could tell of everything that is held whether it belongs in that list. */
+  readonly isComplete: boolean;
 }
 
 export interface NodeFinding extends Finding {
@@ -87,10 +89,15 @@ export class Inspector {
     const holdings = takeInventory(state, { names, ofPlace, before: this.#holdings, inherited });
     const held = holdings.filter((holding) => !holding.hasVanished && isHeld(holding));
     const traceByName = new Map(held.map((holding) => [holding.volume?.uniqueName, traceOf(holding)]));
-    const mounted = names.filter((name) => traceByName.has(name)).sort();
-    const traces = mounted.map((name) => traceByName.get(name) ?? "");
     const attaches = ({ uniqueName, driver }: VolumeId): boolean =>
       names.includes(uniqueName) || wishes?.attaching.has(driver) === true;
+    // The Node may have lost every trace of a volume before this agent started.
+    const mounted = [
+      ...new Set(held.flatMap(({ volume }) => (volume && attaches(volume) ? volume.uniqueName : []))),
+    ].sort();
+    const traces = mounted.map((name) => traceByName.get(name) ?? "");
+    const isAsked = ({ driver }: VolumeId): boolean => wishes !== undefined && this.#questions.drivers.includes(driver);
+    const isComplete = held.every(({ volume }) => volume && (attaches(volume) || isAsked(volume)));
     const scene = { nodeName: this.#nodeName, state, holdings, wishes, attaches, probeErrors: this.#probeErrors };
     this.#holdings = holdings;
     this.#mounted = mounted;
@@ -98,7 +105,7 @@ export class Inspector {
       typeof one === "object" ? one.driver : [],
     );
     this.#questions = { pvNames: unexplainedIn(state), drivers };
-    return { ...scene, mounted, traces, troubles: this.#aged(troublesOf(scene)) };
+    return { ...scene, mounted, traces, isComplete, troubles: this.#aged(troublesOf(scene)) };
   }
 
   /** Touches one mount of each volume, from another process. The next look has the results. */

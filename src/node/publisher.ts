@@ -15,9 +15,10 @@ const OVERDUE_MS = 2 * RENEW_MS + 60_000;
 /** All of an object's annotations share 256 KiB. */
 const MOST_FINDINGS_BYTES = 48 * 1_024;
 
-function gistOf({ bootId, mounted, traces, idle, troubles }: Facts): string {
+function gistOf({ bootId, kubelet, mounted, traces, idle, troubles }: Facts): string {
   return JSON.stringify([
     bootId,
+    kubelet,
     mounted,
     traces,
     idle,

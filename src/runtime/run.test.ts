@@ -100,7 +100,10 @@ describe("failover", () => {
     const rig = switchedOff();
     rig.start({ cloud: true });
     await rig.clock.advance(11 * SECOND);
-    expect(writes(rig)).toEqual([]);
+    expect(writes(rig).map(({ body }) => Object.keys(body.metadata.annotations).at(-1))).toEqual([
+      "mooring/tracked-by",
+      "mooring/kubelet",
+    ]);
     await rig.clock.advance(4 * SECOND);
     expect(taints(rig)).toMatchObject([{ key: "node.kubernetes.io/out-of-service", effect: "NoExecute" }]);
     expect(rig.server.store.all("pods")).toEqual([]);

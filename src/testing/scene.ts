@@ -1,6 +1,8 @@
 // Puts a cluster, given as data, before `decide`, and tells what it would do.
+
 import { Cluster } from "../core/cluster/cluster.ts";
 import { gather } from "../core/cluster/gather.ts";
+import { kubeletMarkChanges } from "../core/cluster/kubelet-run.ts";
 import { recordChanges } from "../core/cluster/records.ts";
 import { type Action, decide } from "../core/decide.ts";
 import type { Power } from "../core/provider.ts";
@@ -128,7 +130,10 @@ class Stage {
 
   #carryOut({ key, pair, step }: Action, nowMs: number): boolean {
     if (step.kind === "read-node") this.#cluster.noteNodeRead(pair?.nodeName ?? "", nowMs);
-    else if (step.kind === "read-csinode") {
+    else if (step.kind === "read-lease") this.#cluster.noteLeaseRead(pair?.nodeName ?? "", nowMs);
+    else if (step.kind === "mark-kubelet") {
+      this.#patch(`nodes ${step.node.key}`, { metadata: { annotations: kubeletMarkChanges(step.node.kubelet, []) } });
+    } else if (step.kind === "read-csinode") {
       if (pair?.site.node) this.#cluster.noteCsiNodeRead(pair.site.node);
     } else if (step.kind === "fence-node") this.#patch(`nodes ${step.node.key}`, {});
     else if (step.kind === "record") {

@@ -2,6 +2,7 @@ import { isOtherHardware, isSameRegistration } from "../rules/machine.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Sha256 } from "../volumes/names.ts";
 import { AttachmentIndex } from "./attachment-index.ts";
+import { nextComeback } from "./comeback.ts";
 import type {
   AttachmentFacts,
   ClaimFacts,
@@ -138,6 +139,9 @@ export class Cluster {
     // A final state speaks for the last Node to go. If we missed this one's, an earlier one's must not stand in.
     if (before && before.uid !== node?.uid) site.finalState = undefined;
     if (node && !(before && isSameRegistration(before.machine, node.machine))) site.heardMs = nowMs;
+    const last = before ?? site.finalState;
+    if (node && last && last.bootId !== node.bootId) site.witnessedBoot = node.bootId;
+    if (node && nowMs !== undefined) site.comeback = nextComeback(site.comeback, before, node, nowMs);
     if (!before || !node || !hasSameStanding(before, node)) this.#touchedNodes.add(name);
     for (const [one, other] of [
       [before, node],
@@ -164,7 +168,10 @@ export class Cluster {
     }
     const site = this.#site(nodeName);
     if (lease && lease.renewTime !== site.lease?.renewTime) {
-      if (site.lease) site.renewedMs = nowMs;
+      if (site.lease) {
+        site.renewedMs = nowMs;
+        site.renewedAfterMs = Math.max(site.heardMs ?? 0, site.leaseRead?.isDenied ? 0 : (site.leaseRead?.atMs ?? 0));
+      }
       site.heardMs = nowMs;
     }
     site.lease = lease;
@@ -212,6 +219,11 @@ export class Cluster {
   noteNodeRead(name: string, atMs: number | undefined): void {
     this.#site(name).readAtMs = atMs;
     this.#prune(name);
+  }
+
+  noteLeaseRead(nodeName: string, atMs: number, isDenied = false): void {
+    this.#site(nodeName).leaseRead = { atMs, isDenied };
+    this.#prune(nodeName);
   }
 
   noteCsiNodeRead(after: NodeFacts): void {
@@ -271,7 +283,9 @@ export class Cluster {
     if (!site || this.hasVolumesOn(name)) return;
     site.finalState = undefined;
     const hasFenceRecord = site.fenceLease || site.unstoredFenceRecord;
-    if (!site.node && !site.csiNode && !site.lease && !hasFenceRecord) this.#sites.delete(name);
+    // Nothing may ever tell us that a Lease which we read by itself has gone.
+    const hasWatchedLease = site.lease && !site.leaseRead;
+    if (!site.node && !site.csiNode && !hasWatchedLease && !hasFenceRecord) this.#sites.delete(name);
   }
 
   #linkPod(pod: PodFacts, present: boolean): void {
@@ -332,6 +346,9 @@ function hasSameStanding(one: NodeFacts, other: NodeFacts): boolean {
   return (
     isSameRegistration(one.machine, other.machine) &&
     one.bootId === other.bootId &&
+    one.kubelet.id === other.kubelet.id &&
+    one.kubelet.isMarked === other.kubelet.isMarked &&
+    one.kubelet.hasOurSpelling === other.kubelet.hasOurSpelling &&
     (one.mounts === other.mounts || JSON.stringify(one.mounts) === JSON.stringify(other.mounts)) &&
     one.ready === other.ready &&
     one.readyChangedAt === other.readyChangedAt &&

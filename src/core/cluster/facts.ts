@@ -4,6 +4,7 @@ import type { CallError } from "../calls.ts";
 import type { Fields } from "../fields.ts";
 import type { Ground } from "../ground.ts";
 import type { VolumeSpec } from "../volumes/spec.ts";
+import type { KubeletRun } from "./kubelet-run.ts";
 import type { MountReport } from "./mount-report.ts";
 
 export interface ObjectFacts {
@@ -56,6 +57,8 @@ export interface PvFacts extends ObjectFacts {
   readonly migratedTo: string;
   readonly ignored: boolean;
   readonly holder: Holder | undefined;
+  /** As on a VolumeAttachment, for the holder's machine. */
+  readonly foundUnmounted: string | undefined;
   /** Nodes to which an attach was given up without an answer. */
   readonly abandonedOn: readonly string[];
   /** Node IDs that a driver lists wrongly, by an operator's word. */
@@ -73,12 +76,15 @@ export interface Machine {
 export interface Holder {
   readonly nodeName: string;
   readonly machine: Machine;
+  /** As on a VolumeAttachment. */
+  readonly trackedBy?: string | undefined;
 }
 
 export interface NodeFacts extends ObjectFacts {
   readonly createdMs: number;
   readonly machine: Machine;
   readonly bootId: string;
+  readonly kubelet: KubeletRun;
   /** The kubelet leaves attaching to a controller. */
   readonly managed: boolean;
   readonly ignored: boolean;
@@ -176,6 +182,10 @@ export interface AttachmentRecord {
   /** Any new value moves the object to a new version, and tells others that a call may follow. */
   readonly fence?: string | undefined;
   readonly waiting?: Waiting | undefined;
+  /** The last run of the node's kubelet that is known to list the volume for as long as it is mounted. */
+  readonly trackedBy?: string | undefined;
+  /** The run of the kubelet during which an operator looked on the machine and found it unmounted. */
+  readonly foundUnmounted?: string | undefined;
   /** Set by an operator, never by us. */
   readonly nodeIsOff?: boolean | undefined;
   /** When a drain's provider last showed the machine off, in the API server's time. */

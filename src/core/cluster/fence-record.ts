@@ -1,9 +1,9 @@
 // What has been seen of a node's fence entry. It is kept in a Lease of its own beside the kubelet's, where it outlives
 // the Node and where every command that reads power already looks.
 
-import { type Fields, text, timeMs } from "../fields.ts";
+import { type Fields, parseFields, text, timeMs } from "../fields.ts";
 import type { FenceRecord, FenceVerdict } from "./facts.ts";
-import { ANNOTATION, parseObject } from "./records.ts";
+import { ANNOTATION } from "./records.ts";
 
 const LEASE_PREFIX = "mooring-fence.";
 const VERDICTS: readonly FenceVerdict[] = ["on-while-alive", "off-while-alive", "other-machine"];
@@ -20,7 +20,7 @@ export function nodeOfFenceLease(leaseName: string): string | undefined {
 export function readFenceRecord(annotations: Fields): FenceRecord | undefined {
   const value = text(annotations[ANNOTATION.fenceEntry]);
   if (value === "") return undefined;
-  const stored = parseObject(value);
+  const stored = parseFields(value);
   const verdict = VERDICTS.find((known) => known === stored.verdict);
   const registeredMs = timeMs(stored.registered);
   if (verdict === undefined || registeredMs === undefined) return undefined;

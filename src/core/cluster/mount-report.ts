@@ -1,7 +1,7 @@
 // What a node's agent says is really mounted. It is kept on the Node, so that a write which names the Node's version
 // is also conditional on the report, and so that every dump of Nodes has it.
 
-import { fields, integer, items, text, texts, timeMs } from "../fields.ts";
+import { fields, integer, items, parseFields, text, texts, timeMs } from "../fields.ts";
 import { scrub } from "../scrub.ts";
 
 /** Listed causes first. */
@@ -36,6 +36,8 @@ export function scrubWords({ summary, evidence, remedy }: Words): Words {
 export interface MountReport {
   /** The boot that it describes. No mount outlives that. */
   readonly bootId: string;
+  /** The run of the kubelet during which the agent looked, if it could tell whose every mount was. */
+  readonly kubelet?: string | undefined;
   readonly atMs: number;
   /** A living agent has written again by then. Undefined while all is well, when it writes only on change. */
   readonly untilMs: number | undefined;
@@ -55,10 +57,12 @@ export const EMPTY_MOUNT_REPORT = `{"version":${FORMAT_VERSION}}`;
 
 const stamp = (ms: number): string => new Date(ms).toISOString();
 
-export function writeMountReport({ bootId, atMs, untilMs, mounted, traces, idle, troubles }: MountReport): string {
+export function writeMountReport(report: MountReport): string {
+  const { bootId, kubelet, atMs, untilMs, mounted, traces, idle, troubles } = report;
   return JSON.stringify({
     version: FORMAT_VERSION,
     bootID: bootId,
+    kubelet,
     at: stamp(atMs),
     until: untilMs === undefined ? undefined : stamp(untilMs),
     mounted,
@@ -70,12 +74,12 @@ export function writeMountReport({ bootId, atMs, untilMs, mounted, traces, idle,
 
 /** Later versions may only add fields, so any is read. Undefined for text that is no report. */
 export function readMountReport(annotation: string): MountReport | undefined {
-  if (annotation === "") return undefined;
-  const report = fields(parsed(annotation));
+  const report = parseFields(annotation);
   if (integer(report.version) === undefined) return undefined;
   const atMs = timeMs(report.at) ?? 0;
   return {
     bootId: text(report.bootID),
+    kubelet: text(report.kubelet) || undefined,
     atMs,
     untilMs: timeMs(report.until),
     mounted: texts(report.mounted),
@@ -95,12 +99,4 @@ function readTrouble(item: unknown, reportedMs: number): MountTrouble[] {
   if (!code) return [];
   const words = scrubWords({ summary: text(summary), evidence: texts(evidence), remedy: text(remedy) });
   return [{ code, volume: text(volume), ...words, sinceMs: timeMs(since) ?? reportedMs }];
-}
-
-function parsed(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
 }

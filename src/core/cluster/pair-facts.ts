@@ -1,5 +1,6 @@
 import type { VolumeId } from "../volumes/identity.ts";
 import type { VolumeSpec } from "../volumes/spec.ts";
+import type { Comeback } from "./comeback.ts";
 import type { AttachmentFacts, CsiNodeFacts, FenceRecord, LeaseFacts, NodeFacts, PodFacts, PvFacts } from "./facts.ts";
 
 /** Everything known under one node name. */
@@ -17,6 +18,13 @@ export interface Site {
   fenceLease?: LeaseFacts | undefined;
   /** What this process has seen of that entry, and has not stored. */
   unstoredFenceRecord?: FenceRecord | undefined;
+  /** That renewal came later than this. */
+  renewedAfterMs?: number | undefined;
+  /** When the API server itself last showed the Lease or its absence, or would not let us read it. */
+  leaseRead?: { readonly atMs: number; readonly isDenied: boolean } | undefined;
+  comeback?: Comeback | undefined;
+  /** The last boot that this process saw the Node change to. */
+  witnessedBoot?: string | undefined;
   /** The last Node of this name to be deleted, from its DELETED event. */
   finalState?: NodeFacts | undefined;
   /** When we saw this Node object pass to another machine, and its CSINode at that moment. */

@@ -1,6 +1,6 @@
 // The annotations that we keep in users' clusters. Every later release must still read these formats.
 
-import { type Fields, fields, text, timeMs } from "../fields.ts";
+import { type Fields, parseFields, text, timeMs } from "../fields.ts";
 import { GROUNDS } from "../ground.ts";
 import { OUT_OF_SERVICE_TAINT } from "../volumes/names.ts";
 import type { AttachmentRecord, Holder, Waiting } from "./facts.ts";
@@ -26,6 +26,9 @@ export const ANNOTATION = {
   holder: "mooring/holder",
   abandoned: "mooring/abandoned-attach",
   notAttachedTo: "mooring/not-attached-to",
+  kubelet: "mooring/kubelet",
+  trackedBy: "mooring/tracked-by",
+  foundUnmounted: "mooring/unmounted",
 } as const;
 
 /** Its value marks it as ours, so that it is never taken for an operator's word and only we lift it. */
@@ -56,6 +59,8 @@ export function readRecord(annotations: Fields): AttachmentRecord {
     written: annotations[ANNOTATION.written] === "true",
     orphan: annotations[ANNOTATION.orphan] === "true",
     fence: text(annotations[ANNOTATION.fence]) || undefined,
+    trackedBy: text(annotations[ANNOTATION.trackedBy]) || undefined,
+    foundUnmounted: text(annotations[ANNOTATION.foundUnmounted]) || undefined,
     waiting: readWaiting(text(annotations[ANNOTATION.waiting])),
     nodeIsOff: annotations[ANNOTATION.nodeIsOff] === "true",
     seenOffMs: timeMs(annotations[ANNOTATION.seenOff]),
@@ -77,7 +82,7 @@ function readWaiting(value: string): Waiting | undefined {
 /** Writes the fields that `changes` has; one that is there but undefined or false is removed. */
 export function recordChanges(changes: AttachmentRecord): AnnotationChanges {
   const annotations: AnnotationChanges = {};
-  for (const field of ["handle", "secret", "claim", "fence"] as const) {
+  for (const field of ["handle", "secret", "claim", "fence", "trackedBy"] as const) {
     if (field in changes) annotations[ANNOTATION[field]] = changes[field] || null;
   }
   for (const field of ["offered", "orphan", "written", "nodeIsOff"] as const) {
@@ -107,24 +112,16 @@ export function recordChanges(changes: AttachmentRecord): AnnotationChanges {
 export function readHolder(annotations: Fields): Holder | undefined {
   const value = text(annotations[ANNOTATION.holder]);
   if (value === "") return undefined;
-  const { node, nodeUID, providerID, systemUUID } = parseObject(value);
+  const { node, nodeUID, providerID, systemUUID, trackedBy } = parseFields(value);
   const machine = { nodeUid: text(nodeUID), providerId: text(providerID), systemUuid: text(systemUUID) };
-  return { nodeName: text(node) || "(unreadable)", machine };
-}
-
-export function parseObject(json: string): Fields {
-  try {
-    return fields(JSON.parse(json));
-  } catch {
-    return {};
-  }
+  return { nodeName: text(node) || "(unreadable)", machine, trackedBy: text(trackedBy) || undefined };
 }
 
 export function holderChanges(holder: Holder | undefined): AnnotationChanges {
   if (holder === undefined) return { [ANNOTATION.holder]: null };
   const { nodeUid, providerId, systemUuid } = holder.machine;
   const stored = { node: holder.nodeName, nodeUID: nodeUid, providerID: providerId, systemUUID: systemUuid };
-  return { [ANNOTATION.holder]: JSON.stringify(stored) };
+  return { [ANNOTATION.holder]: JSON.stringify({ ...stored, trackedBy: holder.trackedBy }) };
 }
 
 function readNames(value: unknown): readonly string[] {

@@ -10,6 +10,7 @@ import { guardGround } from "../plans/guard.ts";
 import { mayBegin } from "../plans/keep.ts";
 import { isOurMachine } from "../plans/orphans.ts";
 import { isPhantom } from "../plans/verify.ts";
+import { isRefutedByKubelet } from "../rules/grounds.ts";
 import { isRecorded, isWanted, mayHold, podsKeptWaiting, rivalMayHold, wasOffered } from "../rules/holding.ts";
 import { hasOtherNodeId, mayBeClone, relationOf } from "../rules/machine.ts";
 import { isMachineOff } from "../rules/power.ts";
@@ -18,6 +19,7 @@ import { hasTwinInUse, releaseGround, twinInTheWay } from "../rules/releasing.ts
 import type { Pair } from "../rules/situation.ts";
 import type { Cause } from "./cause.ts";
 import { failedCall } from "./explain-errors.ts";
+import { nodeAlive } from "./explain-kubelets.ts";
 import { downWithoutDriver, machineUnaccounted, machineUnidentified } from "./explain-machines.ts";
 import { stillMounted } from "./explain-mounts.ts";
 import * as explain from "./explanations.ts";
@@ -60,6 +62,7 @@ function attacherCause(pair: Pair): Cause | undefined {
 function machineCause(pair: Pair): Cause | undefined {
   const ground = pair.policy.mode === "guard" ? guardGround(pair) : releaseGround(pair);
   if (!wasOffered(pair) || ground !== undefined) return undefined;
+  if (!isWanted(pair) && isRefutedByKubelet(pair)) return nodeAlive(pair);
   const trouble = machineTrouble(pair);
   if (trouble) return machineUnaccounted(pair, trouble);
   if (mayBeClone(pair)) return machineUnidentified(pair);

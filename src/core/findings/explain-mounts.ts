@@ -2,9 +2,11 @@
 
 import { EMPTY_MOUNT_REPORT } from "../cluster/mount-report.ts";
 import { ANNOTATION } from "../cluster/records.ts";
+import { mayBeForgotten } from "../rules/forgetting.ts";
 import { isKeptByOldReport, troubleWith } from "../rules/mounts.ts";
 import type { Pair } from "../rules/situation.ts";
 import { AT_ONCE, type Cause, cause, UNMOUNT_MS } from "./cause.ts";
+import { forgottenMount } from "./explain-kubelets.ts";
 import { quoted } from "./shell.ts";
 
 export function retractCommand(nodeName: string): string {
@@ -21,9 +23,11 @@ export function stillMounted(pair: Pair): Cause {
   const trouble = troubleWith(pair);
   // The agent has already let a normal unmount pass.
   if (trouble) return { code: trouble.code, quietMs: AT_ONCE, explain: () => trouble };
+  const { node } = pair.site;
+  if (node && !pair.inUse && mayBeForgotten(pair, node)) return forgottenMount(pair, node);
   return cause(pair, "stuck-unmount", UNMOUNT_MS, () => [
     `No pod on ${pair.nodeName} wants the volume, but its kubelet has not unmounted it.`,
-    "Find what holds the mount in that kubelet's log and end it. Do not restart the kubelet or detach by force: " +
-      "either pulls a mounted disk.",
+    "Find what holds the mount in that kubelet's log and end it. Do not detach by force, which pulls a mounted disk, " +
+      "or restart the kubelet, which then forgets the mount.",
   ]);
 }

@@ -10,6 +10,7 @@ import { create, keep, mayBegin, shouldCancel } from "./keep.ts";
 import { finishRelease } from "./leaving.ts";
 import { adopt, fenceNode, rereadCsiNode, rereadNode, unconfirm, withdraw } from "./recording.ts";
 import { release } from "./release.ts";
+import { recordTracker, report } from "./tracking.ts";
 
 /** How long a new machine's plugin gets to register. If the ID is unchanged by then, it is that machine's too. */
 const OWN_NODE_ID_MS = 60_000;
@@ -27,7 +28,7 @@ export function planAsController(pair: Pair): Plan {
 }
 
 function planAttachment(pair: Pair, attachment: AttachmentFacts): Plan {
-  const adoption = adopt(pair, attachment);
+  const adoption = adopt(pair, attachment) ?? recordTracker(pair);
   if (adoption) return adoption;
   if (attachment.record.nodeIsOff && holdersNode(pair)?.ready) {
     // The word was for an outage that is over. It must not be there to act on in the next.
@@ -87,11 +88,14 @@ function planDirect(pair: Pair): Plan {
     );
   }
   if (!node) return NOTHING;
+  const tracking = recordTracker(pair);
+  if (tracking) return tracking;
   const mayReport = isWanted(pair) && !pair.reported && (heldThrough || pair.wants.length > 0) && !rivalMayHold(pair);
   if (!mayReport && !pair.reported) return NOTHING;
   const pv = heldThrough ?? (singleNode && !source?.pv?.holder ? source?.pv : undefined);
   if (pv && !(pv.holder && isSameRegistration(pv.holder.machine, node.machine))) {
-    return { step: { kind: "set-holder", pv, holder: { nodeName: pair.nodeName, machine: node.machine } } };
+    const trackedBy = pv.holder?.trackedBy ?? (pair.reported ? undefined : node.kubelet.id);
+    return { step: { kind: "set-holder", pv, holder: { nodeName: pair.nodeName, machine: node.machine, trackedBy } } };
   }
-  return mayReport ? { step: { kind: "report", node } } : NOTHING;
+  return mayReport ? report(pair, node) : NOTHING;
 }

@@ -2,6 +2,7 @@
 
 import type { AttachmentFacts } from "../cluster/facts.ts";
 import type { Ground } from "../ground.ts";
+import { mayBeForgotten } from "../rules/forgetting.ts";
 import { hasOperatorsWord, holdersNode, isVouchedOff, orphanGround } from "../rules/grounds.ts";
 import { isDue } from "../rules/history.ts";
 import { attachMayBePending, isWanted, rivalMayHold, wasOffered } from "../rules/holding.ts";
@@ -34,7 +35,8 @@ export function guardGround(pair: Pair): Ground | undefined {
   if (!node) return wasOffered(pair) ? undefined : "never-offered";
   const names = [pair, ...pair.twins].map(({ volume }) => volume.uniqueName);
   const isListed = names.some((name) => node.attached.has(name) || node.inUse.has(name));
-  return isListed || [pair, ...pair.twins].some(isMounted) ? undefined : "unmounted";
+  const mayBeMounted = (one: Pair): boolean => isMounted(one) || mayBeForgotten(one, node);
+  return isListed || [pair, ...pair.twins].some(mayBeMounted) ? undefined : "unmounted";
 }
 
 export function planAsGuard(pair: Pair): Plan {

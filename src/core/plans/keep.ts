@@ -18,6 +18,7 @@ import {
   undoRecord,
   withdraw,
 } from "./recording.ts";
+import { report } from "./tracking.ts";
 import { verifyAttached, verifyingListingAt } from "./verify.ts";
 
 /** Whether a pair with no record may be given one. */
@@ -29,7 +30,8 @@ export function mayBegin(pair: Pair): boolean {
 
 export function create(pair: Pair, node: NodeFacts, source: Source): Plan {
   const { driver, reported } = pair;
-  const record = { ...undoRecord(pair), machine: node.machine, offered: reported };
+  const trackedBy = reported ? undefined : node.kubelet.id;
+  const record = { ...undoRecord(pair), machine: node.machine, offered: reported, trackedBy };
   if (!driver?.abilities.publishes) {
     return { step: { kind: "create", source, record, nodeId: undefined, protect: undefined } };
   }
@@ -83,7 +85,7 @@ export function keep(pair: Pair, attachment: AttachmentFacts): Plan {
   if (!reported && !rivalMayHold(pair)) {
     // Until the node's own ID is known, the saved one may be an earlier machine's. No kubelet can mount before then.
     if (attachment.nodeId !== undefined && currentNodeId(pair) === undefined) return NOTHING;
-    return fenceAttachment(pair, attachment) ?? { step: { kind: "report", node: site.node } };
+    return fenceAttachment(pair, attachment) ?? report(pair, site.node);
   }
   // The status and the entry say it again, and without the mark a later withdrawal is known to have been clean.
   // Another attacher may have set it on its way to clearing the status.
@@ -114,7 +116,7 @@ export function revive(pair: Pair, attachment: AttachmentFacts, driver: ServedDr
   if (pair.history.attach.state !== "succeeded")
     return fenceAttachment(pair, attachment) ?? callAttach(pair, attachment, driver);
   if (rivalMayHold(pair)) return NOTHING;
-  if (!pair.reported) return { step: { kind: "report", node } };
+  if (!pair.reported) return report(pair, node);
   // The entry is no record if its Node has gone and the watch has not said so yet.
   return rereadNode(pair) ?? { step: { kind: "replace", attachment, ground: undefined } };
 }

@@ -36,7 +36,8 @@ export function planOrphan(pair: Pair, stray: Stray): Plan {
   const ground = groundToFree(pair, stray);
   const source = pair.source ?? pair.rivals.find(({ volume }) => volume.uniqueName === pair.volume.uniqueName)?.source;
   if (ground === undefined || source === undefined) return awaitSighting(pair, stray);
-  const record = { ...undoRecord(pair), machine: pair.site.node?.machine, offered: true, orphan: true };
+  const { machine, kubelet } = pair.site.node ?? {};
+  const record = { ...undoRecord(pair), machine, trackedBy: kubelet?.id, offered: true, orphan: true };
   return (
     (pair.site.node && rereadNode(pair)) ?? {
       step: { kind: "create", source, record, nodeId: stray.nodeId, protect: undefined, ground },

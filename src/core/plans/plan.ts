@@ -11,8 +11,10 @@ import { planAsAttacher } from "./attacher.ts";
 import { planAsController } from "./controller.ts";
 import { failOver } from "./failover.ts";
 import { planAsGuard } from "./guard.ts";
+import { needsFreshLease, readLease } from "./lease-reads.ts";
 import { planOrphan } from "./orphans.ts";
 import { isWithheld } from "./repairs.ts";
+import { markKubelet } from "./tracking.ts";
 
 const LOOK_FOR_HOLDER_MS = 10_000;
 
@@ -21,11 +23,13 @@ export function planFor(pair: Pair): Plan {
   if (pair.handsOff || !isSelected(pair)) return NOTHING;
   if (pair.policy.mode === "attacher") return afterVetting(pair, planAsAttacher(pair));
   const lapse = { wakeAtMs: relayedReadingEndsAt(pair) };
+  const parts = [planSteps(pair), lapse, readLease(pair), markKubelet(pair), evidenceWanted(pair)];
   const plan = afterVetting(
     pair,
-    together(pair.nowMs, together(pair.nowMs, planSteps(pair), lapse), evidenceWanted(pair)),
+    parts.reduce((first, second) => together(pair.nowMs, first, second)),
   );
   const { step } = plan;
+  if (needsFreshLease(pair, step) && mayBeTaken(pair, plan)) return { ...plan, step: { kind: "read-lease" } };
   const restsOnPower =
     step !== undefined &&
     "ground" in step &&

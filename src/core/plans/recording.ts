@@ -1,6 +1,9 @@
 // Plans that keep a VolumeAttachment's record true, and that make sure of the facts before a step depends on them.
+
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../cluster/facts.ts";
+import { runId } from "../cluster/kubelet-run.ts";
 import type { Ground } from "../ground.ts";
+import { lastTracker } from "../rules/forgetting.ts";
 import { isSameRegistration, relationOf } from "../rules/machine.ts";
 import type { Pair } from "../rules/situation.ts";
 import type { Plan } from "../steps.ts";
@@ -18,7 +21,8 @@ export function adopt(pair: Pair, attachment: AttachmentFacts): Plan | undefined
   const lacksHandle = attachment.record.handle !== pair.volume.handle && pair.volume.handle !== "";
   const lacksMachine = attachment.record.machine === undefined && ["same", "readdressed"].includes(relationOf(pair));
   if (!lacksHandle && !lacksMachine) return undefined;
-  const changes = { ...(lacksHandle && undoRecord(pair)), ...(lacksMachine && { machine: node?.machine }) };
+  const machine = lacksMachine && node && { machine: node.machine, trackedBy: lastTracker(pair, node) };
+  const changes = { ...(lacksHandle && undoRecord(pair)), ...machine };
   const isInService =
     pair.policy.mode === "attacher" || (pair.reported && pair.wants.length > 0 && node?.ready === true);
   const isRoutine = isInService && attachment.attached && attachment.deletedMs === undefined;
@@ -47,7 +51,17 @@ export function rebind(pair: Pair, attachment: AttachmentFacts, node: NodeFacts,
     const mark = ground === "unmounted" ? undefined : markOffered(attachment);
     return mark ?? { step: { kind: "mark-unattached", attachment, forRebind: true } };
   }
-  return { step: { kind: "rebind", attachment, node, ground } };
+  // Whatever another machine has mounted, its first kubelet did.
+  const tracker = relationOf(pair) === "replaced" && { trackedBy: runId(node.bootId, node.machine.nodeUid, 0) };
+  const changes = {
+    machine: node.machine,
+    waiting: undefined,
+    released: undefined,
+    nodeIsOff: false,
+    seenOffMs: undefined,
+    ...tracker,
+  };
+  return { step: { kind: "rebind", attachment, changes, ground } };
 }
 
 /** A watch can lag without a sign, so whatever takes a disk away rests on a Node that was just read. */

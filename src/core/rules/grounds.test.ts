@@ -5,6 +5,7 @@ import {
   holder,
   minutesAgo,
   node,
+  nodeLease,
   pod,
   pv,
   REGISTERED_AGAIN,
@@ -163,9 +164,15 @@ scenes("Already free", [
 const vouched = attachment("node-a", { annotations: { "mooring/node-is-off": "true" } });
 
 scenes("Operator's word", [
+  ["no taint on a Ready node with no Lease to say more", { objects: [attached, holder({ taint: "by-hand" })] }, []],
   [
-    "a taint, even on a Ready node",
-    { objects: [attached, holder({ taint: "by-hand" })] },
+    "no taint on a node whose Lease was just renewed",
+    { objects: [attached, holder({ taint: "by-hand", ready: false }), nodeLease("node-a")], silentMs: 1_000 },
+    [],
+  ],
+  [
+    "a taint on a silent node, even one that still says Ready",
+    { objects: [attached, holder({ taint: "by-hand" }), nodeLease("node-a")] },
     releasedOn("operators-word"),
   ],
   [
@@ -278,17 +285,21 @@ scenes("a driver's NOT_FOUND", [
   ],
   [
     "completes it on an operator's word",
-    { objects: [refused(), holder({ attached: [], taint: "by-hand" })], histories: notFound(1) },
+    { objects: [refused(), holder({ attached: [], taint: "by-hand", ready: false })], histories: notFound(1) },
     ["finish node-a (operators-word)"],
   ],
   [
     "also when another attacher got it",
-    { objects: [refused(), holder({ attached: [], taint: "by-hand" })], external: true },
+    { objects: [refused(), holder({ attached: [], taint: "by-hand", ready: false })], external: true },
     ["finish node-a (operators-word)"],
   ],
   [
     "also when the provider cannot say where the disk is",
-    { objects: [refused(), holder({ attached: [], taint: "by-hand" })], external: true, power: "unknown" },
+    {
+      objects: [refused(), holder({ attached: [], taint: "by-hand", ready: false })],
+      external: true,
+      power: "unknown",
+    },
     ["finish node-a (operators-word)"],
   ],
 ]);

@@ -4,6 +4,8 @@ import { isTaintedByAzure } from "../clouds/azure-taints.ts";
 import type { NodeFacts, Waiting } from "../cluster/facts.ts";
 import type { Ground } from "../ground.ts";
 import { detachCutsOff } from "../volumes/cut-off.ts";
+import { mayBeForgotten } from "./forgetting.ts";
+import { hasOwnHeartbeat, isKubeletAlive } from "./heartbeat.ts";
 import { wasOffered } from "./holding.ts";
 import { finalStateOf, isOriginalNode, isOtherHardware, mayBeClone, recordedMachine, relationOf } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
@@ -25,7 +27,8 @@ export function holdersNode(pair: Pair): NodeFacts | undefined {
 export function groundFor(pair: Pair): Ground | undefined {
   if (pair.attachment?.record.orphan) return orphanGround(pair) ?? (isAlreadyFree(pair) ? "already-free" : undefined);
   if (!wasOffered(pair)) return "never-offered";
-  if (mayBeMountedUnderNewId(pair)) return isVouchedFor(pair.site.node) ? "operators-word" : undefined;
+  if (mayBeMountedUnderNewId(pair))
+    return isVouchedFor(pair.site.node) && !isKubeletAlive(pair) ? "operators-word" : undefined;
   if (isUnmounted(pair) && !mayBeClone(pair)) return "unmounted";
   if (isMachineOff(pair) || wasJustSeenOff(pair)) return "machine-off";
   if (hasOperatorsWord(pair)) return "operators-word";
@@ -51,10 +54,10 @@ function isUnmounted(pair: Pair): boolean {
   if (isMounted(pair)) return false;
   const node = holdersNode(pair);
   // A kubelet that has just registered again lists nothing until it has looked at its mounts.
-  if (node) return !pair.inUse && (node.ready || isOriginalNode(pair, node));
+  if (node) return !pair.inUse && (node.ready || isOriginalNode(pair, node)) && !mayBeForgotten(pair, node);
   const { volume, site, history } = pair;
   const finalState = finalStateOf(pair);
-  if (finalState && !finalState.inUse.has(volume.uniqueName)) return true;
+  if (finalState && !finalState.inUse.has(volume.uniqueName) && !mayBeForgotten(pair, finalState)) return true;
   // A kubelet lists what it waits for too. With no entry and no mark, it was never told that it could mount.
   const { machine, offered } = pair.attachment?.record ?? {};
   if (machine === undefined || offered || pair.policy.mode !== "controller") return false;
@@ -69,6 +72,15 @@ export function isVouchedOff(pair: Pair): boolean {
 }
 
 export function hasOperatorsWord(pair: Pair): boolean {
+  return isSaidToBeOff(pair) && !isRefutedByKubelet(pair);
+}
+
+/** Someone has said that the machine is off, and its kubelet may be alive. */
+export function isRefutedByKubelet(pair: Pair): boolean {
+  return isSaidToBeOff(pair) && !isVouchedOff(pair) && hasOwnHeartbeat(pair) && isKubeletAlive(pair);
+}
+
+export function isSaidToBeOff(pair: Pair): boolean {
   const { node } = pair.site;
   const own = holdersNode(pair);
   const isMarked = pair.attachment?.record.nodeIsOff && providerAllows("off", pair);

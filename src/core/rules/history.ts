@@ -94,6 +94,8 @@ export interface History {
   readonly podsToRestart: readonly string[];
   /** An attach was given up without an answer, and there is no PV on which to note that. */
   readonly abandoned: boolean;
+  /** The UID of the pod that we last read from the API server, and the run of the kubelet at that time. */
+  readonly podRead: string | undefined;
 }
 
 export const NO_HISTORY: History = Object.freeze({
@@ -120,6 +122,7 @@ export const NO_HISTORY: History = Object.freeze({
   twinDetached: false,
   podsToRestart: Object.freeze([]),
   abandoned: false,
+  podRead: undefined,
 });
 
 export function isDue(history: History, kind: StepKind, nowMs: number): boolean {

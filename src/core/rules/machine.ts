@@ -103,7 +103,7 @@ export function finalStateOf(pair: PairFacts): NodeFacts | undefined {
 
 /** Whether a change to `volumesAttached` that was decided on one state of a Node is still right on a later one. */
 export function nodeStillAgrees(decidedOn: NodeFacts, node: NodeFacts, uniqueName: string, adding: boolean): boolean {
-  if (!isSameRegistration(decidedOn.machine, node.machine)) return false;
+  if (!isSameRegistration(decidedOn.machine, node.machine) || decidedOn.kubelet.id !== node.kubelet.id) return false;
   if (adding) return true;
   if (decidedOn.ready !== node.ready || decidedOn.outOfService !== node.outOfService) return false;
   return decidedOn.inUse.has(uniqueName) || !node.inUse.has(uniqueName);

@@ -62,7 +62,8 @@ export interface NodeEvidence {
 /** A machine that is merely not found gives no ground here: only a disk's own record can bear that out. */
 export function groundToClear({ site, machineKey, power, watchingSinceMs, nowMs }: NodeEvidence): Ground | undefined {
   const isOff = power?.power === "stopped" || power?.power === "terminated";
-  if (isOff && isPowerFresh({ power, nowMs }) && nowMs >= leaseOverdueAt(site, watchingSinceMs)) return "machine-off";
-  const hasWord = isVouchedFor(site.node) && !site.node?.ready;
+  const isSilent = nowMs >= leaseOverdueAt(site, watchingSinceMs);
+  if (isOff && isPowerFresh({ power, nowMs }) && isSilent) return "machine-off";
+  const hasWord = isVouchedFor(site.node) && !site.node?.ready && (isSilent || !site.lease);
   return hasWord && providerAllows("out-of-service", { machineKey, power }) ? "operators-word" : undefined;
 }

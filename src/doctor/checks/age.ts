@@ -83,6 +83,8 @@ function boundsOf(found: Case, snapshot: Snapshot): Bounds {
     }
     case "node-down":
       return { notBefore: [readyChanged], since: [readyChanged, waited] };
+    case "node-alive":
+    case "forgotten-mount":
     case "agent-down":
     case "stuck-unmount":
     case "dangling-attachment": {

@@ -18,7 +18,13 @@ import type { Surveyor } from "./survey.ts";
 
 const ATTACHER_QUIET_MS = 60_000;
 /** These say that no pod wants the volume, which unread pods might. */
-const UNWANTED: readonly FindingCode[] = ["agent-down", "stuck-unmount", "dangling-attachment"];
+const UNWANTED: readonly FindingCode[] = [
+  "node-alive",
+  "forgotten-mount",
+  "agent-down",
+  "stuck-unmount",
+  "dangling-attachment",
+];
 /** These say what is late but not why. */
 const LATE: readonly FindingCode[] = ["stuck-attach", "stuck-detach", "attacher-down"];
 const IN_TREE_PLUGINS: Readonly<Record<string, string>> = {

@@ -103,6 +103,8 @@ function byAgent(code: MountCode): Scenes {
   };
 }
 
+const MARKED = { "mooring/kubelet": '{"bootID":"","restarts":0}' };
+
 export const SCENES: Readonly<Record<FindingCode, Scenes>> = {
   "node-gone": {
     failing: {
@@ -145,6 +147,15 @@ export const SCENES: Readonly<Record<FindingCode, Scenes>> = {
       "a cordon": [...HEALTHY, edit(holder(), { spec: { unschedulable: true } })],
       "a short reboot": [...HEALTHY, JUST_DOWN],
       "an unready node with no volume": [...HEALTHY, node("node-b", { ready: false })],
+    },
+  },
+  "node-alive": {
+    failing: { "a Ready node is tainted, and does not unmount": [holder({ taint: "nodeshutdown" }), ...LEFT_BEHIND] },
+    alike: {
+      "a taint on a silent node": {
+        objects: [holder({ taint: "nodeshutdown", ready: false }), ...LEFT_BEHIND],
+        is: "node-down",
+      },
     },
   },
   "volume-gone": {
@@ -371,6 +382,10 @@ export const SCENES: Readonly<Record<FindingCode, Scenes>> = {
       ],
     },
     alike: { "a recent deletion": [node("node-a"), record("node-a", { deletedMinutesAgo: 0.5 })] },
+  },
+  "forgotten-mount": {
+    failing: { "a restart has shortened the list": [holder({ inUse: [], annotations: MARKED }), ...LEFT_BEHIND] },
+    alike: { "a restart under a running pod": [holder({ annotations: MARKED }), record("node-a"), pod("node-a")] },
   },
   "agent-down": {
     failing: {

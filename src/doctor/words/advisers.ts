@@ -1,5 +1,6 @@
 import type { FindingCode } from "../../core/finding.ts";
 import type { Adviser } from "./advice.ts";
+import * as kubelets from "./kubelets.ts";
 import * as machines from "./machines.ts";
 import * as mounts from "./mounts.ts";
 import * as operations from "./operations.ts";
@@ -9,6 +10,7 @@ export const ADVISERS: Readonly<Record<FindingCode, Adviser>> = {
   "node-gone": machines.nodeGone,
   "node-replaced": machines.nodeReplaced,
   "node-down": machines.nodeDown,
+  "node-alive": kubelets.nodeAlive,
   "volume-gone": records.volumeGone,
   "disk-gone": records.diskGone,
   "unsupported-volume": records.unsupportedVolume,
@@ -28,6 +30,7 @@ export const ADVISERS: Readonly<Record<FindingCode, Adviser>> = {
   "dangling-attachment": records.danglingAttachment,
   "stuck-attach": operations.stuckAttach,
   "stuck-detach": operations.stuckDetach,
+  "forgotten-mount": kubelets.forgottenMount,
   "agent-down": mounts.agentDown,
   "vol-data-missing": mounts.fromAgent,
   "dead-mount": mounts.fromAgent,

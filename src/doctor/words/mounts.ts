@@ -32,7 +32,7 @@ const OUTLOOKS: Readonly<Record<MountCode, readonly [next: string, unsafe: strin
   ],
 };
 
-function openShell(nodeName: string): ReturnType<typeof step> {
+export function openShell(nodeName: string): ReturnType<typeof step> {
   return step(
     "Open a shell on the node:",
     `kubectl debug node/${quoted(nodeName)} -it --profile=sysadmin --image=busybox -- nsenter -t 1 -m -- sh`,

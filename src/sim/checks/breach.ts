@@ -16,7 +16,6 @@ export const EXEMPTIONS = [
   "record-destroyed",
   "attached-by-hand",
   "attacher-overtaken",
-  "unreported-mount",
 ] as const;
 
 export type Exemption = (typeof EXEMPTIONS)[number];

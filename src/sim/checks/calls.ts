@@ -136,7 +136,6 @@ export class CallChecks implements Witness {
     const askedForTimer = this.#ledger.world.story.forceDetachAfterMs !== undefined;
     if (berth.release === "timer" && askedForTimer) this.#judge.exempt("timer-on-running-machine");
     else if (berth.release === "operators-word") this.#judge.exempt("operator-was-wrong");
-    else if (berth.unreported) this.#judge.exempt("unreported-mount");
     else this.#judge.find("S2", `${describeBerth(berth)} is detached while mounted`, tamperingExemption(berth));
   }
 

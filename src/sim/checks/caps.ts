@@ -12,7 +12,6 @@ const CAPS: Readonly<Record<Exemption, number>> = {
   "record-destroyed": 7,
   "attached-by-hand": 17,
   "attacher-overtaken": 0.1,
-  "unreported-mount": 1,
 };
 
 /** Names each exemption that more runs needed than its cap and chance, at three standard deviations, can explain. */

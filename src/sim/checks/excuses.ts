@@ -22,7 +22,6 @@ const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
   "record-destroyed": [step("delete-attachment")],
   "attached-by-hand": [step("attach-by-hand")],
   "attacher-overtaken": [timer, cloud, operatorsWord],
-  "unreported-mount": [step("restart-kubelet")],
 };
 
 export function mayExcuse(exemption: Exemption, story: Story): boolean {

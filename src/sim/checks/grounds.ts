@@ -3,6 +3,7 @@ import { SECOND } from "../clock.ts";
 import { forceDetachAfterMs } from "../story/story.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { CEPH, needsProvider } from "../world/disk.ts";
+import { HEARTBEAT_MS } from "../world/heartbeats.ts";
 import { isVouchedFor } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
 import type { Berth, Ledger } from "./ledger.ts";
@@ -24,7 +25,18 @@ export function timerApplies(ledger: Ledger, { disk, machine }: Berth): boolean 
   return needsProvider(disk) && disk.driver?.name !== CEPH && Number.isFinite(forceDetachAfterMs(world.story));
 }
 
+/** A Lease is read a moment before each step, so a kubelet that is only just back may be missed. */
+const LEASE_READ_AGE_MS = 5 * SECOND;
+
+function isRenewingLease(ledger: Ledger, { machine }: Berth): boolean {
+  const [{ nowMs }, { heartbeats }] = [ledger, machine];
+  // A Lease does not say which of two machines of one name renewed it.
+  if (!heartbeats || ledger.machineAt(machine.nodeName) !== machine) return false;
+  return nowMs - heartbeats.lastMs <= HEARTBEAT_MS && nowMs - heartbeats.firstMs > LEASE_READ_AGE_MS;
+}
+
 export function hasOperatorsWord(ledger: Ledger, berth: Berth): boolean {
+  if (isRenewingLease(ledger, berth)) return false;
   const last = ledger.standing(berth.machine)?.node;
   // A Node that passes to another machine does not show for which of them a taint was meant.
   const current = ledger.world.api.store.get("nodes", berth.machine.nodeName);

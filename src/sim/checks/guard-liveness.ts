@@ -1,6 +1,6 @@
 import type { VolumeAttachment } from "../api/objects.ts";
 import { isInCloud } from "../world/cloud.ts";
-import { isConnected, reportsAttached, reportsInUse } from "../world/machine.ts";
+import { isConnected, isYoungerThan, reportsAttached, reportsInUse } from "../world/machine.ts";
 import type { Breach } from "./breach.ts";
 import { describeBerth } from "./judge.ts";
 import type { Berth, Ledger } from "./ledger.ts";
@@ -39,7 +39,8 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
     return undefined;
 
   const node = ledger.nodeOf(machine);
-  const isUnused = node !== undefined && !reportsAttached(node, disk) && !reportsInUse(node, disk);
+  const isUnused =
+    node !== undefined && !reportsAttached(node, disk) && !reportsInUse(node, disk) && !isYoungerThan(node, attachment);
   const hasGround = isProvablyOff(ledger, berth) || (isUnused && !isOrphansRecord(attachment));
   const owed = (state: string): Breach => ({
     rule: "L2",

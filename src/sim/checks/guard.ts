@@ -3,7 +3,7 @@ import type { ApiRequest } from "../../kube/transport.ts";
 import type { VolumeAttachment } from "../api/objects.ts";
 import { MINUTE } from "../clock.ts";
 import { finalizerOf, needsProvider } from "../world/disk.ts";
-import { reportsAttached, reportsInUse } from "../world/machine.ts";
+import { isYoungerThan, reportsAttached, reportsInUse } from "../world/machine.ts";
 import type { Caller, DriverCall, Witness } from "../world/witness.ts";
 import { judgeAuthority } from "./authority.ts";
 import type { Rule } from "./breach.ts";
@@ -134,6 +134,9 @@ export class GuardChecks implements Witness {
     if (hasOperatorsWord(this.#ledger, berth)) return "operators-word";
     if (!berth.announced) return "never-offered";
     const node = this.#ledger.standing(berth.machine)?.node;
-    return reportsAttached(node, berth.disk) || reportsInUse(node, berth.disk) ? undefined : "unmounted";
+    const { disk, machine } = berth;
+    const attachment = this.#ledger.attachmentFor(disk, machine);
+    const isHidden = machine.mounts.has(disk) && attachment && node && isYoungerThan(node, attachment);
+    return reportsAttached(node, disk) || reportsInUse(node, disk) || isHidden ? undefined : "unmounted";
   }
 }

@@ -7,12 +7,13 @@ import type { Volume } from "../world/volumes.ts";
 import type { Caller } from "../world/witness.ts";
 import type { World } from "../world/world.ts";
 import type { Exemption } from "./breach.ts";
+import type { Doubt } from "./restarts.ts";
 
 /** The history of one disk on one machine, as far as the rules care. */
 export interface Berth {
   readonly disk: Disk;
   readonly machine: Machine;
-  /** Its `volumesAttached` entry. `unmounted` is withdrawn, and since then seen missing from `volumesInUse`. */
+  /** Its `volumesAttached` entry. `unmounted` is withdrawn, and since then neither mounted nor in `volumesInUse`. */
   offer: "never" | "standing" | "withdrawn" | "unmounted";
   /** An attach has answered OK, and no detach has been sent since. */
   confirmed: boolean;
@@ -26,8 +27,8 @@ export interface Berth {
   readAtMs?: number | undefined;
   /** The same for an orphan. */
   freeableWhenRead?: Ground | undefined;
-  /** Its kubelet forgot it while it was mounted, at a moment when the Node had no report of that. */
-  unreported?: boolean | undefined;
+  /** Its kubelet has restarted, and nothing has shown that the new one knows of the mount. */
+  doubt?: Doubt | undefined;
   offeredAtMs?: number | undefined;
   /** When the controller last removed its VolumeAttachment in the place of a separate attacher. */
   finishedAtVersion?: number | undefined;
@@ -64,6 +65,7 @@ export class Ledger {
   readonly berths: Berth[] = [];
   readonly #standings = new Map<Machine, Standing>();
   readonly #lastMachineAt = new Map<string, Machine>();
+  readonly #runningSinceMs = new Map<string | undefined, number>();
   readonly #scheduledAtVersion = new Map<string | undefined, number>();
 
   constructor(world: World) {
@@ -145,11 +147,16 @@ export class Ledger {
     )?.pod;
   }
 
+  runningSinceMs(pod: Pod): number {
+    return this.#runningSinceMs.get(pod.metadata.uid) ?? this.nowMs;
+  }
+
   notePod(before: Pod | undefined, pod: Pod, version: number): void {
     const { nodeName } = pod.spec;
     if (nodeName === undefined) return;
     if (!before?.spec.nodeName) this.#scheduledAtVersion.set(pod.metadata.uid, version);
     const started = pod.status?.phase === "Running" && before?.status?.phase !== "Running";
+    if (started) this.#runningSinceMs.set(pod.metadata.uid, this.nowMs);
     for (const { disk } of this.world.volumes.ofPod(pod)) {
       for (const berth of this.berthsAt(disk, nodeName)) {
         // A pod that never ran may have come and gone unseen, so only one that runs restarts the timer.

@@ -8,6 +8,7 @@ import { timerApplies } from "./grounds.ts";
 import type { Berth, Ledger } from "./ledger.ts";
 import { isOrphansRecord, orphanGround } from "./orphans.ts";
 import { isProvablyOff, isWatched } from "./power.ts";
+import { mayBeForgotten } from "./restarts.ts";
 import { mayKeepApart } from "./second-writers.ts";
 import { hasUncontestedWord } from "./words.ts";
 
@@ -102,15 +103,18 @@ export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
   if (!isRecorded(ledger, berth)) return [];
   const { disk, machine } = berth;
   const node = ledger.nodeOf(machine);
-  const hasWord = hasUncontestedWord(ledger, berth) || isProvablyOff(ledger, berth);
+  const isSaidOff = hasUncontestedWord(ledger, berth);
+  const hasWord = (isSaidOff && !isConnected(machine)) || isProvablyOff(ledger, berth);
   const inCloud = isInCloud(ledger.world.story, disk);
   const isListedFree = (inCloud || (disk.driver?.lists && !disk.driver.ownAttacher)) && !disk.attachedTo.has(machine);
   const timerRuns = timerApplies(ledger, berth) && !(node && isReady(node));
   const mayBeMounted =
-    (berth.announced || !disk.driver) && (!node || showsInUse(node, disk) || isUnreadyAnew(ledger, berth));
+    (berth.announced || !disk.driver) &&
+    (!node || showsInUse(node, disk) || isUnreadyAnew(ledger, berth) || mayBeForgotten(ledger, berth));
   const obstacles: Obstacle[] = [];
   if (mayBeMounted && !hasWord && !isListedFree && !timerRuns) {
-    const codes = node && isReady(node) ? MOUNT_TROUBLE : NODE_TROUBLE;
+    const onLiveNode = showsInUse(node, disk) ? MOUNT_TROUBLE : (["forgotten-mount"] as const);
+    const codes = isSaidOff ? (["node-alive"] as const) : node && isReady(node) ? onLiveNode : NODE_TROUBLE;
     obstacles.push({ why: `${machine.label} may have it mounted`, codes });
     if (machine.handMounts.has(disk)) obstacles.push({ why: "a person has it mounted", codes: ["mount-references"] });
   }
@@ -159,7 +163,7 @@ function isHalfForced(ledger: Ledger, disk: Disk, machine: Machine): boolean {
     ground !== undefined &&
     ground !== "unmounted" &&
     !hasRebooted &&
-    showsInUse(node, disk)
+    (showsInUse(node, disk) || mayBeForgotten(ledger, ledger.berth(disk, machine)))
   );
 }
 

@@ -8,6 +8,7 @@ import { describeBerth, type Judge, tamperingExemption } from "./judge.ts";
 import type { Berth, Ledger } from "./ledger.ts";
 import { isRecordedFor } from "./obstacles.ts";
 import { isMachineOff, READING_AGE_MS } from "./power.ts";
+import { watchRestarts } from "./restarts.ts";
 
 /** Follows every change in the API server, keeps the ledger up to date and judges the product's writes. */
 export class WriteChecks {
@@ -20,6 +21,7 @@ export class WriteChecks {
     this.#judge = judge;
     this.#callerNamed = callerNamed;
     ledger.world.api.store.observe((change) => this.#onChange(change));
+    watchRestarts(ledger);
   }
 
   #onChange(change: Change): void {
@@ -34,7 +36,9 @@ export class WriteChecks {
     else if (change.resource === "nodes") this.#onNode(change.before, change.after, change.version, writer);
     else if (change.resource === "volumeattachments") this.#onAttachment(change, writer);
     else if (change.resource === "persistentvolumes" && !change.after) ledger.noteWants();
-    else if (change.resource === "csinodes" && change.after) {
+    else if (change.resource === "persistentvolumes") {
+      for (const berth of ledger.berths) berth.vouched ||= !berth.disk.driver && hasOperatorsWord(ledger, berth);
+    } else if (change.resource === "csinodes" && change.after) {
       const machine = ledger.machineAt(name);
       const standing = machine && ledger.standing(machine);
       if (standing) standing.driversAtVersion ??= change.version;
@@ -61,8 +65,6 @@ export class WriteChecks {
     for (const berth of ledger.berths) {
       if (berth.machine.nodeName === machine.nodeName) berth.vouched ||= hasOperatorsWord(ledger, berth);
       if (berth.machine !== machine) continue;
-      const isForgotten = ledger.world.story.agents !== undefined && !showsInUse(after, berth.disk);
-      berth.unreported = machine.mounts.has(berth.disk) && (berth.unreported || isForgotten);
       if (!reportsAttached(after, berth.disk)) this.#withdraw(berth, after, writer);
       else if (berth.offer === "never" && berth.disk.attachedTo.has(machine)) berth.offer = "standing";
     }
@@ -121,7 +123,8 @@ export class WriteChecks {
       berth.offer = "withdrawn";
       this.#requireRecord(berth, writer);
     }
-    if (berth.offer === "withdrawn" && !showsInUse(node, berth.disk)) berth.offer = "unmounted";
+    if (berth.offer === "withdrawn" && !showsInUse(node, berth.disk) && !berth.machine.mounts.has(berth.disk))
+      berth.offer = "unmounted";
   }
 
   #onAttachment(change: Change & { resource: "volumeattachments" }, writer: Caller | undefined): void {
@@ -193,6 +196,7 @@ export class WriteChecks {
       vouched: false,
       unansweredSinceMs: undefined,
       untracked: undefined,
+      doubt: undefined,
     };
     Object.assign(berth, fresh);
   }

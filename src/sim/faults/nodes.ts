@@ -3,7 +3,7 @@ import type { NodeFault } from "../story/story.ts";
 import { canTellClones, cloudDriverOf } from "../world/cloud.ts";
 import { needsProvider } from "../world/disk.ts";
 import type { Kubelet } from "../world/kubelet.ts";
-import { isConnected, type Machine, OUT_OF_SERVICE } from "../world/machine.ts";
+import { type Machine, OUT_OF_SERVICE } from "../world/machine.ts";
 import type { World } from "../world/world.ts";
 
 export function strikeNode(world: World, fault: NodeFault): boolean {
@@ -62,9 +62,9 @@ function begin(world: World, kubelet: Kubelet, fault: NodeFault): (() => void) |
       for (const disk of machine.mounts) if (needsProvider(disk)) kubelet.lostData.add(disk);
       return NO_WAY_BACK;
     case "restart-kubelet":
-      if (!isConnected(machine)) return undefined;
+      if (machine.power !== "on" || machine.hibernating) return undefined;
       trace?.tell("person", `restarts the kubelet of ${machine.label}`);
-      kubelet.forgetUnneeded();
+      kubelet.restartBeforeUnstaging();
       return NO_WAY_BACK;
     case "taint-out-of-service": {
       const taints = [{ key: OUT_OF_SERVICE, value: "nodeshutdown", effect: "NoExecute" }];

@@ -349,4 +349,29 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     breaks: "S",
     edits: [['return awaitsId && relationOf(pair) === "reregistered";', "return false;"]],
   },
+  {
+    name: "a restarted kubelet is believed about what it never saw",
+    breaks: "S2",
+    edits: [["counted + (hasOurSpelling ? 0 : 1)", "counted"]],
+  },
+  {
+    name: "a kubelet that started without the entry is believed once a pod runs",
+    breaks: "S2",
+    edits: [['isUnknownToKubelet(pair, node) ? "untracked" : "tracked"', '"tracked"']],
+  },
+  {
+    name: "the first report of a Node that is Ready again is believed at once",
+    breaks: "S2",
+    edits: [["if (!node.kubelet.hasOurSpelling) return undefined;", "return undefined;"]],
+  },
+  {
+    name: "a pod that runs through a restart does not end the doubt",
+    breaks: "L2",
+    edits: [["return pair.pods.find((pod) => pod.started && !pod.deleting);", "return undefined;"]],
+  },
+  {
+    name: "the taint takes a disk from a kubelet that renews its Lease",
+    breaks: "S2",
+    edits: [["isSaidToBeOff(pair) && !isRefutedByKubelet(pair)", "isSaidToBeOff(pair)"]],
+  },
 ];

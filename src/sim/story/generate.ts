@@ -7,6 +7,7 @@ import { FAULTS, type FaultMaker } from "./generate-faults.ts";
 import { maybeImpostors } from "./generate-impostors.ts";
 import { PLOTS } from "./generate-plots.ts";
 import { equip, maybeNative, PROVIDER_FAULTS, PROVIDER_PLOTS } from "./generate-provider.ts";
+import { maybeRestart } from "./generate-restarts.ts";
 import { maybeSecondWriters } from "./generate-writers.ts";
 import type { Step, Story, WorkloadAction } from "./story.ts";
 
@@ -35,10 +36,9 @@ function generateBase(seed: number): Story {
     steps.push(...placeFault(dice, cluster, dice.pick(kinds), steps));
   }
   steps.push(...generateDrain(dice.fork("drain"), steps));
-  return maybeImpostors(
-    dice.fork("impostors"),
-    maybeAgents(dice.fork("agents"), { seed, ...cluster, steps: steps.sort((a, b) => a.atMs - b.atMs) }),
-  );
+  const story = { seed, ...cluster, steps: steps.sort((a, b) => a.atMs - b.atMs) };
+  const troubled = maybeRestart(dice.fork("restarts"), maybeAgents(dice.fork("agents"), story));
+  return maybeImpostors(dice.fork("impostors"), troubled);
 }
 
 function generatePlot(dice: Dice, cluster: Cluster, workload: readonly Step[], plots: typeof PLOTS): Step[] {

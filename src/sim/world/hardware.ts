@@ -49,6 +49,10 @@ export interface Machine {
   /** How many faults cut it off from the API server at present. */
   partitions: number;
   clockSkewMs: number;
+  /** How often its kubelet has registered, and whether the last time was the first since it booted. */
+  kubeletRun: { readonly starts: number; readonly isFirstOfBoot: boolean };
+  /** The first and the last of an unbroken run of Lease renewals. */
+  heartbeats?: { readonly firstMs: number; readonly lastMs: number } | undefined;
   /** Mounts with their disk still behind them. */
   readonly mounts: Set<Disk>;
 }

@@ -1,7 +1,7 @@
 import { keyOf, type Pod } from "../api/objects.ts";
 import type { Dice } from "../dice.ts";
 import { attachmentName, type Disk, needsAttachmentObject, needsProvider, needsReport } from "./disk.ts";
-import { HEARTBEAT_MS, renewLease } from "./heartbeats.ts";
+import { HEARTBEAT_MS, hasHeartbeats, renewLease } from "./heartbeats.ts";
 import { isConnected, type Machine, reportsAttached } from "./machine.ts";
 import { registerDrivers, registerNode, reportStatus } from "./node-object.ts";
 import { hasFinished } from "./pods.ts";
@@ -19,6 +19,10 @@ interface LocalDisk {
   state: "waiting" | "mounting" | "mounted" | "unmounting";
   /** Whether the API server has accepted a status that lists it in use. */
   reported: boolean;
+  /** Found in a pod's directory at a start, which spares it the wait for its `volumesAttached` entry. */
+  isReconstructed?: true;
+  /** That entry was missing at the start, so it is listed in use only while a pod needs it. */
+  isUnlisted?: boolean;
 }
 
 /** Follows the real handshake, with time passing between any two steps of it. */
@@ -32,7 +36,11 @@ export class Kubelet {
   readonly #dice: Dice;
   readonly #pods = new Map<string | undefined, LocalPod>();
   readonly #disks = new Map<Disk, LocalDisk>();
+  /** The volumes whose pods' directories have outlived a loss of power, by pod UID. */
+  readonly #leftBehind = new Map<string | undefined, ReadonlySet<Disk>>();
   #boots = 0;
+  #registeredInBoot: number | undefined;
+  #losesStaged = false;
   #registered = false;
   #syncDue = false;
   #statusDue = false;
@@ -41,7 +49,7 @@ export class Kubelet {
     this.#world = world;
     this.machine = machine;
     this.#dice = world.dice.fork(machine.id);
-    if (world.story.provider) this.#beatAfter(this.#dice.between(1, HEARTBEAT_MS));
+    if (hasHeartbeats(world.story)) this.#beatAfter(this.#dice.between(1, HEARTBEAT_MS));
   }
 
   /** A kubelet registers its Node when it starts, and never again. */
@@ -58,18 +66,16 @@ export class Kubelet {
     return this.#disks.get(disk)?.state === "mounted";
   }
 
-  /** A new process finds its volumes through its pods, and so loses track of those that are only staged. */
-  forgetUnneeded(): void {
-    const needed = this.#needed();
-    for (const disk of this.#disks.keys()) {
-      if (this.hasMounted(disk) && needsProvider(disk) && !needed.has(disk)) this.#disks.delete(disk);
-    }
+  /** A new process finds its volumes through its pods' directories, and so loses track of those that are only staged. */
+  restartBeforeUnstaging(): void {
+    this.#losesStaged = true;
     this.restart();
   }
 
   losePower(): void {
     this.lostData.clear();
     this.#boots++;
+    for (const [uid, { state, disks }] of this.#pods) if (state === "running") this.#leftBehind.set(uid, disks);
     this.#pods.clear();
     this.#disks.clear();
     this.machine.mounts.clear();
@@ -108,8 +114,10 @@ export class Kubelet {
   #syncWithApi(): void {
     if (!this.#registered) {
       this.#registered = true;
-      if (this.#world.story.provider) renewLease(this.#world, this.machine);
-      registerNode(this.#world, this.machine, this.bootId, this.#inUse());
+      if (hasHeartbeats(this.#world.story)) renewLease(this.#world, this.machine);
+      this.#reconstruct();
+      const headStartMs = this.#dice.chance(0.5) ? this.#dice.between(100, 400) : 0;
+      registerNode(this.#world, this.machine, this.bootId, this.#inUse(), headStartMs);
       this.#step(() => registerDrivers(this.#world, this.machine));
     }
     const bound = this.#world.api.store.all("pods").filter((pod) => pod.spec.nodeName === this.machine.nodeName);
@@ -119,6 +127,42 @@ export class Kubelet {
       if (local.state === "stopped") this.#pods.delete(uid);
       else this.#stop(local);
     }
+  }
+
+  #reconstruct(): void {
+    const { machine } = this;
+    const { store } = this.#world.api;
+    const isFirstOfBoot = this.#registeredInBoot !== this.#boots;
+    machine.kubeletRun = { starts: machine.kubeletRun.starts + 1, isFirstOfBoot };
+    this.#registeredInBoot = this.#boots;
+    for (const { metadata } of store.all("pods")) {
+      const disks = metadata.deletionTimestamp ? undefined : this.#leftBehind.get(metadata.uid);
+      for (const disk of disks ?? [])
+        this.#disks.set(disk, { state: "waiting", reported: false, isReconstructed: true });
+    }
+    this.#leftBehind.clear();
+    const needed = this.#needed();
+    for (const [disk, local] of this.#disks) {
+      if ((local.state === "waiting" && !local.isReconstructed) || (!isFirstOfBoot && !this.#isBootOnRecord(disk)))
+        continue;
+      const isStaged = local.state === "mounted" && !needed.has(disk) && (needsProvider(disk) || !disk.driver);
+      if (isStaged && this.#losesStaged) this.#disks.delete(disk);
+      else local.isUnlisted = !reportsAttached(store.get("nodes", machine.nodeName), disk);
+    }
+    this.#losesStaged = false;
+  }
+
+  /** The rules assume that a reboot has been noted before the kubelet starts a second time: else the two look like one. */
+  #isBootOnRecord(disk: Disk): boolean {
+    const { api, volumes } = this.#world;
+    const { nodeName } = this.machine;
+    const pvs = volumes.all.flatMap((volume) => (volume.disk === disk && volume.pvName) || []);
+    const records = [
+      api.store.get("nodes", nodeName)?.metadata.annotations?.["mooring/kubelet"],
+      api.store.get("volumeattachments", attachmentName(disk, nodeName))?.metadata.annotations?.["mooring/tracked-by"],
+      ...pvs.map((name) => api.store.get("persistentvolumes", name)?.metadata.annotations?.["mooring/holder"]),
+    ];
+    return records.every((record) => !record?.includes("boot-") || record.includes(this.bootId));
   }
 
   #syncPod(pod: Pod): void {
@@ -185,7 +229,7 @@ export class Kubelet {
       return attachment?.status?.attached === true && !attachment.metadata.deletionTimestamp;
     };
     const deviceIsThere = (): boolean => !needsProvider(disk) || disk.attachedTo.has(machine);
-    if (!isConnected(machine) || (needsReport(disk) && !entryIsThere())) return;
+    if (!isConnected(machine) || (needsReport(disk) && !local.isReconstructed && !entryIsThere())) return;
 
     // A real kubelet retries for ever. This one stops when nothing has changed since it last tried.
     const triedAt = this.#world.changesSoFar;
@@ -217,9 +261,10 @@ export class Kubelet {
   }
 
   #inUse(): string[] {
-    return [...this.#disks.keys()]
-      .filter(needsReport)
-      .map((disk) => disk.uniqueName)
+    const needed = this.#needed();
+    return [...this.#disks]
+      .filter(([disk, { isUnlisted }]) => needsReport(disk) && (!isUnlisted || needed.has(disk)))
+      .map(([disk]) => disk.uniqueName)
       .sort();
   }
 

@@ -1,4 +1,4 @@
-import type { Node } from "../api/objects.ts";
+import type { KubeObject, Node } from "../api/objects.ts";
 import type { Disk, Machine } from "./hardware.ts";
 
 export type { Machine };
@@ -13,6 +13,10 @@ export const isOffWithin = ({ power, startedAtMs }: Machine, nowMs: number, with
 export const systemUuidOf = (machine: Machine): string => `uuid-${(machine.original ?? machine).id}`;
 
 export const isReady = (node: Node): boolean => node.status.conditions?.[0]?.status === "True";
+
+/** Such a Node has registered again, and lost its lists on the way. */
+export const isYoungerThan = (node: Node, { metadata }: KubeObject): boolean =>
+  (node.metadata.creationTimestamp ?? "") > (metadata.creationTimestamp ?? "");
 
 export const isOutOfService = (node: Node): boolean =>
   node.spec.taints?.some(({ key }) => key === OUT_OF_SERVICE) ?? false;

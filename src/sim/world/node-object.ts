@@ -8,17 +8,22 @@ import type { Surroundings } from "./surroundings.ts";
 // What a kubelet writes about its machine.
 
 const KUBELET = "kubelet";
+const MANAGED = { "volumes.kubernetes.io/controller-managed-attach-detach": "true" };
 
 function readyCondition(world: Surroundings, machine: Machine): Strings[] {
   return [{ type: "Ready", status: "True", lastTransitionTime: timestamp(world.clock.wallMs() + machine.clockSkewMs) }];
 }
 
-/** A Node left by an earlier machine is taken over, with its UID, provider ID and `volumesAttached`. */
+/**
+ * A Node left by an earlier machine is taken over, with its UID, provider ID and `volumesAttached`. On a Node that is not
+ * Ready the first status may come `headStartMs` before the annotation is set back.
+ */
 export function registerNode(
   world: Surroundings,
   machine: Machine,
   bootID: string,
   volumesInUse: readonly string[],
+  headStartMs: number,
 ): void {
   const name = machine.nodeName;
   const nodeInfo = { systemUUID: systemUuidOf(machine), bootID };
@@ -27,10 +32,14 @@ export function registerNode(
 
   machine.providerId ??= existing?.spec.providerID ?? providerIdOf(world.story, machine);
   if (existing) {
-    world.api.change("nodes", name, { status }, KUBELET);
+    const reset = (): void => world.api.change("nodes", name, { metadata: { annotations: MANAGED } }, KUBELET);
+    if (isReady(existing) || headStartMs === 0) reset();
+    else world.later(headStartMs, reset);
+    const conditions = isReady(existing) ? undefined : status.conditions;
+    world.api.change("nodes", name, { status: { ...status, conditions } }, KUBELET);
     return;
   }
-  const metadata = { name, annotations: { "volumes.kubernetes.io/controller-managed-attach-detach": "true" } };
+  const metadata = { name, annotations: MANAGED };
   world.api.add("nodes", { metadata, spec: { providerID: machine.providerId }, status }, KUBELET);
 }
 

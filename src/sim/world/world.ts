@@ -116,6 +116,7 @@ export class World implements Surroundings {
       power: "on",
       partitions: 0,
       clockSkewMs: 0,
+      kubeletRun: { starts: 0, isFirstOfBoot: true },
       mounts: new Set(),
       handMounts: new Set(),
       startedAtMs: Number.NEGATIVE_INFINITY,
