@@ -120,14 +120,17 @@ export const PROVIDER_PLOTS: readonly ((dice: Dice, cluster: Cluster, cast: Cast
   },
 
   function operatorVouchesForALiveMachine(dice, cluster, { atMs, app, node, otherNode }): Step[] {
+    // Only lies that the provider can refute: any other would just need an exemption.
+    if (cluster.uncovered === node) return [];
     const downAtMs = atMs + dice.between(15 * SECOND, MINUTE);
     const forMs = dice.between(3 * MINUTE, 6 * MINUTE);
     const word = dice.pick([
       { do: "taint-out-of-service", node, forMs },
       { do: "mark-node-off", volume: firstVolumeOf(cluster, app) },
     ] as const);
+    const silence = dice.pick(["hibernate", "partition"] as const);
     return [
-      { atMs: downAtMs, do: dice.pick(["hibernate", "hibernate", "partition"] as const), node, forMs },
+      { atMs: downAtMs, do: word.do === "mark-node-off" ? silence : "hibernate", node, forMs },
       { atMs: downAtMs + dice.between(20 * SECOND, MINUTE), ...word },
       ...(dice.chance(0.5) ? [{ atMs: downAtMs + MINUTE, do: "delete-node", node } as const] : []),
       { atMs: downAtMs + MINUTE, do: "run", app, node: otherNode },
