@@ -1,5 +1,5 @@
+import { coversNothing, unansweredDisk, unansweredLines, unansweredMachine } from "../core/findings/unanswered.ts";
 import type { DiskReading, PowerReading } from "../core/provider.ts";
-import { coversNothing, unansweredDisk, unansweredLines, unansweredMachine } from "../doctor/unanswered.ts";
 import type { Provider } from "../engine/ports.ts";
 
 const NO_ANSWER_YET: DiskReading = { state: "unknown", detail: "no answer in time", isUnread: true };

@@ -1,11 +1,12 @@
 // What a verdict on one disk depends on and was not read: a kind of object, or the provider's answer.
+
+import { type Unanswered, unansweredDisk, unansweredMachine } from "../../core/findings/unanswered.ts";
 import { isRecorded } from "../../core/rules/holding.ts";
 import { isMachineOff, nextPowerReadingAt } from "../../core/rules/power.ts";
 import type { Pair } from "../../core/rules/situation.ts";
 import type { IntakeResource } from "../../dump/intake.ts";
 import { UNREAD } from "../snapshot/clouds.ts";
 import { isWaiting } from "../snapshot/snapshot.ts";
-import { type Unanswered, unansweredDisk, unansweredMachine } from "../unanswered.ts";
 import type { PairChecks } from "./pairs.ts";
 import type { DiskSurvey, Surveyor } from "./survey.ts";
 

@@ -1,7 +1,7 @@
+import { coversNothing, unansweredLines } from "../../core/findings/unanswered.ts";
 import type { IntakeResource } from "../../dump/intake.ts";
 import type { Examination } from "../checks/examine.ts";
 import { namespaceOf, type Snapshot } from "../snapshot/snapshot.ts";
-import { coversNothing, unansweredLines } from "../unanswered.ts";
 import { count, someOf } from "./advice.ts";
 import { FULL_DUMP } from "./commands.ts";
 

@@ -1,6 +1,5 @@
 // What a provider was asked and did not say, in the same words for doctor and for repair.
-import type { DiskReading, PowerReading } from "../core/provider.ts";
-import { count } from "./words/advice.ts";
+import type { DiskReading, PowerReading } from "../provider.ts";
 
 export interface Unanswered {
   readonly about: "disk" | "machine";
@@ -38,6 +37,7 @@ export function unansweredLines(all: readonly Unanswered[]): readonly string[] {
   return (["disk", "machine"] as const).flatMap((about) => {
     const some = all.filter((one) => one.about === about);
     const first = some.find(({ isSerious }) => isSerious) ?? some[0];
-    return first ? `${count(new Set(some.map(({ key }) => key)).size, about)} at the provider: ${first.why}` : [];
+    const { size } = new Set(some.map(({ key }) => key));
+    return first ? `${size} ${about}${size === 1 ? "" : "s"} at the provider: ${first.why}` : [];
   });
 }
