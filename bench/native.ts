@@ -1,6 +1,6 @@
-import { openAws } from "../src/storage/aws/provider.ts";
-import { openGce } from "../src/storage/gce/provider.ts";
-import { systemClock } from "../src/system/clock.ts";
+import { openAws } from "../src/adapters/aws/provider.ts";
+import { systemClock } from "../src/adapters/clock.ts";
+import { openGce } from "../src/adapters/gce/provider.ts";
 import { sleep } from "../test/lab/wait.ts";
 import { Ec2Server, ec2Ids } from "../test/providers/ec2-server.ts";
 import { GceServer, gceIds } from "../test/providers/gce-server.ts";

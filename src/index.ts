@@ -1,11 +1,11 @@
-import { diagnoseObjects } from "./doctor/diagnose.ts";
-import type { DiagnoseOptions, Report } from "./doctor/report.ts";
-import type { DrainResult } from "./drain/events.ts";
-import type { DrainOptions } from "./drain/options.ts";
+import { diagnoseObjects } from "./commands/doctor/diagnose.ts";
+import type { DrainResult } from "./commands/drain/events.ts";
+import type { DrainOptions } from "./commands/drain/options.ts";
+import type { DiagnoseOptions, Report } from "./snapshot/checks/report.ts";
 
-export type { DiagnoseOptions, Report, ReportedFinding } from "./doctor/report.ts";
-export { DrainError, type DrainEvent, type DrainResult } from "./drain/events.ts";
-export type { DrainOptions } from "./drain/options.ts";
+export { DrainError, type DrainEvent, type DrainResult } from "./commands/drain/events.ts";
+export type { DrainOptions } from "./commands/drain/options.ts";
+export type { DiagnoseOptions, Report, ReportedFinding } from "./snapshot/checks/report.ts";
 
 /**
  * Says which volumes are stuck and why, as `mooring doctor -o json` does. It reads no clock, file or network, and
@@ -23,5 +23,5 @@ export function diagnose(objects: Iterable<unknown>, options: DiagnoseOptions = 
  * stays, so that the machines are safe to delete. Anything less, an abort too, rejects with a `DrainError`.
  */
 export async function drain(options: DrainOptions): Promise<DrainResult> {
-  return (await import("./system/drain.ts")).drainOrReject(options);
+  return (await import("./commands/drain/connect.ts")).drainOrReject(options);
 }

@@ -1,9 +1,9 @@
 import { expect, onTestFinished } from "vitest";
-import { OWN_TAINT } from "../src/core/cluster/records.ts";
-import { HttpTransport } from "../src/kube/http/http-transport.ts";
-import { loadClusterAccess } from "../src/kube/http/kubeconfig.ts";
-import { POD_LIST } from "../src/kube/http/pod-list.ts";
-import { identify, parsePod } from "../src/kube/parse.ts";
+import { HttpTransport } from "../src/adapters/kube/http/http-transport.ts";
+import { loadClusterAccess } from "../src/adapters/kube/http/kubeconfig.ts";
+import { POD_LIST } from "../src/adapters/kube/http/pod-list.ts";
+import { identify, parsePod } from "../src/adapters/kube/parse.ts";
+import { OWN_TAINT } from "../src/core/facts/records.ts";
 import { podSpec } from "./lab/cluster.ts";
 import { test } from "./lab/fixture.ts";
 import { inParallel } from "./lab/wait.ts";

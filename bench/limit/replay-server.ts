@@ -5,8 +5,8 @@ import { writeFileSync } from "node:fs";
 import { createSecureServer, type Http2ServerRequest, type Http2ServerResponse, type Http2Session } from "node:http2";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import { newAuthority } from "../../src/kube/http/testing/authority.ts";
 import { mergePatch } from "../../src/sim/api/json.ts";
+import { newAuthority } from "../../test/support/http/authority.ts";
 import { listedPod, podList } from "./pod-protobuf.ts";
 
 export interface Stored {

@@ -1,7 +1,7 @@
 // Ends a command that cannot go on, with a code that no script can take for a verdict.
 import { fstatSync, writeFileSync } from "node:fs";
 import { inspect } from "node:util";
-import { failureCodeOf } from "./exit.ts";
+import { failureCodeOf } from "../commands/shared/exit.ts";
 
 /** These give no verdict, and their code 2 would tell a supervisor that a setting is wrong. */
 const SERVICES = ["controller", "attacher", "guard"];

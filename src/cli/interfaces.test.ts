@@ -2,14 +2,14 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { ANNOTATION, OWN_TAINT } from "../core/cluster/records.ts";
-import { FINDING_CODES } from "../core/finding.ts";
-import { GROUNDS } from "../core/ground.ts";
-import { REPAIRS } from "../core/repairs.ts";
+import { Exit, VERDICT_EXITS } from "../commands/shared/exit.ts";
+import { Metrics } from "../commands/shared/metrics.ts";
+import { REPAIRS } from "../core/attachment/repairs.ts";
+import { GROUNDS } from "../core/evidence/ground.ts";
+import { ANNOTATION, OWN_TAINT } from "../core/facts/records.ts";
+import { FINDING_CODES } from "../core/findings/finding.ts";
 import { attacherFinalizer, attacherLeaseName } from "../core/volumes/names.ts";
 import * as library from "../index.ts";
-import { Exit, VERDICT_EXITS } from "./exit.ts";
-import { Metrics } from "./metrics.ts";
 import { runCommandLine } from "./program.ts";
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");

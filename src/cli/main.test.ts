@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { matchesLockFile, ROOT } from "../../scripts/install.js";
 import { publish } from "../../scripts/publish.js";
-import { authority, base64, folderWith, kubeconfigText, startServer } from "../kube/http/testing/rig.ts";
+import { authority, base64, folderWith, kubeconfigText, startServer } from "../../test/support/http/rig.ts";
 
 // A copy of the build, away from node_modules and the sources.
 const copy = mkdtempSync(join(tmpdir(), "mooring-dist-"));

@@ -12,14 +12,15 @@ const exitCode = await runCommandLine(process.argv.slice(2), {
   env: process.env,
   out,
   err,
-  serve: async (settings) => (await import("./serve.ts")).serve(settings, err),
-  repair: async (flags) => (await import("./repair.ts")).repair(flags, out, err),
-  demo: async (incident) => (await import("./demo.ts")).demo(incident, out),
-  doctor: async (flags) => (await import("./doctor.ts")).doctor(flags, { out, err }),
-  explain: async (object, name, flags) => (await import("./explain.ts")).explain(object, name, flags, { out, err }),
-  drain: async (nodes, flags) => (await import("./drain.ts")).drain(nodes, flags, { out, err }),
-  agent: async (flags) => (await import("./agent.ts")).agent(flags, { out, err }),
-  dump: async (flags) => (await import("./dump.ts")).dump(flags, err),
+  serve: async (settings) => (await import("../commands/serve/command.ts")).serve(settings, err),
+  repair: async (flags) => (await import("../commands/repair/command.ts")).repair(flags, out, err),
+  demo: async (incident) => (await import("../commands/demo/command.ts")).demo(incident, out),
+  doctor: async (flags) => (await import("../commands/doctor/command.ts")).doctor(flags, { out, err }),
+  explain: async (object, name, flags) =>
+    (await import("../commands/explain/command.ts")).explain(object, name, flags, { out, err }),
+  drain: async (nodes, flags) => (await import("../commands/drain/command.ts")).drain(nodes, flags, { out, err }),
+  agent: async (flags) => (await import("../commands/agent/command.ts")).agent(flags, { out, err }),
+  dump: async (flags) => (await import("../commands/dump/command.ts")).dump(flags, err),
 });
 
 // Once the output is through, nothing that still lingers, such as a name lookup, may keep an ended process alive.

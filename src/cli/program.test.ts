@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { describe, expect, test } from "vitest";
-import { folderWith } from "../kube/http/testing/rig.ts";
-import { ATTACHER_DEFAULTS, CONTROLLER_DEFAULTS } from "../runtime/options.ts";
-import { addAttacherFlags, addControllerFlags } from "./flags.ts";
+import { folderWith } from "../../test/support/http/rig.ts";
+import { addAttacherFlags, addControllerFlags } from "../commands/serve/flags.ts";
+import { ownNamespace } from "../commands/serve/settings.ts";
+import { ATTACHER_DEFAULTS, CONTROLLER_DEFAULTS } from "../controller/process/options.ts";
 import { runCommandLine } from "./program.ts";
-import { ownNamespace } from "./settings.ts";
 
 async function cli(line, env = { POD_NAMESPACE: "storage" }) {
   const seen = { out: "", err: "" };

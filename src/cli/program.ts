@@ -1,17 +1,22 @@
 import { Argument, Command, CommanderError, Help } from "commander";
-import { escapeControls } from "../report/text.ts";
-import { VERSION } from "../system/version.ts";
-import { type AgentFlags, addAgentFlags } from "./agent-flags.ts";
+import { type AgentFlags, addAgentFlags } from "../commands/agent/flags.ts";
+import { addDoctorFlags, addExplainFlags, type DoctorFlags, type LookFlags } from "../commands/doctor/flags.ts";
+import { addDrainFlags, type DrainFlags, fromKubectlSyntax } from "../commands/drain/flags.ts";
+import { addDumpFlags, type DumpFlags } from "../commands/dump/flags.ts";
+import { addRepairFlags, type RepairFlags } from "../commands/repair/flags.ts";
+import {
+  type AttacherFlags,
+  addAttacherFlags,
+  addControllerFlags,
+  type ControllerFlags,
+} from "../commands/serve/flags.ts";
+import { addGuardFlags, GUARD_NOTES, type GuardFlags } from "../commands/serve/guard-flags.ts";
+import { attacherSettings, controllerSettings, guardSettings, type Settings } from "../commands/serve/settings.ts";
+import { Exit, failureCodeOf, UsageError } from "../commands/shared/exit.ts";
+import { escapeControls } from "../util/text.ts";
+import { VERSION } from "../util/version.ts";
 import { completionScript, SHELLS, type Shell } from "./completion.ts";
-import { addDoctorFlags, addExplainFlags, type DoctorFlags, type LookFlags } from "./doctor-flags.ts";
-import { addDrainFlags, type DrainFlags, fromKubectlSyntax } from "./drain-flags.ts";
-import { addDumpFlags, type DumpFlags } from "./dump-flags.ts";
-import { Exit, failureCodeOf, UsageError } from "./exit.ts";
-import { type AttacherFlags, addAttacherFlags, addControllerFlags, type ControllerFlags } from "./flags.ts";
 import { fromGoSyntax } from "./go-flags.ts";
-import { addGuardFlags, GUARD_NOTES, type GuardFlags } from "./guard-flags.ts";
-import { addRepairFlags, type RepairFlags } from "./repair-flags.ts";
-import { attacherSettings, controllerSettings, guardSettings, type Settings } from "./settings.ts";
 
 /** What the commands do, each giving an exit code, and where they print. */
 export interface Host {

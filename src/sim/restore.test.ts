@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { RESTORED } from "../kube/fresh-starts.ts";
+import { RESTORED } from "../adapters/kube/fresh-starts.ts";
 import { runStory } from "./runner/run-story.ts";
 
 const DRIVER = "disk.example.com";

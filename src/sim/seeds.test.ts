@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { GROUNDS } from "../core/ground.ts";
+import { GROUNDS } from "../core/evidence/ground.ts";
 import { simulate } from "./runner/command.ts";
 import { FAULTS } from "./story/generate-faults.ts";
 import { PROVIDER_FAULTS } from "./story/generate-provider.ts";

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import type { ApiTransport } from "../../src/kube/transport.ts";
+import type { ApiTransport } from "../../src/adapters/kube/transport.ts";
 import { at, SERVERS } from "./servers.ts";
 
 // Everything that the simulator's API server claims about the real one, asked of both.

@@ -1,6 +1,6 @@
-import { HttpTransport } from "../../src/kube/http/http-transport.ts";
-import { loadClusterAccess } from "../../src/kube/http/kubeconfig.ts";
-import type { ApiRequest, ApiTarget, ApiTransport } from "../../src/kube/transport.ts";
+import { HttpTransport } from "../../src/adapters/kube/http/http-transport.ts";
+import { loadClusterAccess } from "../../src/adapters/kube/http/kubeconfig.ts";
+import type { ApiRequest, ApiTarget, ApiTransport } from "../../src/adapters/kube/transport.ts";
 import { directTransport } from "../../src/sim/api/direct-transport.ts";
 import { ApiServer } from "../../src/sim/api/server.ts";
 import { emptyControlPlane, labAvailable } from "../lab/shared-plane.ts";

@@ -3,8 +3,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { folderOf, sample, samplePath } from "../../src/dump/testing/rig.ts";
 import { freePort } from "../lab/processes.ts";
+import { folderOf, sample, samplePath } from "../support/dumps/rig.ts";
 import { mooring, reportOf } from "./mooring.ts";
 
 const SAMPLE = samplePath("cluster-dump.yaml");

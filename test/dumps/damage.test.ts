@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import yaml from "js-yaml";
 import { describe, expect, test } from "vitest";
-import { folderOf, sample } from "../../src/dump/testing/rig.ts";
+import { folderOf, sample } from "../support/dumps/rig.ts";
 import { mooring, reportOf } from "./mooring.ts";
 
 const LIST = sample("cluster-dump.yaml");

@@ -3,14 +3,14 @@ import { execFileSync } from "node:child_process";
 import { dirname, join } from "node:path";
 import yaml from "js-yaml";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { readLive } from "../../src/dump/read-live.ts";
-import { collect, folderOf, read, readPaths, sample, scopes } from "../../src/dump/testing/rig.ts";
-import { HttpTransport } from "../../src/kube/http/http-transport.ts";
-import { loadClusterAccess } from "../../src/kube/http/kubeconfig.ts";
+import { HttpTransport } from "../../src/adapters/kube/http/http-transport.ts";
+import { loadClusterAccess } from "../../src/adapters/kube/http/kubeconfig.ts";
+import { readLive } from "../../src/snapshot/read-live.ts";
 import { collectionPath } from "../lab/api.ts";
 import type { ControlPlane } from "../lab/control-plane.ts";
 import { findOnPath } from "../lab/programs.ts";
 import { emptyControlPlane, labAvailable } from "../lab/shared-plane.ts";
+import { collect, folderOf, read, readPaths, sample, scopes } from "../support/dumps/rig.ts";
 import { mooring, reportOf } from "./mooring.ts";
 
 const KINDS = "nodes,pods,persistentvolumeclaims,persistentvolumes,volumeattachments,csinodes,csidrivers,events";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Code, isInUseError, isNodeFull, isRealAnswer } from "../../src/core/calls.ts";
+import { Code, isInUseError, isNodeFull, isRealAnswer } from "../../src/core/attachment/calls.ts";
 import { codeOfMessage } from "../../src/core/findings/causes.ts";
 import { until } from "../lab/wait.ts";
 import { NEVER } from "../providers/cloud-server.ts";

@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
-import type { Clock } from "../../src/engine/ports.ts";
-import { systemClock } from "../../src/system/clock.ts";
+import { systemClock } from "../../src/adapters/clock.ts";
+import type { Clock } from "../../src/controller/ports/world.ts";
 import type { CloudServer } from "../providers/cloud-server.ts";
 import { type Cloud, PATIENT, startCloud } from "../providers/rig.ts";
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Code } from "../../src/core/calls.ts";
+import { Code } from "../../src/core/attachment/calls.ts";
 import { AWS_SECRETS, ec2Ids } from "./ec2-server.ts";
 import { ec2Error } from "./ec2-xml.ts";
 import { scratch } from "./fence-rig.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Code, isRealAnswer } from "../../src/core/calls.ts";
+import { Code, isRealAnswer } from "../../src/core/attachment/calls.ts";
 import { GroundTruth } from "../lab/ground-truth.ts";
 import { until } from "../lab/wait.ts";
 import { NEVER } from "./cloud-server.ts";

@@ -2,10 +2,10 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { createServer } from "node:https";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { newAuthority } from "../../src/kube/http/testing/authority.ts";
-import { parseMapping } from "../../src/storage/fence-agent/mapping.ts";
+import { parseMapping } from "../../src/adapters/fence-agent/mapping.ts";
 import { needFenceAgent } from "../lab/optional-programs.ts";
 import { until } from "../lab/wait.ts";
+import { newAuthority } from "../support/http/authority.ts";
 import { scratch, scriptedAgent, startFence } from "./fence-rig.ts";
 import { BRIEF, PATIENT, useEnv } from "./rig.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { parseMapping } from "../../src/storage/fence-agent/mapping.ts";
-import { describeAgent } from "../../src/storage/fence-agent/provider.ts";
-import { systemClock } from "../../src/system/clock.ts";
+import { systemClock } from "../../src/adapters/clock.ts";
+import { parseMapping } from "../../src/adapters/fence-agent/mapping.ts";
+import { describeAgent } from "../../src/adapters/fence-agent/provider.ts";
 import { needFenceAgent } from "../lab/optional-programs.ts";
 import { scriptedAgent, startFence } from "./fence-rig.ts";
 import { PATIENT } from "./rig.ts";

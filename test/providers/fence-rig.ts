@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { EVERY_NODE_BY_NAME, type Mapping } from "../../src/storage/fence-agent/mapping.ts";
-import { UNDESCRIBED } from "../../src/storage/fence-agent/metadata.ts";
-import { openFenceAgent } from "../../src/storage/fence-agent/provider.ts";
+import { EVERY_NODE_BY_NAME, type Mapping } from "../../src/adapters/fence-agent/mapping.ts";
+import { UNDESCRIBED } from "../../src/adapters/fence-agent/metadata.ts";
+import { openFenceAgent } from "../../src/adapters/fence-agent/provider.ts";
 import { scratchDirectory } from "../lab/processes.ts";
 import { surroundings } from "./rig.ts";
 

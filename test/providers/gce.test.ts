@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Code } from "../../src/core/calls.ts";
+import { Code } from "../../src/core/attachment/calls.ts";
 import { until } from "../lab/wait.ts";
 import { scratch } from "./fence-rig.ts";
 import { gceError } from "./gce-json.ts";

@@ -1,6 +1,6 @@
 import * as ec2 from "@aws-sdk/client-ec2";
 import { expect, onTestFinished, test } from "vitest";
-import { Code } from "../../src/core/calls.ts";
+import { Code } from "../../src/core/attachment/calls.ts";
 import { needMoto } from "../lab/optional-programs.ts";
 import { freePort, Program } from "../lab/processes.ts";
 import { until } from "../lab/wait.ts";

@@ -1,9 +1,9 @@
 import { onTestFinished, vi } from "vitest";
-import type { Clock, Provider, ProviderDisks } from "../../src/engine/ports.ts";
-import { openAws } from "../../src/storage/aws/provider.ts";
-import { openAzure } from "../../src/storage/azure/provider.ts";
-import { openGce } from "../../src/storage/gce/provider.ts";
-import { systemClock } from "../../src/system/clock.ts";
+import { openAws } from "../../src/adapters/aws/provider.ts";
+import { openAzure } from "../../src/adapters/azure/provider.ts";
+import { systemClock } from "../../src/adapters/clock.ts";
+import { openGce } from "../../src/adapters/gce/provider.ts";
+import type { Clock, Provider, ProviderDisks } from "../../src/controller/ports/world.ts";
 import { PATIENCE_MS } from "../lab/wait.ts";
 import { AZURE_SECRETS, AzureServer, azureIds } from "./azure-server.ts";
 import type { CloudServer } from "./cloud-server.ts";

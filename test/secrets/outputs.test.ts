@@ -2,11 +2,11 @@
 import { status } from "@grpc/grpc-js";
 import yaml from "js-yaml";
 import { expect } from "vitest";
-import { sample } from "../../src/dump/testing/rig.ts";
-import { folderWith, kubeconfigText, startServer } from "../../src/kube/http/testing/rig.ts";
 import { mooring } from "../dumps/mooring.ts";
 import { test } from "../lab/fixture.ts";
 import { Mooring } from "../lab/mooring.ts";
+import { sample } from "../support/dumps/rig.ts";
+import { folderWith, kubeconfigText, startServer } from "../support/http/rig.ts";
 import { CREDENTIAL, DIAGNOSIS, LEAKY } from "./leaky.ts";
 
 const named = (items, name) => items.find(({ metadata }) => metadata.name === name);

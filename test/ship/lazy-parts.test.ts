@@ -11,8 +11,6 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { afterAll, beforeAll, expect, inject, onTestFinished } from "vitest";
-import { samplePath } from "../../src/dump/testing/rig.ts";
-import { authority, folderWith, kubeconfigText, listen as listenOnTcp } from "../../src/kube/http/testing/rig.ts";
 import { test } from "../lab/fixture.ts";
 import { Mooring } from "../lab/mooring.ts";
 import { freePort } from "../lab/processes.ts";
@@ -20,6 +18,8 @@ import { projectFile } from "../lab/programs.ts";
 import { AWS_SECRETS } from "../providers/ec2-server.ts";
 import { labWorld } from "../providers/lab-world.ts";
 import { AWS, AZURE, GCE } from "../providers/rig.ts";
+import { samplePath } from "../support/dumps/rig.ts";
+import { authority, folderWith, kubeconfigText, listen as listenOnTcp } from "../support/http/rig.ts";
 
 const work = mkdtempSync(join(tmpdir(), "mooring-packed-"));
 afterAll(() => rmSync(work, { recursive: true }));

@@ -1,8 +1,8 @@
 // What every explanation is made of.
 
-import type { Finding, FindingCode } from "../finding.ts";
-import { isMounted } from "../rules/mounts.ts";
-import type { Pair } from "../rules/situation.ts";
+import type { Pair } from "../attachment/placement.ts";
+import { isMounted } from "../evidence/mounts.ts";
+import type { Finding, FindingCode } from "./finding.ts";
 
 export type Explanation = Pick<Finding, "summary" | "evidence" | "remedy">;
 

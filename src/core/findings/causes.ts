@@ -1,28 +1,28 @@
 // Why a pair is not where it should be. A pod that waits for another node is explained by the pair that holds the disk.
 
-import { type CallError, Code, codeInMessage, isInUseError, isNodeFull, isThrottled } from "../calls.ts";
-import type { AttachmentFacts } from "../cluster/facts.ts";
-import { FINDING_SIGNS } from "../error-signs.ts";
-import type { FindingCode } from "../finding.ts";
-import { attachObstacle } from "../plans/attach-calls.ts";
-import { detachObstacle } from "../plans/detach-calls.ts";
-import { guardGround } from "../plans/guard.ts";
-import { mayBegin } from "../plans/keep.ts";
-import { isOurMachine } from "../plans/orphans.ts";
-import { isPhantom } from "../plans/verify.ts";
-import { isRefutedByKubelet } from "../rules/grounds.ts";
-import { isRecorded, isWanted, mayHold, podsKeptWaiting, rivalMayHold, wasOffered } from "../rules/holding.ts";
-import { hasOtherNodeId, mayBeClone, relationOf } from "../rules/machine.ts";
-import { isMachineOff } from "../rules/power.ts";
-import { isSeenTwice, readingsAgree } from "../rules/readings.ts";
-import { hasTwinInUse, releaseGround, twinInTheWay } from "../rules/releasing.ts";
-import type { Pair } from "../rules/situation.ts";
+import { type CallError, Code, codeInMessage, isInUseError, isNodeFull, isThrottled } from "../attachment/calls.ts";
+import { isRecorded, isWanted, mayHold, podsKeptWaiting, rivalMayHold, wasOffered } from "../attachment/holding.ts";
+import type { Pair } from "../attachment/placement.ts";
+import { attachObstacle } from "../attachment/plans/attach-calls.ts";
+import { detachObstacle } from "../attachment/plans/detach-calls.ts";
+import { guardGround } from "../attachment/plans/guard.ts";
+import { mayBegin } from "../attachment/plans/keep.ts";
+import { isOurMachine } from "../attachment/plans/orphans.ts";
+import { isPhantom } from "../attachment/plans/verify.ts";
+import { hasTwinInUse, releaseGround, twinInTheWay } from "../attachment/releasing.ts";
+import { isRefutedByKubelet } from "../evidence/grounds.ts";
+import { hasOtherNodeId, mayBeClone, relationOf } from "../evidence/machine.ts";
+import { isMachineOff } from "../evidence/power.ts";
+import { isSeenTwice, readingsAgree } from "../evidence/readings.ts";
+import type { AttachmentFacts } from "../facts/objects.ts";
 import type { Cause } from "./cause.ts";
+import { FINDING_SIGNS } from "./error-signs.ts";
 import { failedCall } from "./explain-errors.ts";
 import { nodeAlive } from "./explain-kubelets.ts";
 import { downWithoutDriver, machineUnaccounted, machineUnidentified } from "./explain-machines.ts";
 import { stillMounted } from "./explain-mounts.ts";
 import * as explain from "./explanations.ts";
+import type { FindingCode } from "./finding.ts";
 
 export function causeOf(pair: Pair): Cause | undefined {
   if (pair.policy.mode === "attacher") return attacherCause(pair);

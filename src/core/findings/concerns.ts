@@ -1,11 +1,11 @@
-import type { PodFacts } from "../cluster/facts.ts";
-import type { VolumeFacts } from "../cluster/pair-facts.ts";
-import type { Finding, FindingCode } from "../finding.ts";
-import { podsKeptWaiting } from "../rules/holding.ts";
-import type { Pair } from "../rules/situation.ts";
+import { podsKeptWaiting } from "../attachment/holding.ts";
+import type { Pair } from "../attachment/placement.ts";
+import type { PodFacts } from "../facts/objects.ts";
+import type { VolumeFacts } from "../facts/placement-facts.ts";
 import type { Cause } from "./cause.ts";
 import { causeOf } from "./causes.ts";
 import { abandonedAttach, lostDisk } from "./explanations.ts";
+import type { Finding, FindingCode } from "./finding.ts";
 
 /** Something that is not as it should be. It becomes a finding if it outlasts a normal operation. */
 export interface Concern {

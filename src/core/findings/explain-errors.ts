@@ -1,13 +1,13 @@
 // The words for a call that failed.
 
-import { type CallError, Code, describeError } from "../calls.ts";
-import { ANNOTATION } from "../cluster/records.ts";
-import type { FindingCode } from "../finding.ts";
-import { isOrphan } from "../rules/holding.ts";
-import type { Pair } from "../rules/situation.ts";
+import { type CallError, Code, describeError } from "../attachment/calls.ts";
+import { isOrphan } from "../attachment/holding.ts";
+import type { Pair } from "../attachment/placement.ts";
+import { ANNOTATION } from "../facts/records.ts";
 import { AT_ONCE, BRIEFLY_MS, type Cause, cause, DISK_GONE_REMEDY } from "./cause.ts";
 import { wrongListingRemedy } from "./explain-listings.ts";
 import { vouchCommand } from "./explain-machines.ts";
+import type { FindingCode } from "./finding.ts";
 import { quoted } from "./shell.ts";
 
 function remedyForError(pair: Pair, code: FindingCode, error: CallError): string {

@@ -1,8 +1,9 @@
 // The words for a kubelet that contradicts an operator, and for one that cannot speak for a mount.
-import type { NodeFacts } from "../cluster/facts.ts";
-import { ANNOTATION } from "../cluster/records.ts";
-import { isUnknownToKubelet } from "../rules/forgetting.ts";
-import type { Pair } from "../rules/situation.ts";
+
+import type { Pair } from "../attachment/placement.ts";
+import { isUnknownToKubelet } from "../evidence/forgetting.ts";
+import type { NodeFacts } from "../facts/objects.ts";
+import { ANNOTATION } from "../facts/records.ts";
 import { BRIEFLY_MS, type Cause, cause, OPERATION_MS } from "./cause.ts";
 import { quoted } from "./shell.ts";
 

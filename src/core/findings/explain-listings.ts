@@ -1,5 +1,5 @@
-import { ANNOTATION } from "../cluster/records.ts";
-import type { Pair } from "../rules/situation.ts";
+import type { Pair } from "../attachment/placement.ts";
+import { ANNOTATION } from "../facts/records.ts";
 import { quoted } from "./shell.ts";
 
 /** What to do if a driver's listing is wrong about the orphan's machine, after a space. Empty for a cloud's. */

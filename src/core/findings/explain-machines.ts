@@ -1,16 +1,16 @@
 // The words for a machine that may still have the volume.
 
-import { isTaintedByAzure } from "../clouds/azure-taints.ts";
-import { failoverAdvice } from "../clouds/detect.ts";
-import { ANNOTATION } from "../cluster/records.ts";
-import { AWAITING_STOCK } from "../plans/guard.ts";
-import { doubtAboutEntry, subjectOf } from "../rules/fence-entries.ts";
-import { timerCovers, timerEndsAt } from "../rules/grounds.ts";
-import { isWanted } from "../rules/holding.ts";
-import { recordedMachine } from "../rules/machine.ts";
-import { isMachineOff } from "../rules/power.ts";
-import { refutationOf } from "../rules/refutation.ts";
-import type { Pair } from "../rules/situation.ts";
+import { isWanted } from "../attachment/holding.ts";
+import type { Pair } from "../attachment/placement.ts";
+import { AWAITING_STOCK } from "../attachment/plans/guard.ts";
+import { isTaintedByAzure } from "../evidence/clouds/azure-taints.ts";
+import { failoverAdvice } from "../evidence/clouds/detect.ts";
+import { doubtAboutEntry, subjectOf } from "../evidence/fence-entries.ts";
+import { timerCovers, timerEndsAt } from "../evidence/grounds.ts";
+import { recordedMachine } from "../evidence/machine.ts";
+import { isMachineOff } from "../evidence/power.ts";
+import { refutationOf } from "../evidence/refutation.ts";
+import { ANNOTATION } from "../facts/records.ts";
 import { OUT_OF_SERVICE_TAINT } from "../volumes/names.ts";
 import { BRIEFLY_MS, type Cause, cause, OPERATION_MS } from "./cause.ts";
 import { quoted } from "./shell.ts";

@@ -1,10 +1,10 @@
 // The words for a volume that no pod wants and its machine still has mounted.
 
-import { EMPTY_MOUNT_REPORT } from "../cluster/mount-report.ts";
-import { ANNOTATION } from "../cluster/records.ts";
-import { mayBeForgotten } from "../rules/forgetting.ts";
-import { isKeptByOldReport, troubleWith } from "../rules/mounts.ts";
-import type { Pair } from "../rules/situation.ts";
+import type { Pair } from "../attachment/placement.ts";
+import { mayBeForgotten } from "../evidence/forgetting.ts";
+import { isKeptByOldReport, troubleWith } from "../evidence/mounts.ts";
+import { EMPTY_MOUNT_REPORT } from "../facts/mount-report.ts";
+import { ANNOTATION } from "../facts/records.ts";
 import { AT_ONCE, type Cause, cause, UNMOUNT_MS } from "./cause.ts";
 import { forgottenMount } from "./explain-kubelets.ts";
 import { quoted } from "./shell.ts";

@@ -1,12 +1,11 @@
 // The words of each finding. They also reach pods' events, so they name no pod.
 
-import type { PvFacts } from "../cluster/facts.ts";
-import { ANNOTATION } from "../cluster/records.ts";
-import type { FindingCode } from "../finding.ts";
-import { mayGiveUpAttach } from "../plans/detach-calls.ts";
-import { isRecorded, isWanted } from "../rules/holding.ts";
-import { currentNodeId } from "../rules/machine.ts";
-import type { Pair } from "../rules/situation.ts";
+import { isRecorded, isWanted } from "../attachment/holding.ts";
+import type { Pair } from "../attachment/placement.ts";
+import { mayGiveUpAttach } from "../attachment/plans/detach-calls.ts";
+import { currentNodeId } from "../evidence/machine.ts";
+import type { PvFacts } from "../facts/objects.ts";
+import { ANNOTATION } from "../facts/records.ts";
 import { FLEX_PLUGIN_PREFIX } from "../volumes/sources.ts";
 import {
   AT_ONCE,
@@ -19,6 +18,7 @@ import {
   UNMOUNT_MS,
 } from "./cause.ts";
 import { wrongListingRemedy } from "./explain-listings.ts";
+import type { FindingCode } from "./finding.ts";
 import { quoted } from "./shell.ts";
 
 export function orphan(pair: Pair, nodeId: string): Cause {

@@ -1,7 +1,7 @@
-import type { PodFacts } from "../cluster/facts.ts";
-import type { Want } from "../cluster/pair-facts.ts";
-import { isOrphan, isRecorded } from "../rules/holding.ts";
-import type { Pair } from "../rules/situation.ts";
+import { isOrphan, isRecorded } from "../attachment/holding.ts";
+import type { Pair } from "../attachment/placement.ts";
+import type { PodFacts } from "../facts/objects.ts";
+import type { Want } from "../facts/placement-facts.ts";
 
 /** An Event. Where Kubernetes has the same one, the reason and the start of the message are its own: alerts match on them. */
 export interface Notice {

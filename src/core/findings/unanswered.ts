@@ -1,5 +1,5 @@
 // What a provider was asked and did not say, in the same words for doctor and for repair.
-import type { DiskReading, PowerReading } from "../provider.ts";
+import type { DiskReading, PowerReading } from "../evidence/provider.ts";
 
 export interface Unanswered {
   readonly about: "disk" | "machine";

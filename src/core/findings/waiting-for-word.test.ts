@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { attachment, holder, pod } from "../../testing/objects.ts";
-import { TestProcess } from "../../testing/process.ts";
+import { attachment, holder, pod } from "../../../test/support/objects.ts";
+import { TestProcess } from "../../../test/support/process.ts";
 
 const MINUTE = 60_000;
 const EC2 = "aws:///eu-west-1a/i-0123456789abcdef0";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { sha256 } from "../../testing/objects.ts";
+import { sha256 } from "../../../test/support/objects.ts";
 import { csiVolume, mayBeSameDisk, parseUniqueName } from "./identity.ts";
 import { attacherFinalizer, attacherLeaseName, attachmentName } from "./names.ts";
 

@@ -1,7 +1,8 @@
 // In-tree volumes as their CSI drivers see them. A kubelet translates for itself and hashes the result into the
 // VolumeAttachment's name, so each handle must match Kubernetes' csi-translation-lib to the letter.
-import type { StringMap } from "../driver.ts";
-import { type Fields, integer, text } from "../fields.ts";
+
+import { type Fields, integer, text } from "../facts/fields.ts";
+import type { StringMap } from "./driver.ts";
 import {
   AZURE_DISK_DRIVER,
   AZURE_FILE_DRIVER,

@@ -1,4 +1,4 @@
-import { type Fields, fields, integer, isFields, text, textMap, texts } from "../fields.ts";
+import { type Fields, fields, integer, isFields, text, textMap, texts } from "../facts/fields.ts";
 import { csiVolume, fcVolume, iscsiVolume, unusableVolume, type VolumeId } from "./identity.ts";
 import { MIGRATIONS, type SourceOwner } from "./migration.ts";
 import { RWO, type VolumeSpec } from "./spec.ts";

@@ -1,4 +1,4 @@
-import type { AttachRequest, CsiAccessMode, DriverAbilities, StringMap } from "../driver.ts";
+import type { AttachRequest, CsiAccessMode, DriverAbilities, StringMap } from "./driver.ts";
 import type { VolumeId } from "./identity.ts";
 
 /** A volume and how to attach it, the same whether it came from a PV or a pod, in-tree or CSI. */

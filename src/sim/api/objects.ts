@@ -1,4 +1,4 @@
-import type { Resource } from "../../kube/transport.ts";
+import type { Resource } from "../../adapters/kube/transport.ts";
 
 export type Strings = Readonly<Record<string, string>>;
 export type Json = Readonly<Record<string, unknown>>;

@@ -1,4 +1,4 @@
-import type { Resource } from "../../kube/transport.ts";
+import type { Resource } from "../../adapters/kube/transport.ts";
 import { mergePatch, omitEmpty, sameJson } from "./json.ts";
 import type { KubeObject, Node, VolumeAttachment } from "./objects.ts";
 

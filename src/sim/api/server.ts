@@ -1,5 +1,11 @@
-import type { Cancel, Clock } from "../../engine/ports.ts";
-import { type ApiRequest, type ApiResponse, type ApiTarget, RESOURCES, type Resource } from "../../kube/transport.ts";
+import {
+  type ApiRequest,
+  type ApiResponse,
+  type ApiTarget,
+  RESOURCES,
+  type Resource,
+} from "../../adapters/kube/transport.ts";
+import type { Cancel, Clock } from "../../controller/ports/world.ts";
 import { SECOND } from "../clock.ts";
 import { mergePatch, sameJson } from "./json.ts";
 import { type KubeObject, keyOf, type Node, type ObjectOf, type Pod, timestamp } from "./objects.ts";

@@ -1,4 +1,4 @@
-import type { ApiResponse } from "../../kube/transport.ts";
+import type { ApiResponse } from "../../adapters/kube/transport.ts";
 
 const CODES = {
   BadRequest: 400,

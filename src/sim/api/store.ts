@@ -1,4 +1,4 @@
-import { RESOURCES, type Resource } from "../../kube/transport.ts";
+import { RESOURCES, type Resource } from "../../adapters/kube/transport.ts";
 import type { Change, KubeObject, ObjectOf } from "./objects.ts";
 import { keyOf } from "./objects.ts";
 

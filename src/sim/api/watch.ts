@@ -1,5 +1,5 @@
-import type { Cancel, Clock } from "../../engine/ports.ts";
-import { type ApiTarget, RESOURCES, type WatchEvent } from "../../kube/transport.ts";
+import { type ApiTarget, RESOURCES, type WatchEvent } from "../../adapters/kube/transport.ts";
+import type { Cancel, Clock } from "../../controller/ports/world.ts";
 import { MINUTE, SECOND } from "../clock.ts";
 import type { Change, KubeObject } from "./objects.ts";
 import { parseSelector, type Selector } from "./selector.ts";

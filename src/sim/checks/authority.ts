@@ -1,4 +1,4 @@
-import type { Resource } from "../../kube/transport.ts";
+import type { Resource } from "../../adapters/kube/transport.ts";
 import type { Role } from "../story/story.ts";
 import type { Caller } from "../world/witness.ts";
 import type { Judge } from "./judge.ts";

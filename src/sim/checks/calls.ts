@@ -1,5 +1,5 @@
-import type { CallResult } from "../../engine/ports.ts";
-import type { ApiRequest } from "../../kube/transport.ts";
+import type { ApiRequest } from "../../adapters/kube/transport.ts";
+import type { CallResult } from "../../controller/ports/world.ts";
 import { MINUTE } from "../clock.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, finalizerOf, NODE_ID_ANNOTATION, needsProvider } from "../world/disk.ts";

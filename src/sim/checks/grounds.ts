@@ -1,4 +1,4 @@
-import type { Ground } from "../../core/ground.ts";
+import type { Ground } from "../../core/evidence/ground.ts";
 import { SECOND } from "../clock.ts";
 import { forceDetachAfterMs } from "../story/story.ts";
 import { isInCloud } from "../world/cloud.ts";

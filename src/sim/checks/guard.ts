@@ -1,5 +1,5 @@
-import type { Ground } from "../../core/ground.ts";
-import type { ApiRequest } from "../../kube/transport.ts";
+import type { ApiRequest } from "../../adapters/kube/transport.ts";
+import type { Ground } from "../../core/evidence/ground.ts";
 import type { VolumeAttachment } from "../api/objects.ts";
 import { MINUTE } from "../clock.ts";
 import { finalizerOf, needsProvider } from "../world/disk.ts";

@@ -1,4 +1,4 @@
-import type { Ground } from "../../core/ground.ts";
+import type { Ground } from "../../core/evidence/ground.ts";
 import type { Node, Pod, VolumeAttachment } from "../api/objects.ts";
 import { attachmentName, type Disk, NODE_ID_ANNOTATION } from "../world/disk.ts";
 import { isReady, isVouchedFor, type Machine } from "../world/machine.ts";

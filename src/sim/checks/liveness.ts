@@ -1,4 +1,4 @@
-import type { Finding, FindingCode } from "../../core/finding.ts";
+import type { Finding, FindingCode } from "../../core/findings/finding.ts";
 import type { Action } from "../story/story.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider, needsReport } from "../world/disk.ts";

@@ -1,4 +1,4 @@
-import type { FindingCode } from "../../core/finding.ts";
+import type { FindingCode } from "../../core/findings/finding.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameOf } from "../world/disk.ts";

@@ -1,4 +1,4 @@
-import type { Ground } from "../../core/ground.ts";
+import type { Ground } from "../../core/evidence/ground.ts";
 import type { VolumeAttachment } from "../api/objects.ts";
 import { MINUTE } from "../clock.ts";
 import { isCovered, isInCloud } from "../world/cloud.ts";

@@ -1,4 +1,4 @@
-import type { ApiRequest } from "../../kube/transport.ts";
+import type { ApiRequest } from "../../adapters/kube/transport.ts";
 import { keyOf, type Node, type VolumeAttachment } from "../api/objects.ts";
 import { MINUTE } from "../clock.ts";
 import { hasOwnTaint, isConnected, isVouchedFor, type Machine, systemUuidOf } from "../world/machine.ts";

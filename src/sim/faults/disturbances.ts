@@ -1,4 +1,4 @@
-import type { Resource } from "../../kube/transport.ts";
+import type { Resource } from "../../adapters/kube/transport.ts";
 import { SECOND } from "../clock.ts";
 import type { CallKind, ProviderTrouble, Role, Trap } from "../story/story.ts";
 import { formatDuration } from "../trace.ts";

@@ -1,7 +1,7 @@
-import { Code } from "../../core/calls.ts";
-import type { DetachRequest } from "../../core/driver.ts";
-import type { DiskReading, MachineClues, Power, PowerReading } from "../../core/provider.ts";
-import type { CallOptions, CallResult, Provider, ProviderDisks } from "../../engine/ports.ts";
+import type { CallOptions, CallResult, Provider, ProviderDisks } from "../../controller/ports/world.ts";
+import { Code } from "../../core/attachment/calls.ts";
+import type { DiskReading, MachineClues, Power, PowerReading } from "../../core/evidence/provider.ts";
+import type { DetachRequest } from "../../core/volumes/driver.ts";
 import { SECOND } from "../clock.ts";
 import type { DriverPlan } from "../story/story.ts";
 import { cloudDriverOf, isCovered } from "../world/cloud.ts";

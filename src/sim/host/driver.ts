@@ -1,6 +1,12 @@
-import { Code } from "../../core/calls.ts";
-import type { AttachRequest, DetachRequest, StringMap } from "../../core/driver.ts";
-import type { CallOptions, CallResult, DriverIdentity, ListedVolume, StorageDriver } from "../../engine/ports.ts";
+import type {
+  CallOptions,
+  CallResult,
+  DriverIdentity,
+  ListedVolume,
+  StorageDriver,
+} from "../../controller/ports/world.ts";
+import { Code } from "../../core/attachment/calls.ts";
+import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes/driver.ts";
 import { SECOND } from "../clock.ts";
 import type { DriverPlan, Trap } from "../story/story.ts";
 import { nodeIdOf } from "../world/disk.ts";

@@ -1,10 +1,10 @@
-import { Code } from "../../core/calls.ts";
-import type { CallResult, Clock, StorageDriver } from "../../engine/ports.ts";
-import { EbsAttacher } from "../../storage/aws/attacher.ts";
-import type { Ec2Port, Slot, VolumeLookup } from "../../storage/aws/port.ts";
-import { Deadline } from "../../storage/cloud/deadline.ts";
-import { type Attacher, type Mission, nativeDriver, WITHDRAWN } from "../../storage/cloud/native.ts";
-import { DONE, failure, type Outcome } from "../../storage/cloud/outcome.ts";
+import { EbsAttacher } from "../../adapters/aws/attacher.ts";
+import type { Ec2Port, Slot, VolumeLookup } from "../../adapters/aws/port.ts";
+import { Deadline } from "../../adapters/cloud/deadline.ts";
+import { type Attacher, type Mission, nativeDriver, WITHDRAWN } from "../../adapters/cloud/native.ts";
+import { DONE, failure, type Outcome } from "../../adapters/cloud/outcome.ts";
+import type { CallResult, Clock, StorageDriver } from "../../controller/ports/world.ts";
+import { Code } from "../../core/attachment/calls.ts";
 import { SECOND } from "../clock.ts";
 import type { DriverPlan, Trap } from "../story/story.ts";
 import type { Disk } from "../world/disk.ts";

@@ -1,4 +1,9 @@
-import { ATTACHER_DEFAULTS, CONTROLLER_DEFAULTS, GUARD_DEFAULTS, type RunOptions } from "../../runtime/options.ts";
+import {
+  ATTACHER_DEFAULTS,
+  CONTROLLER_DEFAULTS,
+  GUARD_DEFAULTS,
+  type RunOptions,
+} from "../../controller/process/options.ts";
 import { SECOND } from "../clock.ts";
 import type { Disturbances } from "../faults/disturbances.ts";
 import type { DriverPlan, Role, Story } from "../story/story.ts";

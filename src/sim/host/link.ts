@@ -1,4 +1,11 @@
-import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Watch, WatchEvent } from "../../kube/transport.ts";
+import type {
+  ApiRequest,
+  ApiResponse,
+  ApiTarget,
+  ApiTransport,
+  Watch,
+  WatchEvent,
+} from "../../adapters/kube/transport.ts";
 import { UNANSWERED } from "../api/direct-transport.ts";
 import { keyOf } from "../api/objects.ts";
 import { refusal } from "../api/status.ts";

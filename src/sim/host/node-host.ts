@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import type { DataFile, Fix, Host, HostState } from "../../node/host.ts";
-import type { Mount } from "../../node/mountinfo.ts";
+import type { DataFile, Fix, Host, HostState } from "../../adapters/linux/host.ts";
+import type { Mount } from "../../adapters/linux/mountinfo.ts";
 import { AWS, type Disk, needsProvider } from "../world/disk.ts";
 import type { Kubelet } from "../world/kubelet.ts";
 import type { World } from "../world/world.ts";

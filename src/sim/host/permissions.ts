@@ -1,4 +1,4 @@
-import type { ApiRequest, ApiTarget } from "../../kube/transport.ts";
+import type { ApiRequest, ApiTarget } from "../../adapters/kube/transport.ts";
 import type { Role } from "../story/story.ts";
 
 const READ = ["get", "list", "watch"];

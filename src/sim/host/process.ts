@@ -1,6 +1,6 @@
-import type { Cancel, Clock, Log, LogFields } from "../../engine/ports.ts";
-import type { Resource } from "../../kube/transport.ts";
-import type { Environment, Running, RunOptions } from "../../runtime/options.ts";
+import type { Resource } from "../../adapters/kube/transport.ts";
+import type { Cancel, Clock, Log, LogFields } from "../../controller/ports/world.ts";
+import type { Environment, Running, RunOptions } from "../../controller/process/options.ts";
 import type { Dice } from "../dice.ts";
 import type { Disturbances } from "../faults/disturbances.ts";
 import type { DriverPlan, Role } from "../story/story.ts";

@@ -1,5 +1,5 @@
-import type { Cancel } from "../../engine/ports.ts";
-import type { ApiResponse, ApiTarget, Resource, Watch, WatchEvent } from "../../kube/transport.ts";
+import type { ApiResponse, ApiTarget, Resource, Watch, WatchEvent } from "../../adapters/kube/transport.ts";
+import type { Cancel } from "../../controller/ports/world.ts";
 import { STREAM_ENDED, UNANSWERED } from "../api/direct-transport.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { refusal } from "../api/status.ts";

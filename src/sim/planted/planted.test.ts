@@ -13,7 +13,8 @@ import { shrink } from "../story/shrink.ts";
 import { PLANTED_BUGS, type PlantedBug } from "./bugs.ts";
 
 const ENTRY = {
-  contents: 'export { run as product } from "./runtime/run.ts"; export { runDrain as drain } from "./drain/drain.ts";',
+  contents:
+    'export { run as product } from "./controller/process/run.ts"; export { runDrain as drain } from "./commands/drain/drain.ts";',
   resolveDir: fileURLToPath(new URL("../..", import.meta.url)),
 };
 const MAX_RUNS = 3_000;

@@ -1,4 +1,4 @@
-import { Agent } from "../../node/agent.ts";
+import { Agent } from "../../commands/agent/agent.ts";
 import { SECOND } from "../clock.ts";
 import type { Fleet } from "../host/fleet.ts";
 import { NodeHost } from "../host/node-host.ts";

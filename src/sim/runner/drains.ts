@@ -1,6 +1,6 @@
-import { runDrain } from "../../drain/drain.ts";
-import type { DrainEvent, DrainResult } from "../../drain/events.ts";
-import { requestOf } from "../../drain/request.ts";
+import { runDrain } from "../../commands/drain/drain.ts";
+import type { DrainEvent, DrainResult } from "../../commands/drain/events.ts";
+import { requestOf } from "../../commands/drain/request.ts";
 import type { DrainChecks } from "../checks/drain.ts";
 import { MINUTE, SECOND } from "../clock.ts";
 import { strikeNode } from "../faults/nodes.ts";

@@ -1,5 +1,5 @@
-import { GROUNDS } from "../../core/ground.ts";
-import { GUARD_DEFAULTS } from "../../runtime/options.ts";
+import { GUARD_DEFAULTS } from "../../controller/process/options.ts";
+import { GROUNDS } from "../../core/evidence/ground.ts";
 import { type Breach, EXEMPTIONS } from "../checks/breach.ts";
 import { FAULTS } from "../story/generate-faults.ts";
 import { IMPOSTOR_FAULTS } from "../story/generate-impostors.ts";

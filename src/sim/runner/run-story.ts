@@ -1,4 +1,4 @@
-import { run } from "../../runtime/run.ts";
+import { run } from "../../controller/process/run.ts";
 import type { Breach } from "../checks/breach.ts";
 import { CallChecks } from "../checks/calls.ts";
 import { DrainChecks } from "../checks/drain.ts";

@@ -1,4 +1,4 @@
-import type { Resource } from "../../kube/transport.ts";
+import type { Resource } from "../../adapters/kube/transport.ts";
 import { MINUTE, SECOND } from "../clock.ts";
 import type { Dice } from "../dice.ts";
 import { canStrike } from "../faults/disturbances.ts";

@@ -1,4 +1,4 @@
-import type { Resource } from "../../kube/transport.ts";
+import type { Resource } from "../../adapters/kube/transport.ts";
 
 /** One run, as plain data. Every optional field has a default, so a story shrinks by leaving things out. */
 export interface Story {

@@ -1,4 +1,4 @@
-import { Code } from "../../core/calls.ts";
+import { Code } from "../../core/attachment/calls.ts";
 import type { Dice } from "../dice.ts";
 import type { DriverPlan } from "../story/story.ts";
 import { type Disk, nodeIdOf } from "./disk.ts";

@@ -1,0 +1,160 @@
+import {
+  AttachVolumeCommand,
+  DescribeInstancesCommand,
+  DescribeVolumesCommand,
+  DetachVolumeCommand,
+  EC2Client,
+  type Instance,
+  type Volume,
+} from "@aws-sdk/client-ec2";
+import { Code } from "../../core/attachment/calls.ts";
+import { Caller, type Errand, type Send } from "../cloud/caller.ts";
+import type { Deadline } from "../cloud/deadline.ts";
+import type { Mission } from "../cloud/native.ts";
+import { complainOnce, failure, type Outcome, ProviderSetupError, type Surroundings } from "../cloud/outcome.ts";
+import { type Action, failureOf, NO_CREDENTIALS } from "./errors.ts";
+import type { Slot } from "./port.ts";
+
+/** EC2's refill rates with half its bursts: the account's buckets also serve the CSI driver. */
+const DESCRIBE_RATE = { burst: 50, perSecond: 20 };
+const DESCRIBE_BY_ID_RATE = { burst: 25, perSecond: 10 };
+/** Attaches and detaches may share one bucket. */
+const CHANGE_RATE = { burst: 25, perSecond: 5 };
+/** The most values that a call's filters may have. */
+export const MAX_IDS = 200;
+const PAGE_SIZE = 500;
+
+/** Never empty: with no ID, EC2 describes the whole region. */
+export type Ids = readonly [string, ...string[]];
+
+interface Page<Item> {
+  /** Undefined when the reply is not a list at all, as when a proxy answers in EC2's place. */
+  readonly items: readonly Item[] | undefined;
+  readonly next: string | undefined;
+}
+
+/** The four calls that mooring makes, each within its rate limit. */
+export class Ec2Api {
+  readonly #client: EC2Client;
+  readonly #callers: Readonly<Record<"instances" | "instancesById" | "volumes" | "change", Caller>>;
+  readonly #complain: ReturnType<typeof complainOnce>;
+
+  constructor(surroundings: Surroundings) {
+    const { log } = surroundings;
+    // The SDK is pinned, so its notice about later releases would only break the log's JSON.
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+    const ignore = (): void => {};
+    this.#complain = complainOnce(log, "aws");
+    this.#client = new EC2Client({
+      // Its own retries would pass the rate limits by, and could repeat a detach whose ground has gone.
+      maxAttempts: 1,
+      logger: { debug: ignore, info: ignore, error: ignore, warn: (...words) => log.debug({}, String(words[0])) },
+    });
+    this.#callers = {
+      instances: new Caller("EC2", DESCRIBE_RATE, surroundings),
+      instancesById: new Caller("EC2", DESCRIBE_BY_ID_RATE, surroundings),
+      volumes: new Caller("EC2", DESCRIBE_RATE, surroundings),
+      change: new Caller("EC2", CHANGE_RATE, surroundings),
+    };
+  }
+
+  async checkRegion(): Promise<void> {
+    await this.#client.config.region().catch(() => {
+      throw new ProviderSetupError("--cloud aws has no valid region; set AWS_REGION, as in AWS_REGION=eu-west-1");
+    });
+  }
+
+  /** By filter, which leaves out what is missing where a list of IDs would fail. */
+  volumes(ids: Ids, errand: Errand): Promise<Outcome<readonly Volume[]>> {
+    return this.#list(this.#callers.volumes, "DescribeVolumes", errand, async (NextToken, abortSignal) => {
+      const command = new DescribeVolumesCommand({ ...filterOn("volume-id", ids), NextToken });
+      const reply = await this.#client.send(command, { abortSignal });
+      return { items: reply.Volumes, next: reply.NextToken };
+    });
+  }
+
+  instances(ids: Ids, by: "filter" | "id", errand: Errand): Promise<Outcome<readonly Instance[]>> {
+    const caller = by === "id" ? this.#callers.instancesById : this.#callers.instances;
+    const selection =
+      by === "id" ? { InstanceIds: [...ids], IncludeManagedResources: true } : filterOn("instance-id", ids);
+    return this.#list(caller, "DescribeInstances", errand, async (NextToken, abortSignal) => {
+      const reply = await this.#client.send(new DescribeInstancesCommand({ ...selection, NextToken }), { abortSignal });
+      return { items: reply.Reservations?.flatMap(({ Instances }) => Instances ?? []), next: reply.NextToken };
+    });
+  }
+
+  detach(VolumeId: string, InstanceId: string, Device: string, deadline: Deadline): Promise<Outcome<unknown>> {
+    const command = new DetachVolumeCommand({ VolumeId, InstanceId, Device: Device || undefined });
+    const send = this.#sender("DetachVolume", (abortSignal) => this.#client.send(command, { abortSignal }));
+    return this.#callers.change.change(deadline, send);
+  }
+
+  /** It gives way to detaches, which are few and which a failover waits on. */
+  attachInTurn({ volumeId, instanceId, device }: Slot, { deadline, maySend }: Mission): Promise<Outcome<unknown>> {
+    const command = new AttachVolumeCommand({ VolumeId: volumeId, InstanceId: instanceId, Device: device });
+    const send = this.#sender("AttachVolume", (abortSignal) => this.#client.send(command, { abortSignal }));
+    return this.#callers.change.changeInTurn({ priority: "bulk", deadline }, maySend, send);
+  }
+
+  detachInTurn({ volumeId, instanceId }: Slot, { deadline, maySend }: Mission): Promise<Outcome<unknown>> {
+    const command = new DetachVolumeCommand({ VolumeId: volumeId, InstanceId: instanceId });
+    const send = this.#sender("DetachVolume", (abortSignal) => this.#client.send(command, { abortSignal }));
+    return this.#callers.change.changeInTurn({ priority: "urgent", deadline }, maySend, send);
+  }
+
+  close(): void {
+    this.#client.destroy();
+  }
+
+  async #list<Item>(
+    caller: Caller,
+    action: Action,
+    errand: Errand,
+    getPage: (token: string | undefined, signal: AbortSignal) => Promise<Page<Item>>,
+    mayRestart = true,
+  ): Promise<Outcome<readonly Item[]>> {
+    const all: Item[] = [];
+    let token: string | undefined;
+    do {
+      const page = await caller.read(
+        errand,
+        this.#sender(action, (signal) => getPage(token, signal)),
+      );
+      if (!page.ok) {
+        const restarts = mayRestart && page.reason === "InvalidPaginationToken";
+        return restarts ? this.#list(caller, action, errand, getPage, false) : page;
+      }
+      if (page.value.items === undefined) return failure(Code.Unknown, `the reply to ${action} was not EC2's`);
+      all.push(...page.value.items);
+      token = page.value.next;
+    } while (token);
+    return { ok: true, value: all };
+  }
+
+  #sender<Value>(action: Action, call: (signal: AbortSignal) => Promise<Value>): Send<Value> {
+    return async (signal) => {
+      // Asked for apart, because an error from a credential source may quote what that source holds.
+      const identity = await this.#client.config.credentials().catch(() => undefined);
+      const { accessKeyId = "", secretAccessKey = "", sessionToken = "" } = identity ?? {};
+      const outcome: Outcome<Value> = identity
+        ? await call(signal).then(
+            (value) => ({ ok: true, value }),
+            (error) => failureOf(action, error, { accessKeyId, secretAccessKey, sessionToken }),
+          )
+        : NO_CREDENTIALS;
+      if (!outcome.ok && (outcome.code === Code.PermissionDenied || outcome.code === Code.Unauthenticated)) {
+        this.#complain(outcome.message, outcome.message);
+      }
+      return outcome;
+    };
+  }
+}
+
+/** Managed resources are asked for too, since a hidden one would look deleted. */
+function filterOn(Name: string, ids: Ids): object {
+  return { Filters: [{ Name, Values: [...ids] }], MaxResults: PAGE_SIZE, IncludeManagedResources: true };
+}
+
+export function areIds(ids: readonly string[]): ids is Ids {
+  return ids.length > 0;
+}

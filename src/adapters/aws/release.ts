@@ -1,0 +1,59 @@
+import { Code } from "../../core/attachment/calls.ts";
+import type { EbsAttachment } from "../../core/evidence/clouds/aws.ts";
+import type { Mission } from "../cloud/native.ts";
+import { DONE, failure, type Outcome } from "../cloud/outcome.ts";
+import type { DeviceNames } from "./device-names.ts";
+import type { Ec2Port, Slot, VolumeLookup } from "./port.ts";
+
+/** A detach that EC2 has accepted and does not show after this many polls is asked for again. */
+const POLLS_BEFORE_REPEAT = 20;
+
+export function attachmentTo(instanceId: string, lookup: VolumeLookup | undefined): EbsAttachment | undefined {
+  return lookup?.ok ? lookup.value.attachments.find((each) => each.instanceId === instanceId) : undefined;
+}
+
+/** `busy` is a detach that waits for the guest to unmount. No unforced call hastens it. */
+export function isLeaving({ state }: EbsAttachment): boolean {
+  return state === "detaching" || state === "busy";
+}
+
+/**
+ * Detaches, or cancels an attach, and waits until it is so. Reads lag, so one that merely lacks the attachment proves
+ * nothing: either EC2 refuses the detach as needless, or the attachment is seen leaving and then gone.
+ */
+export async function release(
+  port: Ec2Port,
+  names: DeviceNames,
+  slot: Slot,
+  mission: Mission,
+): Promise<Outcome<undefined>> {
+  const { volumeId, instanceId } = slot;
+  let last: EbsAttachment | undefined;
+  while (!mission.deadline.isOver) {
+    const sent = await port.detach({ ...slot, device: "" }, mission);
+    const reason = sent.ok ? undefined : sent.reason;
+    const isNeedless =
+      reason === "InvalidAttachment.NotFound" ||
+      (reason === "IncorrectState" && !sent.ok && /'available'/.test(sent.message));
+    // Only the volume's own record can bear out that an instance has gone. Any other IncorrectState is one in transit.
+    const isInstanceGone = reason === "InvalidInstanceID.NotFound";
+    if (!sent.ok && !isNeedless && !isInstanceGone && reason !== "IncorrectState") return sent;
+
+    let hasLeft = isNeedless;
+    for (let polls = 0, isUnderWay = false; !hasLeft && (isUnderWay || polls < POLLS_BEFORE_REPEAT); polls++) {
+      const lookup = await port.poll(volumeId, mission.deadline);
+      if (lookup === undefined) break;
+      if (!lookup.ok || lookup.value.reading.state !== "found") continue;
+      const here = attachmentTo(instanceId, lookup);
+      last = here ?? last;
+      hasLeft = !here && (isUnderWay || isInstanceGone);
+      isUnderWay = here !== undefined && isLeaving(here);
+      if (!here) break;
+    }
+    if (!hasLeft) continue;
+    for (const device of new Set([slot.device, last?.device])) if (device) names.rest(instanceId, device);
+    return DONE;
+  }
+  const why = last?.state === "busy" ? ", which is busy: the guest still has it mounted" : "";
+  return failure(Code.DeadlineExceeded, `timed out waiting for ${volumeId} to leave ${instanceId}${why}`);
+}

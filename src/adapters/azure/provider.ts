@@ -1,0 +1,80 @@
+import type { Provider } from "../../controller/ports/world.ts";
+import { Code } from "../../core/attachment/calls.ts";
+import { AZURE_COVERAGE, AZURE_VM_NOT_FOUND, azureDisk, azurePower } from "../../core/evidence/clouds/azure.ts";
+import { type AzureResource, azureResource } from "../../core/evidence/clouds/azure-ids.ts";
+import { unknownDisk, unknownPower } from "../../core/evidence/clouds/common.ts";
+import type { DiskReading, PowerReading } from "../../core/evidence/provider.ts";
+import { fields } from "../../core/facts/fields.ts";
+import { Gatherer, groupBy } from "../cloud/batches.ts";
+import type { Errand } from "../cloud/caller.ts";
+import { Deadline } from "../cloud/deadline.ts";
+import { failure, type Surroundings, unreadDisk } from "../cloud/outcome.ts";
+import { AzureApi, type Lookup } from "./api.ts";
+
+/** More disks than this in one resource group are cheaper to list. */
+const MAX_GETS = 10;
+
+/** Credentials are DefaultAzureCredential's. Throws ProviderSetupError for settings that cannot work. */
+export function openAzure(clusterId: string, surroundings: Surroundings): Provider {
+  const api = new AzureApi(surroundings);
+  const lifetime = new Deadline(surroundings.clock);
+  const machines = new Gatherer<PowerReading>(lifetime, {
+    sweeps: false,
+    fateOf: (key) => key,
+    read: async (keys, errand) =>
+      new Map(await Promise.all(keys.map(async (key) => [key, await readPower(api, key, clusterId, errand)] as const))),
+  });
+  const disks = new Gatherer<DiskReading>(lifetime, {
+    sweeps: true,
+    fateOf: (handle) => azureResource(handle, "disk")?.collection ?? "",
+    read: (handles, errand) => readDisks(api, handles, errand),
+  });
+  return {
+    ...AZURE_COVERAGE,
+    name: "azure",
+    readPower: (keys, { timeoutMs }) => machines.read(keys, timeoutMs),
+    disks: {
+      read: (handles, { timeoutMs }) => disks.read(handles, timeoutMs),
+      detach: async () => failure(Code.Unimplemented, "mooring only reads Azure, and leaves detaching to its driver"),
+    },
+    close: () => lifetime.end(),
+  };
+}
+
+async function readPower(api: AzureApi, key: string, clusterId: string, errand: Errand): Promise<PowerReading> {
+  const machine = azureResource(key, "machine");
+  if (!machine) return unknownPower(`${key} is not the ID of one Azure virtual machine`);
+  const lookup = await api.machine(machine, errand);
+  if (!lookup.ok) return unknownPower(lookup.message);
+  return lookup.value === undefined ? AZURE_VM_NOT_FOUND : azurePower(lookup.value, clusterId);
+}
+
+async function readDisks(
+  api: AzureApi,
+  handles: readonly string[],
+  errand: Errand,
+): Promise<ReadonlyMap<string, DiskReading>> {
+  const wanted = new Map(
+    handles.flatMap((handle) => azureResource(handle, "disk") ?? []).map((disk) => [disk.id, disk]),
+  );
+  const lookups = new Map<string, Lookup>();
+  const readGroup = async (group: readonly AzureResource[]): Promise<void> => {
+    const [first] = group;
+    if (first === undefined || group.length <= MAX_GETS) {
+      await Promise.all(group.map(async (disk) => lookups.set(disk.id, await api.disk(disk, errand))));
+      return;
+    }
+    const listed = await api.disksOfGroup(first, errand);
+    const records = new Map(
+      (listed.ok ? listed.value : []).map((record) => [azureResource(fields(record).id, "disk")?.id, record]),
+    );
+    for (const { id } of group) lookups.set(id, listed.ok ? { ok: true, value: records.get(id) } : listed);
+  };
+  await Promise.all([...groupBy(wanted.values(), ({ collection }) => collection).values()].map(readGroup));
+  const readingOf = (lookup: Lookup | undefined): DiskReading => {
+    if (lookup === undefined) return unknownDisk("the handle is not the ID of an Azure managed disk");
+    if (!lookup.ok) return unreadDisk(lookup);
+    return lookup.value === undefined ? { state: "missing" } : azureDisk(lookup.value);
+  };
+  return new Map(handles.map((handle) => [handle, readingOf(lookups.get(azureResource(handle, "disk")?.id ?? ""))]));
+}

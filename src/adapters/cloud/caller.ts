@@ -1,0 +1,89 @@
+import { Code } from "../../core/attachment/calls.ts";
+import { backoffMs } from "../../util/backoff.ts";
+import type { Deadline } from "./deadline.ts";
+import { WITHDRAWN } from "./native.ts";
+import { failure, noAnswer, type Outcome, type Surroundings } from "./outcome.ts";
+import { Slots } from "./slots.ts";
+import { type Priority, type Rate, TokenBucket } from "./token-bucket.ts";
+
+/** One read's circumstances, shared by all the calls that it takes. */
+export interface Errand {
+  readonly priority: Priority;
+  readonly deadline: Deadline;
+}
+
+/** Never rejects. */
+export type Send<Value> = (signal: AbortSignal) => Promise<Outcome<Value>>;
+
+/** Few enough that a sweep leaves connections, and the event loop, to urgent calls. */
+const BULK_IN_FLIGHT = 8;
+/** A read's other answers wait for its slowest, and its caller asks again soon anyway. */
+const TRIES_ON_FAULT = 2;
+const RETRY_START_MS = 100;
+const RETRY_MAX_MS = 4_000;
+/** A detach rests on evidence that ages, so it goes out soon or not at all. */
+const MAX_CHANGE_WAIT_MS = 2_000;
+
+/** Makes the calls that share one of a provider's rate limits. Each backs off by itself, holding up no other. */
+export class Caller {
+  readonly #service: string;
+  readonly #surroundings: Surroundings;
+  readonly #bucket: TokenBucket;
+  readonly #bulk = new Slots(BULK_IN_FLIGHT);
+
+  constructor(service: string, rate: Rate, surroundings: Surroundings) {
+    this.#service = service;
+    this.#surroundings = surroundings;
+    this.#bucket = new TokenBucket(surroundings.clock, rate);
+  }
+
+  /** Repeats a throttled call until the deadline, and one that met a fault once. */
+  async read<Value>({ priority, deadline }: Errand, send: Send<Value>): Promise<Outcome<Value>> {
+    const attempt = async (): Promise<Outcome<Value> | undefined> =>
+      (await this.#bucket.take(priority, deadline)) ? this.#send(deadline, send) : undefined;
+    let last: Outcome<Value> = noAnswer(this.#service);
+    for (let tries = 1, faults = 0; !deadline.isOver; tries++) {
+      last = (await (priority === "bulk" ? this.#bulk.run(deadline, attempt) : attempt())) ?? last;
+      if (last.ok) break;
+      if (last.code === Code.Unavailable ? ++faults >= TRIES_ON_FAULT : last.code !== Code.ResourceExhausted) break;
+      await deadline.sleep(backoffMs(tries, RETRY_START_MS, RETRY_MAX_MS, this.#surroundings.random));
+    }
+    return last;
+  }
+
+  /** Sends at most once. Whether to try again is for whoever can check that it is still safe. */
+  async change<Value>(deadline: Deadline, send: Send<Value>): Promise<Outcome<Value>> {
+    if (!(await deadline.within(MAX_CHANGE_WAIT_MS, (wait) => this.#bucket.take("urgent", wait)))) {
+      return failure(Code.ResourceExhausted, `not sent yet, to keep within the rate limit of ${this.#service}`);
+    }
+    return (await this.#send(deadline, send)) ?? noAnswer(this.#service);
+  }
+
+  /** Waits for its turn however long that takes, and goes out then only if it may. A throttled call did nothing. */
+  async changeInTurn<Value>(
+    { priority, deadline }: Errand,
+    maySend: () => boolean,
+    send: Send<Value>,
+  ): Promise<Outcome<Value>> {
+    let last: Outcome<Value> = failure(
+      Code.ResourceExhausted,
+      `not sent yet, to keep within the rate limit of ${this.#service}`,
+    );
+    for (let tries = 1; await this.#bucket.take(priority, deadline); tries++) {
+      if (!maySend()) {
+        this.#bucket.giveBack();
+        return WITHDRAWN;
+      }
+      last = (await this.#send(deadline, send)) ?? noAnswer(this.#service);
+      if (last.ok || last.code !== Code.ResourceExhausted) break;
+      await deadline.sleep(backoffMs(tries, RETRY_START_MS, RETRY_MAX_MS, this.#surroundings.random));
+    }
+    return last;
+  }
+
+  async #send<Value>(deadline: Deadline, send: Send<Value>): Promise<Outcome<Value> | undefined> {
+    const outcome = await deadline.race(send(deadline.signal));
+    if (outcome?.ok === false && outcome.code === Code.ResourceExhausted) this.#bucket.empty();
+    return outcome;
+  }
+}

@@ -1,0 +1,67 @@
+import type { Clock, Log, Random } from "../../controller/ports/world.ts";
+import { Code } from "../../core/attachment/calls.ts";
+import { unknownDisk } from "../../core/evidence/clouds/common.ts";
+import type { DiskReading } from "../../core/evidence/provider.ts";
+import { scrub } from "../../core/facts/scrub.ts";
+import type { StringMap } from "../../core/volumes/driver.ts";
+
+export interface Surroundings {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Log;
+}
+
+/** A fault that a person must mend before starting. The message is one line with the cause and the next step. */
+export class ProviderSetupError extends Error {}
+
+export interface Failure {
+  readonly ok: false;
+  /** A gRPC code. Unavailable is worth another try, and ResourceExhausted means that the caller is throttled. */
+  readonly code: number;
+  readonly message: string;
+  /** The provider's own name for the error. */
+  readonly reason?: string | undefined;
+}
+
+export type Outcome<Value> = { readonly ok: true; readonly value: Value } | Failure;
+
+export const DONE: Outcome<undefined> = { ok: true, value: undefined };
+
+export function failure(code: number, message: string, reason?: string): Failure {
+  return { ok: false, code, message, reason };
+}
+
+export function noAnswer(from: string): Failure {
+  return failure(Code.DeadlineExceeded, `timed out waiting for ${from}`);
+}
+
+/** Only the system's error code is kept: a library's message may quote a request or a reply, credentials included. */
+export function unreachable(service: string, error: unknown): Failure {
+  const { code } = Object(error) as { code?: unknown };
+  const cause = typeof code === "string" && /^[A-Z][A-Z_]+$/.test(code) ? code : "no usable reply";
+  return failure(Code.Unavailable, `cannot reach ${service} (${cause}); check the network and the endpoint setting`);
+}
+
+const MAX_QUOTED_LENGTH = 400;
+
+/** What a provider said, made fit to pass on. `sent` has the secrets that it was given. */
+export function inOneLine(text: string, sent?: StringMap): string {
+  return scrub(text, sent)
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim()
+    .slice(0, MAX_QUOTED_LENGTH);
+}
+
+/** Logs what only a person can mend, once for each subject however often it recurs. */
+export function complainOnce(log: Log, provider: string): (subject: string, message: string) => void {
+  const said = new Set<string>();
+  return (subject, message) => {
+    if (!said.has(subject)) log.warn({ provider }, message);
+    said.add(subject);
+  };
+}
+
+/** The reading of a disk whose lookup failed. A handle that names no disk will fail for ever. */
+export function unreadDisk({ code, message }: Failure): DiskReading {
+  return code === Code.InvalidArgument ? unknownDisk(message) : { state: "unknown", detail: message, isUnread: true };
+}

@@ -1,0 +1,140 @@
+import { accessSync, constants, statSync } from "node:fs";
+import { delimiter, resolve } from "node:path";
+import type { CallResult, Clock, Provider } from "../../controller/ports/world.ts";
+import { Code } from "../../core/attachment/calls.ts";
+import { unknownPower } from "../../core/evidence/clouds/common.ts";
+import type { PowerReading } from "../../core/evidence/provider.ts";
+import { remember } from "../cloud/batches.ts";
+import { Deadline } from "../cloud/deadline.ts";
+import { ProviderSetupError, type Surroundings } from "../cloud/outcome.ts";
+import { Slots } from "../cloud/slots.ts";
+import type { Mapping } from "./mapping.ts";
+import {
+  type AgentMetadata,
+  fingerprintOf,
+  isUuid,
+  KNOWS_SYSTEM_UUID,
+  parseMetadata,
+  plugsOf,
+  uuidsIn,
+} from "./metadata.ts";
+import { askFor, askStatus, type Status } from "./run-agent.ts";
+
+export interface FenceSettings {
+  /** A path, or a name to find on PATH or in /usr/sbin. */
+  readonly program: string;
+  readonly metadata: AgentMetadata;
+  readonly mapping: Mapping;
+  readonly machinesNeverSuspend: boolean;
+}
+
+/** Each is a Python process of some 30 MiB. */
+const AGENTS_AT_ONCE = 8;
+/** Machines whose agent hung last time have slots of their own, so that a dead rack does not hold up the rest. */
+const SUSPECTS_AT_ONCE = 4;
+/** An agent that was ended sooner may only have waited too long for its slot. */
+const HUNG_AFTER_MS = 1_000;
+
+const METADATA_MS = 30_000;
+
+/** Throws ProviderSetupError without the program. One that has no `metadata` action is no error. */
+export async function describeAgent(program: string, clock: Clock): Promise<AgentMetadata> {
+  const path = findProgram(program);
+  return new Deadline(clock).within(METADATA_MS, async (deadline) => {
+    const xml = await askFor(path, "metadata", {}, deadline);
+    // Going on without it would give every entry another fingerprint.
+    if (deadline.isOver) throw new ProviderSetupError("--fence-agent did not answer action=metadata; try it by hand");
+    return parseMetadata(xml ?? "");
+  });
+}
+
+/** Reads power through a ClusterLabs fence agent, and never changes it. Throws ProviderSetupError without one. */
+export function openFenceAgent(settings: FenceSettings, { clock, log }: Surroundings): Provider {
+  const { mapping, metadata, machinesNeverSuspend } = settings;
+  const program = findProgram(settings.program);
+  const lifetime = new Deadline(clock);
+  const slots = { usual: new Slots(AGENTS_AT_ONCE), suspects: new Slots(SUSPECTS_AT_ONCE) };
+  const hung = new Set<string>();
+  const entries = new Map<string, string>();
+
+  async function read(node: string, deadline: Deadline): Promise<PowerReading> {
+    const options = mapping(node);
+    if (options === undefined) return unknownPower("the fence agent has no options for this node");
+    const reading = await (hung.has(node) ? slots.suspects : slots.usual).run(deadline, async () => {
+      const beganMs = clock.monotonicMs();
+      const status = await askStatus(program, options, deadline).catch(() => CANNOT_RUN);
+      if (status !== undefined) hung.delete(node);
+      else if (clock.monotonicMs() - beganMs >= HUNG_AFTER_MS) hung.add(node);
+      return status ? powerOf(status, machinesNeverSuspend) : unknownPower("the fence agent timed out and was ended");
+    });
+    return reading ?? unknownPower("timed out waiting for other runs of the fence agent");
+  }
+
+  async function identify(node: string, deadline: Deadline): Promise<CallResult<string | undefined>> {
+    const options = mapping(node) ?? {};
+    const [plug, ...otherPlugs] = plugsOf(options, metadata);
+    const knowledge = KNOWS_SYSTEM_UUID.get(metadata.name);
+    if (!knowledge || plug === undefined || otherPlugs.length > 0) return { ok: true, value: undefined };
+    if (isUuid(plug)) return { ok: true, value: plug };
+    if (!knowledge.lists) return { ok: true, value: undefined };
+    const listing = await slots.usual.run(deadline, () => askFor(program, "list", options, deadline));
+    const [uuid, ...others] = new Set(uuidsIn(listing ?? "", plug, options.separator ?? ","));
+    if (uuid !== undefined && others.length === 0) return { ok: true, value: uuid };
+    const message = "the agent's list does not give one UUID for its plug; give the UUID as the plug";
+    log.warn({ node }, message);
+    return { ok: false, code: Code.Unavailable, message };
+  }
+
+  function entryOf(node: string): string | undefined {
+    const options = mapping(node);
+    if (options && !entries.has(node)) remember(entries, node, fingerprintOf(options, metadata));
+    return entries.get(node);
+  }
+
+  return {
+    name: "fence-agent",
+    entryOf,
+    identify: (node, { timeoutMs }) => lifetime.within(timeoutMs, (deadline) => identify(node, deadline)),
+    driver: undefined,
+    disks: undefined,
+    machineKey: ({ nodeName }) => mapping(nodeName) && nodeName,
+    readPower: (keys, { timeoutMs }) =>
+      lifetime.within(timeoutMs, async (deadline) => {
+        const readings = [...new Set(keys)].map(async (key) => [key, await read(key, deadline)] as const);
+        return new Map(await Promise.all(readings));
+      }),
+    close: () => lifetime.end(),
+  };
+}
+
+const CANNOT_RUN: Status = { power: "unknown", detail: "cannot run the fence agent" };
+
+function powerOf(status: Status, machinesNeverSuspend: boolean): PowerReading {
+  if (status.power === "unknown") return unknownPower(status.detail);
+  if (status.power === "on") return { power: "running", detail: "on", tagged: false };
+  if (machinesNeverSuspend) return { power: "stopped", detail: "off", tagged: false };
+  const detail =
+    "off, which fence agents also say of a suspended machine; if none can be, pass --machines-never-suspend";
+  return { power: "suspended", detail, tagged: false, mayBeOff: true };
+}
+
+/** Packages put the agents in /usr/sbin, which is not on an ordinary user's PATH. */
+function findProgram(program: string): string {
+  const folders = program.includes("/") ? ["."] : [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"];
+  const found = folders.flatMap((folder) => (folder === "" ? [] : resolve(folder, program))).find(isProgram);
+  if (found !== undefined) return found;
+  // The text is not quoted, in case a whole command line with its password was given.
+  const given = /^[\w./-]+$/.test(program) ? ` ${program}` : "";
+  throw new ProviderSetupError(
+    `--fence-agent${given} is not a program that can be run; install fence-agents, and give the path alone, without options`,
+  );
+}
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,116 @@
+import { Code } from "../../core/attachment/calls.ts";
+import { type GceResource, resourcePath } from "../../core/evidence/clouds/gce.ts";
+import { type Fields, fields, items, text, texts } from "../../core/facts/fields.ts";
+import { groupBy } from "../cloud/batches.ts";
+import type { Errand } from "../cloud/caller.ts";
+import { type Failure, failure, inOneLine, type Outcome } from "../cloud/outcome.ts";
+import type { ComputeApi, Quota, Request } from "./api.ts";
+import { saysAbsent } from "./errors.ts";
+
+/** Undefined when a complete answer did not have the resource. */
+export type Lookup = Outcome<Fields | undefined>;
+
+export interface Listed {
+  readonly records: readonly Fields[];
+  /** Why there may be more. */
+  readonly gap: Failure | undefined;
+}
+
+/** A whole instance's record runs to tens of kilobytes, with start-up scripts that may hold secrets. */
+const WANTED = {
+  instances: "kind,id,name,selfLink,status,labels,disks(source,deviceName,boot,mode)",
+  disks: "kind,name,selfLink,users,labels,lastAttachTimestamp",
+};
+const KIND = { instances: "compute#instance", disks: "compute#disk" };
+const PAGE_SIZE = "500";
+/** Gets go out together and pages one after another, so a page is worth about this many gets. */
+const GETS_PER_PAGE = 10;
+const MAX_NAMES_IN_FILTER = 25;
+
+/** Reads instances and disks one by one or by whole zones, whichever is cheaper. */
+export class Inventory {
+  readonly #api: ComputeApi;
+  readonly #pagesLastTime = new Map<string, number>();
+
+  constructor(api: ComputeApi) {
+    this.#api = api;
+  }
+
+  async get(resource: GceResource, errand: Errand): Promise<Lookup> {
+    const { kind } = resource;
+    const path = resourcePath(resource);
+    const request = { path, query: { fields: WANTED[kind] }, permission: `compute.${kind}.get`, kind: KIND[kind] };
+    const outcome = await this.#api.get("get", request, errand);
+    return !outcome.ok && saysAbsent(outcome, path) ? { ok: true, value: undefined } : outcome;
+  }
+
+  /** Answers for every resource, by its path. Records that a listing brought along are there too. */
+  async lookUp(resources: readonly GceResource[], errand: Errand): Promise<ReadonlyMap<string, Lookup>> {
+    const answers = new Map<string, Lookup>();
+    const distinct = new Map(resources.map((resource) => [resourcePath(resource), resource]));
+    const collections = groupBy(distinct.values(), (resource) => resourcePath({ ...resource, name: "" }).slice(0, -1));
+    await Promise.all([...collections].map(([path, wanted]) => this.#readCollection(path, wanted, errand, answers)));
+    return answers;
+  }
+
+  /** The project's disks of these names, wherever they are, and perhaps others. */
+  search(project: string, names: readonly string[], errand: Errand): Promise<Listed> {
+    const filter =
+      names.length > MAX_NAMES_IN_FILTER ? undefined : names.map((name) => `(name = "${name}")`).join(" OR ");
+    const wanted = `kind,nextPageToken,warning,unreachables,items/*/warning,items/*/disks(${WANTED.disks})`;
+    const request = {
+      path: `projects/${project}/aggregated/disks`,
+      query: { filter, returnPartialSuccess: "true", fields: wanted },
+      permission: "compute.disks.list",
+      kind: "compute#diskAggregatedList",
+    };
+    return this.#list("search", request, errand);
+  }
+
+  async #readCollection(
+    path: string,
+    wanted: readonly GceResource[],
+    errand: Errand,
+    answers: Map<string, Lookup>,
+  ): Promise<void> {
+    const kind = wanted[0]?.kind;
+    if (kind === undefined || wanted.length <= GETS_PER_PAGE * (this.#pagesLastTime.get(path) ?? 1)) {
+      await Promise.all(wanted.map(async (one) => answers.set(resourcePath(one), await this.get(one, errand))));
+      return;
+    }
+    const query = { fields: `kind,nextPageToken,warning,items(${WANTED[kind]})` };
+    const request = { path, query, permission: `compute.${kind}.list`, kind: `${KIND[kind]}List` };
+    const { records, gap } = await this.#list("list", request, errand);
+    for (const one of wanted) answers.set(resourcePath(one), gap ?? { ok: true, value: undefined });
+    for (const record of records) answers.set(`${path}/${text(record.name)}`, { ok: true, value: record });
+  }
+
+  async #list(quota: Quota, request: Request, errand: Errand): Promise<Listed> {
+    const records: Fields[] = [];
+    let gap: Failure | undefined;
+    let pageToken: string | undefined;
+    let pages = 0;
+    do {
+      const query = { ...request.query, maxResults: PAGE_SIZE, pageToken };
+      const page = await this.#api.get(quota, { ...request, query }, errand);
+      if (!page.ok) return { records, gap: page };
+      const scopes = quota === "search" ? Object.values(fields(page.value.items)).map(fields) : [];
+      records.push(...[...items(page.value.items), ...scopes.flatMap(({ disks }) => items(disks))].map(fields));
+      gap ??= gapIn(page.value, scopes);
+      pageToken = text(page.value.nextPageToken) || undefined;
+      pages += 1;
+    } while (pageToken !== undefined);
+    this.#pagesLastTime.set(request.path, pages);
+    return { records, gap };
+  }
+}
+
+/** A zone that failed comes back empty, with only a warning to tell it from one that is. */
+function gapIn(page: Fields, scopes: readonly Fields[]): Failure | undefined {
+  const warnings = [page, ...scopes].map(({ warning }) => text(fields(warning).code));
+  const signs = [
+    ...texts(page.unreachables),
+    ...warnings.filter((code) => /^(UNREACHABLE|PARTIAL_SUCCESS)$/.test(code)),
+  ];
+  return signs.length === 0 ? undefined : failure(Code.Unavailable, inOneLine(`a partial list: ${signs.join(", ")}`));
+}

@@ -1,0 +1,62 @@
+import type { Provider } from "../../controller/ports/world.ts";
+import { unknownPower } from "../../core/evidence/clouds/common.ts";
+import { GCE_COVERAGE, gcePower, parseResource, VM_NOT_FOUND } from "../../core/evidence/clouds/gce.ts";
+import type { DiskReading, PowerReading } from "../../core/evidence/provider.ts";
+import { Gatherer } from "../cloud/batches.ts";
+import { Deadline } from "../cloud/deadline.ts";
+import { DONE, type Surroundings } from "../cloud/outcome.ts";
+import { ComputeApi } from "./api.ts";
+import { detach } from "./detach.ts";
+import { Disks } from "./disks.ts";
+import { Inventory, type Lookup } from "./inventory.ts";
+import { nativeGce } from "./native.ts";
+import { Operations } from "./operations.ts";
+
+/** Credentials are Application Default Credentials. Throws ProviderSetupError for an endpoint that is no URL. */
+export function openGce(clusterId: string, surroundings: Surroundings): Provider {
+  const api = new ComputeApi(surroundings);
+  const lifetime = new Deadline(surroundings.clock);
+  const inventory = new Inventory(api);
+  const operations = new Operations(api, lifetime);
+  const disks = new Disks(api, inventory, operations);
+  const parts = { inventory, disks, operations };
+  const machines = new Gatherer<PowerReading>(lifetime, {
+    sweeps: false,
+    fateOf: locationOf,
+    async read(keys, errand) {
+      const instances = keys.flatMap((key) => parseResource(key, "instances") ?? []);
+      const found = await inventory.lookUp(instances, errand);
+      return new Map(keys.map((key) => [key, powerOf(key, found.get(key), clusterId)]));
+    },
+  });
+  const readings = new Gatherer<DiskReading>(lifetime, {
+    sweeps: true,
+    fateOf: locationOf,
+    read: (handles, errand) => disks.read(handles, errand),
+  });
+
+  return {
+    ...GCE_COVERAGE,
+    name: "gce",
+    readPower: (keys, { timeoutMs }) => machines.read(keys, timeoutMs),
+    disks: {
+      read: (handles, { timeoutMs }) => readings.read(handles, timeoutMs),
+      async detach(request, { timeoutMs, intent = "" }) {
+        const outcome = await lifetime.within(timeoutMs, (deadline) => detach(request, parts, { deadline, intent }));
+        return outcome.ok ? DONE : outcome;
+      },
+    },
+    native: nativeGce(parts, lifetime),
+    close: () => lifetime.end(),
+  };
+}
+
+function locationOf(path: string): string {
+  return path.split("/")[3] ?? "";
+}
+
+function powerOf(key: string, lookup: Lookup | undefined, clusterId: string): PowerReading {
+  if (lookup === undefined) return unknownPower(`${key} is not the ID of one Compute Engine instance`);
+  if (!lookup.ok) return unknownPower(lookup.message);
+  return lookup.value === undefined ? VM_NOT_FOUND : gcePower(lookup.value, clusterId);
+}

@@ -1,0 +1,335 @@
+import {
+  type AttachmentStatus,
+  type ClusterPort,
+  DONE,
+  type MetadataChanges,
+  type NewAttachment,
+  type Outcome,
+  type Refusal,
+} from "../../controller/ports/cluster.ts";
+import type { Clock, Log } from "../../controller/ports/world.ts";
+import type { EntryMark } from "../../core/attachment/steps.ts";
+import type { Cluster } from "../../core/facts/cluster.ts";
+import { fenceAnnotations, fenceLeaseName } from "../../core/facts/fence-record.ts";
+import { type Fields, fields, items, textMap } from "../../core/facts/fields.ts";
+import { kubeletMarkChanges } from "../../core/facts/kubelet-run.ts";
+import type {
+  AttachmentFacts,
+  FenceRecord,
+  LeaseFacts,
+  NodeFacts,
+  ObjectFacts,
+  PodFacts,
+  PvFacts,
+} from "../../core/facts/objects.ts";
+import { ANNOTATION, type AnnotationChanges } from "../../core/facts/records.ts";
+import type { Notice } from "../../core/findings/notices.ts";
+import type { StringMap } from "../../core/volumes/driver.ts";
+import { attachmentBody, statusPatch, taintPatch } from "./bodies.ts";
+import type { ApiClient, Call } from "./client.ts";
+import { EventPoster } from "./events.ts";
+import type { Priority } from "./limiter.ts";
+import { type Mirrors, NODE_LEASE_NAMESPACE } from "./mirrors.ts";
+import { type Entries, NodeEntries } from "./node-entries.ts";
+import { identify, parseLease } from "./parse.ts";
+import { isAbsent, isInconclusive, isOk } from "./responses.ts";
+import type { ApiResponse } from "./transport.ts";
+
+type Written = "nodes" | "leases" | "csinodes" | "persistentvolumes" | "volumeattachments";
+type ObjectCall = Call & { readonly resource: Written };
+
+const LEASE_TYPE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease" };
+
+export interface ClusterApiParts {
+  readonly client: ApiClient;
+  readonly cluster: Cluster;
+  readonly mirrors: Mirrors;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/** The engine's port, on the Kubernetes API. */
+export class ClusterApi implements ClusterPort {
+  readonly entries: NodeEntries;
+  readonly #parts: ClusterApiParts;
+  readonly #events: EventPoster;
+  readonly #shared = new Map<string, Promise<Outcome>>();
+
+  constructor(parts: ClusterApiParts) {
+    this.#parts = parts;
+    this.#events = new EventPoster(parts.client, parts.clock, parts.log);
+    this.entries = new NodeEntries({
+      clock: parts.clock,
+      node: (name) => parts.mirrors.nodes.get(name),
+      write: (...change) => this.#writeEntries(...change),
+    });
+  }
+
+  readNode(name: string): Promise<Outcome> {
+    return this.#share(`nodes/${name}`, () => this.#refresh("nodes", name));
+  }
+
+  readCsiNode(name: string): Promise<Outcome> {
+    return this.#share(`csinodes/${name}`, async () => {
+      const { cluster, mirrors } = this.#parts;
+      const [node, csiNode] = [mirrors.nodes.get(name), mirrors.csinodes.get(name)];
+      const outcomes = await Promise.all([this.#refresh("csinodes", name), node ? this.#refresh("nodes", name) : DONE]);
+      const refusal = outcomes.find(({ ok }) => !ok);
+      // If neither has changed, each is at least as new as the other. If one has, the next decision asks again.
+      if (!refusal && node && mirrors.csinodes.get(name) === csiNode) cluster.noteCsiNodeRead(node);
+      return refusal ?? DONE;
+    });
+  }
+
+  async readAttachments(names: readonly string[]): Promise<Outcome> {
+    const outcomes = await Promise.all(names.map((name) => this.#refresh("volumeattachments", name)));
+    return outcomes.find(({ ok }) => !ok) ?? DONE;
+  }
+
+  readLease(name: string): Promise<Outcome> {
+    return this.#share(`leases/${name}`, async () => {
+      const { client, cluster, mirrors } = this.#parts;
+      const outcome = await (mirrors.leases.isFollowed
+        ? this.#refresh("leases", name, NODE_LEASE_NAMESPACE)
+        : this.#readUnwatchedLease(name));
+      if (outcome.ok || outcome.denied) cluster.noteLeaseRead(name, client.time.nowMs(), !outcome.ok);
+      return outcome;
+    });
+  }
+
+  /** It bypasses the mirror, from which no watch would ever remove it. */
+  async #readUnwatchedLease(name: string): Promise<Outcome> {
+    const { client, cluster, log } = this.#parts;
+    const call: Call = { verb: "get", resource: "leases", namespace: NODE_LEASE_NAMESPACE, name };
+    const response = await client.send(call, "urgent");
+    if (isOk(response) || isAbsent(response)) {
+      const lease = fields(response.body);
+      cluster.setLease(name, isOk(response) ? parseLease(lease, identify(lease)) : undefined, client.time.nowMs());
+      return DONE;
+    }
+    const refusal = this.#refusal(call, response);
+    if (refusal.denied && !cluster.site(name).leaseRead?.isDenied)
+      log.warn({ node: name }, `${refusal.message}. Until then only its Ready condition shows that a node is alive`);
+    return refusal;
+  }
+
+  /** By a list of one, which needs no permission besides those of the watch. */
+  async readPod(pod: PodFacts): Promise<Outcome> {
+    const { client, mirrors } = this.#parts;
+    const [namespace, name] = pod.key.split("/");
+    const call: Call = { verb: "list", resource: "pods", namespace, query: { fieldSelector: `metadata.name=${name}` } };
+    const response = await client.send(call, "normal");
+    if (!isOk(response)) return this.#refusal(call, response);
+    const found = items(fields(response.body).items).find((item) => identify(fields(item)).uid === pod.uid);
+    if (found) mirrors.pods.learn(found);
+    else mirrors.pods.learnGone(pod);
+    return DONE;
+  }
+
+  async readSecret(key: string): Promise<Outcome<StringMap>> {
+    const [namespace = "", name = ""] = key.split("/");
+    const call: Call = { verb: "get", resource: "secrets", namespace, name };
+    const response = namespace && name ? await this.#parts.client.send(call, "urgent") : { status: 404, body: {} };
+    if (!isOk(response)) {
+      const refusal = this.#refusal(call, response);
+      const cause = response.status === 404 ? "not found" : `cannot be read: ${refusal.message}`;
+      return { ...refusal, message: `secret "${key}" ${cause}` };
+    }
+    const data = Object.entries(textMap(fields(response.body).data));
+    return {
+      ok: true,
+      value: Object.fromEntries(data.map(([field, value]) => [field, Buffer.from(value, "base64").toString()])),
+    };
+  }
+
+  async createAttachment(attachment: NewAttachment): Promise<Outcome<string>> {
+    const call = { verb: "create", resource: "volumeattachments", body: attachmentBody(attachment) } as const;
+    const response = await this.#sendUntilAnswered(call, "urgent");
+    if (!isOk(response)) return this.#afterRefusal(call, attachment.name, response);
+    this.#parts.mirrors.volumeattachments.learn(response.body);
+    return { ok: true, value: identify(fields(response.body)).uid };
+  }
+
+  changeAttachment(attachment: AttachmentFacts, changes: MetadataChanges): Promise<Outcome> {
+    const isClaim = changes.finalizers !== undefined && attachment.deletedMs === undefined;
+    return this.#patch("volumeattachments", attachment, changes, undefined, isClaim ? "urgent" : "normal");
+  }
+
+  setAttachmentStatus(attachment: AttachmentFacts, status: AttachmentStatus): Promise<Outcome> {
+    const patch = statusPatch(status, attachment.contextKeys, this.#parts.client.time.nowMs());
+    return this.#patch("volumeattachments", attachment, {}, patch, "attached" in status ? "urgent" : "normal");
+  }
+
+  async deleteAttachment(attachment: AttachmentFacts, reasonLasts: boolean): Promise<Outcome> {
+    const { key: name, uid, version: resourceVersion } = attachment;
+    const body = { apiVersion: "v1", kind: "DeleteOptions", preconditions: { uid, resourceVersion } };
+    const call = { verb: "delete", resource: "volumeattachments", name, body } as const;
+    const response = await (reasonLasts
+      ? this.#sendUntilAnswered(call, "normal")
+      : this.#parts.client.sendPromptly(call));
+    if (!isOk(response)) return this.#afterRefusal(call, name, response);
+    const mirror = this.#parts.mirrors.volumeattachments;
+    if (attachment.finalizers.length === 0) mirror.learnGone(attachment);
+    else mirror.learn(response.body);
+    return DONE;
+  }
+
+  changePv(pv: PvFacts, changes: MetadataChanges): Promise<Outcome> {
+    return this.#patch("persistentvolumes", pv, changes, undefined, pv.deleting ? "normal" : "urgent");
+  }
+
+  setEntry(node: NodeFacts, uniqueName: string, present: boolean, mark?: EntryMark): Promise<Outcome> {
+    return this.entries.set(node, uniqueName, present, mark);
+  }
+
+  markKubelet(node: NodeFacts): Promise<Outcome> {
+    const annotations = kubeletMarkChanges(node.kubelet, []);
+    return this.#share(`mark/${node.key}`, () => this.#patch("nodes", node, { annotations }, {}, "normal"));
+  }
+
+  /** Through `status`, which takes annotations too and is the one part of a Node that we may always write. */
+  async fenceNode(node: NodeFacts): Promise<Outcome> {
+    const mark = (facts: NodeFacts, value: string | null): Promise<Outcome> =>
+      this.#patch("nodes", facts, { annotations: { [ANNOTATION.fence]: value } }, {}, "normal");
+    const outcome = await mark(node, node.version);
+    const marked = this.#parts.mirrors.nodes.get(node.key);
+    if (outcome.ok && marked) await mark(marked, null);
+    return outcome;
+  }
+
+  async setOwnTaint(node: NodeFacts, present: boolean): Promise<Outcome> {
+    const { client, mirrors } = this.#parts;
+    const body = taintPatch(node, present ? client.time.nowMs() : undefined);
+    const call = { verb: "patch", resource: "nodes", name: node.key, body } as const;
+    const response = await client.sendPromptly(call);
+    if (!isOk(response)) return this.#afterRefusal(call, node.key, response);
+    mirrors.nodes.learn(response.body);
+    return DONE;
+  }
+
+  async forceDeletePod(pod: PodFacts): Promise<Outcome> {
+    const { client, mirrors } = this.#parts;
+    const [namespace, name] = pod.key.split("/");
+    const body = { apiVersion: "v1", kind: "DeleteOptions", gracePeriodSeconds: 0, preconditions: { uid: pod.uid } };
+    const call: Call = { verb: "delete", resource: "pods", namespace, name, body };
+    const response = await client.sendPromptly(call);
+    // A conflict means that the name is another pod's by now.
+    const wasGone = response.status === 409 || isAbsent(response);
+    if (!isOk(response) && !wasGone) return this.#refusal(call, response);
+    if (items(fields(fields(response.body).metadata).finalizers).length > 0) mirrors.pods.learn(response.body);
+    else mirrors.pods.learnGone(pod);
+    return wasGone ? { ...this.#refusal(call, response), stale: true } : DONE;
+  }
+
+  async storeFenceRecord(nodeName: string, lease: LeaseFacts | undefined, record?: FenceRecord): Promise<Outcome> {
+    const { client, mirrors } = this.#parts;
+    const name = fenceLeaseName(nodeName);
+    const target = { resource: "leases", namespace: NODE_LEASE_NAMESPACE, name } as const;
+    const metadata = { name, resourceVersion: lease?.version, annotations: record && fenceAnnotations(record) };
+    const preconditions = { uid: lease?.uid, resourceVersion: lease?.version };
+    const call: ObjectCall = !record
+      ? { ...target, verb: "delete", body: { apiVersion: "v1", kind: "DeleteOptions", preconditions } }
+      : lease
+        ? { ...target, verb: "patch", body: { metadata } }
+        : { ...target, verb: "create", name: undefined, body: { ...LEASE_TYPE, metadata, spec: {} } };
+    const response = await client.sendPromptly(call);
+    if (!isOk(response)) return this.#afterRefusal(call, name, response);
+    if (record) mirrors.leases.learn(response.body);
+    else if (lease) mirrors.leases.learnGone(lease);
+    return DONE;
+  }
+
+  tell(notice: Notice): void {
+    this.#events.post(notice);
+  }
+
+  told(): Promise<void> {
+    return this.#events.posted();
+  }
+
+  async #writeEntries(
+    node: NodeFacts,
+    entries: Entries,
+    adds: boolean,
+    annotations?: AnnotationChanges,
+  ): Promise<Outcome> {
+    const list = [...entries].map(([name, devicePath]) => ({ name, devicePath }));
+    const outcome = await this.#patch(
+      "nodes",
+      node,
+      annotations ? { annotations } : {},
+      { volumesAttached: list.length > 0 ? list : null },
+      adds ? "urgent" : "normal",
+    );
+    if (outcome.ok) this.#parts.cluster.noteNodeRead(node.key, this.#parts.client.time.nowMs());
+    return outcome;
+  }
+
+  async #patch(
+    resource: Written,
+    object: ObjectFacts,
+    changes: MetadataChanges,
+    status: Fields | undefined,
+    priority: Priority,
+  ): Promise<Outcome> {
+    const body = { metadata: { resourceVersion: object.version, ...changes }, ...(status && { status }) };
+    const call: ObjectCall = { verb: "patch", resource, name: object.key, subresource: status && "status", body };
+    const response = await this.#sendUntilAnswered(call, priority);
+    if (!isOk(response)) return this.#afterRefusal(call, object.key, response);
+    this.#parts.mirrors[resource].learn(response.body);
+    return DONE;
+  }
+
+  #sendUntilAnswered(call: Call, priority: Priority): Promise<ApiResponse> {
+    const { client, log } = this.#parts;
+    return client.sendUntilAnswered(call, priority, (problem) =>
+      log.warn({ name: call.name }, `${problem}; trying again`),
+    );
+  }
+
+  async #afterRefusal(call: ObjectCall, name: string, response: ApiResponse): Promise<Refusal> {
+    const refusal = this.#refusal(call, response);
+    if (response.status !== 404 && response.status !== 409) return refusal;
+    if (call.resource === "nodes") this.#parts.cluster.noteNodeRead(name, undefined);
+    // The refusal may be that of a repeat whose first try landed, so nothing more is decided until we have looked.
+    for (let failures = 1; ; failures += 1) {
+      const refreshed = await this.#refresh(call.resource, name, call.namespace);
+      if (refreshed.ok) return { ...refusal, stale: true };
+      if (!refreshed.passing) return refreshed;
+      await this.#parts.client.rest(failures, refreshed);
+    }
+  }
+
+  async #refresh(resource: Written, name: string, namespace?: string): Promise<Outcome> {
+    const { client, cluster, mirrors } = this.#parts;
+    const known = mirrors[resource].get(namespace ? `${namespace}/${name}` : name);
+    const call: Call = { verb: "get", resource, namespace, name };
+    const response = await client.send(call, "urgent");
+    if (isOk(response)) client.restores.compare(resource, known, response.body);
+    if (isOk(response)) mirrors[resource].learn(response.body);
+    else if (!isAbsent(response)) return this.#refusal(call, response);
+    else if (known) mirrors[resource].learnGone(known);
+    if (resource === "nodes") cluster.noteNodeRead(name, client.time.nowMs());
+    return DONE;
+  }
+
+  /** One request for all the volumes of a node that need it at once. */
+  #share(key: string, send: () => Promise<Outcome>): Promise<Outcome> {
+    const outcome = this.#shared.get(key) ?? send().finally(() => this.#shared.delete(key));
+    this.#shared.set(key, outcome);
+    return outcome;
+  }
+
+  #refusal(call: Call, response: ApiResponse): Refusal {
+    const message = this.#parts.client.describe(call.verb, call, response);
+    const passing = isInconclusive(response) || response.status === 429;
+    return {
+      ok: false,
+      stale: false,
+      passing,
+      denied: response.status === 403,
+      message,
+      retryAfterMs: response.retryAfterMs,
+    };
+  }
+}

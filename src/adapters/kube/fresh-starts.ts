@@ -1,0 +1,48 @@
+import type { Clock, Log } from "../../controller/ports/world.ts";
+import { lend } from "./lend.ts";
+import type { ApiTransport } from "./transport.ts";
+
+export const RESTORED = "etcd was restored from a snapshot; forgetting everything and listing again";
+export const STILL_STALE =
+  "etcd was restored from a snapshot, and the API server still lists what it held before; restart every API server";
+
+/** A second sign within this time means that the new lists were stale too. */
+export const RELAPSE_MS = 60_000;
+const AFTER_RELAPSE_MS = 10_000;
+
+/** What one start is given. It lasts until etcd is found to have been restored. */
+export interface Start {
+  readonly api: ApiTransport;
+  /** Set when the last start's lists were stale too. The next wait this long. */
+  readonly relapse: { readonly problem: string; readonly restMs: number } | undefined;
+  restored(evidence: string): void;
+}
+
+/** Replaces the whole of whatever watches after a restore, so that nothing that it remembered can survive. */
+export class FreshStarts<Watcher extends { abandon(): void }> {
+  current: Watcher;
+  readonly #world: { readonly api: ApiTransport; readonly clock: Clock; readonly log: Log };
+  readonly #begin: (start: Start) => Watcher;
+  #restoredAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(world: { api: ApiTransport; clock: Clock; log: Log }, begin: (start: Start) => Watcher) {
+    this.#world = world;
+    this.#begin = begin;
+    this.current = this.#start(undefined);
+  }
+
+  #start(relapse: Start["relapse"]): Watcher {
+    const { clock, log } = this.#world;
+    const api = lend(this.#world.api);
+    const restored = (evidence: string): void => {
+      const isRelapse = clock.monotonicMs() - this.#restoredAtMs < RELAPSE_MS;
+      this.#restoredAtMs = clock.monotonicMs();
+      log.warn({ evidence }, RESTORED);
+      if (isRelapse) log.error({}, STILL_STALE);
+      this.current.abandon();
+      api.close();
+      this.current = this.#start(isRelapse ? { problem: STILL_STALE, restMs: AFTER_RELAPSE_MS } : undefined);
+    };
+    return this.#begin({ api, relapse, restored });
+  }
+}

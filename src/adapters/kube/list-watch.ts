@@ -1,0 +1,236 @@
+// The client library's informer is not used: it keeps whole objects, and cannot run on a passed-in clock.
+
+import type { Cancel, Clock, Log, Random } from "../../controller/ports/world.ts";
+import { type Fields, fields, integer, items, text } from "../../core/facts/fields.ts";
+import type { ObjectFacts } from "../../core/facts/objects.ts";
+import type { ApiClient } from "./client.ts";
+import { identify } from "./parse.ts";
+import { isDenied, isOk } from "./responses.ts";
+import type { Landmark, Progress } from "./restore-check.ts";
+import type { ApiResponse, ApiTarget } from "./transport.ts";
+import { isNewer } from "./versions.ts";
+
+export interface Follower {
+  get?(key: string): ObjectFacts | undefined;
+  learn?(object: unknown): void;
+  learnGone?(known: ObjectFacts): void;
+  listBegan(): void;
+  listed(object: Fields): void;
+  listEnded(version: string): void;
+  watched(type: string, object: Fields): void;
+}
+
+export interface FollowParts {
+  readonly client: ApiClient;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Log;
+  /** Zero turns paging off. */
+  readonly pageSize?: number;
+}
+
+const PAGE_SIZE = 500;
+const LIST_TIMEOUT_MS = 60_000;
+/** The server sends a bookmark about once a minute, so a watch that is silent for longer has died unnoticed. */
+const SILENCE_MS = 90_000;
+/** No event says that a watch has begun, but a refusal would have come by now. */
+const LET_IN_AFTER_MS = 2_000;
+const WATCH_SECONDS = 300;
+/** An API server that has just started denies everyone until it has read its roles. */
+const DENIALS_AT_START = 4;
+const EXPIRED = 410;
+
+/** Keeps a follower in step with one resource for ever. */
+export class ListWatch {
+  /** Settles once the first list is complete. */
+  readonly synced: Promise<void>;
+  readonly #parts: FollowParts;
+  readonly #target: ApiTarget;
+  readonly #follower: Follower;
+  readonly #skipsHistory: boolean;
+  #markSynced: () => void = () => undefined;
+  #hasWatched = false;
+  readonly #progress: Progress;
+  #mustList = true;
+  #problem: string | undefined;
+
+  /** With `skipsHistory`, the list only finds the point from which to watch. */
+  constructor(parts: FollowParts, target: ApiTarget, follower: Follower, skipsHistory = false) {
+    this.#parts = parts;
+    this.#target = target;
+    const learn: Progress["learn"] = ({ namespace, name, version }, object) => {
+      const known = follower.get?.(namespace ? `${namespace}/${name}` : name);
+      if (object !== undefined) follower.learn?.(object);
+      else if (known?.version === version) follower.learnGone?.(known);
+    };
+    this.#progress = { target, learn, version: "", landmark: undefined };
+    this.#follower = follower;
+    this.#skipsHistory = skipsHistory;
+    this.synced = new Promise((resolve) => {
+      this.#markSynced = resolve;
+    });
+  }
+
+  /** Why the follower is falling behind, while it is. */
+  get problem(): string | undefined {
+    return this.#problem;
+  }
+
+  /** Ends, with the reason, only if access is denied from the start. */
+  async run(): Promise<string> {
+    const { client } = this.#parts;
+    for (let failures = 0, denials = 0; ; ) {
+      const verb = this.#mustList ? "list" : "watch";
+      const response = verb === "list" ? await this.#list() : await this.#watch();
+      if (isOk(response)) {
+        failures = 0;
+        denials = 0;
+        this.#problem = undefined;
+        continue;
+      }
+      failures += 1;
+      const problem = client.describe(verb, this.#target, response);
+      denials = isDenied(response) && !this.#hasWatched ? denials + 1 : 0;
+      if (denials >= DENIALS_AT_START) return problem;
+      const isRoutine =
+        response.status === EXPIRED ||
+        (isDenied(response) && !this.#hasWatched) ||
+        (verb === "watch" && failures === 1);
+      if (!isRoutine) this.#report(problem);
+      if (needsNewList(response)) this.#mustList = true;
+      await this.#restAfterBreak(failures, response);
+    }
+  }
+
+  /** The server may have another history after the break, or after the rest. Nothing acts until that is ruled out. */
+  async #restAfterBreak(failures: number, response?: ApiResponse): Promise<void> {
+    await this.#trace();
+    await this.#parts.client.rest(failures, response);
+    await this.#trace();
+  }
+
+  async #trace(): Promise<void> {
+    const { client } = this.#parts;
+    if (this.#skipsHistory || this.#progress.version === "") return;
+    client.restores.doubt(this.#progress);
+    for (let failures = 1; ; failures += 1) {
+      const continuity = await client.restores.trace(this.#progress);
+      if (typeof continuity === "string") {
+        if (continuity === "unknown") this.#mustList = true;
+        if (!this.#mustList) client.restores.trust(this.#progress);
+        return;
+      }
+      if (failures > 1) this.#report(client.describe("list", this.#target, continuity));
+      await client.rest(failures, continuity);
+    }
+  }
+
+  #report(problem: string): void {
+    if (problem !== this.#problem) this.#parts.log.warn({ resource: this.#target.resource }, problem);
+    this.#problem = problem;
+  }
+
+  /** Names no version, so that the server answers from its present state and not from a cache that may lag. */
+  async #list(): Promise<ApiResponse> {
+    const { restores } = this.#parts.client;
+    let newest: Landmark | undefined;
+    for (let token = ""; ; ) {
+      const limit = String(this.#parts.pageSize ?? PAGE_SIZE);
+      const page = this.#skipsHistory ? { limit: "1" } : { ...this.#target.query, limit };
+      const query = token === "" ? page : { ...page, continue: token };
+      const response = await this.#parts.client.send(
+        { ...this.#target, verb: "list", query, timeoutMs: LIST_TIMEOUT_MS },
+        "urgent",
+      );
+      if (!isOk(response)) return response;
+      const body = fields(response.body);
+      const metadata = fields(body.metadata);
+      const version = text(metadata.resourceVersion);
+      // Taking this for an empty list would make every volume look unwanted.
+      if (version === "") return { status: 502, body: { message: "the reply is not a Kubernetes list" } };
+      restores.compareList(this.#progress, body);
+      if (token === "") this.#follower.listBegan();
+      for (const item of items(body.items).map(fields)) {
+        const id = identify(item);
+        const known = this.#follower.get?.(id.key);
+        // A reply may have brought a change from after the list began.
+        if (known && !isNewer(known.version, version)) restores.compare(this.#target.resource, known, item);
+        if (isNewer(id.version, newest?.version ?? "")) newest = landmarkOf(item, false);
+        this.#follower.listed(item);
+      }
+      token = this.#skipsHistory ? "" : text(metadata.continue);
+      if (token !== "") continue;
+      this.#follower.listEnded(version);
+      this.#mustList = false;
+      Object.assign(this.#progress, { version, landmark: newest });
+      if (!this.#skipsHistory) restores.trust(this.#progress);
+      this.#markSynced();
+      return response;
+    }
+  }
+
+  async #watch(): Promise<ApiResponse> {
+    const { client, clock, random } = this.#parts;
+    const timeoutSeconds = String(Math.floor(WATCH_SECONDS * (1 + random())));
+    const query = {
+      ...this.#target.query,
+      resourceVersion: this.#progress.version,
+      allowWatchBookmarks: "true",
+      timeoutSeconds,
+    };
+    const beganMs = clock.monotonicMs();
+    let heardMs = beganMs;
+    let error: ApiResponse | undefined;
+    const watch = client.watch({ ...this.#target, query }, ({ type, object }) => {
+      if (error) return;
+      const event = fields(object);
+      if (type === "ERROR") {
+        error = { status: integer(event.code) ?? 500, body: event };
+        watch.cancel();
+        return;
+      }
+      const version = text(fields(event.metadata).resourceVersion);
+      if (version === "") return;
+      heardMs = clock.monotonicMs();
+      this.#noteWorking();
+      this.#progress.version = version;
+      if (type !== "BOOKMARK") this.#progress.landmark = landmarkOf(event, type === "DELETED");
+      this.#follower.watched(type, event);
+    });
+    let cancelCheck: Cancel;
+    const check = (): void => {
+      const leftMs = heardMs + SILENCE_MS - clock.monotonicMs();
+      if (leftMs <= 0) watch.cancel();
+      else cancelCheck = clock.after(leftMs, check);
+    };
+    cancelCheck = clock.after(this.#problem ? LET_IN_AFTER_MS : SILENCE_MS, () => {
+      this.#problem = undefined;
+      check();
+    });
+    const response = await watch.ended;
+    cancelCheck();
+    this.#hasWatched ||= !isDenied(response) && clock.monotonicMs() - beganMs >= LET_IN_AFTER_MS;
+    if (error) return error;
+    if (!isOk(response)) return response;
+    this.#noteWorking();
+    const lastedMs = clock.monotonicMs() - beganMs;
+    if (lastedMs < 1_000) await this.#restAfterBreak(1);
+    // A server that shuts down ends its watches as it does when their time is up.
+    else if (lastedMs < (Number(timeoutSeconds) - 1) * 1_000) await this.#trace();
+    return response;
+  }
+
+  #noteWorking(): void {
+    this.#hasWatched = true;
+    this.#problem = undefined;
+  }
+}
+
+function landmarkOf(object: Fields, isDeleted: boolean): Landmark {
+  const { namespace, name, resourceVersion } = fields(object.metadata);
+  return { namespace: text(namespace) || undefined, name: text(name), version: text(resourceVersion), isDeleted };
+}
+
+function needsNewList({ status, body }: ApiResponse): boolean {
+  return status === EXPIRED || /too large resource version/i.test(text(fields(body).message));
+}

@@ -1,0 +1,93 @@
+import type { Policy } from "../../core/attachment/placement.ts";
+import type { Cluster } from "../../core/facts/cluster.ts";
+import { fields, textMap } from "../../core/facts/fields.ts";
+import type {
+  AttachmentFacts,
+  ClaimFacts,
+  CsiDriverFacts,
+  CsiNodeFacts,
+  LeaseFacts,
+  NodeFacts,
+  ObjectFacts,
+  PodFacts,
+  PvFacts,
+} from "../../core/facts/objects.ts";
+import { Mirror } from "./mirror.ts";
+import {
+  type Parser,
+  parseAttachment,
+  parseClaim,
+  parseCsiDriver,
+  parseCsiNode,
+  parseLease,
+  parseNode,
+  parsePod,
+  parsePv,
+} from "./parse.ts";
+
+export const NODE_LEASE_NAMESPACE = "kube-node-lease";
+
+export interface Mirrors {
+  readonly leases: Mirror<LeaseFacts>;
+  readonly persistentvolumes: Mirror<PvFacts>;
+  readonly volumeattachments: Mirror<AttachmentFacts>;
+  readonly csinodes: Mirror<CsiNodeFacts>;
+  readonly nodes: Mirror<NodeFacts>;
+  readonly pods: Mirror<PodFacts>;
+  readonly persistentvolumeclaims: Mirror<ClaimFacts>;
+  readonly csidrivers: Mirror<CsiDriverFacts>;
+}
+
+export interface MirrorHooks {
+  readonly selectsNode: Policy["selectsNode"];
+  nowMs(): number;
+  changed(): void;
+  heard(nodeName: string): void;
+  nodeChanged(before: NodeFacts, after: NodeFacts): void;
+}
+
+/** Mirrors that feed the cluster's facts. */
+export function mirrorInto(cluster: Cluster, hooks: MirrorHooks): Mirrors {
+  function mirror<Facts extends ObjectFacts>(
+    parse: Parser<Facts>,
+    set: (key: string, facts: Facts | undefined) => void,
+  ): Mirror<Facts> {
+    const changed = (key: string, facts: Facts | undefined): void => {
+      set(key, facts);
+      hooks.changed();
+    };
+    return new Mirror(parse, { changed });
+  }
+  const parseAndSelectNode: Parser<NodeFacts> = (object, id) => {
+    const node = parseNode(object, id);
+    const selected = hooks.selectsNode?.(textMap(fields(object.metadata).labels));
+    return node && selected === false ? { ...node, selected } : node;
+  };
+  return {
+    persistentvolumes: mirror(parsePv, (key, pv) => cluster.setPv(key, pv)),
+    volumeattachments: mirror(parseAttachment, (key, attachment) => cluster.setAttachment(key, attachment)),
+    csinodes: mirror(parseCsiNode, (key, csiNode) => cluster.setCsiNode(key, csiNode)),
+    pods: mirror(parsePod, (key, pod) => cluster.setPod(key, pod)),
+    persistentvolumeclaims: mirror(parseClaim, (key, claim) => cluster.setClaim(key, claim)),
+    csidrivers: mirror(parseCsiDriver, (key, driver) => cluster.setCsiDriver(key, driver)),
+    leases: new Mirror(parseLease, {
+      changed(key, lease): void {
+        const nodeName = key.slice(key.indexOf("/") + 1);
+        cluster.setLease(nodeName, lease, hooks.nowMs());
+        hooks.heard(nodeName);
+      },
+    }),
+    nodes: new Mirror(parseAndSelectNode, {
+      changed(key, node, before): void {
+        cluster.setNode(key, node, hooks.nowMs());
+        hooks.heard(key);
+        if (before && node && before.uid === node.uid) hooks.nodeChanged(before, node);
+        hooks.changed();
+      },
+      ended(finalState): void {
+        cluster.setFinalState(finalState);
+        hooks.changed();
+      },
+    }),
+  };
+}

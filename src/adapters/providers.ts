@@ -1,0 +1,34 @@
+import type { Log, Provider } from "../controller/ports/world.ts";
+import { systemClock } from "./clock.ts";
+import { readTextFile } from "./kube/http/text-file.ts";
+
+export type ProviderSettings =
+  | { readonly kind: "aws" | "gce" | "azure"; readonly clusterId: string }
+  | {
+      readonly kind: "fence-agent";
+      readonly program: string;
+      readonly mapFile: string | undefined;
+      readonly machinesNeverSuspend: boolean;
+    };
+
+/** The caller closes it. A cloud's SDK is large, so each is imported only when it is asked for. */
+export async function connectProvider(settings: ProviderSettings, log: Log): Promise<Provider> {
+  const surroundings = { clock: systemClock, random: Math.random, log };
+  switch (settings.kind) {
+    case "aws":
+      return (await import("./aws/provider.ts")).openAws(settings.clusterId, surroundings);
+    case "gce":
+      return (await import("./gce/provider.ts")).openGce(settings.clusterId, surroundings);
+    case "azure":
+      return (await import("./azure/provider.ts")).openAzure(settings.clusterId, surroundings);
+    case "fence-agent": {
+      const { EVERY_NODE_BY_NAME, parseMapping } = await import("./fence-agent/mapping.ts");
+      const { describeAgent, openFenceAgent } = await import("./fence-agent/provider.ts");
+      const { mapFile } = settings;
+      const map = mapFile === undefined ? undefined : readTextFile(mapFile, "--fence-map");
+      const metadata = await describeAgent(settings.program, systemClock);
+      const mapping = map === undefined ? EVERY_NODE_BY_NAME : parseMapping(map, `--fence-map ${mapFile}`, metadata);
+      return openFenceAgent({ ...settings, metadata, mapping }, surroundings);
+    }
+  }
+}

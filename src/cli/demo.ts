@@ -1,9 +1,0 @@
-import { INCIDENT_NAMES, playDemo } from "../sim/demo/index.ts";
-import { Exit, UsageError } from "./exit.ts";
-
-export async function demo(incident: string | undefined, out: (text: string) => void): Promise<number> {
-  if (incident !== undefined && !INCIDENT_NAMES.includes(incident)) {
-    throw new UsageError(`unknown incident '${incident}'; choose from ${INCIDENT_NAMES.join(", ")}`);
-  }
-  return (await playDemo(incident, (line) => out(`${line}\n`))) ? Exit.ok : Exit.failed;
-}

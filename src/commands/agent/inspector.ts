@@ -1,0 +1,146 @@
+// Looks at one node again and again, remembering what it takes more than one look to know.
+
+import type { Host, HostState } from "../../adapters/linux/host.ts";
+import { type Place, placeOf } from "../../adapters/linux/layout.ts";
+import type { Clock } from "../../controller/ports/world.ts";
+import { type MountCode, scrubWords } from "../../core/facts/mount-report.ts";
+import type { NodeFacts } from "../../core/facts/objects.ts";
+import type { Finding } from "../../core/findings/finding.ts";
+import type { VolumeId } from "../../core/volumes/identity.ts";
+import { type Holding, isHeld, takeInventory, traceOf } from "./inventory.ts";
+import { type Scene, type Trouble, troublesOf } from "./troubles.ts";
+import type { Questions, Wishes } from "./wishes.ts";
+
+export interface AgedTrouble extends Trouble {
+  readonly ageMs: number;
+}
+
+export interface Inspection extends Scene {
+  readonly troubles: readonly AgedTrouble[];
+  /** The attachable volumes that a detach would pull from under something. */
+  readonly mounted: readonly string[];
+  readonly traces: readonly string[];
+  /** It could tell of everything that is held whether it belongs in that list. */
+  readonly isComplete: boolean;
+}
+
+export interface NodeFinding extends Finding {
+  readonly code: MountCode;
+}
+
+const PROBE_PERIOD_MS = 60_000;
+const MOST_EVIDENCE = 8;
+
+export function findingOf({ code, volume, pods, words }: Trouble, node: string): NodeFinding {
+  const { summary, evidence, remedy } = scrubWords(words());
+  const rest = evidence.length - MOST_EVIDENCE;
+  const shown = [...evidence.slice(0, MOST_EVIDENCE), ...(rest > 0 ? [`and ${rest} more`] : [])];
+  return {
+    code,
+    severity: pods.length > 0 ? "critical" : "warning",
+    summary,
+    volume,
+    node,
+    pods,
+    evidence: shown,
+    remedy,
+  };
+}
+
+export class Inspector {
+  readonly #host: Host;
+  readonly #clock: Clock;
+  readonly #nodeName: string;
+  readonly #probeErrors = new Map<string, string>();
+  readonly #probedAtMs = new Map<string, number>();
+  #holdings: readonly Holding[] = [];
+  #mounted: readonly string[] = [];
+  #firstSeenMs = new Map<string, number>();
+  #questions: Questions = { pvNames: [], drivers: [] };
+
+  constructor(host: Host, clock: Clock, nodeName: string) {
+    this.#host = host;
+    this.#clock = clock;
+    this.#nodeName = nodeName;
+  }
+
+  /** What the last look left to be asked of the API server. */
+  get questions(): Questions {
+    return this.#questions;
+  }
+
+  /** The Node is all that it takes to say what is mounted, so that is said even while pods cannot be read. */
+  inspect(node: NodeFacts | undefined, wishes: Wishes | undefined): Inspection {
+    const state = this.#host.look();
+    const reported = node?.mounts?.bootId === state.bootId ? node.mounts.mounted : [];
+    // A kubelet lists a volume before it mounts it, and only if it attaches.
+    const names = [
+      ...new Set([...(node?.attached.keys() ?? []), ...(node?.listedInUse ?? []), ...reported, ...this.#mounted]),
+    ];
+    const ofPlace = ({ podUid = "", specName = "" }: Place): VolumeId | undefined => {
+      const named = wishes?.pvs.get(specName);
+      // An inline volume's directory may have a PersistentVolume's name by chance.
+      return (
+        wishes?.pods.get(podUid)?.volumes.get(specName) ??
+        (names.includes(named?.uniqueName ?? "") && !wishes?.pods.has(podUid) ? named : undefined)
+      );
+    };
+    const inherited = new Map(reported.map((name, at) => [name, node?.mounts?.traces[at] ?? ""]));
+    const holdings = takeInventory(state, { names, ofPlace, before: this.#holdings, inherited });
+    const held = holdings.filter((holding) => !holding.hasVanished && isHeld(holding));
+    const traceByName = new Map(held.map((holding) => [holding.volume?.uniqueName, traceOf(holding)]));
+    const attaches = ({ uniqueName, driver }: VolumeId): boolean =>
+      names.includes(uniqueName) || wishes?.attaching.has(driver) === true;
+    // The Node may have lost every trace of a volume before this agent started.
+    const mounted = [
+      ...new Set(held.flatMap(({ volume }) => (volume && attaches(volume) ? volume.uniqueName : []))),
+    ].sort();
+    const traces = mounted.map((name) => traceByName.get(name) ?? "");
+    const isAsked = ({ driver }: VolumeId): boolean => wishes !== undefined && this.#questions.drivers.includes(driver);
+    const isComplete = held.every(({ volume }) => volume && (attaches(volume) || isAsked(volume)));
+    const scene = { nodeName: this.#nodeName, state, holdings, wishes, attaches, probeErrors: this.#probeErrors };
+    this.#holdings = holdings;
+    this.#mounted = mounted;
+    const drivers = [...state.dataFiles.values(), ...holdings.map(({ volume }) => volume)].flatMap((one) =>
+      typeof one === "object" ? one.driver : [],
+    );
+    this.#questions = { pvNames: unexplainedIn(state), drivers };
+    return { ...scene, mounted, traces, isComplete, troubles: this.#aged(troublesOf(scene)) };
+  }
+
+  /** Touches one mount of each volume, from another process. The next look has the results. */
+  async probe(): Promise<void> {
+    const nowMs = this.#clock.monotonicMs();
+    const paths = this.#holdings.flatMap(
+      ({ own }) => own.find(({ place }) => place.kind !== "subpath")?.mount.path ?? [],
+    );
+    for (const memory of [this.#probeErrors, this.#probedAtMs]) {
+      for (const path of memory.keys()) if (!paths.includes(path)) memory.delete(path);
+    }
+    const due = paths.filter((path) => nowMs - (this.#probedAtMs.get(path) ?? -Infinity) >= PROBE_PERIOD_MS);
+    for (const path of due) this.#probedAtMs.set(path, nowMs);
+    await Promise.all(
+      due.map(async (path) => {
+        const error = await this.#host.probe(path);
+        if (error === undefined) this.#probeErrors.delete(path);
+        else this.#probeErrors.set(path, error);
+      }),
+    );
+  }
+
+  #aged(troubles: readonly Trouble[]): readonly AgedTrouble[] {
+    const nowMs = this.#clock.monotonicMs();
+    const before = this.#firstSeenMs;
+    this.#firstSeenMs = new Map(troubles.map(({ key }) => [key, before.get(key) ?? nowMs]));
+    return troubles.map((trouble) => ({ ...trouble, ageMs: nowMs - (before.get(trouble.key) ?? nowMs) }));
+  }
+}
+
+/** The names of the directories that have no `vol_data.json`, which may be PersistentVolumes'. */
+function unexplainedIn({ dataFiles, mounts }: HostState): readonly string[] {
+  const places = mounts.flatMap(({ path }) => placeOf(path) ?? []).filter(({ kind }) => kind !== "subpath");
+  const lost = (home: string): boolean => typeof dataFiles.get(home) !== "object";
+  const ofMounts = places.flatMap(({ home, specName }) => (lost(home) && specName) || []);
+  const ofPods = [...dataFiles.keys()].filter((home) => home.startsWith("pods/") && lost(home));
+  return [...ofMounts, ...ofPods.map((home) => home.slice(home.lastIndexOf("/") + 1))];
+}

@@ -1,0 +1,100 @@
+// `agent --once`: a look by hand. It publishes nothing, since nobody would retract it.
+
+import { ApiClient } from "../../adapters/kube/client.ts";
+import type { ApiTransport } from "../../adapters/kube/transport.ts";
+import type { Host } from "../../adapters/linux/host.ts";
+import type { Clock, Log, Random } from "../../controller/ports/world.ts";
+import { hasOtherBoot } from "../../core/evidence/mounts.ts";
+import { MOUNT_CODES } from "../../core/facts/mount-report.ts";
+import { sleep } from "../../util/timers.ts";
+import type { AgentOptions } from "./agent.ts";
+import { type AgedTrouble, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";
+import { type FixReport, Repairer } from "./repairer.ts";
+import { UnreadError, WishReader } from "./wishes.ts";
+
+/** Within one format version, fields are only ever added. */
+export interface NodeReport {
+  readonly formatVersion: 1;
+  readonly verdict: "healthy" | "stuck" | "unknown";
+  readonly node: string;
+  readonly mounted: readonly string[];
+  readonly unchecked: readonly string[];
+  readonly repairs: readonly FixReport[];
+  readonly findings: readonly NodeFinding[];
+}
+
+export interface OnceWorld {
+  readonly host: Host;
+  /** Or the reason why there is none. */
+  readonly api: ApiTransport | string;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Log;
+  readonly say: (progress: string) => void;
+}
+
+const SECOND_LOOK_MS = 5_000;
+const MOST_FIXES = 1_000;
+
+export async function inspectOnce(
+  { nodeName, repair, rateLimit, pauseConfigMap }: AgentOptions,
+  world: OnceWorld,
+): Promise<NodeReport> {
+  const { host, api, clock, random, log } = world;
+  const unchecked = new Set(typeof api === "string" ? [api] : []);
+  const client =
+    typeof api === "string"
+      ? undefined
+      : new ApiClient({ transport: api, clock, random, rateLimit, mayWrite: () => false });
+  const reader = client && new WishReader({ client, clock, random, log }, nodeName, () => undefined);
+  const inspector = new Inspector(host, clock, nodeName);
+  const { bootId } = inspector.inspect(undefined, undefined).state;
+  const unread = (error: unknown): undefined => {
+    if (!(error instanceof UnreadError)) throw error;
+    unchecked.add(error.message);
+  };
+  const look = async (): Promise<Inspection> => {
+    const wishes = unchecked.size === 0 ? await reader?.fresh(inspector.questions).catch(unread) : undefined;
+    const isOtherMachine = wishes && hasOtherBoot(wishes.node, bootId);
+    if (isOtherMachine) unchecked.add(`Node ${nodeName} has another boot ID than this machine; check --node-name`);
+    return isOtherMachine ? inspector.inspect(undefined, undefined) : inspector.inspect(wishes?.node, wishes);
+  };
+
+  await inspector.probe();
+  let inspection = await look();
+  if (inspection.troubles.length > 0) {
+    world.say(`something may only be in mid-change; looking again in ${SECOND_LOOK_MS / 1_000} s`);
+    await sleep(clock, SECOND_LOOK_MS);
+    inspection = await look();
+  }
+  const firstSeen = new Set(inspection.troubles.filter(({ ageMs }) => ageMs > 0).map(({ key }) => key));
+  const repairs: FixReport[] = [];
+  // Unmounting one leftover lays the next bare, perhaps under another code.
+  const isBegun = (volume: string): boolean => repairs.some((one) => one.volume === volume && one.action === "unmount");
+  const lasting = (): readonly AgedTrouble[] =>
+    inspection.troubles.filter(({ key, volume }) => firstSeen.has(key) || isBegun(volume));
+  const repairer = repair && reader && new Repairer({ pauseConfigMap, host, clock, reader, inspector });
+  for (let made = -1; repairer && unchecked.size === 0 && made < repairs.length && made < MOST_FIXES; ) {
+    made = repairs.length;
+    for (const trouble of lasting())
+      repairs.push(...[await repairer.repair(trouble).catch(unread)].flatMap((one) => one ?? []));
+    if (made < repairs.length) inspection = await look();
+  }
+
+  const findings = lasting()
+    .map((trouble) => findingOf(trouble, nodeName))
+    .sort((one, other) => MOUNT_CODES.indexOf(one.code) - MOUNT_CODES.indexOf(other.code));
+  const { blindSpot } = inspection.state;
+  if (blindSpot) unchecked.add(blindSpot);
+  const verdict = findings.length > 0 ? "stuck" : unchecked.size > 0 ? "unknown" : "healthy";
+  const { mounted } = inspection;
+  return {
+    formatVersion: 1,
+    verdict,
+    node: nodeName,
+    mounted,
+    unchecked: [...unchecked],
+    repairs,
+    findings,
+  };
+}

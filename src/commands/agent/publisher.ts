@@ -1,0 +1,66 @@
+// Keeps the Node's `mooring/mounts` annotation true.
+
+import type { ApiClient } from "../../adapters/kube/client.ts";
+import type { Mirror } from "../../adapters/kube/mirror.ts";
+import { isOk } from "../../adapters/kube/responses.ts";
+import { hasOtherBoot } from "../../core/evidence/mounts.ts";
+import { type MountReport, writeMountReport } from "../../core/facts/mount-report.ts";
+import type { NodeFacts } from "../../core/facts/objects.ts";
+import { ANNOTATION } from "../../core/facts/records.ts";
+
+export type Facts = Omit<MountReport, "atMs" | "untilMs">;
+
+/** As often as a kubelet writes its own status. */
+const RENEW_MS = 300_000;
+const OVERDUE_MS = 2 * RENEW_MS + 60_000;
+/** All of an object's annotations share 256 KiB. */
+const MOST_FINDINGS_BYTES = 48 * 1_024;
+
+function gistOf({ bootId, kubelet, mounted, traces, idle, troubles }: Facts): string {
+  return JSON.stringify([
+    bootId,
+    kubelet,
+    mounted,
+    traces,
+    idle,
+    troubles.map((one) => [one.code, one.volume, one.summary, one.evidence, one.remedy]),
+  ]);
+}
+
+function fitted(facts: Facts): Facts {
+  let bytes = 0;
+  const troubles = facts.troubles.filter((trouble) => {
+    bytes += new TextEncoder().encode(JSON.stringify(trouble)).length;
+    return bytes <= MOST_FINDINGS_BYTES;
+  });
+  return { ...facts, troubles };
+}
+
+/** Gives the reason if the Node does not have the report afterwards. A conflict is no failure: its cause wakes the agent. */
+export async function publish(
+  client: ApiClient,
+  nodes: Mirror<NodeFacts>,
+  node: NodeFacts,
+  all: Facts,
+): Promise<string | undefined> {
+  if (node.ignored) return undefined;
+  const facts = fitted(all);
+  const nowMs = client.time.nowMs();
+  // Others act on these for as long as they stand, so they must be able to tell that the agent lives.
+  const needsRenewal = facts.troubles.length > 0 || facts.idle.length > 0;
+  const { mounts } = node;
+  if (mounts && gistOf(mounts) === gistOf(facts) && !(needsRenewal && nowMs >= mounts.atMs + RENEW_MS))
+    return undefined;
+  // Until the kubelet has reported this boot, nobody would read it.
+  if (hasOtherBoot(node, facts.bootId))
+    return `Node ${node.key} has the boot ID of another machine or an earlier boot; if this lasts, check --node-name`;
+  const report = writeMountReport({ ...facts, atMs: nowMs, untilMs: needsRenewal ? nowMs + OVERDUE_MS : undefined });
+  // Naming the version keeps a lost retraction from landing on top of a later report.
+  const metadata = { resourceVersion: node.version, annotations: { [ANNOTATION.mounts]: report } };
+  const target = { resource: "nodes", name: node.key } as const;
+  const written = await client.send({ ...target, verb: "patch", body: { metadata } }, "urgent");
+  const response = written.status === 409 ? await client.send({ ...target, verb: "get" }, "urgent") : written;
+  if (!isOk(response)) return client.describe(response === written ? "patch" : "get", target, response);
+  nodes.learn(response.body);
+  return undefined;
+}

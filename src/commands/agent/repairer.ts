@@ -1,0 +1,64 @@
+// Applies fixes one at a time, each planned afresh from the API server and the machine the moment before.
+
+import type { ObjectName } from "../../adapters/kube/transport.ts";
+import type { Fix, Host } from "../../adapters/linux/host.ts";
+import type { Clock } from "../../controller/ports/world.ts";
+import { hasOtherBoot } from "../../core/evidence/mounts.ts";
+import type { AgedTrouble, Inspector } from "./inspector.ts";
+import type { WishReader } from "./wishes.ts";
+import { describeFix } from "./words.ts";
+
+export interface FixReport {
+  readonly code: AgedTrouble["code"];
+  readonly action: Fix["action"];
+  readonly volume: string;
+  readonly description: string;
+  readonly error: string | undefined;
+}
+
+export interface RepairerParts {
+  readonly host: Host;
+  readonly clock: Clock;
+  readonly reader: WishReader;
+  readonly inspector: Inspector;
+  readonly pauseConfigMap?: ObjectName | undefined;
+}
+
+const RETRY_MS = 60_000;
+/** A kubelet that is given a pod takes longer than this to list its volume, hear back and mount. */
+const FRESH_MS = 1_000;
+
+export class Repairer {
+  readonly #parts: RepairerParts;
+  readonly #failedAtMs = new Map<string, number>();
+
+  constructor(parts: RepairerParts) {
+    this.#parts = parts;
+  }
+
+  /** Undefined if there was nothing to do. Throws an `UnreadError`, having done nothing, if the API server is silent. */
+  async repair({ key, fixes }: AgedTrouble): Promise<FixReport | undefined> {
+    const { host, clock, reader, inspector, pauseConfigMap } = this.#parts;
+    for (const [one, atMs] of this.#failedAtMs)
+      if (clock.monotonicMs() - atMs >= RETRY_MS) this.#failedAtMs.delete(one);
+    if (fixes.length === 0 || this.#failedAtMs.has(key)) return undefined;
+    if (pauseConfigMap && (await reader.exists({ resource: "configmaps", ...pauseConfigMap }))) return undefined;
+    const wishes = await reader.fresh(inspector.questions);
+    const { state, troubles } = inspector.inspect(wishes.node, wishes);
+    const trouble = troubles.find((one) => one.key === key);
+    const fix = trouble?.fixes[0];
+    if (!fix || wishes.node.ignored || clock.monotonicMs() - wishes.askedAtMs > FRESH_MS) return undefined;
+    // Under another node's name, every pod here would look dead.
+    const error = hasOtherBoot(wishes.node, state.bootId)
+      ? `Node ${wishes.node.key} has another boot ID; check --node-name`
+      : await host.apply(fix);
+    if (error !== undefined) this.#failedAtMs.set(key, clock.monotonicMs());
+    return {
+      code: trouble.code,
+      action: fix.action,
+      volume: trouble.volume,
+      description: describeFix(fix, state.root),
+      error,
+    };
+  }
+}

@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Diagnosis, diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
+import type { Report } from "../../snapshot/checks/report.ts";
+import { IntakeError } from "../../snapshot/intake.ts";
+import { look, Persistence, SECOND_LOOK_MS, type Source } from "../../snapshot/look.ts";
+import { count } from "../../snapshot/words/advice.ts";
+import { screenOf } from "../../util/screen.ts";
+import { UsageError, VERDICT_EXITS } from "../shared/exit.ts";
+import { reportAsJson } from "../shared/json.ts";
+import { type Streams, say, withSource } from "../shared/looking.ts";
+import type { DoctorFlags } from "./flags.ts";
+import { reportAsHtml } from "./view/html.ts";
+import { fitToWindow, reportAsText } from "./view/terminal.ts";
+
+const WATCH_PAUSE_MS = 5_000;
+/** Each look lists everything, so a large cluster gets this many times a look's duration to rest. */
+const WATCH_REST = 5;
+const HOME_AND_CLEAR = "\u001b[H\u001b[J";
+
+export async function doctor(flags: DoctorFlags, streams: Streams): Promise<number> {
+  if (flags.watch && flags.output === "html")
+    throw new UsageError("--watch cannot keep a page current; use -o text or json");
+  return withSource(flags, streams, async (source) => {
+    if (flags.watch) return watch(source, flags, streams);
+    const diagnosis = flags.filename
+      ? diagnosisOf(await look(source), source.namespace)
+      : await lookLive(source, streams, new Persistence());
+    for (const piece of render(diagnosis, flags)) streams.out(piece);
+    return VERDICT_EXITS[diagnosis.report.verdict];
+  });
+}
+
+function render(diagnosis: Diagnosis, { output, watch }: DoctorFlags): Iterable<string> {
+  if (output === "html") return [reportAsHtml(diagnosis)];
+  if (output === "json") return reportAsJson(diagnosis.report, watch === true);
+  return [reportAsText(diagnosis.report, screenOf(process.stdout, process.env))];
+}
+
+async function lookAndWeigh(source: Source, persistence: Persistence): Promise<[Diagnosis, undated: number]> {
+  const examination = await look(source);
+  const lasting = persistence.lasting(examination, performance.now());
+  return [diagnosisOf(examination, source.namespace, lasting), examination.cases.length - lasting.length];
+}
+
+async function lookLive(source: Source, streams: Streams, persistence: Persistence): Promise<Diagnosis> {
+  // Returning lets the first look be collected, which on a large cluster halves the memory.
+  const lookOnce = async (): Promise<Diagnosis | number> => {
+    const [diagnosis, undated] = await lookAndWeigh(source, persistence);
+    return undated > 0 ? undated : diagnosis;
+  };
+  const first = await lookOnce();
+  if (typeof first !== "number") return first;
+  say(streams, `${count(first, "volume")} may only be in mid-change; looking again in ${SECOND_LOOK_MS / 1_000} s`);
+  await sleep(SECOND_LOOK_MS + 10);
+  return (await lookAndWeigh(source, persistence))[0];
+}
+
+/** What has to differ for a report to be news. Ages always do. */
+function gistOf({ verdict, unchecked, findings }: Report): string {
+  return JSON.stringify([
+    verdict,
+    unchecked,
+    findings.map(({ summary, volume, node, pods }) => [summary, volume, node, pods]),
+  ]);
+}
+
+/** Ends on a signal, with the exit code of the last report. */
+async function watch(source: Source, flags: DoctorFlags, streams: Streams): Promise<number> {
+  const stopped = new Promise<undefined>((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => resolve(undefined));
+    process.stdout.once("error", () => resolve(undefined));
+  });
+  const redraws = flags.output === "text" && process.stdout.isTTY && process.env.TERM !== "dumb";
+  const persistence = new Persistence();
+  let exitCode: number = VERDICT_EXITS.unknown;
+  let shown: string | undefined;
+  for (;;) {
+    const beganMs = performance.now();
+    const isFirst = shown === undefined;
+    try {
+      // What the first look cannot date may have been stuck for days. What a later one finds is new.
+      const looking = isFirst
+        ? lookLive(source, streams, persistence)
+        : lookAndWeigh(source, persistence).then(([one]) => one);
+      const diagnosis = await Promise.race([looking, stopped]);
+      if (!diagnosis) return exitCode;
+      const { report } = diagnosis;
+      const text = `${flags.output === "text" ? `As of ${report.now}\n` : ""}${[...render(diagnosis, flags)].join("")}`;
+      if (redraws) streams.out(HOME_AND_CLEAR + fitToWindow(text, report, process.stdout, process.env));
+      else if (gistOf(report) !== shown) streams.out(text);
+      shown = gistOf(report);
+      exitCode = VERDICT_EXITS[report.verdict];
+    } catch (error) {
+      if (!(error instanceof IntakeError) || isFirst) throw error;
+      if (shown !== error.message) say(streams, `${error.message}; the report above is out of date, trying again`);
+      shown = error.message;
+      exitCode = VERDICT_EXITS.unknown;
+    }
+    const pauseMs = Math.max(WATCH_PAUSE_MS, isFirst ? 0 : (performance.now() - beganMs) * WATCH_REST);
+    if (!(await Promise.race([sleep(pauseMs, true), stopped]))) return exitCode;
+  }
+}

@@ -1,0 +1,56 @@
+import { type Fields, fields, isFields, items, text } from "../../core/facts/fields.ts";
+import { diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
+import { examine } from "../../snapshot/checks/examine.ts";
+import type { DiagnoseOptions, Report } from "../../snapshot/checks/report.ts";
+import { Surveyor } from "../../snapshot/checks/survey.ts";
+import { Collector } from "../../snapshot/collector.ts";
+import { Contents, Coverage } from "../../snapshot/coverage.ts";
+import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
+import { Gate } from "../../snapshot/objects/gate.ts";
+import { inCoreSpelling, isMisspelt, resourceOfKind, resourceOfShape } from "../../snapshot/objects/kinds.ts";
+import { isSound, namespaceOf } from "../../snapshot/objects/soundness.ts";
+import { Snapshot } from "../../snapshot/snapshot.ts";
+import { Warnings } from "../../snapshot/warnings.ts";
+
+function* flatten(objects: Iterable<unknown>): Iterable<Fields> {
+  for (const object of objects) {
+    if (!isFields(object)) continue;
+    if (Array.isArray(object.items)) yield* items(object.items).filter(isFields);
+    else yield object;
+  }
+}
+
+function snapshotOf(objects: Iterable<unknown>, { now, complete }: DiagnoseOptions): Snapshot {
+  const collector = new Collector();
+  const gate = new Gate(collector);
+  const contents = new Contents();
+  const coverage = new Coverage();
+  for (const given of flatten(objects)) {
+    const kind = text(given.kind);
+    const resource = kind === "" ? resourceOfShape(given) : resourceOfKind(kind, text(given.apiVersion));
+    // Client libraries give times as Date objects.
+    const isTyped = fields(given.metadata).creationTimestamp instanceof Date;
+    const object = isTyped ? JSON.parse(JSON.stringify(given)) : given;
+    if (resource && isSound(resource, object)) {
+      contents.add(resource, namespaceOf(object));
+      gate.object(resource, inCoreSpelling(object));
+    } else if (resource) coverage.lose(resource, namespaceOf(object));
+    else if (isMisspelt(given)) for (const any of INTAKE_RESOURCES) coverage.lose(any, undefined);
+  }
+  coverage.list(contents);
+  if (complete) for (const resource of INTAKE_RESOURCES) coverage.declare(resource, "all");
+  const { known } = coverage.conclude(new Warnings());
+  const intake = { known, unread: new Map(), listings: new Map(), newestMs: gate.newestMs, warnings: [] };
+  return new Snapshot(collector, intake, now?.getTime() ?? gate.newestMs ?? 0);
+}
+
+export function diagnoseObjects(objects: Iterable<unknown>, options: DiagnoseOptions): Report {
+  if (typeof objects !== "object" || objects === null || !(Symbol.iterator in objects)) {
+    throw new TypeError("diagnose takes an array of Kubernetes objects or lists; put a single one in an array");
+  }
+  if (options.now !== undefined && !(options.now instanceof Date && Number.isFinite(options.now.getTime()))) {
+    throw new TypeError("the option now must be a valid Date");
+  }
+  const namespace = options.namespace || undefined;
+  return diagnosisOf(examine(new Surveyor(snapshotOf(objects, options), []), namespace), namespace).report;
+}

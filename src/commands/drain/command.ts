@@ -1,0 +1,91 @@
+import { createLogUpdate } from "log-update";
+import { screenOf } from "../../util/screen.ts";
+import { escapeControls } from "../../util/text.ts";
+import { providerSettings } from "../shared/cloud-flags.ts";
+import { Exit, UsageError } from "../shared/exit.ts";
+import type { Streams } from "../shared/looking.ts";
+import { drainCluster, hasSucceeded } from "./connect.ts";
+import { DrainError, type DrainEvent, type DrainResult } from "./events.ts";
+import { type DrainFlags, drainOptions } from "./flags.ts";
+import type { DrainOptions } from "./options.ts";
+import { DrainBoard, downtimeTable } from "./view/board.ts";
+import { closingLines, type Line, linesOf } from "./view/lines.ts";
+
+interface Display {
+  event(event: DrainEvent): void;
+  /** Undefined when the drain could not begin. */
+  end(result: DrainResult | undefined): void;
+}
+
+const SIGNALS = ["SIGINT", "SIGTERM"] as const;
+const FRAME_MS = 100;
+
+export async function drain(nodes: readonly string[], flags: DrainFlags, streams: Streams): Promise<number> {
+  const settings = providerSettings(flags);
+  const options = drainOptions(nodes, flags);
+  const isTerminal = process.stdout.isTTY && process.stderr.isTTY && process.env.TERM !== "dumb";
+  const display = flags.output === "json" ? asJson(streams) : (isTerminal ? onTerminal : asLines)(options, streams);
+  const interruption = new AbortController();
+  // A second signal finds no listener, and ends the process at once.
+  const interrupt = (): void => {
+    for (const signal of SIGNALS) process.off(signal, interrupt);
+    interruption.abort();
+  };
+  for (const signal of SIGNALS) process.on(signal, interrupt);
+  let result: DrainResult | undefined;
+  try {
+    result = await drainCluster({ ...options, signal: interruption.signal, onEvent: display.event }, settings);
+    return hasSucceeded(result) ? Exit.ok : Exit.failed;
+  } catch (error) {
+    throw error instanceof DrainError ? new UsageError(error.message) : error;
+  } finally {
+    display.end(result);
+  }
+}
+
+function print(lines: readonly Line[], streams: Streams): void {
+  for (const { to, text } of lines) streams[to](`${escapeControls(text)}\n`);
+}
+
+function asJson({ out }: Streams): Display {
+  return { event: (event) => out(`${escapeControls(JSON.stringify(event))}\n`), end: () => undefined };
+}
+
+function asLines(options: DrainOptions, streams: Streams): Display {
+  return {
+    event: (event) => print(linesOf(event, options), streams),
+    end: (result) => print(result ? closingLines(result) : [], streams),
+  };
+}
+
+function onTerminal(options: DrainOptions, streams: Streams): Display {
+  const board = new DrainBoard();
+  // Hiding the cursor would install signal handlers of the library's own.
+  const redraw = createLogUpdate(process.stderr, { showCursor: true });
+  const draw = (): void => {
+    const frame = board.render(
+      screenOf(process.stderr, process.env),
+      (process.stderr.rows || 24) - 2,
+      performance.now(),
+    );
+    if (frame === "") redraw.clear();
+    else redraw(frame);
+  };
+  const frames = setInterval(draw, FRAME_MS);
+  return {
+    event(event): void {
+      board.note(event, performance.now());
+      const lines = event.type === "volume" ? [] : linesOf(event, options);
+      if (lines.length > 0) redraw.clear();
+      print(lines, streams);
+      draw();
+    },
+    end(result): void {
+      clearInterval(frames);
+      redraw.clear();
+      const table = result && downtimeTable(result);
+      if (table) streams.out(`\n${table}`);
+      print(result ? closingLines(result) : [], streams);
+    },
+  };
+}

@@ -1,0 +1,195 @@
+import type { Call } from "../../../adapters/kube/client.ts";
+import { type FollowParts, ListWatch } from "../../../adapters/kube/list-watch.ts";
+import { Mirror } from "../../../adapters/kube/mirror.ts";
+import { NODE_LEASE_NAMESPACE } from "../../../adapters/kube/mirrors.ts";
+import { type Parser, parseAttachment, parseClaim, parseCsiDriver, parseLease } from "../../../adapters/kube/parse.ts";
+import { isAbsent, isOk } from "../../../adapters/kube/responses.ts";
+import type { ApiResponse, ApiTarget } from "../../../adapters/kube/transport.ts";
+import { DONE, type Outcome } from "../../../controller/ports/cluster.ts";
+import { Cluster } from "../../../core/facts/cluster.ts";
+import { type Fields, fields, items, text } from "../../../core/facts/fields.ts";
+import type {
+  AttachmentFacts,
+  ClaimFacts,
+  CsiDriverFacts,
+  LeaseFacts,
+  ObjectFacts,
+} from "../../../core/facts/objects.ts";
+import {
+  type DetailedCsiNode,
+  type DetailedNode,
+  parseDetailedCsiNode,
+  parseDetailedNode,
+} from "../../../snapshot/collector.ts";
+import { nameOf } from "../../../snapshot/snapshot.ts";
+import { sha256 } from "../../../util/sha256.ts";
+import { type Budget, parseBudget } from "../plan/budgets.ts";
+import { type Pod, parseWholePod } from "./pod.ts";
+import { type DrainPv, drainPvParser } from "./pv.ts";
+
+export interface Namespace {
+  /** Those with volumes, on any node or none. */
+  readonly pods: Mirror<Pod>;
+  readonly claims: Mirror<ClaimFacts>;
+}
+
+type Changed<Facts> = (key: string, facts: Facts | undefined, before: Facts | undefined) => void;
+
+/** What a drain watches. Of pods and claims, which are many, it follows only the nodes and namespaces that matter. */
+export class View {
+  /** Its pods are those of the followed nodes. */
+  readonly cluster = new Cluster(sha256);
+  readonly nodes: Mirror<DetailedNode>;
+  readonly csiNodes: Mirror<DetailedCsiNode>;
+  readonly csiDrivers: Mirror<CsiDriverFacts>;
+  readonly pvs: Mirror<DrainPv>;
+  readonly attachments: Mirror<AttachmentFacts>;
+  readonly budgets: Mirror<Budget>;
+  readonly namespaces = new Map<string, Namespace>();
+  /** Why the view will never be complete. */
+  failure: string | undefined;
+  readonly #parts: FollowParts;
+  readonly #changed: () => void;
+  readonly #leases: Mirror<LeaseFacts> | undefined;
+  readonly #residents = new Map<string, Mirror<Pod>>();
+  readonly #watches: ListWatch[] = [];
+  readonly #unsynced = new Set<ListWatch>();
+
+  constructor(parts: FollowParts, watchesLeases: boolean, changed: () => void) {
+    const { cluster } = this;
+    const nowMs = (): number => parts.clock.monotonicMs();
+    this.#parts = parts;
+    this.#changed = changed;
+    this.nodes = this.#follow({ resource: "nodes" }, parseDetailedNode, (key, node) =>
+      cluster.setNode(key, node, nowMs()),
+    );
+    this.csiNodes = this.#follow({ resource: "csinodes" }, parseDetailedCsiNode, cluster.setCsiNode.bind(cluster));
+    this.csiDrivers = this.#follow({ resource: "csidrivers" }, parseCsiDriver, cluster.setCsiDriver.bind(cluster));
+    this.pvs = this.#follow({ resource: "persistentvolumes" }, drainPvParser(), cluster.setPv.bind(cluster));
+    this.attachments = this.#follow(
+      { resource: "volumeattachments" },
+      parseAttachment,
+      cluster.setAttachment.bind(cluster),
+    );
+    this.budgets = this.#follow({ resource: "poddisruptionbudgets" }, parseBudget);
+    if (!watchesLeases) return;
+    this.#leases = this.#follow({ resource: "leases", namespace: NODE_LEASE_NAMESPACE }, parseLease, (key, lease) =>
+      cluster.setLease(nameOf(key), lease, nowMs()),
+    );
+  }
+
+  get isSynced(): boolean {
+    return this.#unsynced.size === 0;
+  }
+
+  /** Why the view is falling behind, while it is. */
+  get problem(): string | undefined {
+    return this.#watches.find(({ problem }) => problem !== undefined)?.problem;
+  }
+
+  /** Follows the node's pods from the first call on. */
+  residents(nodeName: string): Mirror<Pod> {
+    // By UID, since a name can move from one followed node to another, and their watches keep no order.
+    const changed: Changed<Pod> = (_key, pod, before) => {
+      if (before && before.uid !== pod?.uid) this.cluster.setPod(before.uid, undefined);
+      if (pod) this.cluster.setPod(pod.uid, pod.storage);
+    };
+    const mirror = this.#residents.get(nodeName) ?? this.#follow(podsOn(nodeName), parseWholePod, changed);
+    this.#residents.set(nodeName, mirror);
+    return mirror;
+  }
+
+  followNamespace(namespace: string): void {
+    if (namespace === "" || this.namespaces.has(namespace)) return;
+    const withVolumes: Parser<Pod> = (object, id) => {
+      const pod = parseWholePod(object, id);
+      return pod?.storage && pod;
+    };
+    const setClaim = this.cluster.setClaim.bind(this.cluster);
+    this.namespaces.set(namespace, {
+      pods: this.#follow({ resource: "pods", namespace }, withVolumes),
+      claims: this.#follow({ resource: "persistentvolumeclaims", namespace }, parseClaim, setClaim),
+    });
+  }
+
+  readNode(name: string): Promise<Outcome> {
+    return this.#get({ resource: "nodes", name }, this.nodes, name);
+  }
+
+  async readLease(name: string): Promise<Outcome> {
+    const target: ApiTarget = { resource: "leases", namespace: NODE_LEASE_NAMESPACE, name };
+    return this.#leases ? this.#get(target, this.#leases, `${NODE_LEASE_NAMESPACE}/${name}`) : DONE;
+  }
+
+  /** A watch may lag, and what it has yet to tell may be an arrival. So the API server itself is asked, causes first. */
+  async readAfresh(nodeName: string): Promise<Outcome> {
+    const pods = await this.#list(podsOn(nodeName), (pod) => this.residents(nodeName).learn(pod));
+    if (!pods.ok) return pods;
+    const attachments = await this.#list({ resource: "volumeattachments" }, (attachment) => {
+      if (fields(attachment.spec).nodeName === nodeName) this.attachments.learn(attachment);
+    });
+    const node = attachments.ok ? await this.readNode(nodeName) : attachments;
+    if (node.ok) await this.#parts.client.restores.whenSure(0);
+    return node;
+  }
+
+  async #get<Facts extends ObjectFacts>(target: ApiTarget, mirror: Mirror<Facts>, key: string): Promise<Outcome> {
+    const known = mirror.get(key);
+    const call: Call = { ...target, verb: "get" };
+    const response = await this.#parts.client.send(call, "urgent");
+    if (isOk(response)) this.#parts.client.restores.compare(target.resource, known, response.body);
+    if (isOk(response)) mirror.learn(response.body);
+    else if (!isAbsent(response)) return this.#refusal(call, response);
+    else if (known) mirror.learnGone(known);
+    return DONE;
+  }
+
+  async #list(target: ApiTarget, each: (object: Fields) => void): Promise<Outcome> {
+    const limit = String(this.#parts.pageSize ?? 0);
+    let token = "";
+    do {
+      const call: Call = {
+        ...target,
+        verb: "list",
+        query: { ...target.query, limit, ...(token && { continue: token }) },
+      };
+      const response = await this.#parts.client.send(call, "urgent");
+      const metadata = fields(fields(response.body).metadata);
+      if (!isOk(response) || !metadata.resourceVersion) return this.#refusal(call, response);
+      for (const item of items(fields(response.body).items)) each(fields(item));
+      token = text(metadata.continue);
+    } while (token !== "");
+    return DONE;
+  }
+
+  #refusal(call: Call, response: ApiResponse): Outcome {
+    return { ok: false, stale: false, message: this.#parts.client.describe(call.verb, call, response) };
+  }
+
+  #follow<Facts extends ObjectFacts>(target: ApiTarget, parse: Parser<Facts>, set?: Changed<Facts>): Mirror<Facts> {
+    const changed: Changed<Facts> = (key, facts, before) => {
+      set?.(key, facts, before);
+      this.#changed();
+    };
+    const mirror = new Mirror(parse, { changed });
+    const watch = new ListWatch(this.#parts, target, mirror);
+    const settled = (): void => {
+      this.#unsynced.delete(watch);
+      this.#changed();
+    };
+    this.#watches.push(watch);
+    this.#unsynced.add(watch);
+    void watch.synced.then(settled);
+    void watch.run().then((denial) => {
+      // The API server enforces budgets whether or not we can read them.
+      if (target.resource !== "poddisruptionbudgets") this.failure ??= denial;
+      else this.#parts.log.warn({}, `disruption budgets are not checked in advance: ${denial}`);
+      settled();
+    });
+    return mirror;
+  }
+}
+
+function podsOn(nodeName: string): ApiTarget {
+  return { resource: "pods", query: { fieldSelector: `spec.nodeName=${nodeName}` } };
+}

@@ -1,0 +1,97 @@
+import { FenceObserver } from "../../../controller/observe/fence-observer.ts";
+import { PowerPoller } from "../../../controller/observe/power-poller.ts";
+import type { PowerFacts } from "../../../core/attachment/placement.ts";
+import { believed } from "../../../core/evidence/fence-entries.ts";
+import type { Ground } from "../../../core/evidence/ground.ts";
+import { isSameRegistration } from "../../../core/evidence/machine.ts";
+import { groundToClear } from "../../../core/evidence/on-node.ts";
+import { leaseOverdueAt, saysOff } from "../../../core/evidence/power.ts";
+import type { Machine as Identity } from "../../../core/facts/objects.ts";
+import type { Context } from "../context.ts";
+
+export const PROVIDER_TIMEOUT_MS = 15_000;
+const READING_PERIOD_MS = 3_000;
+
+/** The machine behind the node: the provider's name for it, and whether it is off. */
+export class Machine {
+  /** Undefined without a provider that covers it. Once known it is kept, as the Node may go. */
+  key: string | undefined;
+  readonly #context: Context;
+  readonly #poller: PowerPoller | undefined;
+  readonly #observer: FenceObserver | undefined;
+  readonly #watchingSinceMs: number;
+  #lastKnown: Identity | undefined;
+
+  constructor(context: Context) {
+    const { provider, view, clock, log, bell } = context;
+    const nowMs = (): number => clock.monotonicMs();
+    this.#context = context;
+    this.#watchingSinceMs = nowMs();
+    const parts = { port: view, clock, log, nowMs, timeoutMs: PROVIDER_TIMEOUT_MS, answered: bell.ring };
+    this.#observer = provider && new FenceObserver({ cluster: view.cluster, port: view, provider, learned: bell.ring });
+    this.#poller =
+      this.#observer && new PowerPoller({ ...parts, provider: this.#observer.source, mayCall: () => true });
+  }
+
+  /** The last reading, however old. */
+  get power(): PowerFacts | undefined {
+    const { provider, view, nodeName } = this.#context;
+    if (!provider || this.key === undefined) return undefined;
+    const site = view.cluster.site(nodeName);
+    const given = site.node ? [] : view.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.createdMs);
+    const givenMs = given.length > 0 ? Math.min(...given) : undefined;
+    return believed(this.#poller?.facts(this.key), provider, { nodeName, site, machine: this.#lastKnown, givenMs });
+  }
+
+  /** The ground on which its pods may be removed without its kubelet, at this moment. */
+  get ground(): Ground | undefined {
+    const { view, nodeName, clock } = this.#context;
+    const { power } = this;
+    const site = view.cluster.site(nodeName);
+    return groundToClear({
+      site,
+      machineKey: this.key,
+      power,
+      watchingSinceMs: this.#watchingSinceMs,
+      nowMs: clock.monotonicMs(),
+    });
+  }
+
+  /** Reads the power once, and then for as long as anything casts doubt on it. */
+  update(): void {
+    const { view, nodeName, clock } = this.#context;
+    this.key ??= this.#findKey();
+    if (this.key === undefined) return;
+    const site = view.cluster.site(nodeName);
+    this.#lastKnown = site.node?.machine ?? this.#lastKnown ?? this.#onlyRecorded();
+    this.#observer?.heard(nodeName);
+    const facts = this.#poller?.facts(this.key);
+    const isInDoubt = !site.node?.ready || saysOff(facts) || facts?.power === "unknown";
+    const doubtAtMs = isInDoubt ? 0 : leaseOverdueAt(site, this.#watchingSinceMs);
+    const atMs = facts ? Math.max(doubtAtMs, facts.atMs + READING_PERIOD_MS) : clock.monotonicMs();
+    this.#poller?.askFor(nodeName, [{ machineKey: this.key, nodeName, atMs }]);
+  }
+
+  close(): void {
+    this.#poller?.askFor(this.#context.nodeName, []);
+  }
+
+  /** With no Node, the machine that its VolumeAttachments agree on. */
+  #onlyRecorded(): Identity | undefined {
+    const { view, nodeName } = this.#context;
+    const [first, ...others] = view.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.record.machine);
+    return first && others.every((other) => other && isSameRegistration(first, other)) ? first : undefined;
+  }
+
+  #findKey(): string | undefined {
+    const { provider, view, nodeName } = this.#context;
+    const { node, csiNode } = view.cluster.site(nodeName);
+    const driver = provider?.driver ?? "";
+    const attachment = view.cluster.attachments
+      .onNode(nodeName)
+      .find(({ facts }) => facts.driver === driver && facts.nodeId);
+    // An attachment may be an earlier machine's, so it speaks only where no Node does.
+    const nodeId = node ? csiNode?.nodeIds.get(driver) : attachment?.facts.nodeId;
+    return provider?.machineKey({ nodeName, providerId: node?.machine.providerId ?? "", nodeId: nodeId ?? "" });
+  }
+}

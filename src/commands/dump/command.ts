@@ -1,0 +1,37 @@
+import { createWriteStream } from "node:fs";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
+import { Exit, UsageError } from "../shared/exit.ts";
+import { say, withSource } from "../shared/looking.ts";
+import type { DumpFlags } from "./flags.ts";
+import { SmallDump } from "./small-dump.ts";
+
+export function dump(flags: DumpFlags, err: (text: string) => void): Promise<number> {
+  // Standard output is for the dump alone.
+  const streams = { out: err, err };
+  return withSource(flags, streams, async ({ read }) => {
+    const small = new SmallDump();
+    const intake = await read(small);
+    const where = `namespace ${flags.namespace}`;
+    if (intake.namespace === "absent")
+      throw new UsageError(`${where}: there is no such namespace; see kubectl get namespaces`);
+    if (intake.namespace === "unknown") say(streams, `${where} has no pod or claim that could be read; check its name`);
+    await write(Readable.from(small.text(intake)), flags.outputFile);
+    for (const reason of intake.unread.values()) say(streams, reason);
+    const missing = INTAKE_RESOURCES.filter((resource) => !intake.known.has(resource) && !intake.unread.has(resource));
+    if (missing.length > 0) say(streams, `the source has no list of ${missing.join(", ")}`);
+    return Exit.ok;
+  });
+}
+
+async function write(text: Readable, path: string | undefined): Promise<void> {
+  try {
+    if (path === undefined || path === "-") await pipeline(text, process.stdout, { end: false });
+    else await pipeline(text, createWriteStream(path));
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === "EPIPE") return;
+    throw new UsageError(`cannot write ${path} (${code}); check its folder, permissions and free space`);
+  }
+}

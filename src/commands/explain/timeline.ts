@@ -1,0 +1,46 @@
+import { timeMs } from "../../core/facts/fields.ts";
+import { seenAttachment, seenNode } from "../../snapshot/checks/assume.ts";
+import type { Snapshot } from "../../snapshot/snapshot.ts";
+import { timeOf } from "../../snapshot/words/advice.ts";
+import type { TreeBuilder } from "./tree.ts";
+
+export interface Moment {
+  readonly atMs: number;
+  readonly what: string;
+}
+
+/** What the timestamps and events of a tree's objects show, oldest first. */
+export function timelineOf({ pvs, pairs, pods }: TreeBuilder, snapshot: Snapshot): readonly Moment[] {
+  const moments = new Map<string, Moment>();
+  const add = (atMs: number | undefined, what: string): void => {
+    if (atMs) moments.set(`${atMs} ${what}`, { atMs, what });
+  };
+  for (const { key } of pvs) add(snapshot.objects.pvs.get(key)?.createdMs, `PV ${key} was created`);
+  for (const pod of pods) {
+    const { scheduledMs, deadlineMs, endedMs } = snapshot.pod(pod);
+    add(scheduledMs, pod.nodeName === "" ? `${pod.key} found no node` : `${pod.key} was given to ${pod.nodeName}`);
+    if (pod.deleting) add(deadlineMs, `the grace period of the deleted ${pod.key} ends`);
+    else if (pod.phase === "Succeeded" || pod.phase === "Failed") add(endedMs, `${pod.key} ended`);
+  }
+  for (const pair of pairs) {
+    const { nodeName, history } = pair;
+    const attachment = seenAttachment(pair);
+    const node = seenNode(pair);
+    const name = pair.source?.pv?.key ?? attachment?.pvName ?? pair.volume.handle;
+    add(attachment?.createdMs, `an attach of ${name} to ${nodeName} was asked for`);
+    add(attachment?.deletedMs, `a detach of ${name} from ${nodeName} was asked for`);
+    add(timeMs(attachment?.detachErrorAt), `the detach of ${name} from ${nodeName} last failed`);
+    add(history.stray?.sinceMs, `the provider attached the disk to ${history.stray?.nodeId}`);
+    if (node && !node.ready) add(timeMs(node.readyChangedAt), `${nodeName} stopped being ready`);
+    if (!node?.ready) add(snapshot.leaseRenewedMs(nodeName), `the kubelet on ${nodeName} was last heard from`);
+    if (node && attachment && node.createdMs > attachment.createdMs) add(node.createdMs, `${nodeName} registered anew`);
+  }
+  const nodeEvents = [...new Set(pairs.map(({ nodeName }) => nodeName))].flatMap((name) => snapshot.events.get(name));
+  for (const { about, reason, message, firstMs, lastMs } of [
+    ...[...pods].flatMap((pod) => snapshot.eventsOf(pod)),
+    ...nodeEvents,
+  ]) {
+    add(firstMs, `${reason} on ${about}: ${message}${lastMs > firstMs ? ` (last at ${timeOf(lastMs)})` : ""}`);
+  }
+  return [...moments.values()].sort((one, other) => one.atMs - other.atMs);
+}

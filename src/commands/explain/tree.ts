@@ -1,0 +1,195 @@
+import { isRecorded } from "../../core/attachment/holding.ts";
+import type { Pair } from "../../core/attachment/placement.ts";
+import type { PodFacts, PvFacts } from "../../core/facts/objects.ts";
+import type { VolumeId } from "../../core/volumes/identity.ts";
+import { seenAttachment } from "../../snapshot/checks/assume.ts";
+import type { Case } from "../../snapshot/checks/case.ts";
+import { attachmentName, BROKEN_PART, type Link, type Part } from "../../snapshot/checks/chain.ts";
+import type { Examination } from "../../snapshot/checks/examine.ts";
+import { errorOf } from "../../snapshot/checks/placements.ts";
+import { isWaiting, namespaceOf, type Snapshot } from "../../snapshot/snapshot.ts";
+import { diskState, listsState, nodeState, podState, powerState } from "../../snapshot/words/evidence.ts";
+import type { Target } from "./target.ts";
+
+export interface Branch extends Link {
+  /** The code of the finding, on the branch that is broken. */
+  readonly code?: string | undefined;
+  readonly children: readonly Branch[];
+}
+
+const MOST_CHILDREN = 30;
+
+function branch(
+  name: string,
+  notes: readonly (string | false | undefined)[],
+  children: readonly Branch[] = [],
+): Branch {
+  const rest = children.length - MOST_CHILDREN;
+  const isSound = (one: Branch): boolean => one.state === "sound" && one.children.every(isSound);
+  const shown = rest <= 0 ? children : children.toSorted((one, other) => Number(isSound(one)) - Number(isSound(other)));
+  return {
+    name,
+    notes: notes.filter((note): note is string => Boolean(note)),
+    state: "sound",
+    children: rest <= 0 ? shown : [...shown.slice(0, MOST_CHILDREN), branch(`and ${rest} more`, [])],
+  };
+}
+
+/** Grows the tree for one target, and notes what it passes. */
+export class TreeBuilder {
+  readonly disks = new Set<string>();
+  readonly pairs: Pair[] = [];
+  readonly pods = new Set<PodFacts>();
+  readonly pvs = new Set<PvFacts>();
+  readonly #examination: Examination;
+  readonly #snapshot: Snapshot;
+
+  constructor(examination: Examination) {
+    this.#examination = examination;
+    this.#snapshot = examination.surveyor.snapshot;
+  }
+
+  grow({ kind, name }: Target): readonly Branch[] {
+    const { cluster } = this.#snapshot;
+    switch (kind) {
+      case "pod":
+        return [this.#podAsRoot(name)];
+      case "claim":
+        return [this.#claim(name)];
+      case "pv": {
+        const claim = cluster.pv(name)?.claimKey;
+        return [claim && cluster.claim(claim)?.volumeName === name ? this.#claim(claim) : this.#pv(name)];
+      }
+      case "node":
+        return [this.#nodeAsRoot(name)];
+      case "attachment": {
+        const attachment = cluster.attachments.named(name);
+        const pvName = attachment?.facts.pvName;
+        if (pvName !== undefined && !cluster.pv(pvName)) return [this.#pv(pvName)];
+        return attachment ? this.#fromDisk(attachment.volume.disk) : [];
+      }
+      case "disk":
+        return this.#fromDisk(name);
+    }
+  }
+
+  /** Whether the case is about something in the tree. */
+  covers({ volume, pods, pair }: Case): boolean {
+    return (volume !== undefined && this.disks.has(volume.disk)) || (!pair && pods.some((pod) => this.pods.has(pod)));
+  }
+
+  #fromDisk(disk: string): readonly Branch[] {
+    const pvs = this.#snapshot.cluster.pvsByDisk.get(disk);
+    return pvs.length > 0 ? pvs.flatMap(({ key }) => this.grow({ kind: "pv", name: key })) : [this.#disk(disk)];
+  }
+
+  #mark(plain: Branch, part: Part, isAbout: (found: Case) => boolean, waits = false): Branch {
+    const found = this.#examination.cases.find((one) => BROKEN_PART[one.code] === part && isAbout(one));
+    return found ? { ...plain, state: "broken", code: found.code } : waits ? { ...plain, state: "waiting" } : plain;
+  }
+
+  #pod(pod: PodFacts, children: readonly Branch[] = [], withNode = false): Branch {
+    this.pods.add(pod);
+    const place = pod.nodeName === "" ? "not scheduled" : withNode && `on ${pod.nodeName}`;
+    const plain = branch(`Pod ${pod.key}`, [podState(pod, this.#snapshot), place], children);
+    const found = this.#examination.cases.find((one) => !one.pair && one.pods.includes(pod));
+    if (found) return { ...plain, state: "broken", code: found.code };
+    return this.#mark(plain, "pod", ({ pair }) => pair?.pods.includes(pod) === true, isWaiting(pod));
+  }
+
+  #podAsRoot(key: string): Branch {
+    const pod = this.#snapshot.objects.pods.get(key);
+    if (!pod) return branch(`Pod ${key}`, ["has no claim and no volume that attaches"]);
+    const claims = [...new Set(pod.claims.map((use) => use.key))].map((claim) => this.#claim(claim, pod));
+    return this.#pod(pod, [...claims, ...pod.inline.map(({ id }) => this.#disk(id.disk, id))], true);
+  }
+
+  #nodeAsRoot(name: string): Branch {
+    const { cluster, objects } = this.#snapshot;
+    const node = objects.nodes.get(name);
+    const disks = this.#snapshot.disks.filter((disk) =>
+      this.#examination.surveyor.survey(disk).pairs.some(({ nodeName }) => nodeName === name),
+    );
+    const absent = this.#snapshot.knows("nodes") ? "deleted" : "not read";
+    const drivers = [...(cluster.site(name).csiNode?.nodeIds ?? [])].map(
+      ([driver, id]) => `${driver} knows it as ${id}`,
+    );
+    const notes = [node ? (node.ready ? "Ready" : "not ready") : absent, node?.cordoned && "cordoned", ...drivers];
+    const volumes = disks.flatMap((disk) => this.#fromDisk(disk));
+    return branch(`Node ${name}`, volumes.length > 0 ? notes : [...notes, "has no volumes"], volumes);
+  }
+
+  #claim(key: string, parent?: PodFacts): Branch {
+    const claim = this.#snapshot.cluster.claim(key);
+    if (!claim) {
+      const isMissing = this.#snapshot.knows("persistentvolumeclaims", namespaceOf(key));
+      return { ...branch(`Claim ${key}`, [isMissing ? "does not exist" : "not read"]), state: "waiting" };
+    }
+    const volume = claim.volumeName === "" ? [] : [this.#pv(claim.volumeName)];
+    // Those that no node's branch shows: unscheduled, ended, or served without attaching.
+    const others = this.#snapshot.claimUsers.get(key).filter((pod) => pod !== parent && !this.pods.has(pod));
+    const children = [...volume, ...others.map((pod) => this.#pod(pod, [], true))];
+    const plain = branch(`Claim ${key}`, [claim.bound ? "Bound" : "not bound"], children);
+    return claim.bound ? plain : { ...plain, state: "waiting" };
+  }
+
+  #pv(name: string): Branch {
+    const { cluster, objects } = this.#snapshot;
+    const pv = objects.pvs.get(name);
+    if (!pv) {
+      const disks = new Set(cluster.attachments.ofPv(name).map(({ volume }) => volume.disk));
+      const state = this.#snapshot.knows("persistentvolumes") ? "does not exist" : "not read";
+      return branch(
+        `PV ${name}`,
+        [state],
+        [...disks].map((disk) => this.#disk(disk)),
+      );
+    }
+    this.pvs.add(pv);
+    const { spec } = pv;
+    if (!spec) return branch(`PV ${name}`, ["a kind of volume that never attaches"]);
+    const notes = [spec.accessModes.join(", "), spec.migrated && "in-tree", pv.deleting && "being deleted"];
+    return branch(`PV ${name}`, notes, [this.#disk(spec.id.disk, spec.id)]);
+  }
+
+  #disk(disk: string, spelling?: VolumeId): Branch {
+    const { surveyor } = this.#examination;
+    const { pairs } = surveyor.survey(disk);
+    const volume = spelling ?? pairs[0]?.volume;
+    if (!this.disks.has(disk)) this.pairs.push(...pairs);
+    this.disks.add(disk);
+    const reading = volume && surveyor.reading(volume);
+    const attaches = !volume || this.#snapshot.cluster.attachRequired(volume.driver);
+    const idle = pairs.length === 0 && (attaches ? "wanted and attached nowhere" : "needs no attaching");
+    const ordered = pairs.toSorted(
+      (one, other) => Number(isRecorded(other)) - Number(isRecorded(one)) || (one.key < other.key ? -1 : 1),
+    );
+    const ends = ordered.map((pair) => this.#end(pair));
+    const plain = branch(
+      `Disk ${volume?.handle || "(not known)"}`,
+      [volume?.driver, idle, reading && diskState(reading)],
+      ends,
+    );
+    return this.#mark(plain, "disk", (found) => found.volume?.disk === disk);
+  }
+
+  #end(pair: Pair): Branch {
+    const isAbout = (found: Case): boolean => found.pair?.key === pair.key;
+    const seen = seenAttachment(pair);
+    const state = attachmentName(pair, this.#snapshot);
+    const error = errorOf(pair);
+    const plain = seen
+      ? branch(`VolumeAttachment ${seen.key}`, [state, error && `error: ${error}`])
+      : branch("Attachment", [state]);
+    const attachment = this.#mark(plain, "attachment", isAbout, !isRecorded(pair) || seen?.attached === false);
+    const lists = listsState(pair);
+    const name =
+      pair.history.stray?.isKnown === false ? `Machine ${pair.history.stray.nodeId}` : `Node ${pair.nodeName}`;
+    const children = [attachment, ...pair.pods.map((pod) => this.#pod(pod))];
+    return this.#mark(
+      branch(name, [nodeState(pair), lists && `has it ${lists}`, powerState(pair)], children),
+      "node",
+      isAbout,
+    );
+  }
+}

@@ -1,0 +1,64 @@
+import type { ApiClient, Call } from "../../adapters/kube/client.ts";
+import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/mirrors.ts";
+import { identify, parseLease } from "../../adapters/kube/parse.ts";
+import { isAbsent, isOk } from "../../adapters/kube/responses.ts";
+import type { Clock } from "../../controller/ports/world.ts";
+import { leaseOverdueAt } from "../../core/evidence/power.ts";
+import { fields, timeMs } from "../../core/facts/fields.ts";
+import type { LeaseFacts } from "../../core/facts/objects.ts";
+import { sleep } from "../../util/timers.ts";
+import { PassError } from "./pass.ts";
+
+const RECHECK_MS = 500;
+
+/** Holds an operator's word that a machine is off against its kubelet's Lease. Each method throws if the Lease is fresh. */
+export class KubeletSilence {
+  readonly #client: ApiClient;
+  readonly #clock: Clock;
+  readonly #nodeName: string;
+  #lease: LeaseFacts | undefined;
+  #checkedAtMs = 0;
+
+  constructor(client: ApiClient, clock: Clock, nodeName: string) {
+    this.#client = client;
+    this.#clock = clock;
+    this.#nodeName = nodeName;
+  }
+
+  /** The Lease's timestamp comes from the node's own clock, so an old one is also watched for a renewal. */
+  async establish(): Promise<void> {
+    const lease = await this.#read();
+    const ageMs = this.#client.time.nowMs() - (timeMs(lease?.renewTime) ?? 0);
+    if (lease && Math.abs(ageMs) < lease.durationMs)
+      throw this.#refusal(`${Math.max(0, Math.round(ageMs / 1_000))} s ago`);
+    this.#lease = lease;
+    const silentAtMs = leaseOverdueAt({ lease }, this.#clock.monotonicMs());
+    while (this.#clock.monotonicMs() < silentAtMs) {
+      await sleep(this.#clock, RECHECK_MS);
+      await this.confirm();
+    }
+  }
+
+  async confirm(): Promise<void> {
+    if (this.#clock.monotonicMs() - this.#checkedAtMs < RECHECK_MS) return;
+    const lease = await this.#read();
+    this.#checkedAtMs = this.#clock.monotonicMs();
+    if (lease && lease.renewTime !== this.#lease?.renewTime) throw this.#refusal("just now");
+  }
+
+  async #read(): Promise<LeaseFacts | undefined> {
+    const call: Call = { verb: "get", resource: "leases", namespace: NODE_LEASE_NAMESPACE, name: this.#nodeName };
+    const response = await this.#client.sendAtOnce(call);
+    if (isAbsent(response)) return undefined;
+    if (!isOk(response)) throw new PassError(this.#client.describe("get", call, response));
+    const object = fields(response.body);
+    return parseLease(object, identify(object));
+  }
+
+  #refusal(when: string): PassError {
+    return new PassError(
+      `refusing --node-is-off: the kubelet of ${this.#nodeName} renewed its Lease ${when}, so a machine of that name runs; ` +
+        "stop it, and try again in a minute",
+    );
+  }
+}

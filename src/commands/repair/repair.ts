@@ -1,0 +1,176 @@
+// The conversation of `mooring repair`: what is shown, asked and answered.
+
+import { ApiClient } from "../../adapters/kube/client.ts";
+import { lend } from "../../adapters/kube/lend.ts";
+import type { Proposal } from "../../controller/loop/pending-repairs.ts";
+import type { RepairReport } from "../../controller/ports/telemetry.ts";
+import type { Environment } from "../../controller/process/options.ts";
+import type { Finding } from "../../core/findings/finding.ts";
+import { Answers } from "./answers.ts";
+import { KubeletSilence } from "./kubelet-silence.ts";
+import { findLeftovers, removeReport, removeTaint } from "./leftovers.ts";
+import { Pass, PassError } from "./pass.ts";
+import { assertNodeExists, volumeFilter } from "./scope.ts";
+
+export interface RepairRequest {
+  readonly dryRun: boolean;
+  readonly yes: boolean;
+  /** A PV's name, a disk's ID or a unique volume name. */
+  readonly volume: string | undefined;
+  readonly node: string | undefined;
+  readonly nodeIsOff: string | undefined;
+  readonly liftTaints: boolean;
+  readonly removeReports: boolean;
+  readonly freeOrphans: boolean;
+  readonly waitMs: number;
+}
+
+export interface Dialogue {
+  /** One line of the result. */
+  say(line: string): void;
+  /** One line of progress. */
+  note(line: string): void;
+  /** Undefined where there is nobody to ask. */
+  readonly ask: ((question: string) => Promise<boolean>) | undefined;
+}
+
+type World = Omit<Environment, "telemetry">;
+
+/** Gives whether no volume in its scope stays stuck, or after a dry run would. Throws `PassError`. */
+export async function repair(request: RepairRequest, world: World, dialogue: Dialogue): Promise<boolean> {
+  const { api: transport, clock, random } = world;
+  const client = new ApiClient({ transport, clock, random, rateLimit: undefined, mayWrite: () => true });
+  if (request.liftTaints || request.removeReports) return cleanUp(request, client, dialogue);
+
+  const { nodeIsOff, freeOrphans } = request;
+  const filter = await volumeFilter(client, request.volume);
+  const node = request.node ?? nodeIsOff;
+  const concerns = (volume: string, nodeName: string): boolean =>
+    filter.matches(volume) && (node ?? nodeName) === nodeName;
+  const silence = nodeIsOff === undefined ? undefined : new KubeletSilence(client, clock, nodeIsOff);
+  const answers = world.provider && new Answers(world.provider);
+  const failedOver = new Set<string>();
+  const pass = new Pass(
+    { freeOrphans, nodeIsOff, concerns, report: reporter(dialogue) },
+    { ...world, api: lend(transport), provider: answers?.provider },
+  );
+  try {
+    if (silence) dialogue.note(`Checking that the kubelet of ${nodeIsOff} is silent...`);
+    const lingering = (): void => dialogue.note("Watching, to tell what is stuck from what is still moving...");
+    const [{ proposals, unsettled }] = await Promise.all([pass.look(lingering), silence?.establish()]);
+    if (proposals.length === 0) {
+      if (unsettled.length === 0) await Promise.all([filter.assertExists(), node && assertNodeExists(client, node)]);
+      const stuck = await pass.stuckBeside([]);
+      if (stuck.length > 0)
+        dialogue.say("No repair is safe to make unaided. `mooring doctor` says what to do about these:");
+      const nothing =
+        nodeIsOff === undefined ? "Nothing to repair." : `Nothing to repair: no volume is attached to ${nodeIsOff}.`;
+      return conclude(stuck, answers, nothing, dialogue);
+    }
+    if (nodeIsOff !== undefined) warnOfWord(nodeIsOff, dialogue);
+    show(proposals, dialogue);
+    const isGoing = await isApproved(request, dialogue);
+    if (!isGoing && !request.dryRun) return false;
+    for (const { repair: kind, node: name } of isGoing ? proposals : []) {
+      if (kind === "failover" && name !== nodeIsOff) failedOver.add(name);
+    }
+    const left = isGoing ? await pass.carryOut(proposals, request.waitMs, async () => silence?.confirm()) : [];
+    if (left.length > 0) dialogue.say("Not finished in time. Running this again carries on. Still waiting:");
+    const others = left.length > 0 ? [] : await pass.stuckBeside(proposals);
+    if (others.length > 0) dialogue.say("These stay stuck, and `mooring doctor` says what to do about them:");
+    return conclude([...left, ...others], answers, isGoing ? "Repaired." : undefined, dialogue);
+  } finally {
+    await pass.close();
+    // Kubernetes would go on forcing detaches on the taint, with nobody left to notice the machine start.
+    await Promise.all([...failedOver].map((name) => removeTaint(client, name))).finally(() => transport.close());
+  }
+}
+
+function reporter(dialogue: Dialogue): (report: RepairReport) => void {
+  const said = new Set<string>();
+  return ({ result, description, error }) => {
+    const line = result === "done" ? `Done: ${description}` : `Failed, and will be retried: ${description} ${error}`;
+    if (result !== "withheld" && !said.has(line)) dialogue.say(line);
+    said.add(line);
+  };
+}
+
+const WHAT_FOLLOWS: Readonly<Record<Proposal["repair"], string>> = {
+  failover:
+    "The node is tainted out of service, which evicts all its pods; those with this volume are force-deleted, and it is detached.",
+  release: "The disk is then detached.",
+  finish: "The VolumeAttachment goes once the disk has left.",
+  orphans: "The disk is then detached.",
+  phantoms: "Pods that had it mounted must be restarted afterwards.",
+};
+
+function show(proposals: readonly Proposal[], dialogue: Dialogue): void {
+  dialogue.say(proposals.length === 1 ? "1 safe repair:" : `${proposals.length} safe repairs:`);
+  for (const [at, { volume, node, description, repair: kind }] of proposals.entries()) {
+    for (const line of ["", `${at + 1}. ${volume} on ${node}`, `   ${description}`, `   ${WHAT_FOLLOWS[kind]}`])
+      dialogue.say(line);
+  }
+  dialogue.say("");
+}
+
+function warnOfWord(node: string, dialogue: Dialogue): void {
+  dialogue.say(
+    `WARNING: you are vouching that the machine of ${node} is powered off, and will stay so until its volumes have left.`,
+  );
+  dialogue.say(
+    "A silent kubelet does not show that. If the machine is only cut off, or hibernated, this can destroy its data.",
+  );
+  dialogue.say("");
+}
+
+/** Lists what is stuck. If nothing is, that counts as `success` only when the provider has answered too. */
+function conclude(
+  stuck: readonly Finding[],
+  answers: Answers | undefined,
+  success: string | undefined,
+  dialogue: Dialogue,
+): boolean {
+  const gaps = answers?.gaps().join("; ") ?? "";
+  for (const { code, volume, summary } of stuck) dialogue.say(`  ${code}: ${volume}: ${summary}`);
+  // In the wrong region every disk seems to be gone.
+  if (gaps !== "" && stuck.every(({ code }) => code === "disk-gone"))
+    throw new PassError(`cannot tell; not checked: ${gaps}`);
+  if (gaps !== "") dialogue.say(`Not checked: ${gaps}`);
+  if (stuck.length === 0 && success) dialogue.say(success);
+  return stuck.length === 0;
+}
+
+async function isApproved({ dryRun, yes }: RepairRequest, dialogue: Dialogue): Promise<boolean> {
+  if (!dryRun && (yes || (await dialogue.ask?.("Go ahead? [y/N] ")))) return true;
+  const why = dryRun
+    ? "this is a dry run"
+    : dialogue.ask
+      ? "you said no"
+      : "there is no terminal to ask on; pass --yes to go ahead";
+  dialogue.say(`Nothing was changed: ${why}.`);
+  return false;
+}
+
+async function cleanUp(request: RepairRequest, client: ApiClient, dialogue: Dialogue): Promise<boolean> {
+  if (request.node !== undefined) await assertNodeExists(client, request.node);
+  const { tainted, reported } = await findLeftovers(client);
+  const plan = (isAsked: boolean, found: readonly string[], what: string, verb: string): readonly string[] => {
+    const names = found.filter((name) => isAsked && (request.node ?? name) === name);
+    if (isAsked)
+      dialogue.say(names.length > 0 ? `${what} would be ${verb} from: ${names.join(", ")}` : `No node has ${what}.`);
+    return names;
+  };
+  const taints = plan(request.liftTaints, tainted, "mooring's out-of-service taint", "lifted");
+  const reports = plan(request.removeReports, reported, "a mount report", "removed");
+  if (taints.length + reports.length === 0) return true;
+  if (!(await isApproved(request, dialogue))) return request.dryRun;
+  for (const name of taints) {
+    await removeTaint(client, name);
+    dialogue.say(`Done: lifted it from ${name}.`);
+  }
+  for (const name of reports) {
+    await removeReport(client, name);
+    dialogue.say(`Done: removed the report of ${name}.`);
+  }
+  return true;
+}

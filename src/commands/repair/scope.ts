@@ -1,0 +1,66 @@
+// What `--volume` and `--node` mean in this cluster. It only lists, which is all that a guard's role allows of PVs.
+
+import type { ApiClient, Call } from "../../adapters/kube/client.ts";
+import { identify, parseAttachment, parseNode, parsePv } from "../../adapters/kube/parse.ts";
+import { isOk } from "../../adapters/kube/responses.ts";
+import type { Resource } from "../../adapters/kube/transport.ts";
+import { type Fields, fields, items, text } from "../../core/facts/fields.ts";
+import { mayBeSameDisk, parseUniqueName, type VolumeId } from "../../core/volumes/identity.ts";
+import { PassError } from "./pass.ts";
+
+export async function* listAll(client: ApiClient, resource: Resource): AsyncIterable<Fields> {
+  let token = "";
+  do {
+    const call: Call = { verb: "list", resource, query: { limit: "500", ...(token && { continue: token }) } };
+    const response = await client.sendAtOnce(call);
+    if (!isOk(response)) throw new PassError(client.describe(call.verb, call, response));
+    yield* items(fields(response.body).items).map(fields);
+    token = text(fields(fields(response.body).metadata).continue);
+  } while (token !== "");
+}
+
+export interface VolumeFilter {
+  matches(uniqueName: string): boolean;
+  /** For when no attachment matched. Throws `PassError` unless something else has that name. */
+  assertExists(): Promise<void>;
+}
+
+/** Matches unique volume names against what a person typed: a PV's name, a disk's ID, or such a name itself. */
+export async function volumeFilter(client: ApiClient, typed: string | undefined): Promise<VolumeFilter> {
+  if (typed === undefined) return { matches: () => true, assertExists: async () => undefined };
+  const name = typed.replace(/^(pv|persistentvolume)\//, "");
+  const isSpelling = (uniqueName: string): boolean =>
+    [uniqueName, parseUniqueName(uniqueName)?.handle, uniqueName.split("/").at(-1)].includes(typed);
+  let ofPv: VolumeId | undefined;
+  let hasPv = false;
+  for await (const object of listAll(client, "persistentvolumes")) {
+    const pv = parsePv(object, identify(object));
+    if (pv?.key === name) ofPv = pv.spec?.id;
+    hasPv ||= pv?.key === name || isSpelling(pv?.spec?.id.uniqueName ?? "");
+  }
+  return {
+    matches(uniqueName) {
+      const volume = parseUniqueName(uniqueName);
+      return ofPv ? volume !== undefined && mayBeSameDisk(volume, ofPv) : isSpelling(uniqueName);
+    },
+    async assertExists() {
+      if (hasPv) return;
+      // An inline volume has no PV.
+      for await (const object of listAll(client, "nodes")) {
+        if ([...(parseNode(object, identify(object))?.attached.keys() ?? [])].some(isSpelling)) return;
+      }
+      throw new PassError(`no PersistentVolume or attached disk is named '${typed}'; see kubectl get pv`);
+    },
+  };
+}
+
+/** A deleted Node counts for as long as it has a VolumeAttachment. */
+export async function assertNodeExists(client: ApiClient, name: string): Promise<void> {
+  for await (const node of listAll(client, "nodes")) if (identify(node).key === name) return;
+  for await (const object of listAll(client, "volumeattachments")) {
+    if (parseAttachment(object, identify(object))?.nodeName === name) return;
+  }
+  throw new PassError(
+    `no Node is named '${name}', and no volume is attached to one of that name; see kubectl get nodes`,
+  );
+}

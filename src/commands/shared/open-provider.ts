@@ -1,0 +1,14 @@
+import { ProviderSetupError } from "../../adapters/cloud/outcome.ts";
+import { SetupError } from "../../adapters/kube/http/setup-error.ts";
+import { connectProvider, type ProviderSettings } from "../../adapters/providers.ts";
+import type { Log, Provider } from "../../controller/ports/world.ts";
+import { UsageError } from "./exit.ts";
+
+/** The caller closes it. A setting that cannot work is a UsageError. */
+export async function openProvider(settings: ProviderSettings, log: Log): Promise<Provider> {
+  try {
+    return await connectProvider(settings, log);
+  } catch (error) {
+    throw error instanceof ProviderSetupError || error instanceof SetupError ? new UsageError(error.message) : error;
+  }
+}

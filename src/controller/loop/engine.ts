@@ -1,0 +1,270 @@
+import { type Action, type Decision, decide, pvKey } from "../../core/attachment/decide.ts";
+import type { Pair, Policy } from "../../core/attachment/placement.ts";
+import { countsAsFailover } from "../../core/attachment/plans/failover.ts";
+import { type History, NO_HISTORY } from "../../core/attachment/state.ts";
+import type { Cluster } from "../../core/facts/cluster.ts";
+import { gather } from "../../core/facts/gather.ts";
+import { Evidence } from "../observe/evidence.ts";
+import { LeaseMonitor } from "../observe/lease-monitor.ts";
+import { CallSlots } from "../perform/call-slots.ts";
+import { type CallStep, isCall } from "../perform/driver-calls.ts";
+import type { DriverLink } from "../perform/driver-link.ts";
+import { Performer, type PerformerParts } from "../perform/performer.ts";
+import { reportLift, reportRepair } from "../perform/repair-reporter.ts";
+import type { Outcome } from "../ports/cluster.ts";
+import type { OpenFinding } from "../ports/telemetry.ts";
+import type { Clock } from "../ports/world.ts";
+import { Memories } from "./memory.ts";
+import { FindingsBook } from "./open-findings.ts";
+import { type Outlook, OutlookKeeper } from "./pending-repairs.ts";
+import { WorkQueue } from "./work-queue.ts";
+
+/** Few enough to leave most of the requests in flight to work that a pod waits for. */
+const ROUTINE_WRITES = 16;
+
+/** A driver's call names no version that a restored etcd could refuse, so it rests on a more recent look than a write. */
+const SURE_BEFORE_CALL_MS = 5_000;
+
+export interface EngineParts extends Omit<PerformerParts, "isStillDecided"> {
+  readonly cluster: Cluster;
+  readonly clock: Clock;
+  readonly policy: Policy;
+  readonly driverCount: number;
+  readonly maxCallsInFlight: number;
+  readonly listingPeriodMs: number;
+  readonly maxFailoversPerMinute: number;
+  /** Undefined if a restore of etcd has been ruled out lately, or else what to wait for. */
+  readonly whenSure: (withinMs?: number) => Promise<void> | undefined;
+}
+
+/** Decides each disk whenever its facts change or its time comes, and starts what is decided. */
+export class Engine {
+  readonly #parts: EngineParts;
+  readonly #queue: WorkQueue;
+  readonly #performer: Performer;
+  readonly #evidence: Evidence;
+  readonly #book: FindingsBook;
+  readonly #leases: LeaseMonitor;
+  readonly #outlook = new OutlookKeeper();
+  readonly #memories = new Memories();
+  readonly #links = new Map<string, DriverLink>();
+  readonly #slots = new Map<string, CallSlots>();
+  readonly #routineSlots = new CallSlots(ROUTINE_WRITES);
+  readonly #awaitingView = new Set<string>();
+  readonly #running = new Set<Promise<void>>();
+  /** The Nodes and pods that a step in flight is changing. Several disks may each decide on the same change. */
+  readonly #beingChanged = new Set<string>();
+
+  constructor(parts: EngineParts) {
+    const { policy, port, cluster } = parts;
+    const isSilent = policy.mode === "guard" && (policy.repairs.length === 0 || policy.pass !== undefined);
+    this.#parts = parts;
+    this.#queue = new WorkQueue({
+      ...parts,
+      catchUp: () => cluster.catchUp(),
+      touched: () => cluster.takeTouched(),
+      waiting: () => this.#nextInLine(),
+      work: (disk) => this.#reconcile(disk),
+    });
+    this.#performer = new Performer({ ...parts, isStillDecided: (pair, step) => this.#isStillDecided(pair, step) });
+    this.#book = new FindingsBook(parts.log, (notice) => isSilent || port.tell(notice));
+    this.#evidence = new Evidence({
+      ...parts,
+      memories: this.#memories,
+      mayCall: () => this.#mayAct,
+      settle: () => this.#queue.takeTouched(),
+      changed: (disks) => this.#queue.add(disks),
+    });
+    this.#leases = new LeaseMonitor({
+      ...parts,
+      watchesLeases: parts.provider !== undefined,
+      wake: () => this.wake(),
+      liftTaint: (name) => this.#liftTaint(name),
+    });
+  }
+
+  /** While inactive it starts nothing, and keeps note of what changes. */
+  setActive(isActive: boolean): void {
+    this.#queue.setActive(isActive);
+    if (isActive) this.#evidence.start();
+  }
+
+  /** Call after any change to the cluster's facts. */
+  wake(): void {
+    this.#queue.wake();
+  }
+
+  /** Call after any change to a Node or its Lease. */
+  heard(nodeName: string): void {
+    this.#leases.changed(nodeName);
+    this.#evidence.heard(nodeName);
+  }
+
+  /** From now on this driver is ours to call; a guard only asks it for listings. Call it whenever the driver comes or goes. */
+  serve(name: string, link: DriverLink): void {
+    this.#evidence.addDriver(name, link);
+    if (this.#parts.policy.mode === "guard") return;
+    const calls = this.#parts.maxCallsInFlight;
+    if (!this.#links.has(name)) this.#slots.set(name, new CallSlots(calls, Math.floor(calls / 10)));
+    this.#links.set(name, link);
+    for (const memory of link.reachable ? this.#memories.all() : []) {
+      for (const lane of memory.lanes()) if (lane.pair?.volume.driver === name) lane.retries = {};
+    }
+    this.#parts.cluster.touchEverything();
+    this.wake();
+  }
+
+  findings(): readonly OpenFinding[] {
+    return this.#book.open(this.#parts.nowMs());
+  }
+
+  outlook(): Outlook {
+    const isBusy =
+      this.#running.size + this.#awaitingView.size > 0 || !this.#queue.isIdle || this.#evidence.awaitsFirstSweep;
+    return this.#outlook.outlook(this.#parts.nowMs(), isBusy);
+  }
+
+  /** Settles when the actions now in flight have. */
+  async drained(): Promise<void> {
+    await Promise.all(this.#running);
+  }
+
+  get #mayAct(): boolean {
+    return this.#queue.isActive && this.#parts.mayAct();
+  }
+
+  #nextInLine(): string | undefined {
+    for (const slots of this.#slots.values()) {
+      const disk = slots.next();
+      if (disk !== undefined) return disk;
+    }
+    return this.#routineSlots.next();
+  }
+
+  #decide(disk: string, nowMs: number, asIfIdle?: string): Decision {
+    const { cluster, policy, driverCount } = this.#parts;
+    const memory = this.#memories.find(disk);
+    const facts = gather(cluster, disk, memory?.pinned());
+    memory?.align(
+      facts.pairs,
+      facts.pvs.map(({ pv }) => pvKey(pv)),
+      nowMs,
+      (lane) => {
+        this.#performer.noteEnded(lane);
+        this.#memories.noteEnded(disk, lane, nowMs);
+      },
+    );
+    const history = (key: string): History => {
+      const lane = memory?.find(key) ?? NO_HISTORY;
+      return key === asIfIdle ? { ...lane, inFlight: undefined } : lane;
+    };
+    return decide(facts, history, {
+      nowMs,
+      policy,
+      drivers: this.#links,
+      awaitsDriver: this.#links.size < driverCount,
+      provider: this.#evidence.view,
+      surveyedAtMs: memory?.surveyedAtMs,
+      vettedAtMs: memory?.vettedAtMs,
+      ownDetaches: this.#memories.ownDetaches(disk),
+    });
+  }
+
+  #isStillDecided(pair: Pair, step: CallStep): boolean {
+    this.#queue.takeTouched();
+    this.wake();
+    const { actions } = this.#decide(pair.volume.disk, pair.nowMs, pair.key);
+    const again = actions.find(({ key }) => key === pair.key);
+    return this.#mayAct && again?.step.kind === step.kind && again.pair?.attachment?.uid === pair.attachment?.uid;
+  }
+
+  /** Gives the time at which to decide again. */
+  #reconcile(disk: string): number {
+    const nowMs = this.#parts.nowMs();
+    const decision = this.#decide(disk, nowMs);
+    this.#noteSpells(disk, decision, nowMs);
+    if (this.#mayAct) for (const action of decision.actions) this.#start(disk, action);
+    const isListed = this.#evidence.ask(disk, decision);
+    if (this.#parts.policy.pass) this.#outlook.note(disk, decision, isListed);
+    if (!isListed) this.#memories.dropIfEmpty(disk);
+    return Math.min(decision.wakeAtMs, this.#book.update(disk, decision.concerns, decision.notices, nowMs));
+  }
+
+  #noteSpells(disk: string, { pairs, spells, withheld, concerns }: Decision, nowMs: number): void {
+    for (const pair of pairs) {
+      const name = spells.get(pair.key);
+      const step = withheld.find(({ key }) => key === pair.key)?.step;
+      const lane =
+        name || step ? this.#memories.open(disk).lane(pair.key, pair) : this.#memories.find(disk)?.find(pair.key);
+      if (!lane) continue;
+      if (lane.spell?.name !== name) lane.spell = name === undefined ? undefined : { name, sinceMs: nowMs };
+      if (step && !lane.withheld.includes(step.kind)) {
+        lane.withheld = [...lane.withheld, step.kind];
+        reportRepair(this.#parts, pair, step, undefined);
+      }
+      // It is news again only after the pair has been sound in between.
+      if (!step && lane.withheld.length > 0 && !concerns.some(({ key }) => key === pair.key)) lane.withheld = [];
+    }
+  }
+
+  /** Once the view is sure the disk is decided again, since its ground may have lapsed by then. */
+  #awaitsView(disk: string, { pair, step }: Action): boolean {
+    if (this.#awaitingView.has(disk)) return true;
+    const takesDisk = step.kind === "detach" || step.kind === "provider-detach";
+    // The deletion of the VolumeAttachment is itself such a look.
+    const isJustDeleted = pair !== undefined && pair.nowMs - (pair.attachment?.deletedMs ?? 0) <= SURE_BEFORE_CALL_MS;
+    const doubt = this.#parts.whenSure(takesDisk && !isJustDeleted ? SURE_BEFORE_CALL_MS : undefined);
+    if (!doubt) return false;
+    this.#awaitingView.add(disk);
+    void doubt.then(() => {
+      this.#awaitingView.delete(disk);
+      this.#queue.add([disk]);
+    });
+    return true;
+  }
+
+  #start(disk: string, action: Action): void {
+    if (this.#awaitsView(disk, action)) return;
+    const { pair, step } = action;
+    const driver = pair?.volume.driver ?? "";
+    const shared = step.kind === "taint" ? step.node.uid : step.kind === "delete-pod" ? step.pod.uid : undefined;
+    const isRoutine = "isRoutine" in step && step.isRoutine;
+    const isAttach = step.kind === "attach";
+    const slots = isCall(step) ? this.#slots.get(driver) : isRoutine ? this.#routineSlots : undefined;
+    if ((shared && this.#beingChanged.has(shared)) || (slots && !slots.take(disk, isAttach))) return;
+    if (shared && pair && !this.#admitsFailover(pair)) {
+      this.#queue.add([disk]);
+      return;
+    }
+    if (shared) this.#beingChanged.add(shared);
+    const running = this.#performer.perform(action, this.#memories.open(disk), this.#links.get(driver)).then(() => {
+      this.#running.delete(running);
+      if (shared) this.#beingChanged.delete(shared);
+      slots?.give(isAttach);
+      this.#queue.add([disk]);
+    });
+    this.#running.add(running);
+  }
+
+  /** One decision can begin the failover of several machines, when they share a volume. */
+  #admitsFailover(pair: Pair): boolean {
+    const { gate } = this.#evidence;
+    const { machineKey = "", nowMs } = pair;
+    if (!countsAsFailover(pair)) return true;
+    if (gate.opensAt(machineKey, nowMs) > nowMs) return false;
+    gate.admit(machineKey, nowMs);
+    return true;
+  }
+
+  async #liftTaint(nodeName: string): Promise<Outcome | undefined> {
+    const { cluster, port, policy, log } = this.#parts;
+    const { node } = cluster.site(nodeName);
+    if (!node || !this.#mayAct || policy.pass || !policy.repairs.includes("failover")) return undefined;
+    log.info({ action: "lift-taint", node: nodeName }, "action");
+    const outcome = await port.setOwnTaint(node, false);
+    if (!outcome.ok && !outcome.stale)
+      log.warn({ action: "lift-taint", node: nodeName, error: outcome.message }, "action failed");
+    reportLift(this.#parts, node, outcome);
+    return outcome;
+  }
+}

@@ -1,0 +1,85 @@
+import type { Concern } from "../../core/findings/concerns.ts";
+import { aboutPod, type Notice } from "../../core/findings/notices.ts";
+import type { OpenFinding } from "../ports/telemetry.ts";
+import type { Log } from "../ports/world.ts";
+
+interface Entry {
+  concern: Concern;
+  readonly firstSeenMs: number;
+  isOpen: boolean;
+}
+
+interface Page {
+  readonly entries: ReadonlyMap<string, Entry>;
+  readonly told: ReadonlySet<string>;
+}
+
+/** Turns concerns that last into findings, and says each thing once. */
+export class FindingsBook {
+  readonly #pages = new Map<string, Page>();
+  readonly #log: Log;
+  readonly #tell: (notice: Notice) => void;
+
+  constructor(log: Log, tell: (notice: Notice) => void) {
+    this.#log = log;
+    this.#tell = tell;
+  }
+
+  /** Replaces what is known of one disk. Gives the time at which the next finding would open, or `Infinity`. */
+  update(disk: string, concerns: readonly Concern[], notices: readonly Notice[], nowMs: number): number {
+    const before = this.#pages.get(disk);
+    if (!before && concerns.length === 0 && notices.length === 0) return Number.POSITIVE_INFINITY;
+    const entries = new Map<string, Entry>();
+    const due = [...notices];
+    let opensAtMs = Number.POSITIVE_INFINITY;
+    for (const concern of concerns) {
+      const key = `${concern.key} ${concern.code}`;
+      const entry = before?.entries.get(key) ?? { concern, firstSeenMs: nowMs, isOpen: false };
+      entry.concern = concern;
+      entries.set(key, entry);
+      if (!entry.isOpen && nowMs >= entry.firstSeenMs + concern.quietMs) {
+        entry.isOpen = true;
+        this.#log.warn({ ...concern.finding() }, "finding");
+      }
+      if (entry.isOpen) due.push(...stuckNotices(key, concern));
+      else opensAtMs = Math.min(opensAtMs, entry.firstSeenMs + concern.quietMs);
+    }
+    for (const [key, { isOpen, concern }] of before?.entries ?? []) {
+      if (!isOpen || entries.has(key)) continue;
+      const { code, volume, node } = concern.finding();
+      this.#log.info({ code, volume, node }, "finding closed");
+    }
+    const told = this.#tellNew(due, before?.told);
+    if (entries.size === 0 && told.size === 0) this.#pages.delete(disk);
+    else this.#pages.set(disk, { entries, told });
+    return opensAtMs;
+  }
+
+  open(nowMs: number): readonly OpenFinding[] {
+    const entries = [...this.#pages.values()].flatMap((page) => [...page.entries.values()]);
+    return entries
+      .filter(({ isOpen }) => isOpen)
+      .map(({ concern, firstSeenMs }) => ({
+        ...concern.finding(),
+        claim: concern.claim,
+        ageMs: nowMs - Math.min(firstSeenMs, concern.sinceMs ?? firstSeenMs),
+      }));
+  }
+
+  #tellNew(notices: readonly Notice[], before: ReadonlySet<string> | undefined): ReadonlySet<string> {
+    const told = new Set<string>();
+    for (const notice of notices) {
+      const key = `${notice.about.uid} ${notice.topic}`;
+      if (!told.has(key) && !before?.has(key)) this.#tell(notice);
+      told.add(key);
+    }
+    return told;
+  }
+}
+
+function stuckNotices(topic: string, concern: Concern): readonly Notice[] {
+  if (concern.pods.length === 0) return [];
+  const { code, summary, remedy } = concern.finding();
+  const message = `${code}: ${summary} ${remedy}`;
+  return concern.pods.map((pod) => ({ about: aboutPod(pod), type: "Warning", reason: "VolumeStuck", message, topic }));
+}

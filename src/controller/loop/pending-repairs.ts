@@ -1,0 +1,81 @@
+import type { Decision } from "../../core/attachment/decide.ts";
+import type { SignOfLife } from "../../core/evidence/provider.ts";
+import { signOfLife } from "../../core/evidence/refutation.ts";
+import type { Concern } from "../../core/findings/concerns.ts";
+import type { Finding } from "../../core/findings/finding.ts";
+import { describeStep } from "../perform/repair-reporter.ts";
+import type { RepairReport } from "../ports/telemetry.ts";
+
+export type Proposal = Omit<RepairReport, "result">;
+
+/** A machine in doubt that its provider shows to be alive. */
+export interface LiveMachine {
+  readonly volume: string;
+  readonly node: string;
+  readonly machineKey: string;
+  readonly sign: SignOfLife;
+}
+
+/** Where a guard stands at this moment, for whoever runs it for one pass. */
+export interface Outlook {
+  /** The repairs that are due and not permitted. */
+  readonly proposals: readonly Proposal[];
+  /** Every attachment that is not as it should be, however recently. */
+  readonly unsettled: readonly Finding[];
+  readonly liveMachines: readonly LiveMachine[];
+  /** A read or a repair is in flight, or a first reading has yet to come. */
+  readonly isBusy: boolean;
+  /** Some decision waits for a further reading of a disk. */
+  readonly isListing: boolean;
+  /** How long until the passing of time alone could make another repair due, or `Infinity`. */
+  readonly ripensInMs: number;
+}
+
+interface Entry {
+  readonly proposals: readonly Proposal[];
+  readonly concerns: readonly Concern[];
+  readonly liveMachines: readonly LiveMachine[];
+  readonly isReading: boolean;
+  readonly isListing: boolean;
+  readonly wakeAtMs: number;
+}
+
+/** Keeps the part of each disk's last decision that an outlook needs. */
+export class OutlookKeeper {
+  readonly #entries = new Map<string, Entry>();
+
+  note(disk: string, { pairs, withheld, concerns, powerRequests, wakeAtMs }: Decision, isListing: boolean): void {
+    const entry = {
+      proposals: withheld.flatMap(({ pair, step }) => (pair && describeStep(pair, step)) ?? []),
+      concerns: concerns.filter(({ key }) => pairs.some((pair) => pair.key === key)),
+      liveMachines: pairs.flatMap(({ volume, nodeName, machineKey, power }) => {
+        const sign = signOfLife(power);
+        return sign && machineKey ? [{ volume: volume.uniqueName, node: nodeName, machineKey, sign }] : [];
+      }),
+      isReading: powerRequests.some(({ machineKey }) =>
+        pairs.some((pair) => pair.machineKey === machineKey && !pair.power),
+      ),
+      isListing,
+      wakeAtMs,
+    };
+    const count = entry.proposals.length + entry.concerns.length + entry.liveMachines.length;
+    const isQuiet = count === 0 && !entry.isReading && !entry.isListing;
+    if (isQuiet && !Number.isFinite(wakeAtMs)) this.#entries.delete(disk);
+    else this.#entries.set(disk, entry);
+  }
+
+  outlook(nowMs: number, isBusy: boolean): Outlook {
+    const entries = [...this.#entries.values()];
+    return {
+      proposals: entries.flatMap(({ proposals }) => proposals),
+      unsettled: entries.flatMap(({ concerns }) => concerns.map((concern) => concern.finding())),
+      liveMachines: entries.flatMap(({ liveMachines }) => liveMachines),
+      isBusy: isBusy || entries.some(({ isReading }) => isReading),
+      isListing: entries.some(({ isListing }) => isListing),
+      ripensInMs: entries.reduce(
+        (soonest, { wakeAtMs }) => Math.min(soonest, wakeAtMs - nowMs),
+        Number.POSITIVE_INFINITY,
+      ),
+    };
+  }
+}

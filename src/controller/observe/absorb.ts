@@ -1,0 +1,114 @@
+// Enters a listing in the histories that it says something new about.
+
+import { isRead } from "../../core/attachment/steps.ts";
+import { unaccountedHolders } from "../../core/evidence/orphans.ts";
+import { holderIdsOf } from "../../core/evidence/power.ts";
+import type { Coverage } from "../../core/evidence/provider.ts";
+import { isSameNodeId, type Listing, withReading, withSighting } from "../../core/evidence/readings.ts";
+import type { Cluster } from "../../core/facts/cluster.ts";
+import { gather } from "../../core/facts/gather.ts";
+import { machinesOf } from "../../core/facts/machines.ts";
+import { MultiMap } from "../../core/facts/multimap.ts";
+import type { PairFacts } from "../../core/facts/placement-facts.ts";
+import { mayBeSameDisk, type VolumeId } from "../../core/volumes/identity.ts";
+import type { DiskMemory, Memories } from "../loop/memory.ts";
+
+export interface AbsorbParts {
+  readonly cluster: Cluster;
+  readonly memories: Memories;
+  readonly coverage: Coverage | undefined;
+}
+
+/** Gives the disks to decide again. */
+export function absorbListing(
+  parts: AbsorbParts,
+  read: Listing,
+  volumes: readonly VolumeId[],
+  asked: ReadonlySet<string>,
+): readonly string[] {
+  const { cluster, memories, coverage } = parts;
+  const listing = read.fromCloud ? { ...read, holderIdOf: holderIdsOf(coverage) } : read;
+  const spellings = new MultiMap<VolumeId>();
+  for (const volume of volumes) spellings.add(volume.disk, volume);
+  const disks = [...spellings.keys()].filter(
+    (disk) =>
+      asked.has(disk) ||
+      memories.find(disk)?.isInDoubt ||
+      spellings.get(disk).some((volume) => isNews(cluster, volume, listing)),
+  );
+  let machines: ReturnType<typeof machinesOf> | undefined;
+  const knownMachines = (driver: string): ReturnType<typeof machinesOf> => {
+    machines ??= machinesOf(cluster, driver, coverage);
+    return machines;
+  };
+  return disks.filter((disk) => {
+    const memory = memories.open(disk);
+    // A sweep can finish after a later reading of one of its disks.
+    if (listing.beganMs < (memory.surveyedAtMs ?? 0)) return asked.has(disk);
+    memory.surveyedAtMs = listing.beganMs;
+    const { pairs } = gather(cluster, disk);
+    for (const pair of pairs) noteReading(memory, pair, listing);
+    noteStrays(memory, spellings.get(disk), pairs, listing, knownMachines);
+    return true;
+  });
+}
+
+function isNews(cluster: Cluster, volume: VolumeId, listing: Listing): boolean {
+  const reading = listing.read(volume);
+  if (reading.state === "unknown") return false;
+  const holders = reading.state === "found" ? reading.holders : [];
+  const records = cluster.attachments.ofDisk(volume.disk).map(({ facts }) => facts);
+  if (holders.length !== records.length || cluster.entriesByDisk.get(volume.disk).length > records.length) return true;
+  return !records.every(
+    ({ attached, deletedMs, nodeId }) =>
+      attached &&
+      deletedMs === undefined &&
+      holders.some((holder) => !holder.pending && isSameNodeId(holder.nodeId, nodeId)),
+  );
+}
+
+function noteReading(memory: DiskMemory, pair: PairFacts, listing: Listing): void {
+  if (!pair.attachment && !pair.reported) return;
+  const lane = memory.lane(pair.key, pair);
+  const isCalling = lane.inFlight !== undefined && !isRead({ kind: lane.inFlight });
+  if (isCalling || listing.beganMs < (lane.lastCallMs ?? 0) || lane.attachmentUid !== pair.attachment?.uid) return;
+  lane.readings = withReading(lane.readings, pair, listing);
+  if (lane.readings) lane.seenElsewhere = lane.readings.elsewhere.length > 0;
+  const isSound = lane.readings?.shows === "attached" && pair.attachment?.attached;
+  if (isSound && lane.failure?.call === "attach" && lane.failure.answered) lane.failure = undefined;
+}
+
+function noteStrays(
+  memory: DiskMemory,
+  spellings: readonly VolumeId[],
+  pairs: readonly PairFacts[],
+  listing: Listing,
+  machines: (driver: string) => ReadonlyMap<string, string | undefined>,
+): void {
+  // What was attached when the listing began may have been detached in the usual way since.
+  if (listing.beganMs < (memory.lastEndedMs ?? 0)) return;
+  memory.vettedAtMs = listing.endedMs;
+  const read = spellings.filter((volume) => listing.read(volume).state !== "unknown");
+  const distinct = read.filter((volume, at) => !read.slice(0, at).some((earlier) => mayBeSameDisk(earlier, volume)));
+  const seen = new Set<string>();
+  for (const volume of distinct) {
+    const reading = listing.read(volume);
+    if (reading.state !== "found" || reading.holders.length === 0) continue;
+    for (const { pair, holder, isKnown } of unaccountedHolders(
+      volume,
+      reading.holders,
+      pairs,
+      () => machines(volume.driver),
+      listing.holderIdOf,
+    )) {
+      const lane = memory.lane(pair.key, pair);
+      lane.stray = withSighting(lane.stray, holder, isKnown, listing);
+      seen.add(pair.key);
+    }
+  }
+  for (const lane of memory.lanes()) {
+    const { pair } = lane;
+    if (pair && !seen.has(pair.key) && read.some((volume) => mayBeSameDisk(volume, pair.volume)))
+      lane.stray = undefined;
+  }
+}

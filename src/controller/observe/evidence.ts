@@ -1,0 +1,135 @@
+import type { Decision } from "../../core/attachment/decide.ts";
+import type { Policy, ProviderView } from "../../core/attachment/placement.ts";
+import type { Cluster } from "../../core/facts/cluster.ts";
+import { nodeOfFenceLease } from "../../core/facts/fence-record.ts";
+import { FailoverGate } from "../loop/failover-gate.ts";
+import type { Memories } from "../loop/memory.ts";
+import type { DriverLink } from "../perform/driver-link.ts";
+import type { ClusterPort } from "../ports/cluster.ts";
+import type { Clock, Log, Provider } from "../ports/world.ts";
+import { absorbListing } from "./absorb.ts";
+import { FenceAuditor } from "./fence-auditor.ts";
+import { FenceObserver } from "./fence-observer.ts";
+import { Lister, type ListingSource } from "./lister.ts";
+import { cloudListings, driverListings } from "./listing-sources.ts";
+import { PowerPoller } from "./power-poller.ts";
+
+export interface EvidenceParts {
+  readonly cluster: Cluster;
+  readonly memories: Memories;
+  readonly policy: Policy;
+  readonly port: ClusterPort;
+  readonly provider: Provider | undefined;
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly nowMs: () => number;
+  readonly listingPeriodMs: number;
+  readonly callTimeoutMs: number;
+  readonly maxFailoversPerMinute: number;
+  readonly mayCall: () => boolean;
+  /** Brings the cluster's indexes up to date before they are read. */
+  readonly settle: () => void;
+  readonly changed: (disks: Iterable<string>) => void;
+}
+
+/** Fetches what decisions ask of drivers and the provider: where disks are, and whether machines run. */
+export class Evidence {
+  readonly gate: FailoverGate;
+  readonly #parts: EvidenceParts;
+  readonly #listers = new Map<string, Lister>();
+  #poller: PowerPoller | undefined;
+  #observer: FenceObserver | undefined;
+  #view: ProviderView | undefined;
+
+  constructor(parts: EvidenceParts) {
+    this.#parts = parts;
+    this.gate = new FailoverGate(parts.maxFailoversPerMinute);
+  }
+
+  get view(): ProviderView | undefined {
+    return this.#view;
+  }
+
+  get awaitsFirstSweep(): boolean {
+    return [...this.#listers.values()].some((lister) => lister.awaitsFirstSweep);
+  }
+
+  /** Call once the first lists are complete. */
+  start(): void {
+    const { provider, callTimeoutMs, changed, nowMs } = this.#parts;
+    if (provider === undefined || this.#view) return;
+    const source = provider.entryOf ? this.#watchEntries(provider) : provider;
+    const poller = new PowerPoller({ ...this.#parts, provider: source, timeoutMs: callTimeoutMs, answered: changed });
+    this.#poller = poller;
+    this.#view = {
+      coverage: provider,
+      watchingSinceMs: nowMs(),
+      power: (key) => poller.facts(key),
+      failoverOpensAt: (key) => this.gate.opensAt(key, nowMs()),
+    };
+    if (provider.driver && provider.disks)
+      this.#listWith(provider.driver, cloudListings(provider.disks, callTimeoutMs));
+  }
+
+  /** Call after any change to a Node, or to a Lease among the kubelets'. */
+  heard(name: string): void {
+    if (nodeOfFenceLease(name) === undefined) this.#observer?.heard(name);
+    else this.#parts.changed([]);
+  }
+
+  #watchEntries(provider: Provider): FenceObserver["source"] {
+    const { policy, callTimeoutMs, changed } = this.#parts;
+    const learned = (nodeName: string): void => {
+      changed([]);
+      void auditor?.store(nodeName);
+    };
+    this.#observer = new FenceObserver({ ...this.#parts, provider, learned });
+    const { source } = this.#observer;
+    const writes = policy.mode === "controller" || policy.repairs.length > 0;
+    // One pass is over too soon to vouch for an entry, and changes only what a person has approved.
+    const auditor = policy.pass
+      ? undefined
+      : new FenceAuditor({ ...this.#parts, provider, source, timeoutMs: callTimeoutMs, writes });
+    auditor?.start();
+    return source;
+  }
+
+  /** The provider knows more than the driver, so it is asked instead where it covers the driver's disks. */
+  addDriver(name: string, link: DriverLink): void {
+    const { provider, callTimeoutMs, log } = this.#parts;
+    if (this.#listers.has(name) || (provider?.driver === name && provider.disks)) return;
+    this.#listWith(name, driverListings(name, link, callTimeoutMs, log));
+  }
+
+  /** Gives whether a listing is on its way. */
+  ask(disk: string, { pairs, listAtMs, powerRequests }: Decision): boolean {
+    this.#poller?.askFor(disk, powerRequests);
+    const volumes = Number.isFinite(listAtMs)
+      ? pairs.map(({ volume }) => volume).filter(({ kind, handle }) => kind === "csi" && handle)
+      : [];
+    for (const [driver, lister] of this.#listers) {
+      lister.askFor(disk, volumes, volumes[0]?.driver === driver ? listAtMs : Number.POSITIVE_INFINITY);
+    }
+    return this.#listers.get(volumes[0]?.driver ?? "")?.isAskedFor(disk) === true;
+  }
+
+  #listWith(driver: string, source: ListingSource): void {
+    const { cluster, provider, listingPeriodMs, settle, changed } = this.#parts;
+    const lister = new Lister({
+      ...this.#parts,
+      source,
+      periodMs: listingPeriodMs,
+      mayCall: () => this.#parts.mayCall() && !cluster.isBehind,
+      everything: () => {
+        settle();
+        return cluster.volumesOf(driver);
+      },
+      listed: (listing, volumes, asked) => {
+        settle();
+        changed(absorbListing({ ...this.#parts, coverage: provider }, listing, volumes, asked));
+      },
+    });
+    this.#listers.set(driver, lister);
+    void lister.run();
+  }
+}

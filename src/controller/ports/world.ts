@@ -1,0 +1,101 @@
+import type { Coverage, DiskReading, PowerReading } from "../../core/evidence/provider.ts";
+import type { AttachRequest, DetachRequest, DriverAbilities, StringMap } from "../../core/volumes/driver.ts";
+
+export type Cancel = () => void;
+
+export interface Clock {
+  /** Milliseconds since the epoch, by this machine's clock, which may be wrong or jump. */
+  wallMs(): number;
+  /** Milliseconds from an arbitrary start. Never goes back. */
+  monotonicMs(): number;
+  after(delayMs: number, run: () => void): Cancel;
+}
+
+/** Uniform in [0, 1). */
+export type Random = () => number;
+
+export type LogFields = Readonly<Record<string, unknown>>;
+
+export interface Log {
+  debug(fields: LogFields, message: string): void;
+  info(fields: LogFields, message: string): void;
+  warn(fields: LogFields, message: string): void;
+  error(fields: LogFields, message: string): void;
+}
+
+export type CallResult<Value> =
+  | { readonly ok: true; readonly value: Value }
+  /** With `isUnsent`, nothing reached the provider, since `maySend` said no. */
+  | { readonly ok: false; readonly code: number; readonly message: string; readonly isUnsent?: boolean };
+
+export interface DriverIdentity extends DriverAbilities {
+  readonly name: string;
+}
+
+export interface ListedVolume {
+  readonly handle: string;
+  /** Absent when the driver gave no status for the volume, which is not the same as "on no node". */
+  readonly nodeIds: readonly string[] | undefined;
+}
+
+export interface CallOptions {
+  readonly timeoutMs: number;
+  readonly secrets?: StringMap | undefined;
+  /** Whether the volume is an in-tree one. Only a metric label depends on it. */
+  readonly migrated?: boolean | undefined;
+  /** The VolumeAttachment's UID, from which a cloud's request IDs are made. */
+  readonly intent?: string | undefined;
+  /** The attach is not wanted any more, and is only to be seen to its end. */
+  readonly isSettling?: boolean | undefined;
+  /** A kubelet has been told before that it may mount this attachment. */
+  readonly wasOffered?: boolean | undefined;
+  /** For a driver that waits its turn before it asks the provider. */
+  readonly maySend?: (() => boolean) | undefined;
+}
+
+/**
+ * One storage driver. No method rejects: each fails with a gRPC code (Unavailable when the driver cannot be reached,
+ * DeadlineExceeded at the timeout). One that does not send at once asks `maySend` first.
+ */
+export interface StorageDriver {
+  readonly address: string;
+  /** Succeeds only when the driver is reachable and ready. */
+  identify(options: CallOptions): Promise<CallResult<DriverIdentity>>;
+  /** Gives the publish context. */
+  attach(request: AttachRequest, options: CallOptions): Promise<CallResult<StringMap>>;
+  detach(request: DetachRequest, options: CallOptions): Promise<CallResult<undefined>>;
+  /** Every page of one listing, within one timeout. A partial listing is a failure. */
+  list(options: CallOptions): Promise<CallResult<readonly ListedVolume[]>>;
+  /** Cancels the calls in flight and refuses new ones. */
+  close(): void;
+}
+
+export interface ProviderDisks {
+  /** For a cloud that is asked for each disk by name, so that a sweep takes no more calls in parts than whole. */
+  readonly sweepPace?: { readonly disks: number; readonly everyMs: number } | undefined;
+  /**
+   * A reading for each handle, spelled as Kubernetes has it. A machine's root disk, a disk that the provider manages
+   * and a handle that matches several disks are `unknown`, or lack that holder, so that nothing acts on them.
+   */
+  read(handles: readonly string[], options: CallOptions): Promise<ReadonlyMap<string, DiskReading>>;
+  /** Never forced, and refused for a root disk. OK means only that it was accepted, or that the disk was not there. */
+  detach(request: DetachRequest, options: CallOptions): Promise<CallResult<undefined>>;
+}
+
+/**
+ * A cloud or a fence agent. No method rejects. Each merges reads made at about the same moment, pages and keeps within the provider's rate limits by
+ * itself, answers by its timeout, and never serves a reading from a cache.
+ */
+export interface Provider extends Coverage {
+  readonly name: string;
+  /** A reading for each key. One machine's or zone's failure makes only its own readings `unknown`. */
+  readPower(machineKeys: readonly string[], options: CallOptions): Promise<ReadonlyMap<string, PowerReading>>;
+  /** The UUID of the machine that a fence entry leads to, or undefined if the agent cannot know it. */
+  readonly identify?:
+    | ((machineKey: string, options: CallOptions) => Promise<CallResult<string | undefined>>)
+    | undefined;
+  readonly disks: ProviderDisks | undefined;
+  /** Does the work of its CSI driver's controller. */
+  readonly native?: StorageDriver | undefined;
+  close(): void;
+}

@@ -1,0 +1,72 @@
+import { FIELD_MANAGER } from "../../adapters/kube/client.ts";
+import { EVENT_SOURCE } from "../../adapters/kube/events.ts";
+import { type FollowParts, ListWatch } from "../../adapters/kube/list-watch.ts";
+import { haveSameOrder } from "../../adapters/kube/node-entries.ts";
+import type { NodeFacts } from "../../core/facts/objects.ts";
+import type { Cancel, Clock, Log } from "../ports/world.ts";
+
+const STOCK_MANAGER = "kube-controller-manager";
+/** Kubernetes' controller is silent while no pod moves, so its silence has to last to mean anything. */
+const PAUSE_FOR_STOCK_MS = 300_000;
+/** Probably a person with kubectl. */
+const PAUSE_FOR_OTHERS_MS = 30_000;
+const HOW_TO_SWITCH_OFF =
+  "Two attach/detach controllers must not run together: start kube-controller-manager with " +
+  "--controllers=*,-persistentvolume-attach-detach-controller";
+
+/** Looks for signs of another attach/detach controller. It holds no Lease of its own that we could check. */
+export class RivalWatch {
+  readonly #clock: Clock;
+  readonly #log: Log;
+  readonly #changed: () => void;
+  #pause: { readonly reason: string; readonly untilMs: number; readonly cancel: Cancel } | undefined;
+
+  constructor(clock: Clock, log: Log, changed: () => void) {
+    this.#clock = clock;
+    this.#log = log;
+    this.#changed = changed;
+  }
+
+  /** Why we must not act, while that is so. */
+  get problem(): string | undefined {
+    return this.#pause?.reason;
+  }
+
+  /** For a change to a Node that no write of ours accounts for. */
+  inspect(before: NodeFacts, after: NodeFacts): void {
+    const writers = after.attachedWriters;
+    if (haveSameOrder(before.attached, after.attached) || writers.includes(FIELD_MANAGER)) return;
+    const sign = `${writers.join(", ") || "someone else"} wrote volumesAttached of node ${after.key}`;
+    this.#pauseFor(writers.includes(STOCK_MANAGER) ? PAUSE_FOR_STOCK_MS : PAUSE_FOR_OTHERS_MS, sign);
+  }
+
+  /** When we get there first, the other's writes change nothing and only its events give it away. */
+  async watchEvents(parts: FollowParts): Promise<void> {
+    const query = { fieldSelector: `reportingComponent=${EVENT_SOURCE},reason=SuccessfulAttachVolume` };
+    const ignore = (): void => undefined;
+    const watched = (type: string): void => {
+      if (type !== "ADDED" && type !== "MODIFIED") return;
+      this.#pauseFor(PAUSE_FOR_STOCK_MS, "Kubernetes' own controller reported attaching a volume");
+    };
+    const follower = { listBegan: ignore, listed: ignore, listEnded: ignore, watched };
+    const denial = await new ListWatch(parts, { resource: "events", query }, follower, true).run();
+    this.#log.warn({}, `${denial}. Without it, a stock controller that is still running may go unnoticed for longer`);
+  }
+
+  #pauseFor(durationMs: number, sign: string): void {
+    const untilMs = this.#clock.monotonicMs() + durationMs;
+    const before = this.#pause;
+    if (before && before.untilMs >= untilMs) return;
+    before?.cancel();
+    const reason = `paused: ${sign}. ${HOW_TO_SWITCH_OFF}`;
+    const cancel = this.#clock.after(durationMs, () => {
+      this.#pause = undefined;
+      this.#log.info({}, "resuming: no more signs of another attach/detach controller");
+      this.#changed();
+    });
+    this.#pause = { reason, untilMs, cancel };
+    if (before) return;
+    this.#log.error({ resumesAfterQuietSeconds: durationMs / 1_000 }, reason);
+    this.#changed();
+  }
+}

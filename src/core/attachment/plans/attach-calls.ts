@@ -1,0 +1,153 @@
+// The attacher's half of an attach: from a VolumeAttachment to the driver's confirmation.
+
+import { currentNodeId, isOtherHardware } from "../../evidence/machine.ts";
+import type { AttachmentFacts, PvFacts } from "../../facts/objects.ts";
+import { scrub } from "../../facts/scrub.ts";
+import type { FindingCode } from "../../findings/finding.ts";
+import type { AttachRequest } from "../../volumes/driver.ts";
+import { attacherFinalizer } from "../../volumes/names.ts";
+import { attachRequest } from "../../volumes/spec.ts";
+import { type CallError, Code, describeError, isThrottled } from "../calls.ts";
+import { isRecorded, mayHold, rivalMayHold, wasOffered } from "../holding.ts";
+import type { Pair, ServedDriver } from "../placement.ts";
+import { isDue } from "../state.ts";
+import { NOTHING, type Plan } from "../steps.ts";
+import { rereadCsiNode, undoRecord } from "./recording.ts";
+
+/** Something that rules a call out before it is made. */
+export interface Obstacle {
+  readonly code: FindingCode;
+  readonly message: string;
+}
+
+const MAX_ERROR_BYTES = 1_024;
+export const REPEATED = " (repeated)";
+
+export function requestFor(pair: Pair, driver: ServedDriver, nodeId: string | undefined): AttachRequest | undefined {
+  if (!pair.source || !nodeId) return undefined;
+  return attachRequest(pair.source.spec, nodeId, driver.abilities, pair.policy.defaultFsType);
+}
+
+export function sourceObstacle({ attachment }: Pair): Obstacle {
+  if (attachment?.pvName !== undefined) {
+    return {
+      code: "volume-gone",
+      message: `persistentvolume "${attachment.pvName}" not found, or it is not this disk's`,
+    };
+  }
+  return {
+    code: "invalid-volume",
+    message: "the VolumeAttachment must have exactly one source, a CSI volume that fits its name",
+  };
+}
+
+export function attachObstacle(pair: Pair, driver: ServedDriver): Obstacle | undefined {
+  const { source, site, nodeName, volume } = pair;
+  if (!source) return sourceObstacle(pair);
+  if (source.pv?.deleting && !wasOffered(pair)) {
+    return { code: "volume-gone", message: `PersistentVolume "${source.pv.key}" is marked for deletion` };
+  }
+  const nodeId = currentNodeId(pair);
+  if (nodeId === undefined) {
+    const message = site.csiNode
+      ? `CSINode ${nodeName} does not contain driver ${volume.driver}`
+      : `csinode.storage.k8s.io "${nodeName}" not found`;
+    return { code: "driver-missing", message };
+  }
+  if (requestFor(pair, driver, nodeId) === undefined) {
+    const modes = source.spec.accessModes.join(", ");
+    return { code: "invalid-volume", message: `CSI has no access mode for the combination [${modes}]` };
+  }
+  if (!rivalMayHold(pair)) return undefined;
+  const rival = pair.rivals.find(mayHold);
+  const holder =
+    rival && isRecorded(rival)
+      ? rival.nodeName
+      : (rival?.history.stray?.nodeId ?? pair.history.readings?.elsewhere[0] ?? "unknown to Kubernetes");
+  const code = rival && isRecorded(rival) ? "multi-attach" : "orphaned-attachment";
+  return { code, message: `Multi-Attach error: node ${holder} may still hold this single-node volume` };
+}
+
+export function unprotectedPv({ source, volume }: Pair): PvFacts | undefined {
+  const pv = source?.pv;
+  return pv && !pv.deleting && !pv.finalizers.includes(attacherFinalizer(volume.driver)) ? pv : undefined;
+}
+
+/** Works toward `status.attached`. */
+export function confirmAttach(pair: Pair, attachment: AttachmentFacts, driver: ServedDriver): Plan {
+  if (!driver.abilities.publishes) {
+    return rivalMayHold(pair) ? NOTHING : { step: { kind: "mark-attached", attachment, context: {} } };
+  }
+  const { attach } = pair.history;
+  const { machine } = attachment.record;
+  // The controller may have moved the object to a new machine while the call to the old one was out.
+  if (attach.state === "succeeded" && !(machine && isOtherHardware(attach.machine, machine))) {
+    return { step: { kind: "mark-attached", attachment, context: attach.context } };
+  }
+  return callAttach(pair, attachment, driver);
+}
+
+export function callAttach(pair: Pair, attachment: AttachmentFacts, driver: ServedDriver): Plan {
+  const obstacle = attachObstacle(pair, driver);
+  if (obstacle) return recordError(pair, attachment, "attach", { message: obstacle.message }) ?? NOTHING;
+  // A twin's detach would take away what this call attaches.
+  if (!wasOffered(pair) && pair.twins.some((twin) => twin.attachment?.deletedMs !== undefined)) return NOTHING;
+  const pv = unprotectedPv(pair);
+  if (pv) return { step: { kind: "protect-pv", pv, driver: attachment.driver } };
+  // The saved ID is the only way to undo an earlier call, so it is never overwritten.
+  const request = requestFor(pair, driver, (attachment.claimed && attachment.nodeId) || currentNodeId(pair));
+  if (request === undefined) return NOTHING;
+  const unrecorded = recordFailure(pair, attachment, "attach");
+  if (unrecorded) return unrecorded;
+  if (!attachment.claimed || attachment.nodeId === undefined) return claim(pair, attachment, request.nodeId);
+  return driver.reachable ? { step: { kind: "attach", request, secret: pair.source?.spec.secret } } : NOTHING;
+}
+
+export function claim(pair: Pair, attachment: AttachmentFacts, nodeId: string): Plan {
+  // An attacher sees no Nodes, so nothing else would tell it that its CSINode is an earlier machine's.
+  const mustRead = pair.policy.mode === "attacher" && pair.history.lastStep !== "read-csinode";
+  if (mustRead && isDue(pair.history, "claim", pair.nowMs)) return { step: { kind: "read-csinode" } };
+  // Under a new ID the object starts afresh, and the controller records the machine again.
+  const isReaddressed = attachment.nodeId !== undefined && attachment.nodeId !== nodeId;
+  const record = isReaddressed ? { ...undoRecord(pair), machine: undefined } : undoRecord(pair);
+  return rereadCsiNode(pair) ?? { step: { kind: "claim", attachment, nodeId, record } };
+}
+
+export function recordFailure(pair: Pair, attachment: AttachmentFacts, call: "attach" | "detach"): Plan | undefined {
+  const { failure } = pair.history;
+  if (failure?.call !== call) return undefined;
+  // On seeing this code a kubelet fails the pod for good, which throttling does not deserve.
+  const misleads = failure.code === Code.ResourceExhausted && isThrottled(failure);
+  const code = call === "detach" || misleads ? undefined : failure.code;
+  // A controller that does not make the calls has only this text from which to tell.
+  const isRepeated = call === "detach" && failure.code === Code.NotFound && failure.streak > 1;
+  const text = cutToBytes(describeError(failure), MAX_ERROR_BYTES - (isRepeated ? REPEATED.length : 0));
+  return recordError(pair, attachment, call, { code, message: isRepeated ? text + REPEATED : text });
+}
+
+/** Undefined when the object says so already, or when writing it keeps failing and must not hold up the call. */
+export function recordError(
+  { history, nowMs }: Pair,
+  attachment: AttachmentFacts,
+  call: "attach" | "detach",
+  { code, message }: CallError,
+): Plan | undefined {
+  const error = { code, message: cutToBytes(message, MAX_ERROR_BYTES) };
+  const recorded = call === "attach" ? attachment.attachError : attachment.detachError;
+  // What is read back has been scrubbed, and a cut can leave an end that looks like a credential.
+  if (recorded?.message === scrub(error.message) || !isDue(history, "record-error", nowMs)) return undefined;
+  return { step: { kind: "record-error", attachment, call, error } };
+}
+
+/** Cuts between characters, and mends broken ones as the API server would, so that it stores exactly this. */
+export function cutToBytes(text: string, maxBytes: number): string {
+  let cut = "";
+  let bytes = 0;
+  for (const character of text) {
+    const point = character.codePointAt(0) ?? 0;
+    bytes += point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+    if (bytes > maxBytes) break;
+    cut += point >= 0xd800 && point <= 0xdfff ? "\ufffd" : character;
+  }
+  return cut;
+}

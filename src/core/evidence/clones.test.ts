@@ -1,0 +1,52 @@
+import { expect, test } from "vitest";
+import { attachment, csiNode, DRIVER, node, pod, REGISTERED_AGAIN } from "../../../test/support/objects.ts";
+import { play } from "../../../test/support/scene.ts";
+import { withReading } from "./readings.ts";
+
+/** node-a's volume was given to an earlier Node with the same systemUUID. The present one has booted afresh. */
+const secondNode = (ready = true) => {
+  const { body, ...rest } = node("node-a", { metadata: REGISTERED_AGAIN, ready });
+  const status = { ...(body.status as object), nodeInfo: { systemUUID: "uuid-node-a", bootID: "second" } };
+  return { ...rest, body: { ...body, status } };
+};
+const NEW_ID = csiNode("node-a", "i-clone");
+const NO_ID_YET = csiNode("node-a", "i-node-a", "another.example.com");
+const STARTING = pod("node-a", { state: "starting" });
+
+test.for([
+  ["another node ID", NEW_ID],
+  ["no node ID yet", NO_ID_YET],
+] as const)("a new Node with the old systemUUID and %s does not speak for the old machine", ([, id]) => {
+  const given = [attachment("node-a"), id];
+  expect(play({ objects: [...given, secondNode()] }), "its empty list").toEqual([]);
+  expect(play({ objects: [...given, secondNode(), STARTING] }), "its pods").toEqual([]);
+  const byPower = { power: "stopped", byFenceAgent: true } as const;
+  expect(play({ objects: [...given, secondNode(false)], ...byPower }), "its power").toEqual([]);
+  const annotations = { "mooring/offered": "true", "mooring/released": "operators-word first" };
+  const halfReleased = attachment("node-a", { annotations, deletedMinutesAgo: 1 });
+  expect(play({ objects: [halfReleased, id, secondNode()] }), "its boot").toEqual([]);
+});
+
+test("with the old node ID it is the old machine", () => {
+  expect(play({ objects: [attachment("node-a"), secondNode(), STARTING] })).toEqual(["mark-unattached node-a"]);
+});
+
+test("an operator's word frees the old machine's volume", () => {
+  const marked = attachment("node-a", { annotations: { "mooring/node-is-off": "true" } });
+  expect(play({ objects: [marked, NEW_ID, secondNode()] })).toEqual(["delete node-a (operators-word)"]);
+});
+
+test("a disk that is listed under the new node ID has not left, as it may be the old machine after all", () => {
+  const machine = { nodeUid: "first", providerId: "", systemUuid: "same" };
+  const pair = {
+    volume: { driver: DRIVER },
+    attachment: { nodeId: "old", attached: true, record: { machine } },
+    pods: [],
+    site: {
+      node: { uid: "second", machine: { ...machine, nodeUid: "second" } },
+      csiNode: { nodeIds: new Map([[DRIVER, "new"]]) },
+    },
+  };
+  const listing = { beganMs: 0, endedMs: 1, read: () => ({ state: "found", holders: [{ nodeId: "new" }] }) };
+  expect(withReading(undefined, pair, listing).shows).toBe("attached");
+});

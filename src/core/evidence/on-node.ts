@@ -1,0 +1,69 @@
+// What a drain asks of the rules: which disks a node still has, and whether its machine may be cleared by force.
+
+import { isRecorded } from "../attachment/holding.ts";
+import type { PowerFacts } from "../attachment/placement.ts";
+import { NO_HISTORY } from "../attachment/state.ts";
+import type { Cluster } from "../facts/cluster.ts";
+import { gather } from "../facts/gather.ts";
+import { type PairFacts, type PairId, pairKey, type Site } from "../facts/placement-facts.ts";
+import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
+import type { Ground } from "./ground.ts";
+import { isVouchedFor } from "./grounds.ts";
+import { isPowerFresh, leaseOverdueAt, machineKeyOf } from "./power.ts";
+import type { Coverage } from "./provider.ts";
+import { providerAllows } from "./refutation.ts";
+
+/** A plugin that we cannot attach with may still have left an entry, and its disk is as real as any. */
+function volumeNamed(uniqueName: string): VolumeId {
+  return parseUniqueName(uniqueName) ?? { kind: "unusable", driver: "", handle: "", uniqueName, disk: uniqueName };
+}
+
+/**
+ * Every volume that anything in Kubernetes ties to the node. An attach in flight counts, and so does a detach until
+ * its object has gone. A kubelet that is not there can never correct `volumesInUse`, so that counts only while it is.
+ */
+export function heldOn(cluster: Cluster, nodeName: string, isKubeletThere: boolean): readonly PairFacts[] {
+  const { node } = cluster.site(nodeName);
+  const listed = [...new Set([...(node?.attached.keys() ?? []), ...(node?.inUse ?? [])])].map(volumeNamed);
+  const pinned = listed.map((volume): PairId => ({ key: pairKey(nodeName, volume.uniqueName), volume, nodeName }));
+  const pairsOf = (disk: string): readonly PairFacts[] =>
+    gather(
+      cluster,
+      disk,
+      pinned.filter(({ volume }) => volume.disk === disk),
+    ).pairs.filter((pair) => pair.nodeName === nodeName && (isRecorded(pair) || (pair.inUse && isKubeletThere)));
+
+  const disks = new Set([...listed, ...cluster.heldThroughPvs(nodeName)].map(({ disk }) => disk));
+  const pairs = [...disks].flatMap(pairsOf);
+  // Reading one disk can show which disk a VolumeAttachment is for, so each is looked at as it is by then.
+  for (const attachment of cluster.attachments.onNode(nodeName)) {
+    if (disks.has(attachment.volume.disk)) continue;
+    disks.add(attachment.volume.disk);
+    pairs.push(...pairsOf(attachment.volume.disk));
+  }
+  return pairs;
+}
+
+/** A node's name may also have the attachments of machines that had it before, which may still be running. */
+export function isOnMachine(pair: PairFacts, machineKey: string | undefined, coverage: Coverage): boolean {
+  return machineKey !== undefined && machineKeyOf(pair, NO_HISTORY, coverage) === machineKey;
+}
+
+export interface NodeEvidence {
+  readonly site: Readonly<Site>;
+  /** Undefined when no provider can be asked about the machine. */
+  readonly machineKey: string | undefined;
+  readonly power: PowerFacts | undefined;
+  /** Since when we would have seen its Lease renewed. */
+  readonly watchingSinceMs: number;
+  readonly nowMs: number;
+}
+
+/** A machine that is merely not found gives no ground here: only a disk's own record can bear that out. */
+export function groundToClear({ site, machineKey, power, watchingSinceMs, nowMs }: NodeEvidence): Ground | undefined {
+  const isOff = power?.power === "stopped" || power?.power === "terminated";
+  const isSilent = nowMs >= leaseOverdueAt(site, watchingSinceMs);
+  if (isOff && isPowerFresh({ power, nowMs }) && isSilent) return "machine-off";
+  const hasWord = isVouchedFor(site.node) && !site.node?.ready && (isSilent || !site.lease);
+  return hasWord && providerAllows("out-of-service", { machineKey, power }) ? "operators-word" : undefined;
+}

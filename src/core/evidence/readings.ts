@@ -1,0 +1,101 @@
+// What a provider's or a driver's listings say of one attachment.
+
+import type { Pair } from "../attachment/placement.ts";
+import type { Readings, Stray } from "../attachment/state.ts";
+import type { PairFacts } from "../facts/placement-facts.ts";
+import type { VolumeId } from "../volumes/identity.ts";
+import { currentNodeId, hasSameUuid, relationOf } from "./machine.ts";
+import type { DiskHolder, DiskReading } from "./provider.ts";
+
+export interface Listing {
+  readonly beganMs: number;
+  readonly endedMs: number;
+  /** A driver's listing may name extra nodes, and shows nothing that is under way. */
+  readonly fromCloud: boolean;
+  /** For a listing that names holders otherwise than their driver does. Undefined for a machine that it cannot tell. */
+  readonly holderIdOf?: ((pair: PairFacts) => string | undefined) | undefined;
+  read(volume: VolumeId): DiskReading;
+}
+
+/** Far enough apart that one stale read is not counted twice. */
+export const READINGS_APART_MS = 3_000;
+
+export function isSameNodeId(one: string, other: string | undefined): boolean {
+  return one === other || one.toLowerCase() === other?.toLowerCase();
+}
+
+/** Whether the provider itself can be asked about the pair's disk. */
+export function cloudCovers({ provider, volume }: Pair): boolean {
+  return volume.kind === "csi" && volume.handle !== "" && provider?.coverage.driver === volume.driver;
+}
+
+/** Whether the readings would have shown an attach or a detach under way. */
+export function showsPending({ history, provider }: Pair): boolean {
+  return history.readings?.fromCloud === true && !provider?.coverage.readsOnly;
+}
+
+/** Adds one listing to a pair's run of readings. One that says nothing of the disk changes nothing. */
+export function withReading(before: Readings | undefined, pair: PairFacts, listing: Listing): Readings | undefined {
+  const savedId = pair.attachment ? pair.attachment.nodeId : currentNodeId(pair);
+  if (savedId === undefined) return undefined;
+  const reading = listing.read(pair.volume);
+  if (reading.state === "unknown") return before;
+  // What is taken for a clone may be the same machine, and a disk that is there has not left.
+  const alias = relationOf(pair) === "readdressed" || hasSameUuid(pair) ? currentNodeId(pair) : undefined;
+  const holders = reading.state === "found" ? reading.holders : [];
+  const ownId = listing.holderIdOf ? listing.holderIdOf(pair) : savedId;
+  if (ownId === undefined && holders.length > 0) return undefined;
+  const here = holders.find(({ nodeId }) => isSameNodeId(nodeId, ownId) || isSameNodeId(nodeId, alias));
+  const shows = here ? "attached" : reading.state === "found" ? "detached" : "unlisted";
+  const stage = stageOf(pair);
+  return {
+    shows,
+    stage,
+    fromCloud: listing.fromCloud,
+    pending: here?.pending === true,
+    firstEndedMs: before?.shows === shows && before.stage === stage ? before.firstEndedMs : listing.endedMs,
+    lastBeganMs: listing.beganMs,
+    elsewhere: here ? [] : holders.map(({ nodeId }) => nodeId),
+  };
+}
+
+/** Another attacher's calls are hidden from us, but each change of stage may stand for one. */
+export function stageOf({ attachment }: PairFacts): Readings["stage"] {
+  if (attachment?.deletedMs === undefined) return attachment?.attached ? "attached" : "attaching";
+  // Our attacher fences the object before it repeats an unanswered attach.
+  return attachment.record.fence === undefined ? "deleting" : `deleting ${attachment.record.fence}`;
+}
+
+export function withSighting(before: Stray | undefined, holder: DiskHolder, isKnown: boolean, listing: Listing): Stray {
+  const isSame = before?.nodeId === holder.nodeId && before.sinceMs === holder.sinceMs;
+  const { beganMs, endedMs, fromCloud } = listing;
+  return { ...holder, isKnown, fromCloud, firstEndedMs: isSame ? before.firstEndedMs : endedMs, lastBeganMs: beganMs };
+}
+
+export function readingsAgree(
+  readings: Readings | undefined,
+  shows: Readings["shows"],
+  spanMs = READINGS_APART_MS,
+): boolean {
+  return readings?.shows === shows && readings.lastBeganMs - readings.firstEndedMs >= spanMs;
+}
+
+export function isSeenTwice(stray: Stray | undefined): boolean {
+  return stray !== undefined && stray.lastBeganMs - stray.firstEndedMs >= READINGS_APART_MS;
+}
+
+/** When one more listing could turn a run of readings into evidence. */
+export function confirmingListingAt(readings: Readings | undefined, spanMs = READINGS_APART_MS): number | undefined {
+  if (readings === undefined || readings.shows === "attached") return undefined;
+  return readingsAgree(readings, readings.shows, spanMs) ? undefined : readings.firstEndedMs + spanMs;
+}
+
+/** A first reading since our last call, and then the one that would confirm it. */
+export function nextListingAt(
+  { history: { readings, lastCallMs }, surveyedAtMs, nowMs }: Pair,
+  spanMs?: number,
+): number | undefined {
+  if (readings) return confirmingListingAt(readings, spanMs);
+  const isUnread = surveyedAtMs === undefined || surveyedAtMs < (lastCallMs ?? 0);
+  return isUnread ? nowMs : surveyedAtMs + READINGS_APART_MS;
+}

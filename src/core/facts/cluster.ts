@@ -1,0 +1,366 @@
+import { isOtherHardware, isSameRegistration } from "../evidence/machine.ts";
+import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
+import type { Sha256 } from "../volumes/names.ts";
+import { AttachmentIndex } from "./attachment-index.ts";
+import { nextComeback } from "./comeback.ts";
+import { nodeOfFenceLease } from "./fence-record.ts";
+import { MultiMap } from "./multimap.ts";
+import type {
+  AttachmentFacts,
+  ClaimFacts,
+  CsiDriverFacts,
+  CsiNodeFacts,
+  FenceRecord,
+  LeaseFacts,
+  NodeFacts,
+  PodClaim,
+  PodFacts,
+  PvFacts,
+} from "./objects.ts";
+import { pairKey, type Site } from "./placement-facts.ts";
+import { isBoundFor, needsItsVolumes } from "./wants.ts";
+
+const EMPTY_SITE: Readonly<Site> = Object.freeze({});
+/** Each is some tens of milliseconds of work. */
+const NODES_AT_ONCE = 200;
+const ATTACHMENTS_AT_ONCE = 2_000;
+
+/** The facts of one cluster, indexed by disk. Each change notes the disks that it touches, and no others. */
+export class Cluster {
+  readonly #touchedDisks = new Set<string>();
+  readonly #touchedNodes = new Set<string>();
+  readonly #pods = new Map<string, PodFacts>();
+  readonly #claims = new Map<string, ClaimFacts>();
+  readonly #pvs = new Map<string, PvFacts>();
+  readonly #sites = new Map<string, Site>();
+  readonly #attachless = new Set<string>();
+  readonly #pvsByHolder = new MultiMap<PvFacts>();
+  readonly attachments: AttachmentIndex;
+  readonly podsByClaim = new MultiMap<PodFacts>();
+  readonly podsByInlineDisk = new MultiMap<PodFacts>();
+  readonly podsByNode = new MultiMap<PodFacts>();
+  readonly pvsByDisk = new MultiMap<PvFacts>();
+  /** The Node status entries that name each disk. */
+  readonly entriesByDisk = new MultiMap<string>();
+
+  constructor(sha256: Sha256) {
+    this.attachments = new AttachmentIndex(sha256, (disk) => this.#touchedDisks.add(disk));
+  }
+
+  claim(key: string): ClaimFacts | undefined {
+    return this.#claims.get(key);
+  }
+
+  pv(name: string): PvFacts | undefined {
+    return this.#pvs.get(name);
+  }
+
+  site(nodeName: string): Readonly<Site> {
+    return this.#sites.get(nodeName) ?? EMPTY_SITE;
+  }
+
+  nodes(): readonly NodeFacts[] {
+    return [...this.#sites.values()].flatMap(({ node }) => node ?? []);
+  }
+
+  /** Every spelling under which a PV, a pod, a VolumeAttachment or a Node names one of the driver's disks. */
+  volumesOf(driver: string): readonly VolumeId[] {
+    const volumes = new Map<string, VolumeId>();
+    const add = (volume: VolumeId | undefined): void => {
+      if (volume?.kind === "csi" && volume.driver === driver && volume.handle !== "")
+        volumes.set(volume.uniqueName, volume);
+    };
+    for (const pv of this.#pvs.values()) add(pv.spec?.id);
+    for (const disk of this.podsByInlineDisk.keys()) {
+      for (const pod of this.podsByInlineDisk.get(disk)) for (const { id } of pod.inline) add(id);
+    }
+    for (const { volume } of this.attachments.all()) add(volume);
+    for (const node of this.nodes())
+      for (const name of node.attached.keys()) if (!volumes.has(name)) add(parseUniqueName(name));
+    return [...volumes.values()];
+  }
+
+  /** The volumes whose PV names the node as its holder. */
+  heldThroughPvs(nodeName: string): readonly VolumeId[] {
+    return this.#pvsByHolder.get(nodeName).flatMap(({ spec }) => spec?.id ?? []);
+  }
+
+  /** A driver with no CSIDriver object attaches. */
+  attachRequired(driver: string): boolean {
+    return !this.#attachless.has(driver);
+  }
+
+  boundPv(pod: PodFacts, use: PodClaim): PvFacts | undefined {
+    const claim = this.#claims.get(use.key);
+    const pv = claim && this.#pvs.get(claim.volumeName);
+    return claim && pv && isBoundFor(pod, use, claim, pv) ? pv : undefined;
+  }
+
+  setPod(key: string, facts: PodFacts | undefined): void {
+    const before = this.#pods.get(key);
+    const pod = facts && needsItsVolumes(facts) ? facts : undefined;
+    if (before && pod && isUnchanged(before, pod)) return;
+    if (before) this.#linkPod(before, false);
+    if (pod) this.#linkPod(pod, true);
+    put(this.#pods, key, pod);
+  }
+
+  setClaim(key: string, claim: ClaimFacts | undefined): void {
+    this.#touchUsersOf(key);
+    put(this.#claims, key, claim);
+    this.#touchUsersOf(key);
+  }
+
+  setPv(name: string, pv: PvFacts | undefined): void {
+    const before = this.#pvs.get(name);
+    if (before) this.#linkPv(before, false);
+    put(this.#pvs, name, pv);
+    if (pv) this.#linkPv(pv, true);
+    this.attachments.revisit(this.attachments.ofPv(name));
+  }
+
+  setAttachment(name: string, attachment: AttachmentFacts | undefined): void {
+    const before = this.attachments.named(name)?.facts;
+    this.attachments.set(name, attachment);
+    if (before === undefined || attachment !== undefined) return;
+    const pvDisk = before.pvName === undefined ? undefined : this.#pvs.get(before.pvName)?.spec?.id.disk;
+    if (pvDisk !== undefined) this.#touchedDisks.add(pvDisk);
+    this.#prune(before.nodeName);
+  }
+
+  setNode(name: string, node: NodeFacts | undefined, nowMs?: number): void {
+    const site = this.#site(name);
+    const before = site.node;
+    site.node = node;
+    if (before?.uid !== node?.uid) site.firstVersion = node?.version;
+    if (!node || before?.uid !== node.uid) site.takeover = undefined;
+    else if (nowMs !== undefined && isOtherHardware(before.machine, node.machine))
+      site.takeover = { atMs: nowMs, csiNode: site.csiNode };
+    // A final state speaks for the last Node to go. If we missed this one's, an earlier one's must not stand in.
+    if (before && before.uid !== node?.uid) site.finalState = undefined;
+    if (node && !(before && isSameRegistration(before.machine, node.machine))) site.heardMs = nowMs;
+    const last = before ?? site.finalState;
+    if (node && last && last.bootId !== node.bootId) site.witnessedBoot = node.bootId;
+    if (node && nowMs !== undefined) site.comeback = nextComeback(site.comeback, before, node, nowMs);
+    if (!before || !node || !hasSameStanding(before, node)) this.#touchedNodes.add(name);
+    for (const [one, other] of [
+      [before, node],
+      [node, before],
+    ]) {
+      for (const entry of one?.attached.keys() ?? []) if (!other?.attached.has(entry)) this.#linkEntry(name, entry);
+      for (const entry of one?.listedInUse ?? []) if (!other?.listedInUse.has(entry)) this.#linkEntry(name, entry);
+    }
+    this.#prune(name);
+  }
+
+  setFinalState(node: NodeFacts): void {
+    this.#site(node.key).finalState = node;
+    this.#touchedNodes.add(node.key);
+    this.#prune(node.key);
+  }
+
+  /** Touches no disk: a renewal is news only when it is late, which takes a clock to notice. */
+  setLease(nodeName: string, lease: LeaseFacts | undefined, nowMs: number): void {
+    const fenced = nodeOfFenceLease(nodeName);
+    if (fenced !== undefined) {
+      this.#setFenceFacts(fenced, { fenceLease: lease });
+      return;
+    }
+    const site = this.#site(nodeName);
+    if (lease && lease.renewTime !== site.lease?.renewTime) {
+      if (site.lease) {
+        site.renewedMs = nowMs;
+        site.renewedAfterMs = Math.max(site.heardMs ?? 0, site.leaseRead?.isDenied ? 0 : (site.leaseRead?.atMs ?? 0));
+      }
+      site.heardMs = nowMs;
+    }
+    site.lease = lease;
+    this.#prune(nodeName);
+  }
+
+  setUnstoredFenceRecord(nodeName: string, record: FenceRecord | undefined): void {
+    this.#setFenceFacts(nodeName, { unstoredFenceRecord: record });
+  }
+
+  #setFenceFacts(nodeName: string, facts: Pick<Site, "fenceLease" | "unstoredFenceRecord">): void {
+    Object.assign(this.#site(nodeName), facts);
+    this.#touchedNodes.add(nodeName);
+    this.#prune(nodeName);
+  }
+
+  nodesWithFenceRecords(): readonly string[] {
+    return [...this.#sites].flatMap(([name, site]) => (site.fenceLease || site.unstoredFenceRecord ? name : []));
+  }
+
+  /** Whether a VolumeAttachment or a PV's holder names the node. */
+  hasVolumesOn(nodeName: string): boolean {
+    return this.attachments.onNode(nodeName).length > 0 || this.#pvsByHolder.get(nodeName).length > 0;
+  }
+
+  touchNode(name: string): void {
+    this.#touchedNodes.add(name);
+  }
+
+  setCsiNode(name: string, csiNode: CsiNodeFacts | undefined): void {
+    const site = this.#site(name);
+    site.csiNode = csiNode;
+    site.csiNodeReadAfter = undefined;
+    this.#touchedNodes.add(name);
+    this.#prune(name);
+  }
+
+  setCsiDriver(name: string, driver: CsiDriverFacts | undefined): void {
+    if ((driver?.attachRequired ?? true) === this.attachRequired(name)) return;
+    if (!this.#attachless.delete(name)) this.#attachless.add(name);
+    this.touchEverything();
+  }
+
+  /** With no time, the last read has proved to be out of date. */
+  noteNodeRead(name: string, atMs: number | undefined): void {
+    this.#site(name).readAtMs = atMs;
+    this.#prune(name);
+  }
+
+  noteLeaseRead(nodeName: string, atMs: number, isDenied = false): void {
+    this.#site(nodeName).leaseRead = { atMs, isDenied };
+    this.#prune(nodeName);
+  }
+
+  noteCsiNodeRead(after: NodeFacts): void {
+    this.#site(after.key).csiNodeReadAfter = after;
+    this.#prune(after.key);
+  }
+
+  /** For the rare change that can affect any volume, such as a driver arriving. */
+  touchEverything(): void {
+    for (const name of this.#sites.keys()) this.#touchedNodes.add(name);
+    for (const { volume } of this.attachments.all()) this.#touchedDisks.add(volume.disk);
+    for (const { spec } of this.#pvs.values()) if (spec) this.#touchedDisks.add(spec.id.disk);
+  }
+
+  /** Whether `takeTouched` would take long, as it does after the first lists of a large cluster. */
+  get isBehind(): boolean {
+    return this.#touchedNodes.size > NODES_AT_ONCE || this.attachments.awaitingIdentity > ATTACHMENTS_AT_ONCE;
+  }
+
+  /** Does a share of that work ahead of time. Gives false, and does nothing, once the rest is little. */
+  catchUp(): boolean {
+    if (!this.isBehind) return false;
+    this.#settle(NODES_AT_ONCE, ATTACHMENTS_AT_ONCE);
+    return true;
+  }
+
+  /** The disks touched since the last call. Call it before reading any disk's facts. */
+  takeTouched(): readonly string[] {
+    this.#settle(Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY);
+    const touched = [...this.#touchedDisks];
+    this.#touchedDisks.clear();
+    return touched;
+  }
+
+  #settle(nodes: number, attachments: number): void {
+    let left = nodes;
+    for (const name of this.#touchedNodes) {
+      if (left-- === 0) break;
+      this.#touchDisksOn(name);
+      this.#touchedNodes.delete(name);
+    }
+    this.attachments.identify(
+      (name) => this.#pvs.get(name),
+      (name) => this.site(name).node,
+      attachments,
+    );
+  }
+
+  #site(name: string): Site {
+    const site = this.#sites.get(name) ?? {};
+    this.#sites.set(name, site);
+    return site;
+  }
+
+  #prune(name: string): void {
+    const site = this.#sites.get(name);
+    if (!site || this.hasVolumesOn(name)) return;
+    site.finalState = undefined;
+    const hasFenceRecord = site.fenceLease || site.unstoredFenceRecord;
+    // Nothing may ever tell us that a Lease which we read by itself has gone.
+    const hasWatchedLease = site.lease && !site.leaseRead;
+    if (!site.node && !site.csiNode && !hasWatchedLease && !hasFenceRecord) this.#sites.delete(name);
+  }
+
+  #linkPod(pod: PodFacts, present: boolean): void {
+    this.podsByNode.set(pod.nodeName, pod, present);
+    for (const use of pod.claims) this.podsByClaim.set(use.key, pod, present);
+    for (const { id } of pod.inline) this.podsByInlineDisk.set(id.disk, pod, present);
+    this.#touchVolumesOf(pod);
+  }
+
+  #linkPv(pv: PvFacts, present: boolean): void {
+    this.#touchUsersOf(pv.claimKey);
+    if (pv.holder) this.#pvsByHolder.set(pv.holder.nodeName, pv, present);
+    if (!pv.spec) return;
+    this.pvsByDisk.set(pv.spec.id.disk, pv, present);
+    this.#touchedDisks.add(pv.spec.id.disk);
+  }
+
+  #linkEntry(nodeName: string, uniqueName: string): void {
+    const volume = parseUniqueName(uniqueName);
+    if (volume === undefined) return;
+    const { node } = this.site(nodeName);
+    // An old kubelet may mount under a legacy name with no controller having listed it.
+    const holds = node?.attached.has(uniqueName) || (volume.kind === "legacy" && node?.inUse.has(uniqueName));
+    this.entriesByDisk.set(volume.disk, pairKey(nodeName, uniqueName), holds === true);
+    this.#touchedDisks.add(volume.disk);
+  }
+
+  #touchUsersOf(claimKey: string): void {
+    for (const pod of this.podsByClaim.get(claimKey)) this.#touchVolumesOf(pod);
+  }
+
+  #touchVolumesOf(pod: PodFacts, alsoItsNode = true): void {
+    for (const { id } of pod.inline) this.#touchedDisks.add(id.disk);
+    for (const use of pod.claims) {
+      const pv = this.boundPv(pod, use);
+      if (pv?.spec) this.#touchedDisks.add(pv.spec.id.disk);
+      // A claim that does not resolve may still keep one of the node's attachments.
+      if (!pv && alsoItsNode) this.#touchedNodes.add(pod.nodeName);
+    }
+  }
+
+  #touchDisksOn(nodeName: string): void {
+    for (const pod of this.podsByNode.get(nodeName)) this.#touchVolumesOf(pod, false);
+    for (const entry of this.site(nodeName).node?.attached.keys() ?? []) this.#linkEntry(nodeName, entry);
+    for (const { spec } of this.#pvsByHolder.get(nodeName)) if (spec) this.#touchedDisks.add(spec.id.disk);
+    this.attachments.revisit(this.attachments.onNode(nodeName));
+  }
+}
+
+/** Most of a pod's updates change nothing that we read. */
+function isUnchanged(one: PodFacts, other: PodFacts): boolean {
+  return (["uid", "running", "started", "deleting", "forceDeleted", "toleratesOutOfService"] as const).every(
+    (field) => one[field] === other[field],
+  );
+}
+
+function hasSameStanding(one: NodeFacts, other: NodeFacts): boolean {
+  return (
+    isSameRegistration(one.machine, other.machine) &&
+    one.bootId === other.bootId &&
+    one.kubelet.id === other.kubelet.id &&
+    one.kubelet.isMarked === other.kubelet.isMarked &&
+    one.kubelet.hasOurSpelling === other.kubelet.hasOurSpelling &&
+    (one.mounts === other.mounts || JSON.stringify(one.mounts) === JSON.stringify(other.mounts)) &&
+    one.ready === other.ready &&
+    one.readyChangedAt === other.readyChangedAt &&
+    one.outOfService === other.outOfService &&
+    one.ownTaint === other.ownTaint &&
+    one.selected === other.selected &&
+    one.managed === other.managed &&
+    one.ignored === other.ignored
+  );
+}
+
+function put<Value>(map: Map<string, Value>, key: string, value: Value | undefined): void {
+  if (value === undefined) map.delete(key);
+  else map.set(key, value);
+}

@@ -1,0 +1,36 @@
+// A kubelet that starts on an unready Node may report its status before it registers. For that moment a restart looks
+// like a partition that has healed.
+import { timeMs } from "./fields.ts";
+import type { NodeFacts } from "./objects.ts";
+
+/** A Node's return to Ready, or its new boot, with no sign yet that a kubelet has started. */
+export interface Comeback {
+  readonly atMs: number;
+  /** The volumes that left `volumesInUse` with it. Undefined if we did not see the list before. */
+  readonly dropped: readonly string[] | undefined;
+}
+
+/** A starting kubelet has registered by then. Its retries are at most 7 s apart. */
+export const REGISTERS_WITHIN_MS = 10_000;
+/** Only its first report can overtake the registration. */
+const FIRST_REPORT_MS = 1_000;
+
+export function nextComeback(
+  last: Comeback | undefined,
+  before: NodeFacts | undefined,
+  node: NodeFacts,
+  nowMs: number,
+): Comeback | undefined {
+  if (!node.kubelet.hasOurSpelling) return undefined;
+  if (before?.uid !== node.uid) {
+    const isRecent = node.ready && nowMs - (timeMs(node.readyChangedAt) ?? 0) < REGISTERS_WITHIN_MS;
+    return isRecent ? { atMs: nowMs, dropped: undefined } : undefined;
+  }
+  const isReadyAnew = node.ready && (!before.ready || before.readyChangedAt !== node.readyChangedAt);
+  const isBack = isReadyAnew || before.bootId !== node.bootId;
+  if (!isBack && (!last?.dropped || nowMs > last.atMs + FIRST_REPORT_MS)) return last;
+  const dropped = [...new Set([...(last?.dropped ?? []), ...before.listedInUse])].filter(
+    (name) => !node.listedInUse.has(name),
+  );
+  return { atMs: isBack || !last ? nowMs : last.atMs, dropped };
+}

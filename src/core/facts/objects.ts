@@ -1,0 +1,199 @@
+// Kubernetes objects, cut down to what decisions read. Times are milliseconds on the cluster's clock.
+
+import type { CallError } from "../attachment/calls.ts";
+import type { Ground } from "../evidence/ground.ts";
+import type { VolumeSpec } from "../volumes/spec.ts";
+import type { Fields } from "./fields.ts";
+import type { KubeletRun } from "./kubelet-run.ts";
+import type { MountReport } from "./mount-report.ts";
+
+export interface ObjectFacts {
+  /** `namespace/name`, or the name alone where there is no namespace. */
+  readonly key: string;
+  readonly uid: string;
+  readonly version: string;
+}
+
+export interface PodFacts extends ObjectFacts {
+  readonly nodeName: string;
+  readonly createdMs: number;
+  readonly phase: string;
+  readonly deleting: boolean;
+  /** Deleted with no grace period, and kept only by a finalizer. */
+  readonly forceDeleted: boolean;
+  /** For ever, so that the taint does not evict it. */
+  readonly toleratesOutOfService: boolean;
+  /** The same taint with the effect NoSchedule would not keep it off a node. */
+  readonly schedulesOutOfService: boolean;
+  /** Every container's status is waiting or terminated, which is also so when there is none. */
+  readonly containersStopped: boolean;
+  /** A container runs, so the pod's volumes are mounted. */
+  readonly running: boolean;
+  /** One has run, so they were mounted and stay so between its restarts. */
+  readonly started: boolean;
+  readonly claims: readonly PodClaim[];
+  readonly inline: readonly VolumeSpec[];
+}
+
+export interface PodClaim {
+  readonly key: string;
+  readonly ephemeral: boolean;
+  readonly readOnly: boolean;
+}
+
+export interface ClaimFacts extends ObjectFacts {
+  readonly bound: boolean;
+  readonly volumeName: string;
+  readonly controllerUid: string;
+}
+
+export interface PvFacts extends ObjectFacts {
+  /** Undefined for a volume that never attaches. */
+  readonly spec: VolumeSpec | undefined;
+  readonly claimKey: string;
+  readonly claimUid: string;
+  readonly deleting: boolean;
+  readonly finalizers: readonly string[];
+  readonly migratedTo: string;
+  readonly ignored: boolean;
+  readonly holder: Holder | undefined;
+  /** As on a VolumeAttachment, for the holder's machine. */
+  readonly foundUnmounted: string | undefined;
+  /** Nodes to which an attach was given up without an answer. */
+  readonly abandonedOn: readonly string[];
+  /** Node IDs that a driver lists wrongly, by an operator's word. */
+  readonly notAttachedTo: readonly string[];
+}
+
+/** What tells one machine from the next under the same node name. Any of it may be empty. */
+export interface Machine {
+  readonly nodeUid: string;
+  readonly providerId: string;
+  readonly systemUuid: string;
+}
+
+/** The machine that was given a single-node volume which has no VolumeAttachment. */
+export interface Holder {
+  readonly nodeName: string;
+  readonly machine: Machine;
+  /** As on a VolumeAttachment. */
+  readonly trackedBy?: string | undefined;
+}
+
+export interface NodeFacts extends ObjectFacts {
+  readonly createdMs: number;
+  readonly machine: Machine;
+  readonly bootId: string;
+  readonly kubelet: KubeletRun;
+  /** The kubelet leaves attaching to a controller. */
+  readonly managed: boolean;
+  readonly ignored: boolean;
+  readonly ready: boolean;
+  /** As written, by a clock that we do not trust. It only tells one unready spell from the next. */
+  readonly readyChangedAt: string;
+  /** Someone other than us has tainted it out of service. */
+  readonly outOfService: boolean;
+  readonly ownTaint: boolean;
+  /** As they are, since a write replaces the whole list. */
+  readonly taints: readonly Fields[];
+  /** It matches the node selector, if there is one. */
+  readonly selected: boolean;
+  /** `volumesAttached`, in its order: device path by unique name. */
+  readonly attached: ReadonlyMap<string, string>;
+  /** `volumesInUse`. */
+  readonly listedInUse: ReadonlySet<string>;
+  /** That, and what its agent says is mounted. */
+  readonly inUse: ReadonlySet<string>;
+  /** Its agent's report, unless that is from an earlier boot. */
+  readonly mounts: MountReport | undefined;
+  /** The field managers that own `volumesAttached`. */
+  readonly attachedWriters: readonly string[];
+}
+
+/** A kubelet's heartbeat. */
+export interface LeaseFacts extends ObjectFacts {
+  /** As written, by a clock that we do not trust. Only its changing counts. */
+  readonly renewTime: string;
+  readonly durationMs: number;
+  /** Only on the Leases that we keep beside the kubelets'. */
+  readonly fenceRecord?: FenceRecord | undefined;
+}
+
+export type FenceVerdict = "on-while-alive" | "off-while-alive" | "other-machine";
+
+/** What a node's fence entry was seen to say. */
+export interface FenceRecord {
+  /** The fingerprint of the entry that was read. */
+  readonly entry: string;
+  readonly verdict: FenceVerdict;
+  /** The Node whose kubelet was alive, and when that Node was created. */
+  readonly machine: Machine;
+  readonly registeredMs: number;
+}
+
+export interface CsiNodeFacts extends ObjectFacts {
+  /** The Node that owns it, when one does. */
+  readonly nodeUid: string;
+  readonly nodeIds: ReadonlyMap<string, string>;
+}
+
+export interface CsiDriverFacts extends ObjectFacts {
+  readonly attachRequired: boolean;
+}
+
+export interface AttachmentFacts extends ObjectFacts {
+  readonly driver: string;
+  readonly nodeName: string;
+  /** Both sources are undefined when the object has both or neither. */
+  readonly pvName: string | undefined;
+  readonly inline: VolumeSpec | undefined;
+  readonly createdMs: number;
+  readonly deletedMs: number | undefined;
+  readonly finalizers: readonly string[];
+  /** It has its attacher's finalizer, so a call may have been made. */
+  readonly claimed: boolean;
+  /** The node ID that the calls were made with. */
+  readonly nodeId: string | undefined;
+  readonly attached: boolean;
+  /** The keys of its publish context. */
+  readonly contextKeys: readonly string[];
+  readonly attachError: CallError | undefined;
+  readonly detachError: CallError | undefined;
+  /** As written. It only tells one error from the next. */
+  readonly detachErrorAt: string;
+  readonly ignored: boolean;
+  readonly record: AttachmentRecord;
+}
+
+/** What we keep on a VolumeAttachment so that a successor needs nothing else to undo it. */
+export interface AttachmentRecord {
+  readonly handle?: string | undefined;
+  readonly secret?: string | undefined;
+  readonly claim?: string | undefined;
+  readonly machine?: Machine | undefined;
+  /** It may be mounted, although its status or the lack of a `volumesAttached` entry would suggest otherwise. */
+  readonly offered?: boolean | undefined;
+  /** A pod has asked to write to it, though it may be shared only for reading. */
+  readonly written?: boolean | undefined;
+  /** We made it for an attachment that only the provider knew, which a person may have mounted. */
+  readonly orphan?: boolean | undefined;
+  /** A detach of such a one may have begun, on this ground and during this boot of the machine. */
+  readonly released?: { readonly ground: Ground; readonly bootId: string } | undefined;
+  /** Any new value moves the object to a new version, and tells others that a call may follow. */
+  readonly fence?: string | undefined;
+  readonly waiting?: Waiting | undefined;
+  /** The last run of the node's kubelet that is known to list the volume for as long as it is mounted. */
+  readonly trackedBy?: string | undefined;
+  /** The run of the kubelet during which an operator looked on the machine and found it unmounted. */
+  readonly foundUnmounted?: string | undefined;
+  /** Set by an operator, never by us. */
+  readonly nodeIsOff?: boolean | undefined;
+  /** When a drain's provider last showed the machine off, in the API server's time. */
+  readonly seenOffMs?: number | undefined;
+}
+
+export interface Waiting {
+  readonly sinceMs: number;
+  /** Names the state that has lasted since then. When that state ends, the time served is void. */
+  readonly spell: string;
+}

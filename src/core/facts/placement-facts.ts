@@ -1,0 +1,90 @@
+import type { VolumeId } from "../volumes/identity.ts";
+import type { VolumeSpec } from "../volumes/spec.ts";
+import type { Comeback } from "./comeback.ts";
+import type {
+  AttachmentFacts,
+  CsiNodeFacts,
+  FenceRecord,
+  LeaseFacts,
+  NodeFacts,
+  PodFacts,
+  PvFacts,
+} from "./objects.ts";
+
+/** Everything known under one node name. */
+export interface Site {
+  node?: NodeFacts | undefined;
+  /** The version at which we first saw the Node. */
+  firstVersion?: string | undefined;
+  csiNode?: CsiNodeFacts | undefined;
+  lease?: LeaseFacts | undefined;
+  /** When we first saw the Node, or its Lease as it is now. */
+  heardMs?: number | undefined;
+  /** When we last saw the Lease change. */
+  renewedMs?: number | undefined;
+  /** The Lease that stores what was seen of its fence entry. */
+  fenceLease?: LeaseFacts | undefined;
+  /** What this process has seen of that entry, and has not stored. */
+  unstoredFenceRecord?: FenceRecord | undefined;
+  /** That renewal came later than this. */
+  renewedAfterMs?: number | undefined;
+  /** When the API server itself last showed the Lease or its absence, or would not let us read it. */
+  leaseRead?: { readonly atMs: number; readonly isDenied: boolean } | undefined;
+  comeback?: Comeback | undefined;
+  /** The last boot that this process saw the Node change to. */
+  witnessedBoot?: string | undefined;
+  /** The last Node of this name to be deleted, from its DELETED event. */
+  finalState?: NodeFacts | undefined;
+  /** When we saw this Node object pass to another machine, and its CSINode at that moment. */
+  takeover?: { readonly atMs: number; readonly csiNode: CsiNodeFacts | undefined } | undefined;
+  /** When the API server itself, not a watch that may lag, last showed this Node or its absence. */
+  readAtMs?: number | undefined;
+  /** The CSINode and this Node were read together, so they speak of the same machine. */
+  csiNodeReadAfter?: NodeFacts | undefined;
+}
+
+export interface Source {
+  readonly spec: VolumeSpec;
+  /** Undefined for an inline volume. */
+  readonly pv: PvFacts | undefined;
+}
+
+export interface Want extends Source {
+  readonly pod: PodFacts;
+}
+
+export interface PairId {
+  readonly key: string;
+  readonly volume: VolumeId;
+  readonly nodeName: string;
+}
+
+/** One spelling of a disk on one node name. */
+export interface PairFacts extends PairId {
+  readonly site: Readonly<Site>;
+  readonly attachment: AttachmentFacts | undefined;
+  /** The pods for which it should be attached. */
+  readonly wants: readonly Want[];
+  /** Those, and the pods that keep what is already attached though they could not get it afresh. */
+  readonly pods: readonly PodFacts[];
+  readonly source: Source | undefined;
+  /** In `volumesAttached`. */
+  readonly reported: boolean;
+  /** In `volumesInUse`, or mounted by the word of the node's agent. */
+  readonly inUse: boolean;
+  /** Whether any volume on the node is to be left alone. It looks at them all, so it is asked only when it matters. */
+  readonly nodeHasIgnoredVolume: () => boolean;
+  /** The PV whose holder annotation names this node. */
+  readonly heldThrough: PvFacts | undefined;
+}
+
+/** All that is known of one disk. */
+export interface VolumeFacts {
+  readonly pairs: readonly PairFacts[];
+  readonly pvs: readonly { readonly pv: PvFacts; readonly hasAttachments: boolean }[];
+}
+
+/** Node names contain no space, so the first one separates the parts. */
+export function pairKey(nodeName: string, uniqueName: string): string {
+  return `${nodeName} ${uniqueName}`;
+}

@@ -1,0 +1,117 @@
+// The way from a pod to its disk and on to the nodes, for drawing.
+
+import { isRecorded } from "../../core/attachment/holding.ts";
+import type { Pair } from "../../core/attachment/placement.ts";
+import type { PodFacts } from "../../core/facts/objects.ts";
+import type { FindingCode } from "../../core/findings/finding.ts";
+import { isWaiting, type Snapshot } from "../snapshot.ts";
+import { attachmentState, diskState, listsState, nodeState, podState } from "../words/evidence.ts";
+import { seenAttachment } from "./assume.ts";
+import type { Case } from "./case.ts";
+
+export interface Link {
+  readonly name: string;
+  readonly notes: readonly string[];
+  /** `waiting` is held up by the link that is `broken`. */
+  readonly state: "sound" | "waiting" | "broken";
+}
+
+export interface Chain {
+  readonly pods: readonly Link[];
+  readonly claim: Link;
+  readonly disk: Link;
+  /** Each node with the attachment that leads to it. */
+  readonly ends: readonly { readonly attachment: Link; readonly node: Link }[];
+}
+
+export type Part = "pod" | "disk" | "attachment" | "node";
+
+export const BROKEN_PART: Readonly<Record<FindingCode, Part>> = {
+  "node-gone": "node",
+  "node-replaced": "node",
+  "node-down": "node",
+  "node-alive": "node",
+  "volume-gone": "disk",
+  "disk-gone": "disk",
+  "unsupported-volume": "disk",
+  "invalid-volume": "disk",
+  "driver-missing": "node",
+  "attacher-down": "attachment",
+  throttled: "attachment",
+  "zone-mismatch": "node",
+  "attach-limit": "node",
+  "orphaned-attachment": "attachment",
+  "phantom-attachment": "attachment",
+  "migration-mismatch": "node",
+  "duplicate-handle": "disk",
+  "multi-attach": "pod",
+  "stale-node-status": "node",
+  "unreported-attachment": "node",
+  "dangling-attachment": "attachment",
+  "stuck-attach": "attachment",
+  "stuck-detach": "attachment",
+  "forgotten-mount": "node",
+  "agent-down": "node",
+  "vol-data-missing": "node",
+  "dead-mount": "node",
+  "mount-references": "node",
+  "leaked-mount": "node",
+  "orphaned-pod-dir": "node",
+  "stuck-unmount": "node",
+};
+
+export function attachmentName(pair: Pair, snapshot: Snapshot): string {
+  const attachment = seenAttachment(pair);
+  if (attachment) return attachmentState(attachment);
+  if (pair.history.stray) return "attached, with no record";
+  if (pair.volume.kind !== "csi") return pair.reported ? "attached" : "not attached";
+  if (!snapshot.knows("volumeattachments")) return "not read";
+  return pair.reported ? "missing" : "not begun";
+}
+
+export function chainOf(found: Case, snapshot: Snapshot): Chain {
+  const { pair, pv, volume, reading } = found;
+  const broken = BROKEN_PART[found.code];
+  const pairs = pair ? [pair, ...pair.twins, ...pair.rivals] : [];
+  const stateOf = (part: Part, isCulprit: boolean, waits = false): Link["state"] =>
+    part === broken && isCulprit ? "broken" : waits ? "waiting" : "sound";
+  const podLink = (pod: PodFacts): Link => ({
+    name: pod.key,
+    notes: [podState(pod, snapshot), pod.nodeName === "" ? "not scheduled" : `on ${pod.nodeName}`],
+    state: stateOf("pod", (pair?.pods ?? found.pods).includes(pod), isWaiting(pod) || found.pods.includes(pod)),
+  });
+  const endOf = (one: Pair): Chain["ends"][number] => ({
+    attachment: {
+      name: attachmentName(one, snapshot),
+      notes: [],
+      state: stateOf("attachment", one === pair, !isRecorded(one) || one.attachment?.attached === false),
+    },
+    node: {
+      name: one.history.stray?.isKnown === false ? one.history.stray.nodeId : one.nodeName,
+      notes: [nodeState(one), listsState(one), one.power && `machine ${one.power.detail}`].flatMap(
+        (note) => note ?? [],
+      ),
+      state: stateOf("node", one === pair),
+    },
+  });
+  const unknownEnd = {
+    attachment: {
+      name: found.nodeName === "" ? "not attached" : "not known",
+      notes: [],
+      state: stateOf("attachment", true, true),
+    },
+    node: { name: found.nodeName || "no node fits", notes: [], state: stateOf("node", true) },
+  };
+  return {
+    pods: [...new Set([...pairs.flatMap(({ pods }) => pods), ...found.pods])].map(podLink),
+    claim: { name: found.claim || "no claim", notes: pv ? [`PV ${pv.key}`] : [], state: "sound" },
+    disk: {
+      name: volume?.handle || "not known",
+      notes: [volume?.driver, pv?.spec?.accessModes.join(", "), reading && diskState(reading)].flatMap(
+        (note) => note || [],
+      ),
+      state: stateOf("disk", true),
+    },
+    ends: pair ? pairs.map(endOf) : [unknownEnd],
+  };
+}

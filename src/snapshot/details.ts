@@ -1,0 +1,137 @@
+// What a diagnosis reads beyond the controller's facts: when things happened, and where a volume may go.
+
+import { type Fields, fields, integer, items, text, textMap, timeMs } from "../core/facts/fields.ts";
+import { readRequirement } from "../core/facts/labels.ts";
+import { scrub } from "../core/facts/scrub.ts";
+import { EVENT_REASONS } from "./intake.ts";
+
+export interface PodDetails {
+  /** When it got its node, or was last found unschedulable. */
+  readonly scheduledMs: number | undefined;
+  /** The end of its grace period. */
+  readonly deadlineMs: number | undefined;
+  /** When its last container ended, or failing that, when its deletion was asked for. */
+  readonly endedMs: number | undefined;
+  /** The scheduler's message, while no node fits. */
+  readonly unschedulable: string | undefined;
+  readonly deployment: string | undefined;
+}
+
+export interface NodeDetails {
+  readonly labels: Readonly<Record<string, string>>;
+  readonly cordoned: boolean;
+}
+
+export interface PvDetails {
+  readonly createdMs: number | undefined;
+  readonly phase: string;
+  readonly reclaimPolicy: string;
+  /** The terms of its node affinity as JSON, since most volumes share one of a few. Empty for none. */
+  readonly affinity: string;
+}
+
+export interface CsiNodeDetails {
+  readonly limits: ReadonlyMap<string, number>;
+  readonly migratedPlugins: readonly string[];
+}
+
+export interface EventDetails {
+  readonly key: string;
+  readonly kind: string;
+  /** The key and UID of the object that it is about. */
+  readonly about: string;
+  readonly aboutUid: string;
+  readonly host: string;
+  readonly reason: string;
+  readonly message: string;
+  readonly firstMs: number;
+  readonly lastMs: number;
+}
+
+const MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins";
+const MAX_MESSAGE = 1_024;
+
+/** A copy, since a slice would keep the whole of a long message in memory. */
+function messageOf({ message }: Fields): string {
+  return JSON.parse(JSON.stringify(scrub(text(message)).slice(0, MAX_MESSAGE).trim()));
+}
+
+export function latest(times: readonly (number | undefined)[]): number | undefined {
+  return times.reduce((one, other) => (one === undefined || (other ?? one) > one ? other : one), undefined);
+}
+
+export function earliest(times: readonly (number | undefined)[]): number | undefined {
+  return times.reduce((one, other) => (one === undefined || (other ?? one) < one ? other : one), undefined);
+}
+
+export function podDetails(object: Fields): PodDetails {
+  const metadata = fields(object.metadata);
+  const status = fields(object.status);
+  const scheduled = items(status.conditions)
+    .map(fields)
+    .find(({ type }) => type === "PodScheduled");
+  const deadlineMs = timeMs(metadata.deletionTimestamp);
+  const finished = items(status.containerStatuses).map((container) =>
+    timeMs(fields(fields(fields(container).state).terminated).finishedAt),
+  );
+  const askedMs = deadlineMs && deadlineMs - (integer(metadata.deletionGracePeriodSeconds) ?? 0) * 1_000;
+  const replicaSet = items(metadata.ownerReferences)
+    .map(fields)
+    .find(({ kind }) => kind === "ReplicaSet");
+  return {
+    scheduledMs: timeMs(scheduled?.lastTransitionTime) ?? timeMs(metadata.creationTimestamp),
+    deadlineMs,
+    endedMs: latest([...finished, askedMs]),
+    unschedulable: scheduled?.status === "False" ? messageOf(scheduled) : undefined,
+    // A Deployment names each ReplicaSet after itself and a hash.
+    deployment: /^(.+)-[a-z0-9]{4,10}$/.exec(text(replicaSet?.name))?.[1],
+  };
+}
+
+export function nodeDetails(object: Fields): NodeDetails {
+  return { labels: textMap(fields(object.metadata).labels), cordoned: fields(object.spec).unschedulable === true };
+}
+
+export function pvDetails(object: Fields, intern: (text: string) => string): PvDetails {
+  const spec = fields(object.spec);
+  const terms = items(fields(fields(spec.nodeAffinity).required).nodeSelectorTerms).map((term) =>
+    [...items(fields(term).matchExpressions), ...items(fields(term).matchFields)].map(readRequirement),
+  );
+  return {
+    createdMs: timeMs(fields(object.metadata).creationTimestamp),
+    phase: text(fields(object.status).phase),
+    reclaimPolicy: text(spec.persistentVolumeReclaimPolicy),
+    affinity: terms.length === 0 ? "" : intern(JSON.stringify(terms)),
+  };
+}
+
+export function csiNodeDetails(object: Fields): CsiNodeDetails {
+  const limits = new Map<string, number>();
+  for (const { name, allocatable } of items(fields(object.spec).drivers).map(fields)) {
+    const count = integer(fields(allocatable).count);
+    if (count !== undefined) limits.set(text(name), count);
+  }
+  const plugins = text(fields(fields(object.metadata).annotations)[MIGRATED_PLUGINS]);
+  return { limits, migratedPlugins: plugins.split(",").filter((plugin) => plugin !== "") };
+}
+
+export function eventDetails(object: Fields, key: string): EventDetails | undefined {
+  const reason = text(object.reason);
+  if (!EVENT_REASONS.has(reason)) return undefined;
+  const { kind, namespace, name, uid } = fields(object.involvedObject);
+  const firstMs =
+    timeMs(object.firstTimestamp) ?? timeMs(object.eventTime) ?? timeMs(fields(object.metadata).creationTimestamp);
+  const lastMs = timeMs(fields(object.series).lastObservedTime) ?? timeMs(object.lastTimestamp) ?? firstMs;
+  if (lastMs === undefined) return undefined;
+  return {
+    key,
+    kind: text(kind),
+    about: kind === "Node" ? text(name) : `${text(namespace)}/${text(name)}`,
+    aboutUid: text(uid),
+    host: text(fields(object.source).host) || text(object.reportingInstance),
+    reason,
+    message: messageOf(object),
+    firstMs: firstMs ?? lastMs,
+    lastMs,
+  };
+}

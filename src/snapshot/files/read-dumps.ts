@@ -1,0 +1,76 @@
+import { Coverage } from "../coverage.ts";
+import { type Intake, IntakeError, type Sink } from "../intake.ts";
+import { Gate } from "../objects/gate.ts";
+import { Warnings } from "../warnings.ts";
+import { FileReader, type Reading } from "./file-reader.ts";
+import type { Chunks } from "./input/bytes.ts";
+import { type FileVisitor, nameOf, type Origin, visitPath } from "./input/files.ts";
+import { LIST_AGAIN, MAKE_ONE, Refusal } from "./refusal.ts";
+import { splitDocuments } from "./split/split.ts";
+
+/** Reads one path that was given, and all that is found under it. */
+class PathReader implements FileVisitor {
+  fruitful = false;
+  /** Why a well-formed file gave nothing. That is no fault as long as another path gives something. */
+  barren: string | undefined;
+  readonly #reading: Reading;
+
+  constructor(reading: Reading) {
+    this.#reading = reading;
+  }
+
+  async text({ name, found }: Origin, chunks: Chunks): Promise<void> {
+    const file = new FileReader(name, this.#reading);
+    try {
+      await splitDocuments(chunks, file);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      const reason = file.hasCloudRecords ? error.message.replace(MAKE_ONE, LIST_AGAIN) : error.message;
+      // Objects that have gone to the sink cannot be called back.
+      if (file.fruitful || !found) throw new IntakeError(`${name} ${reason}`);
+      if (file.plausible) this.skipped({ name, found }, reason);
+      return;
+    }
+    file.finish();
+    if (file.fruitful) this.fruitful = true;
+    else if (!found && file.plausible) this.barren = file.leftovers.explain();
+    else if (!found) throw new Refusal(file.leftovers.explain());
+  }
+
+  skipped({ name }: Origin, reason: string): void {
+    this.#reading.warnings.add(`skipped ${name}, which ${reason}`);
+  }
+}
+
+/** Reads files, folders and archives, with "-" for standard input. Throws `IntakeError`. */
+export async function readDumps(paths: readonly string[], sink: Sink): Promise<Intake> {
+  const reading: Reading = {
+    gate: new Gate(sink),
+    coverage: new Coverage(),
+    warnings: new Warnings(),
+    unread: new Map(),
+  };
+  const { gate, coverage, warnings, unread } = reading;
+  const barren: string[] = [];
+  const distinct = new Set(paths);
+  for (const path of distinct) {
+    const reader = new PathReader(reading);
+    try {
+      await visitPath(path, reader);
+    } catch (error) {
+      throw error instanceof Refusal ? new IntakeError(`${nameOf(path)} ${error.message}`) : error;
+    }
+    if (reader.fruitful) continue;
+    if (reader.barren === undefined) throw new IntakeError(`${nameOf(path)} has no dump in it; ${MAKE_ONE}`);
+    barren.push(`${nameOf(path)} ${reader.barren}`);
+  }
+  if (barren.length === distinct.size) throw new IntakeError(barren[0] ?? `no file was given; ${MAKE_ONE}`);
+  for (const line of barren) warnings.add(line.slice(0, line.lastIndexOf(";")));
+  for (const listing of gate.contradictory) {
+    coverage.spoil(listing);
+    warnings.add(`the listings of ${listing} contradict each other; give only the newest`);
+  }
+  const { known, listings } = coverage.conclude(warnings);
+  for (const resource of known.keys()) unread.delete(resource);
+  return { known, unread, listings, newestMs: gate.newestMs, warnings: warnings.list() };
+}

@@ -1,0 +1,86 @@
+// One look at dumps or at a cluster, and what it takes to trust a state that has no timestamp.
+
+import type { Provider } from "../controller/ports/world.ts";
+import { NO_HISTORY } from "../core/attachment/state.ts";
+import { doubtAboutEntry } from "../core/evidence/fence-entries.ts";
+import { machineKeyOf } from "../core/evidence/power.ts";
+import type { PowerReading } from "../core/evidence/provider.ts";
+import type { PairFacts } from "../core/facts/placement-facts.ts";
+import { keyOf } from "./checks/case.ts";
+import { type DatedCase, type Examination, examine } from "./checks/examine.ts";
+import { Surveyor } from "./checks/survey.ts";
+import { type Cloud, cloudsInListings, UNREAD } from "./clouds.ts";
+import { Collector } from "./collector.ts";
+import type { Intake, Sink } from "./intake.ts";
+import { Snapshot } from "./snapshot.ts";
+
+const PROVIDER_TIMEOUT_MS = 20_000;
+const MS_PER_VOLUME = 2;
+/** A kubelet posts its status every 10 s, so a finished unmount shows within this time. */
+export const SECOND_LOOK_MS = 12_000;
+
+export interface Source {
+  read(sink: Sink): Promise<Intake>;
+  readonly namespace: string | undefined;
+  /** Unless given, the reader's. */
+  readonly nowMs: number | undefined;
+  readonly provider: Provider | undefined;
+}
+
+export async function look({ read, namespace, nowMs, provider }: Source): Promise<Examination> {
+  const collector = new Collector();
+  const intake = await read(collector);
+  const snapshot = new Snapshot(collector, intake, nowMs ?? intake.newestMs ?? 0);
+  const listed = cloudsInListings(snapshot);
+  if (!provider) return examine(new Surveyor(snapshot, listed), namespace);
+
+  const handles = provider.driver ? snapshot.cluster.volumesOf(provider.driver).map(({ handle }) => handle) : [];
+  const timeoutMs = PROVIDER_TIMEOUT_MS + handles.length * MS_PER_VOLUME;
+  const disks = handles.length > 0 ? await provider.disks?.read(handles, { timeoutMs }) : undefined;
+  let powers: ReadonlyMap<string, PowerReading> = new Map();
+  const cloud: Cloud = {
+    coverage: provider,
+    mayBeFiltered: false,
+    power: (key) => powers.get(key),
+    disk: ({ handle }) => disks?.get(handle) ?? UNREAD,
+  };
+  const surveyor = new Surveyor(snapshot, [cloud, ...listed]);
+  let examination = examine(surveyor, namespace);
+  if (examination.doubted.size > 0) {
+    powers = await provider.readPower([...examination.doubted], { timeoutMs: PROVIDER_TIMEOUT_MS });
+    examination = examine(surveyor, namespace);
+  }
+  const isIdle = examination.checked > 0 && handles.length === 0 && !coversSomeMachine(provider, surveyor);
+  const idleProvider = isIdle ? provider.name : undefined;
+  return { ...examination, idleProvider, doubtedEntries: doubtedEntries(provider, snapshot) };
+}
+
+function doubtedEntries(provider: Provider, snapshot: Snapshot): ReadonlyMap<string, readonly string[]> {
+  const doubted = new Map<string, string[]>();
+  for (const { key: nodeName } of snapshot.cluster.nodes()) {
+    const doubt = doubtAboutEntry(provider, { nodeName, site: snapshot.cluster.site(nodeName) });
+    const why = doubt && (snapshot.knows("leases") ? doubt : "the Leases in kube-node-lease were not read");
+    if (why) doubted.set(why, [...(doubted.get(why) ?? []), nodeName]);
+  }
+  return doubted;
+}
+
+function coversSomeMachine(provider: Provider, surveyor: Surveyor): boolean {
+  const isCovered = (pair: PairFacts): boolean => machineKeyOf(pair, NO_HISTORY, provider) !== undefined;
+  return surveyor.snapshot.disks.some((disk) => surveyor.survey(disk).pairs.some(isCovered));
+}
+
+/** Lets a state with no timestamp through only once successive looks have shown it for a while. */
+export class Persistence {
+  #firstSeenMs = new Map<string, number>();
+
+  lasting({ cases, surveyor: { snapshot } }: Examination, monotonicMs: number): readonly DatedCase[] {
+    // A kubelet that has renewed its Lease between two looks lives, whatever time it wrote there.
+    const stateOf = (found: DatedCase): string =>
+      `${keyOf(found)} ${found.code === "node-down" && found.pair?.site.node?.ready && snapshot.leaseRenewedMs(found.nodeName)}`;
+    const before = this.#firstSeenMs;
+    this.#firstSeenMs = new Map(cases.map((found) => [stateOf(found), before.get(stateOf(found)) ?? monotonicMs]));
+    const seenForMs = (found: DatedCase): number => monotonicMs - (before.get(stateOf(found)) ?? monotonicMs);
+    return cases.filter((found) => found.verdict === "lasting" || seenForMs(found) >= SECOND_LOOK_MS);
+  }
+}

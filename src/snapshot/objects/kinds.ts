@@ -1,0 +1,71 @@
+import { RESOURCES } from "../../adapters/kube/transport.ts";
+import { type Fields, fields, isFields, text } from "../../core/facts/fields.ts";
+import { INTAKE_RESOURCES, type IntakeResource } from "../intake.ts";
+
+export const NODE_LEASE_NAMESPACE = "kube-node-lease";
+
+const BY_KIND: ReadonlyMap<string, IntakeResource> = new Map(
+  INTAKE_RESOURCES.map((resource) => [RESOURCES[resource].kind, resource]),
+);
+
+/** The groups that we read, and what else they hold. */
+const OWN_GROUP = /^(?:(?:storage|coordination|events)\.k8s\.io\/)?v1$/;
+const OTHER_KIND =
+  /List$|^(?:Binding|LeaseCandidate|ComponentStatus|Config|ConfigMap|Endpoints|LimitRange|Namespace|PodTemplate|ReplicationController|ResourceQuota|Secret|Service|ServiceAccount|Status|CSIStorageCapacity|StorageClass|VolumeAttributesClass)$/;
+
+/** For a kind that is not one of ours. If it is no other kind either, its object must not seem not to exist. */
+export function isMisspelt({ kind, apiVersion, metadata }: Fields): boolean {
+  const isOfOwnGroup = isFields(metadata) && OWN_GROUP.test(text(apiVersion));
+  return isOfOwnGroup ? !OTHER_KIND.test(text(kind)) : /\s/.test(text(apiVersion) + text(kind));
+}
+
+export function isNamespaced(resource: IntakeResource): boolean {
+  return resource === "pods" || resource === "persistentvolumeclaims" || resource === "events" || resource === "leases";
+}
+
+function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0));
+}
+
+/** The group matters: Longhorn, for one, has a Node and a VolumeAttachment of its own. */
+export function resourceOfKind(kind: string, apiVersion: string): IntakeResource | undefined {
+  const resource = BY_KIND.get(kind);
+  if (resource === undefined || apiVersion === "") return resource;
+  const group = groupOf(apiVersion);
+  const isOurs =
+    group === groupOf(RESOURCES[resource].apiVersion) || (resource === "events" && group === "events.k8s.io");
+  return isOurs ? resource : undefined;
+}
+
+/** What a typed list, such as a PodList, holds. */
+export function resourceOfList({ kind, apiVersion }: Fields): IntakeResource | undefined {
+  return text(kind).endsWith("List") ? resourceOfKind(text(kind).slice(0, -4), text(apiVersion)) : undefined;
+}
+
+/** The API's lists leave the kind out of their items, and with sorted keys the list's own comes after them. */
+export function resourceOfShape(object: Fields): IntakeResource | undefined {
+  const spec = fields(object.spec);
+  if (isFields(object.involvedObject) || isFields(object.regarding)) return "events";
+  if ("containers" in spec) return "pods";
+  if ("attacher" in spec) return "volumeattachments";
+  if ("drivers" in spec) return "csinodes";
+  if ("attachRequired" in spec) return "csidrivers";
+  if ("holderIdentity" in spec) return "leases";
+  if ("accessModes" in spec) return "capacity" in spec ? "persistentvolumes" : "persistentvolumeclaims";
+  return "nodeInfo" in fields(object.status) ? "nodes" : undefined;
+}
+
+/** Gives an event of events.k8s.io the field names of core/v1. */
+export function inCoreSpelling(object: Fields): Fields {
+  if (!isFields(object.regarding)) return object;
+  return {
+    ...object,
+    involvedObject: object.regarding,
+    message: object.note,
+    count: object.deprecatedCount,
+    firstTimestamp: object.deprecatedFirstTimestamp,
+    lastTimestamp: object.deprecatedLastTimestamp,
+    source: object.deprecatedSource,
+    reportingComponent: object.reportingController,
+  };
+}

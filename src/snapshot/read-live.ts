@@ -1,0 +1,129 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { describeFailure, isAbsent, isOk } from "../adapters/kube/responses.ts";
+import { type ApiResponse, type ApiTarget, type ApiTransport, NO_ANSWER } from "../adapters/kube/transport.ts";
+import { fields, items, text } from "../core/facts/fields.ts";
+import { INTAKE_RESOURCES, type Intake, IntakeError, type IntakeResource, type Scope, type Sink } from "./intake.ts";
+import { Gate } from "./objects/gate.ts";
+import { isNamespaced, NODE_LEASE_NAMESPACE } from "./objects/kinds.ts";
+import { isWellFormed } from "./objects/soundness.ts";
+
+export interface LiveOptions {
+  /** Limits pods, claims and events. Undefined for every namespace. */
+  readonly namespace?: string | undefined;
+  readonly wait?: (ms: number) => Promise<unknown>;
+}
+
+const PAGE_SIZE = "500";
+const PAGE_TIMEOUT_MS = 60_000;
+/** A server that swallows packets must not keep someone on call waiting for a minute. */
+const FIRST_TIMEOUT_MS = 15_000;
+const MAX_TRIES = 5;
+const MAX_RESTARTS = 3;
+const FIRST_DELAY_MS = 250;
+const MAX_DELAY_MS = 10_000;
+
+class LiveReader {
+  readonly warnings: string[] = [];
+  serverTimeMs: number | undefined;
+  /** Those of which a list had an object. */
+  readonly found = new Set<IntakeResource>();
+  #answered = false;
+  readonly #transport: ApiTransport;
+  readonly #gate: Gate;
+  readonly #wait: (ms: number) => Promise<unknown>;
+
+  constructor(transport: ApiTransport, gate: Gate, wait: (ms: number) => Promise<unknown>) {
+    this.#transport = transport;
+    this.#gate = gate;
+    this.#wait = wait;
+  }
+
+  /** Gives the response that ended the list early, if one did. */
+  async list(resource: IntakeResource, namespace: string | undefined): Promise<ApiResponse | undefined> {
+    let token = "";
+    for (let restarts = 0; ; ) {
+      const query: Record<string, string> = token === "" ? { limit: PAGE_SIZE } : { limit: PAGE_SIZE, continue: token };
+      const response = await this.#read({ resource, namespace, query }, "list");
+      const body = fields(response.body);
+      const next = text(fields(body.metadata).continue);
+      if (response.status === 410 && restarts++ < MAX_RESTARTS) {
+        // The snapshot has been compacted away. The server may offer to go on in a newer one; else we start again.
+        if (restarts === 1) this.warnings.push(`the list of ${resource} took so long that it mixes two moments`);
+        token = next;
+        continue;
+      }
+      if (!isOk(response)) return response;
+      if (!("items" in body) || (next !== "" && next === token)) {
+        return {
+          status: 502,
+          body: { message: `${this.#transport.server} sent no Kubernetes list; check its address` },
+        };
+      }
+      for (const object of items(body.items).map(fields)) if (isWellFormed(object)) this.#gate.object(resource, object);
+      if (items(body.items).length > 0) this.found.add(resource);
+      if (next === "") return undefined;
+      token = next;
+    }
+  }
+
+  /** A list in a namespace that does not exist is simply empty. */
+  async lookUp(namespace: string): Promise<Intake["namespace"]> {
+    if (this.found.has("pods") || this.found.has("persistentvolumeclaims")) return "exists";
+    const response = await this.#read({ resource: "namespaces", name: namespace }, "get");
+    return isOk(response) ? "exists" : isAbsent(response) ? "absent" : "unknown";
+  }
+
+  async #read(target: ApiTarget, verb: "get" | "list"): Promise<ApiResponse> {
+    for (let tries = 1; ; tries++) {
+      const timeoutMs = this.#answered ? PAGE_TIMEOUT_MS : FIRST_TIMEOUT_MS;
+      const response = await this.#transport.request({ ...target, verb, timeoutMs });
+      const { status, retryAfterMs, dateMs } = response;
+      this.#answered ||= status !== NO_ANSWER;
+      this.serverTimeMs ??= dateMs;
+      const mayPass = status === 429 || status >= 500 || (status === NO_ANSWER && this.#answered && tries === 1);
+      if (!mayPass || tries === MAX_TRIES) return response;
+      await this.#wait(Math.min(retryAfterMs ?? FIRST_DELAY_MS * 2 ** (tries - 1), MAX_DELAY_MS));
+    }
+  }
+}
+
+function whyUnread(
+  server: string,
+  resource: IntakeResource,
+  namespace: string | undefined,
+  failure: ApiResponse,
+): string {
+  if (failure.status !== 403) return describeFailure(server, "list", { resource }, failure);
+  const where = namespace === undefined ? "" : ` in namespace ${namespace}`;
+  const orNarrow = namespace === undefined && isNamespaced(resource) ? ", or name a namespace with -n" : "";
+  return `may not list ${resource}${where}; ask for "list" on "${resource}"${orNarrow}`;
+}
+
+/** Lists what a cluster will show, and only reads. Throws `IntakeError` when that is nothing. */
+export async function readLive(transport: ApiTransport, options: LiveOptions, sink: Sink): Promise<Intake> {
+  const gate = new Gate(sink);
+  const reader = new LiveReader(transport, gate, options.wait ?? sleep);
+  const known = new Map<IntakeResource, Scope>();
+  const unread = new Map<IntakeResource, string>();
+  for (const resource of INTAKE_RESOURCES) {
+    const asked = isNamespaced(resource) ? options.namespace || undefined : undefined;
+    const namespace = resource === "leases" ? NODE_LEASE_NAMESPACE : asked;
+    const failure = await reader.list(resource, namespace);
+    if (failure === undefined) {
+      known.set(resource, namespace === undefined ? "all" : new Set([namespace]));
+      continue;
+    }
+    const reason = whyUnread(transport.server, resource, namespace, failure);
+    const isHopeless = failure.status === 401 || (known.size === 0 && failure.status !== 403);
+    if (isHopeless) throw new IntakeError(reason);
+    unread.set(resource, reason);
+  }
+  if (known.size === 0) {
+    const wanted = `"list" on ${INTAKE_RESOURCES.join(", ")}`;
+    const orNarrow = options.namespace ? "" : ", or name a namespace with -n";
+    throw new IntakeError(`may not list anything at ${transport.server}; ask for ${wanted}${orNarrow}`);
+  }
+  const newestMs = reader.serverTimeMs ?? gate.newestMs;
+  const namespace = options.namespace ? await reader.lookUp(options.namespace) : undefined;
+  return { known, unread, namespace, listings: new Map(), newestMs, warnings: reader.warnings };
+}

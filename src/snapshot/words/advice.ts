@@ -1,0 +1,43 @@
+import type { DatedCase } from "../checks/examine.ts";
+import type { Step } from "../checks/report.ts";
+import type { Snapshot } from "../snapshot.ts";
+
+/** The words for one case. Cases with the same summary are told as one story, so it names the cause alone. */
+export interface Advice {
+  readonly summary: string;
+  readonly next: string;
+  readonly steps: readonly Step[];
+  readonly unsafe: string;
+  /** What shows this cause in particular, beyond the state of the volume's objects. */
+  readonly evidence?: readonly string[];
+}
+
+export type Adviser = (found: DatedCase, snapshot: Snapshot) => Advice;
+
+export function step(text: string, ...commands: readonly (string | undefined)[]): Step {
+  return { text, commands: commands.filter((command) => command !== undefined) };
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString("en-US")} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+export function someOf(names: readonly string[], most = 3): string {
+  const rest = names.length - most;
+  return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
+}
+
+export function timeOf(ms: number): string {
+  return new Date(ms).toISOString().replace(/\.\d+Z$/, "Z");
+}
+
+/** To two units, as kubectl shows an age. */
+export function spanOf(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1_000));
+  const both = (large: number, one: string, small: number, other: string): string =>
+    `${Math.floor(large)}${one}${Math.floor(small) > 0 ? `${Math.floor(small)}${other}` : ""}`;
+  if (seconds < 60) return `${seconds}s`;
+  if (seconds < 3_600) return both(seconds / 60, "m", seconds % 60, "s");
+  if (seconds < 86_400) return both(seconds / 3_600, "h", (seconds % 3_600) / 60, "m");
+  return both(seconds / 86_400, "d", (seconds % 86_400) / 3_600, "h");
+}
