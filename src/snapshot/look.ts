@@ -5,7 +5,7 @@ import { NO_HISTORY } from "../core/attachment/state.ts";
 import { doubtAboutEntry } from "../core/evidence/fence-entries.ts";
 import { machineKeyOf } from "../core/evidence/power.ts";
 import type { PowerReading } from "../core/evidence/provider.ts";
-import type { PairFacts } from "../core/facts/placement-facts.ts";
+import type { PlacementFacts } from "../core/facts/placement-facts.ts";
 import { keyOf } from "./checks/case.ts";
 import { type DatedCase, type Examination, examine } from "./checks/examine.ts";
 import { Surveyor } from "./checks/survey.ts";
@@ -58,7 +58,7 @@ export async function look({ read, namespace, nowMs, provider }: Source): Promis
 function doubtedEntries(provider: Provider, snapshot: Snapshot): ReadonlyMap<string, readonly string[]> {
   const doubted = new Map<string, string[]>();
   for (const { key: nodeName } of snapshot.cluster.nodes()) {
-    const doubt = doubtAboutEntry(provider, { nodeName, site: snapshot.cluster.site(nodeName) });
+    const doubt = doubtAboutEntry(provider, { nodeName, nodeView: snapshot.cluster.nodeView(nodeName) });
     const why = doubt && (snapshot.knows("leases") ? doubt : "the Leases in kube-node-lease were not read");
     if (why) doubted.set(why, [...(doubted.get(why) ?? []), nodeName]);
   }
@@ -66,8 +66,8 @@ function doubtedEntries(provider: Provider, snapshot: Snapshot): ReadonlyMap<str
 }
 
 function coversSomeMachine(provider: Provider, surveyor: Surveyor): boolean {
-  const isCovered = (pair: PairFacts): boolean => machineKeyOf(pair, NO_HISTORY, provider) !== undefined;
-  return surveyor.snapshot.disks.some((disk) => surveyor.survey(disk).pairs.some(isCovered));
+  const isCovered = (placement: PlacementFacts): boolean => machineKeyOf(placement, NO_HISTORY, provider) !== undefined;
+  return surveyor.snapshot.disks.some((disk) => surveyor.survey(disk).placements.some(isCovered));
 }
 
 /** Lets a state with no timestamp through only once successive looks have shown it for a while. */
@@ -77,7 +77,7 @@ export class Persistence {
   lasting({ cases, surveyor: { snapshot } }: Examination, monotonicMs: number): readonly DatedCase[] {
     // A kubelet that has renewed its Lease between two looks lives, whatever time it wrote there.
     const stateOf = (found: DatedCase): string =>
-      `${keyOf(found)} ${found.code === "node-down" && found.pair?.site.node?.ready && snapshot.leaseRenewedMs(found.nodeName)}`;
+      `${keyOf(found)} ${found.code === "node-down" && found.placement?.nodeView.node?.ready && snapshot.leaseRenewedMs(found.nodeName)}`;
     const before = this.#firstSeenMs;
     this.#firstSeenMs = new Map(cases.map((found) => [stateOf(found), before.get(stateOf(found)) ?? monotonicMs]));
     const seenForMs = (found: DatedCase): number => monotonicMs - (before.get(stateOf(found)) ?? monotonicMs);

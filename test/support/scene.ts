@@ -63,7 +63,7 @@ class Stage {
   readonly #mirrors: Mirrors;
   readonly #objects = new Map<string, TestObject>();
   readonly #disks = new Set<string>();
-  readonly #spells = new Map<string, History["spell"]>();
+  readonly #waitReasons = new Map<string, History["waitReason"]>();
   readonly #lastSteps = new Map<string, History["lastStep"]>();
   readonly #fenced = new Set<string>();
   #version = 1;
@@ -101,19 +101,20 @@ class Stage {
     const { histories = {}, policy, external } = this.#scene;
 
     const [volume] = this.#cluster.pvsByDisk.get(disk).flatMap(({ spec }) => spec?.id ?? []);
-    const strays = Object.keys(histories).flatMap((nodeName) =>
-      volume && histories[nodeName]?.stray ? [{ key: `${nodeName} ${volume.uniqueName}`, volume, nodeName }] : [],
+    const orphans = Object.keys(histories).flatMap((nodeName) =>
+      volume && histories[nodeName]?.orphan ? [{ key: `${nodeName} ${volume.uniqueName}`, volume, nodeName }] : [],
     );
-    const facts = gather(this.#cluster, disk, strays);
-    const served = external || policy?.mode === "guard" ? [] : facts.pairs.map((pair) => pair.volume.driver);
+    const facts = gather(this.#cluster, disk, orphans);
+    const served =
+      external || policy?.mode === "guard" ? [] : facts.placements.map((placement) => placement.volume.driver);
     const historyOf = (key: string): History => ({
       ...NO_HISTORY,
-      spell: this.#spells.get(key),
-      isFenced: this.#fenced.has(key),
+      waitReason: this.#waitReasons.get(key),
+      hasWriteBarrier: this.#fenced.has(key),
       lastStep: this.#lastSteps.get(key),
       ...histories[key.split(" ")[0] ?? ""],
     });
-    const { actions, spells } = decide(facts, historyOf, {
+    const { actions, waitReasons } = decide(facts, historyOf, {
       nowMs,
       policy: { ...CONTROLLER_DEFAULTS, ...policy },
       drivers: new Map(served.map((driver) => [driver, SERVED])),
@@ -122,19 +123,19 @@ class Stage {
       surveyedAtMs: undefined,
       vettedAtMs: nowMs,
     });
-    for (const [key, name] of spells) {
-      if (this.#spells.get(key)?.name !== name) this.#spells.set(key, { name, sinceMs: nowMs });
+    for (const [key, name] of waitReasons) {
+      if (this.#waitReasons.get(key)?.name !== name) this.#waitReasons.set(key, { name, sinceMs: nowMs });
     }
     return actions;
   }
 
-  #carryOut({ key, pair, step }: Action, nowMs: number): boolean {
-    if (step.kind === "read-node") this.#cluster.noteNodeRead(pair?.nodeName ?? "", nowMs);
-    else if (step.kind === "read-lease") this.#cluster.noteLeaseRead(pair?.nodeName ?? "", nowMs);
+  #carryOut({ key, placement, step }: Action, nowMs: number): boolean {
+    if (step.kind === "read-node") this.#cluster.noteNodeRead(placement?.nodeName ?? "", nowMs);
+    else if (step.kind === "read-lease") this.#cluster.noteLeaseRead(placement?.nodeName ?? "", nowMs);
     else if (step.kind === "mark-kubelet") {
       this.#patch(`nodes ${step.node.key}`, { metadata: { annotations: kubeletMarkChanges(step.node.kubelet, []) } });
     } else if (step.kind === "read-csinode") {
-      if (pair?.site.node) this.#cluster.noteCsiNodeRead(pair.site.node);
+      if (placement?.nodeView.node) this.#cluster.noteCsiNodeRead(placement.nodeView.node);
     } else if (step.kind === "fence-node") this.#patch(`nodes ${step.node.key}`, {});
     else if (step.kind === "record") {
       this.#fenced.add(key);
@@ -142,7 +143,9 @@ class Stage {
         metadata: { annotations: recordChanges(step.changes) },
       });
     } else if (step.kind === "withdraw") {
-      const others = [...(pair?.site.node?.attached.keys() ?? [])].filter((name) => name !== pair?.volume.uniqueName);
+      const others = [...(placement?.nodeView.node?.attached.keys() ?? [])].filter(
+        (name) => name !== placement?.volume.uniqueName,
+      );
       this.#patch(`nodes ${step.node.key}`, { status: { volumesAttached: others.map((name) => ({ name })) } });
     } else return false;
     this.#lastSteps.set(key, step.kind);
@@ -181,7 +184,7 @@ function providerOf(scene: Scene, nowMs: number): ProviderView | undefined {
   };
 }
 
-function describe({ pair, step }: Action): string {
-  const target = "request" in step ? step.request.nodeId : (pair?.nodeName ?? "pv");
+function describe({ placement, step }: Action): string {
+  const target = "request" in step ? step.request.nodeId : (placement?.nodeName ?? "pv");
   return `${step.kind} ${target}${"ground" in step && step.ground ? ` (${step.ground})` : ""}`;
 }

@@ -108,7 +108,7 @@ export class ClusterApi implements ClusterPort {
       return DONE;
     }
     const refusal = this.#refusal(call, response);
-    if (refusal.denied && !cluster.site(name).leaseRead?.isDenied)
+    if (refusal.denied && !cluster.nodeView(name).leaseRead?.isDenied)
       log.warn({ node: name }, `${refusal.message}. Until then only its Ready condition shows that a node is alive`);
     return refusal;
   }
@@ -188,9 +188,9 @@ export class ClusterApi implements ClusterPort {
   }
 
   /** Through `status`, which takes annotations too and is the one part of a Node that we may always write. */
-  async fenceNode(node: NodeFacts): Promise<Outcome> {
+  async nodeWriteBarrier(node: NodeFacts): Promise<Outcome> {
     const mark = (facts: NodeFacts, value: string | null): Promise<Outcome> =>
-      this.#patch("nodes", facts, { annotations: { [ANNOTATION.fence]: value } }, {}, "normal");
+      this.#patch("nodes", facts, { annotations: { [ANNOTATION.writeBarrier]: value } }, {}, "normal");
     const outcome = await mark(node, node.version);
     const marked = this.#parts.mirrors.nodes.get(node.key);
     if (outcome.ok && marked) await mark(marked, null);

@@ -253,7 +253,7 @@ export const parseAttachment: Parser<AttachmentFacts> = (object, id) => {
     createdMs: timeMs(metadata.creationTimestamp) ?? 0,
     deletedMs: timeMs(metadata.deletionTimestamp),
     finalizers,
-    claimed: finalizers.includes(attacherFinalizer(driver)),
+    hasFinalizer: finalizers.includes(attacherFinalizer(driver)),
     nodeId: sharedText(text(annotations[NODE_ID_ANNOTATION])) || undefined,
     attached: status.attached === true,
     contextKeys: sharedJson(Object.keys(fields(status.attachmentMetadata))),

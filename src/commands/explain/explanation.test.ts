@@ -91,9 +91,9 @@ test("with too little read it does not say that all is well", async () => {
 });
 
 test("a name in two namespaces needs -n", async () => {
-  const twin = { ...edit(claim(), { metadata: { namespace: "shop" } }), key: "shop/data" };
-  await expect(explained([twin], "pvc/data")).rejects.toThrow("could be default/data, shop/data; choose one with -n");
-  expect(await explained([twin], "pvc", { name: "data", namespace: "shop" })).toContain("Claim shop/data");
+  const alias = { ...edit(claim(), { metadata: { namespace: "shop" } }), key: "shop/data" };
+  await expect(explained([alias], "pvc/data")).rejects.toThrow("could be default/data, shop/data; choose one with -n");
+  expect(await explained([alias], "pvc", { name: "data", namespace: "shop" })).toContain("Claim shop/data");
 });
 
 test.each([

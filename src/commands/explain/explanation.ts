@@ -13,7 +13,7 @@ export interface Explanation {
   /** Only about the volumes in the tree. */
   readonly report: Report;
   /** What happens next, as far as no finding says it. */
-  readonly outlook: readonly string[];
+  readonly pendingRepairs: readonly string[];
 }
 
 function underWay({ code, nodeName, volume, error }: DatedCase): string {
@@ -38,7 +38,7 @@ function calm(tree: TreeBuilder, isUnread: boolean, isUnbound: boolean): string 
   if ([...tree.pods].some(isWaiting)) {
     return "No attach or detach is pending, so a pod that has not started waits for something else. kubectl describe pod shows what.";
   }
-  return tree.pairs.some(isRecorded)
+  return tree.placements.some(isRecorded)
     ? "Nothing is pending. A volume stays attached until its last pod on that node has gone and the kubelet has unmounted it."
     : "Nothing is pending.";
 }
@@ -59,6 +59,8 @@ export function explain(asked: Target, namespace: string | undefined, examinatio
   const isUnbound = ({ name, state, children }: Branch): boolean =>
     (name.startsWith("Claim ") && state === "waiting") || children.some(isUnbound);
   const isCalm = cases.length + young.length === 0;
-  const outlook = isCalm ? [calm(tree, report.verdict === "unknown", roots.some(isUnbound))] : young.map(underWay);
-  return { roots, timeline: timelineOf(tree, snapshot), report, outlook };
+  const pendingRepairs = isCalm
+    ? [calm(tree, report.verdict === "unknown", roots.some(isUnbound))]
+    : young.map(underWay);
+  return { roots, timeline: timelineOf(tree, snapshot), report, pendingRepairs };
 }

@@ -10,7 +10,7 @@ export interface Moment {
 }
 
 /** What the timestamps and events of a tree's objects show, oldest first. */
-export function timelineOf({ pvs, pairs, pods }: TreeBuilder, snapshot: Snapshot): readonly Moment[] {
+export function timelineOf({ pvs, placements, pods }: TreeBuilder, snapshot: Snapshot): readonly Moment[] {
   const moments = new Map<string, Moment>();
   const add = (atMs: number | undefined, what: string): void => {
     if (atMs) moments.set(`${atMs} ${what}`, { atMs, what });
@@ -22,20 +22,22 @@ export function timelineOf({ pvs, pairs, pods }: TreeBuilder, snapshot: Snapshot
     if (pod.deleting) add(deadlineMs, `the grace period of the deleted ${pod.key} ends`);
     else if (pod.phase === "Succeeded" || pod.phase === "Failed") add(endedMs, `${pod.key} ended`);
   }
-  for (const pair of pairs) {
-    const { nodeName, history } = pair;
-    const attachment = seenAttachment(pair);
-    const node = seenNode(pair);
-    const name = pair.source?.pv?.key ?? attachment?.pvName ?? pair.volume.handle;
+  for (const placement of placements) {
+    const { nodeName, history } = placement;
+    const attachment = seenAttachment(placement);
+    const node = seenNode(placement);
+    const name = placement.source?.pv?.key ?? attachment?.pvName ?? placement.volume.handle;
     add(attachment?.createdMs, `an attach of ${name} to ${nodeName} was asked for`);
     add(attachment?.deletedMs, `a detach of ${name} from ${nodeName} was asked for`);
     add(timeMs(attachment?.detachErrorAt), `the detach of ${name} from ${nodeName} last failed`);
-    add(history.stray?.sinceMs, `the provider attached the disk to ${history.stray?.nodeId}`);
+    add(history.orphan?.sinceMs, `the provider attached the disk to ${history.orphan?.nodeId}`);
     if (node && !node.ready) add(timeMs(node.readyChangedAt), `${nodeName} stopped being ready`);
     if (!node?.ready) add(snapshot.leaseRenewedMs(nodeName), `the kubelet on ${nodeName} was last heard from`);
     if (node && attachment && node.createdMs > attachment.createdMs) add(node.createdMs, `${nodeName} registered anew`);
   }
-  const nodeEvents = [...new Set(pairs.map(({ nodeName }) => nodeName))].flatMap((name) => snapshot.events.get(name));
+  const nodeEvents = [...new Set(placements.map(({ nodeName }) => nodeName))].flatMap((name) =>
+    snapshot.events.get(name),
+  );
   for (const { about, reason, message, firstMs, lastMs } of [
     ...[...pods].flatMap((pod) => snapshot.eventsOf(pod)),
     ...nodeEvents,

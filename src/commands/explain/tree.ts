@@ -1,5 +1,5 @@
 import { isRecorded } from "../../core/attachment/holding.ts";
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import type { PodFacts, PvFacts } from "../../core/facts/objects.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
 import { seenAttachment } from "../../snapshot/checks/assume.ts";
@@ -38,7 +38,7 @@ function branch(
 /** Grows the tree for one target, and notes what it passes. */
 export class TreeBuilder {
   readonly disks = new Set<string>();
-  readonly pairs: Pair[] = [];
+  readonly placements: Placement[] = [];
   readonly pods = new Set<PodFacts>();
   readonly pvs = new Set<PvFacts>();
   readonly #examination: Examination;
@@ -74,8 +74,10 @@ export class TreeBuilder {
   }
 
   /** Whether the case is about something in the tree. */
-  covers({ volume, pods, pair }: Case): boolean {
-    return (volume !== undefined && this.disks.has(volume.disk)) || (!pair && pods.some((pod) => this.pods.has(pod)));
+  covers({ volume, pods, placement }: Case): boolean {
+    return (
+      (volume !== undefined && this.disks.has(volume.disk)) || (!placement && pods.some((pod) => this.pods.has(pod)))
+    );
   }
 
   #fromDisk(disk: string): readonly Branch[] {
@@ -92,9 +94,9 @@ export class TreeBuilder {
     this.pods.add(pod);
     const place = pod.nodeName === "" ? "not scheduled" : withNode && `on ${pod.nodeName}`;
     const plain = branch(`Pod ${pod.key}`, [podState(pod, this.#snapshot), place], children);
-    const found = this.#examination.cases.find((one) => !one.pair && one.pods.includes(pod));
+    const found = this.#examination.cases.find((one) => !one.placement && one.pods.includes(pod));
     if (found) return { ...plain, state: "broken", code: found.code };
-    return this.#mark(plain, "pod", ({ pair }) => pair?.pods.includes(pod) === true, isWaiting(pod));
+    return this.#mark(plain, "pod", ({ placement }) => placement?.pods.includes(pod) === true, isWaiting(pod));
   }
 
   #podAsRoot(key: string): Branch {
@@ -108,10 +110,10 @@ export class TreeBuilder {
     const { cluster, objects } = this.#snapshot;
     const node = objects.nodes.get(name);
     const disks = this.#snapshot.disks.filter((disk) =>
-      this.#examination.surveyor.survey(disk).pairs.some(({ nodeName }) => nodeName === name),
+      this.#examination.surveyor.survey(disk).placements.some(({ nodeName }) => nodeName === name),
     );
     const absent = this.#snapshot.knows("nodes") ? "deleted" : "not read";
-    const drivers = [...(cluster.site(name).csiNode?.nodeIds ?? [])].map(
+    const drivers = [...(cluster.nodeView(name).csiNode?.nodeIds ?? [])].map(
       ([driver, id]) => `${driver} knows it as ${id}`,
     );
     const notes = [node ? (node.ready ? "Ready" : "not ready") : absent, node?.cordoned && "cordoned", ...drivers];
@@ -154,17 +156,17 @@ export class TreeBuilder {
 
   #disk(disk: string, spelling?: VolumeId): Branch {
     const { surveyor } = this.#examination;
-    const { pairs } = surveyor.survey(disk);
-    const volume = spelling ?? pairs[0]?.volume;
-    if (!this.disks.has(disk)) this.pairs.push(...pairs);
+    const { placements } = surveyor.survey(disk);
+    const volume = spelling ?? placements[0]?.volume;
+    if (!this.disks.has(disk)) this.placements.push(...placements);
     this.disks.add(disk);
     const reading = volume && surveyor.reading(volume);
     const attaches = !volume || this.#snapshot.cluster.attachRequired(volume.driver);
-    const idle = pairs.length === 0 && (attaches ? "wanted and attached nowhere" : "needs no attaching");
-    const ordered = pairs.toSorted(
+    const idle = placements.length === 0 && (attaches ? "wanted and attached nowhere" : "needs no attaching");
+    const ordered = placements.toSorted(
       (one, other) => Number(isRecorded(other)) - Number(isRecorded(one)) || (one.key < other.key ? -1 : 1),
     );
-    const ends = ordered.map((pair) => this.#end(pair));
+    const ends = ordered.map((placement) => this.#end(placement));
     const plain = branch(
       `Disk ${volume?.handle || "(not known)"}`,
       [volume?.driver, idle, reading && diskState(reading)],
@@ -173,21 +175,23 @@ export class TreeBuilder {
     return this.#mark(plain, "disk", (found) => found.volume?.disk === disk);
   }
 
-  #end(pair: Pair): Branch {
-    const isAbout = (found: Case): boolean => found.pair?.key === pair.key;
-    const seen = seenAttachment(pair);
-    const state = attachmentName(pair, this.#snapshot);
-    const error = errorOf(pair);
+  #end(placement: Placement): Branch {
+    const isAbout = (found: Case): boolean => found.placement?.key === placement.key;
+    const seen = seenAttachment(placement);
+    const state = attachmentName(placement, this.#snapshot);
+    const error = errorOf(placement);
     const plain = seen
       ? branch(`VolumeAttachment ${seen.key}`, [state, error && `error: ${error}`])
       : branch("Attachment", [state]);
-    const attachment = this.#mark(plain, "attachment", isAbout, !isRecorded(pair) || seen?.attached === false);
-    const lists = listsState(pair);
+    const attachment = this.#mark(plain, "attachment", isAbout, !isRecorded(placement) || seen?.attached === false);
+    const lists = listsState(placement);
     const name =
-      pair.history.stray?.isKnown === false ? `Machine ${pair.history.stray.nodeId}` : `Node ${pair.nodeName}`;
-    const children = [attachment, ...pair.pods.map((pod) => this.#pod(pod))];
+      placement.history.orphan?.isKnown === false
+        ? `Machine ${placement.history.orphan.nodeId}`
+        : `Node ${placement.nodeName}`;
+    const children = [attachment, ...placement.pods.map((pod) => this.#pod(pod))];
     return this.#mark(
-      branch(name, [nodeState(pair), lists && `has it ${lists}`, powerState(pair)], children),
+      branch(name, [nodeState(placement), lists && `has it ${lists}`, powerState(placement)], children),
       "node",
       isAbout,
     );

@@ -33,7 +33,10 @@ function printBranch(screen: Screen, branch: Branch, lead: string, indent: strin
   }
 }
 
-export function explanationAsText({ roots, timeline, report, outlook }: Explanation, options: ScreenOptions): string {
+export function explanationAsText(
+  { roots, timeline, report, pendingRepairs }: Explanation,
+  options: ScreenOptions,
+): string {
   const screen = new Screen(options);
   for (const root of roots) printBranch(screen, root, "", "");
   const nowMs = Date.parse(report.now);
@@ -48,10 +51,10 @@ export function explanationAsText({ roots, timeline, report, outlook }: Explanat
     const when = `  ${screen.width >= 80 ? `${timeOf(atMs).slice(11)} ` : ""}${age.padStart(10)}  `;
     screen.paragraph(screen.paint(when, "dim"), " ".repeat(when.length), what);
   }
-  if (outlook.length > 0) {
+  if (pendingRepairs.length > 0) {
     screen.line();
     screen.line(screen.paint("Next", "bold"));
-    for (const line of outlook) screen.paragraph("  ", "  ", line);
+    for (const line of pendingRepairs) screen.paragraph("  ", "  ", line);
   }
   for (const story of storiesOf(report)) {
     screen.line();

@@ -1,7 +1,7 @@
 // One pass of a guard: look, propose, and carry out what a person approves. The guard runs throughout, so each step is
 // decided on the facts of its own moment and not on those that were shown.
 
-import type { Outlook, Proposal } from "../../controller/loop/pending-repairs.ts";
+import type { PendingRepairs, Proposal } from "../../controller/loop/pending-repairs.ts";
 import type { RepairReport } from "../../controller/ports/telemetry.ts";
 import { type Environment, GUARD_DEFAULTS, type Running } from "../../controller/process/options.ts";
 import { run } from "../../controller/process/run.ts";
@@ -64,7 +64,7 @@ export class Pass {
   }
 
   /** Watches until the evidence is in, and calls `lingering` once if that takes a while. */
-  async look(lingering: () => void): Promise<Pick<Outlook, "proposals" | "unsettled">> {
+  async look(lingering: () => void): Promise<Pick<PendingRepairs, "proposals" | "unsettled">> {
     const { clock, provider } = this.#environment;
     await this.#becomeActive();
     let beganMs = clock.monotonicMs();
@@ -77,13 +77,13 @@ export class Pass {
         continue;
       }
       const lookedMs = clock.monotonicMs() - beganMs;
-      const outlook = this.#outlook();
+      const pendingRepairs = this.#pendingRepairs();
       const isGathering =
-        outlook.isBusy ||
+        pendingRepairs.isBusy ||
         (provider !== undefined && lookedMs < WATCH_LEASES_MS) ||
-        (outlook.isListing && lookedMs < MAX_LISTING_MS) ||
-        lookedMs + outlook.ripensInMs < MAX_LOOK_MS;
-      if (!isGathering || lookedMs >= MAX_LOOK_MS) return this.#narrowed(outlook);
+        (pendingRepairs.isListing && lookedMs < MAX_LISTING_MS) ||
+        lookedMs + pendingRepairs.ripensInMs < MAX_LOOK_MS;
+      if (!isGathering || lookedMs >= MAX_LOOK_MS) return this.#narrowed(pendingRepairs);
       if (!hasSaid && lookedMs >= 1_000) lingering();
       hasSaid ||= lookedMs >= 1_000;
     }
@@ -106,7 +106,7 @@ export class Pass {
     for (const endsAtMs = clock.monotonicMs() + waitMs; ; ) {
       await this.#rest();
       await mayGoOn();
-      const { unsettled, isBusy, proposals: due } = this.#outlook();
+      const { unsettled, isBusy, proposals: due } = this.#pendingRepairs();
       const left = unsettled.filter(({ volume }) => volumes.has(volume));
       const isDone = left.length === 0 && !isBusy && !due.some(({ volume }) => volumes.has(volume));
       if (isDone || clock.monotonicMs() >= endsAtMs) return left;
@@ -117,7 +117,7 @@ export class Pass {
   async stuckBeside(proposals: readonly Proposal[]): Promise<readonly Finding[]> {
     const { clock } = this.#environment;
     const covered = new Set(proposals.map(({ volume }) => volume));
-    const unsettled = (): readonly Finding[] => this.#narrowed(this.#guard.outlook()).unsettled;
+    const unsettled = (): readonly Finding[] => this.#narrowed(this.#guard.pendingRepairs()).unsettled;
     const keyOf = ({ node, volume }: Finding): string => `${node} ${volume}`;
     let stuck = unsettled().filter(({ volume }) => !covered.has(volume));
     for (const endsAtMs = clock.monotonicMs() + SETTLE_MS; stuck.length > 0 && clock.monotonicMs() < endsAtMs; ) {
@@ -135,18 +135,18 @@ export class Pass {
   }
 
   /** Ends the pass if the provider contradicts the operator. */
-  #outlook(): Outlook {
+  #pendingRepairs(): PendingRepairs {
     const { nodeIsOff, concerns } = this.#options;
-    const outlook = this.#guard.outlook();
-    const live = outlook.liveMachines.find(({ volume, node }) => node === nodeIsOff && concerns(volume, node));
-    if (!live) return outlook;
+    const pendingRepairs = this.#guard.pendingRepairs();
+    const live = pendingRepairs.liveMachines.find(({ volume, node }) => node === nodeIsOff && concerns(volume, node));
+    if (!live) return pendingRepairs;
     throw new PassError(
       `refusing --node-is-off: the provider last showed ${live.machineKey}, the machine of ${live.node}, ${live.sign}, ` +
         "so it may still write; stop the machine at the provider, and run this again",
     );
   }
 
-  #narrowed({ proposals, unsettled }: Outlook): Pick<Outlook, "proposals" | "unsettled"> {
+  #narrowed({ proposals, unsettled }: PendingRepairs): Pick<PendingRepairs, "proposals" | "unsettled"> {
     const isOfConcern = ({ volume, node }: { volume: string; node: string }): boolean =>
       this.#options.concerns(volume, node);
     return { proposals: proposals.filter(isOfConcern), unsettled: unsettled.filter(isOfConcern) };

@@ -1,5 +1,5 @@
 import { type Action, type Decision, decide, pvKey } from "../../core/attachment/decide.ts";
-import type { Pair, Policy } from "../../core/attachment/placement.ts";
+import type { Placement, Policy } from "../../core/attachment/placement.ts";
 import { countsAsFailover } from "../../core/attachment/plans/failover.ts";
 import { type History, NO_HISTORY } from "../../core/attachment/state.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
@@ -15,8 +15,8 @@ import type { Outcome } from "../ports/cluster.ts";
 import type { OpenFinding } from "../ports/telemetry.ts";
 import type { Clock } from "../ports/world.ts";
 import { Memories } from "./memory.ts";
-import { FindingsBook } from "./open-findings.ts";
-import { type Outlook, OutlookKeeper } from "./pending-repairs.ts";
+import { OpenFindings } from "./open-findings.ts";
+import { type PendingRepairs, PendingRepairsKeeper } from "./pending-repairs.ts";
 import { WorkQueue } from "./work-queue.ts";
 
 /** Few enough to leave most of the requests in flight to work that a pod waits for. */
@@ -43,9 +43,9 @@ export class Engine {
   readonly #queue: WorkQueue;
   readonly #performer: Performer;
   readonly #evidence: Evidence;
-  readonly #book: FindingsBook;
+  readonly #book: OpenFindings;
   readonly #leases: LeaseMonitor;
-  readonly #outlook = new OutlookKeeper();
+  readonly #pendingRepairs = new PendingRepairsKeeper();
   readonly #memories = new Memories();
   readonly #links = new Map<string, DriverLink>();
   readonly #slots = new Map<string, CallSlots>();
@@ -66,8 +66,11 @@ export class Engine {
       waiting: () => this.#nextInLine(),
       work: (disk) => this.#reconcile(disk),
     });
-    this.#performer = new Performer({ ...parts, isStillDecided: (pair, step) => this.#isStillDecided(pair, step) });
-    this.#book = new FindingsBook(parts.log, (notice) => isSilent || port.tell(notice));
+    this.#performer = new Performer({
+      ...parts,
+      isStillDecided: (placement, step) => this.#isStillDecided(placement, step),
+    });
+    this.#book = new OpenFindings(parts.log, (notice) => isSilent || port.tell(notice));
     this.#evidence = new Evidence({
       ...parts,
       memories: this.#memories,
@@ -108,7 +111,7 @@ export class Engine {
     if (!this.#links.has(name)) this.#slots.set(name, new CallSlots(calls, Math.floor(calls / 10)));
     this.#links.set(name, link);
     for (const memory of link.reachable ? this.#memories.all() : []) {
-      for (const lane of memory.lanes()) if (lane.pair?.volume.driver === name) lane.retries = {};
+      for (const lane of memory.lanes()) if (lane.placement?.volume.driver === name) lane.retries = {};
     }
     this.#parts.cluster.touchEverything();
     this.wake();
@@ -118,10 +121,10 @@ export class Engine {
     return this.#book.open(this.#parts.nowMs());
   }
 
-  outlook(): Outlook {
+  pendingRepairs(): PendingRepairs {
     const isBusy =
       this.#running.size + this.#awaitingView.size > 0 || !this.#queue.isIdle || this.#evidence.awaitsFirstSweep;
-    return this.#outlook.outlook(this.#parts.nowMs(), isBusy);
+    return this.#pendingRepairs.pendingRepairs(this.#parts.nowMs(), isBusy);
   }
 
   /** Settles when the actions now in flight have. */
@@ -146,7 +149,7 @@ export class Engine {
     const memory = this.#memories.find(disk);
     const facts = gather(cluster, disk, memory?.pinned());
     memory?.align(
-      facts.pairs,
+      facts.placements,
       facts.pvs.map(({ pv }) => pvKey(pv)),
       nowMs,
       (lane) => {
@@ -170,49 +173,54 @@ export class Engine {
     });
   }
 
-  #isStillDecided(pair: Pair, step: CallStep): boolean {
+  #isStillDecided(placement: Placement, step: CallStep): boolean {
     this.#queue.takeTouched();
     this.wake();
-    const { actions } = this.#decide(pair.volume.disk, pair.nowMs, pair.key);
-    const again = actions.find(({ key }) => key === pair.key);
-    return this.#mayAct && again?.step.kind === step.kind && again.pair?.attachment?.uid === pair.attachment?.uid;
+    const { actions } = this.#decide(placement.volume.disk, placement.nowMs, placement.key);
+    const again = actions.find(({ key }) => key === placement.key);
+    return (
+      this.#mayAct && again?.step.kind === step.kind && again.placement?.attachment?.uid === placement.attachment?.uid
+    );
   }
 
   /** Gives the time at which to decide again. */
   #reconcile(disk: string): number {
     const nowMs = this.#parts.nowMs();
     const decision = this.#decide(disk, nowMs);
-    this.#noteSpells(disk, decision, nowMs);
+    this.#noteWaitReasons(disk, decision, nowMs);
     if (this.#mayAct) for (const action of decision.actions) this.#start(disk, action);
     const isListed = this.#evidence.ask(disk, decision);
-    if (this.#parts.policy.pass) this.#outlook.note(disk, decision, isListed);
+    if (this.#parts.policy.pass) this.#pendingRepairs.note(disk, decision, isListed);
     if (!isListed) this.#memories.dropIfEmpty(disk);
     return Math.min(decision.wakeAtMs, this.#book.update(disk, decision.concerns, decision.notices, nowMs));
   }
 
-  #noteSpells(disk: string, { pairs, spells, withheld, concerns }: Decision, nowMs: number): void {
-    for (const pair of pairs) {
-      const name = spells.get(pair.key);
-      const step = withheld.find(({ key }) => key === pair.key)?.step;
+  #noteWaitReasons(disk: string, { placements, waitReasons, withheld, concerns }: Decision, nowMs: number): void {
+    for (const placement of placements) {
+      const name = waitReasons.get(placement.key);
+      const step = withheld.find(({ key }) => key === placement.key)?.step;
       const lane =
-        name || step ? this.#memories.open(disk).lane(pair.key, pair) : this.#memories.find(disk)?.find(pair.key);
+        name || step
+          ? this.#memories.open(disk).lane(placement.key, placement)
+          : this.#memories.find(disk)?.find(placement.key);
       if (!lane) continue;
-      if (lane.spell?.name !== name) lane.spell = name === undefined ? undefined : { name, sinceMs: nowMs };
+      if (lane.waitReason?.name !== name) lane.waitReason = name === undefined ? undefined : { name, sinceMs: nowMs };
       if (step && !lane.withheld.includes(step.kind)) {
         lane.withheld = [...lane.withheld, step.kind];
-        reportRepair(this.#parts, pair, step, undefined);
+        reportRepair(this.#parts, placement, step, undefined);
       }
-      // It is news again only after the pair has been sound in between.
-      if (!step && lane.withheld.length > 0 && !concerns.some(({ key }) => key === pair.key)) lane.withheld = [];
+      // It is news again only after the placement has been sound in between.
+      if (!step && lane.withheld.length > 0 && !concerns.some(({ key }) => key === placement.key)) lane.withheld = [];
     }
   }
 
   /** Once the view is sure the disk is decided again, since its ground may have lapsed by then. */
-  #awaitsView(disk: string, { pair, step }: Action): boolean {
+  #awaitsView(disk: string, { placement, step }: Action): boolean {
     if (this.#awaitingView.has(disk)) return true;
     const takesDisk = step.kind === "detach" || step.kind === "provider-detach";
     // The deletion of the VolumeAttachment is itself such a look.
-    const isJustDeleted = pair !== undefined && pair.nowMs - (pair.attachment?.deletedMs ?? 0) <= SURE_BEFORE_CALL_MS;
+    const isJustDeleted =
+      placement !== undefined && placement.nowMs - (placement.attachment?.deletedMs ?? 0) <= SURE_BEFORE_CALL_MS;
     const doubt = this.#parts.whenSure(takesDisk && !isJustDeleted ? SURE_BEFORE_CALL_MS : undefined);
     if (!doubt) return false;
     this.#awaitingView.add(disk);
@@ -225,14 +233,14 @@ export class Engine {
 
   #start(disk: string, action: Action): void {
     if (this.#awaitsView(disk, action)) return;
-    const { pair, step } = action;
-    const driver = pair?.volume.driver ?? "";
+    const { placement, step } = action;
+    const driver = placement?.volume.driver ?? "";
     const shared = step.kind === "taint" ? step.node.uid : step.kind === "delete-pod" ? step.pod.uid : undefined;
     const isRoutine = "isRoutine" in step && step.isRoutine;
     const isAttach = step.kind === "attach";
     const slots = isCall(step) ? this.#slots.get(driver) : isRoutine ? this.#routineSlots : undefined;
     if ((shared && this.#beingChanged.has(shared)) || (slots && !slots.take(disk, isAttach))) return;
-    if (shared && pair && !this.#admitsFailover(pair)) {
+    if (shared && placement && !this.#admitsFailover(placement)) {
       this.#queue.add([disk]);
       return;
     }
@@ -247,10 +255,10 @@ export class Engine {
   }
 
   /** One decision can begin the failover of several machines, when they share a volume. */
-  #admitsFailover(pair: Pair): boolean {
+  #admitsFailover(placement: Placement): boolean {
     const { gate } = this.#evidence;
-    const { machineKey = "", nowMs } = pair;
-    if (!countsAsFailover(pair)) return true;
+    const { machineKey = "", nowMs } = placement;
+    if (!countsAsFailover(placement)) return true;
     if (gate.opensAt(machineKey, nowMs) > nowMs) return false;
     gate.admit(machineKey, nowMs);
     return true;
@@ -258,7 +266,7 @@ export class Engine {
 
   async #liftTaint(nodeName: string): Promise<Outcome | undefined> {
     const { cluster, port, policy, log } = this.#parts;
-    const { node } = cluster.site(nodeName);
+    const { node } = cluster.nodeView(nodeName);
     if (!node || !this.#mayAct || policy.pass || !policy.repairs.includes("failover")) return undefined;
     log.info({ action: "lift-taint", node: nodeName }, "action");
     const outcome = await port.setOwnTaint(node, false);

@@ -2,7 +2,7 @@ import type { OwnDetach } from "../../core/attachment/placement.ts";
 import { type History, NO_HISTORY } from "../../core/attachment/state.ts";
 import { LISTING_LAG_MS } from "../../core/evidence/listed-elsewhere.ts";
 import { stageOf } from "../../core/evidence/readings.ts";
-import type { PairFacts, PairId } from "../../core/facts/placement-facts.ts";
+import type { PlacementFacts, PlacementId } from "../../core/facts/placement-facts.ts";
 
 const NO_DETACHES: readonly OwnDetach[] = Object.freeze([]);
 
@@ -10,7 +10,7 @@ type Writable<Shape> = { -readonly [Field in keyof Shape]: Shape[Field] };
 
 /** A history as the engine keeps it. */
 export interface Lane extends Writable<History> {
-  readonly pair: PairId | undefined;
+  readonly placement: PlacementId | undefined;
   readonly migrated: boolean;
   /** The VolumeAttachment that the history is about. */
   attachmentUid: string | undefined;
@@ -22,7 +22,7 @@ export interface Lane extends Writable<History> {
   withheld: readonly string[];
 }
 
-/** The histories of one disk's pairs and PVs. */
+/** The histories of one disk's placements and PVs. */
 export class DiskMemory {
   /** When the last listing that was looked at for this disk began. */
   surveyedAtMs: number | undefined;
@@ -38,8 +38,8 @@ export class DiskMemory {
   /** Whether a listing that shows nothing odd could still change a decision. */
   get isInDoubt(): boolean {
     return [...this.#lanes.values()].some(
-      ({ failure, stray, readings, seenElsewhere }) =>
-        seenElsewhere || failure || stray || (readings && (readings.shows !== "attached" || readings.pending)),
+      ({ failure, orphan, readings, seenElsewhere }) =>
+        seenElsewhere || failure || orphan || (readings && (readings.shows !== "attached" || readings.pending)),
     );
   }
 
@@ -51,32 +51,40 @@ export class DiskMemory {
     return this.#lanes.get(key);
   }
 
-  lane(key: string, pair: (PairId & Partial<PairFacts>) | undefined): Lane {
-    const lane = this.#lanes.get(key) ?? newLane(pair);
+  lane(key: string, placement: (PlacementId & Partial<PlacementFacts>) | undefined): Lane {
+    const lane = this.#lanes.get(key) ?? newLane(placement);
     this.#lanes.set(key, lane);
     return lane;
   }
 
-  /** The pairs that matter although no object may show them. */
-  pinned(): readonly PairId[] {
-    return [...this.#lanes.values()].flatMap(({ pair, inFlight, abandoned, stray }) =>
-      pair && (inFlight || abandoned || stray) ? [pair] : [],
+  /** The placements that matter although no object may show them. */
+  pinned(): readonly PlacementId[] {
+    return [...this.#lanes.values()].flatMap(({ placement, inFlight, abandoned, orphan }) =>
+      placement && (inFlight || abandoned || orphan) ? [placement] : [],
     );
   }
 
   /** Forgets what was known of objects that have gone or moved on, and tells `ended` of each that has gone. */
-  align(pairs: readonly PairFacts[], pvKeys: readonly string[], nowMs: number, ended: (lane: Lane) => void): void {
-    const byKey = new Map(pairs.map((pair) => [pair.key, pair]));
+  align(
+    placements: readonly PlacementFacts[],
+    pvKeys: readonly string[],
+    nowMs: number,
+    ended: (lane: Lane) => void,
+  ): void {
+    const byKey = new Map(placements.map((placement) => [placement.key, placement]));
     // A disk that the cluster no longer names is not ours, and would never be listed again.
-    if (pvKeys.length === 0 && !pairs.some((pair) => pair.attachment || pair.reported || pair.wants.length > 0)) {
-      for (const lane of this.#lanes.values()) if (lane.stray) lane.stray = undefined;
+    if (
+      pvKeys.length === 0 &&
+      !placements.some((placement) => placement.attachment || placement.reported || placement.wants.length > 0)
+    ) {
+      for (const lane of this.#lanes.values()) if (lane.orphan) lane.orphan = undefined;
     }
     for (const [key, lane] of this.#lanes) {
-      const pair = byKey.get(key);
-      if (pair && lane.readings && lane.readings.stage !== stageOf(pair)) lane.readings = undefined;
-      if (pair?.attachment || pair?.reported) lane.stray = undefined;
-      const isCurrent = pair ? pair.attachment?.uid === lane.attachmentUid : pvKeys.includes(key);
-      if (isCurrent && pair?.attachment?.attached) lane.confirmedOn = pair.attachment.nodeId;
+      const placement = byKey.get(key);
+      if (placement && lane.readings && lane.readings.stage !== stageOf(placement)) lane.readings = undefined;
+      if (placement?.attachment || placement?.reported) lane.orphan = undefined;
+      const isCurrent = placement ? placement.attachment?.uid === lane.attachmentUid : pvKeys.includes(key);
+      if (isCurrent && placement?.attachment?.attached) lane.confirmedOn = placement.attachment.nodeId;
       if (isCurrent || lane.inFlight) continue;
       if (lane.attachmentUid !== undefined) {
         this.lastEndedMs = nowMs;
@@ -85,19 +93,19 @@ export class DiskMemory {
       }
       ended(lane);
       const { podsToRestart, abandoned, withheld } = lane;
-      if (pair) this.#lanes.set(key, { ...newLane(pair), podsToRestart, abandoned, withheld });
+      if (placement) this.#lanes.set(key, { ...newLane(placement), podsToRestart, abandoned, withheld });
       else this.#lanes.delete(key);
     }
   }
 }
 
-function newLane(pair: (PairId & Partial<PairFacts>) | undefined): Lane {
+function newLane(placement: (PlacementId & Partial<PlacementFacts>) | undefined): Lane {
   return {
     ...NO_HISTORY,
-    pair: pair && { key: pair.key, volume: pair.volume, nodeName: pair.nodeName },
-    migrated: pair?.source?.spec.migrated === true,
-    attachmentUid: pair?.attachment?.uid,
-    confirmedOn: pair?.attachment?.attached ? pair.attachment.nodeId : undefined,
+    placement: placement && { key: placement.key, volume: placement.volume, nodeName: placement.nodeName },
+    migrated: placement?.source?.spec.migrated === true,
+    attachmentUid: placement?.attachment?.uid,
+    confirmedOn: placement?.attachment?.attached ? placement.attachment.nodeId : undefined,
     attachBeganMs: undefined,
     detachBeganMs: undefined,
     withheld: [],

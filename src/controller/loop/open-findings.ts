@@ -15,7 +15,7 @@ interface Page {
 }
 
 /** Turns concerns that last into findings, and says each thing once. */
-export class FindingsBook {
+export class OpenFindings {
   readonly #pages = new Map<string, Page>();
   readonly #log: Log;
   readonly #tell: (notice: Notice) => void;

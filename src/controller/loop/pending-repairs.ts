@@ -17,7 +17,7 @@ export interface LiveMachine {
 }
 
 /** Where a guard stands at this moment, for whoever runs it for one pass. */
-export interface Outlook {
+export interface PendingRepairs {
   /** The repairs that are due and not permitted. */
   readonly proposals: readonly Proposal[];
   /** Every attachment that is not as it should be, however recently. */
@@ -41,19 +41,19 @@ interface Entry {
 }
 
 /** Keeps the part of each disk's last decision that an outlook needs. */
-export class OutlookKeeper {
+export class PendingRepairsKeeper {
   readonly #entries = new Map<string, Entry>();
 
-  note(disk: string, { pairs, withheld, concerns, powerRequests, wakeAtMs }: Decision, isListing: boolean): void {
+  note(disk: string, { placements, withheld, concerns, powerRequests, wakeAtMs }: Decision, isListing: boolean): void {
     const entry = {
-      proposals: withheld.flatMap(({ pair, step }) => (pair && describeStep(pair, step)) ?? []),
-      concerns: concerns.filter(({ key }) => pairs.some((pair) => pair.key === key)),
-      liveMachines: pairs.flatMap(({ volume, nodeName, machineKey, power }) => {
+      proposals: withheld.flatMap(({ placement, step }) => (placement && describeStep(placement, step)) ?? []),
+      concerns: concerns.filter(({ key }) => placements.some((placement) => placement.key === key)),
+      liveMachines: placements.flatMap(({ volume, nodeName, machineKey, power }) => {
         const sign = signOfLife(power);
         return sign && machineKey ? [{ volume: volume.uniqueName, node: nodeName, machineKey, sign }] : [];
       }),
       isReading: powerRequests.some(({ machineKey }) =>
-        pairs.some((pair) => pair.machineKey === machineKey && !pair.power),
+        placements.some((placement) => placement.machineKey === machineKey && !placement.power),
       ),
       isListing,
       wakeAtMs,
@@ -64,7 +64,7 @@ export class OutlookKeeper {
     else this.#entries.set(disk, entry);
   }
 
-  outlook(nowMs: number, isBusy: boolean): Outlook {
+  pendingRepairs(nowMs: number, isBusy: boolean): PendingRepairs {
     const entries = [...this.#entries.values()];
     return {
       proposals: entries.flatMap(({ proposals }) => proposals),

@@ -47,13 +47,13 @@ test("a listing that began before our last call, or before a later listing, is n
   expect(lane("node-a").readings.shows).toBe("attached");
 });
 
-test("a holder that no object accounts for is a stray until a listing lacks it", () => {
+test("a holder that no object accounts for is a orphan until a listing lacks it", () => {
   const { absorb, lane } = attachedToNodeA();
   absorb(0, ["i-node-a", "i-node-b"]);
   absorb(1_000, undefined);
-  expect([lane("node-a").stray, lane("node-b").stray]).toMatchObject([undefined, { isKnown: true }]);
+  expect([lane("node-a").orphan, lane("node-b").orphan]).toMatchObject([undefined, { isKnown: true }]);
   absorb(2_000, ["i-node-a"]);
-  expect(lane("node-b").stray).toBeUndefined();
+  expect(lane("node-b").orphan).toBeUndefined();
 });
 
 test("reading one disk whose holder is on record does not go through the whole cluster", () => {

@@ -9,7 +9,7 @@ import type { Cluster } from "../../core/facts/cluster.ts";
 import { gather } from "../../core/facts/gather.ts";
 import { machinesOf } from "../../core/facts/machines.ts";
 import { MultiMap } from "../../core/facts/multimap.ts";
-import type { PairFacts } from "../../core/facts/placement-facts.ts";
+import type { PlacementFacts } from "../../core/facts/placement-facts.ts";
 import { mayBeSameDisk, type VolumeId } from "../../core/volumes/identity.ts";
 import type { DiskMemory, Memories } from "../loop/memory.ts";
 
@@ -46,9 +46,9 @@ export function absorbListing(
     // A sweep can finish after a later reading of one of its disks.
     if (listing.beganMs < (memory.surveyedAtMs ?? 0)) return asked.has(disk);
     memory.surveyedAtMs = listing.beganMs;
-    const { pairs } = gather(cluster, disk);
-    for (const pair of pairs) noteReading(memory, pair, listing);
-    noteStrays(memory, spellings.get(disk), pairs, listing, knownMachines);
+    const { placements } = gather(cluster, disk);
+    for (const placement of placements) noteReading(memory, placement, listing);
+    noteOrphans(memory, spellings.get(disk), placements, listing, knownMachines);
     return true;
   });
 }
@@ -67,21 +67,21 @@ function isNews(cluster: Cluster, volume: VolumeId, listing: Listing): boolean {
   );
 }
 
-function noteReading(memory: DiskMemory, pair: PairFacts, listing: Listing): void {
-  if (!pair.attachment && !pair.reported) return;
-  const lane = memory.lane(pair.key, pair);
+function noteReading(memory: DiskMemory, placement: PlacementFacts, listing: Listing): void {
+  if (!placement.attachment && !placement.reported) return;
+  const lane = memory.lane(placement.key, placement);
   const isCalling = lane.inFlight !== undefined && !isRead({ kind: lane.inFlight });
-  if (isCalling || listing.beganMs < (lane.lastCallMs ?? 0) || lane.attachmentUid !== pair.attachment?.uid) return;
-  lane.readings = withReading(lane.readings, pair, listing);
+  if (isCalling || listing.beganMs < (lane.lastCallMs ?? 0) || lane.attachmentUid !== placement.attachment?.uid) return;
+  lane.readings = withReading(lane.readings, placement, listing);
   if (lane.readings) lane.seenElsewhere = lane.readings.elsewhere.length > 0;
-  const isSound = lane.readings?.shows === "attached" && pair.attachment?.attached;
+  const isSound = lane.readings?.shows === "attached" && placement.attachment?.attached;
   if (isSound && lane.failure?.call === "attach" && lane.failure.answered) lane.failure = undefined;
 }
 
-function noteStrays(
+function noteOrphans(
   memory: DiskMemory,
   spellings: readonly VolumeId[],
-  pairs: readonly PairFacts[],
+  placements: readonly PlacementFacts[],
   listing: Listing,
   machines: (driver: string) => ReadonlyMap<string, string | undefined>,
 ): void {
@@ -94,21 +94,21 @@ function noteStrays(
   for (const volume of distinct) {
     const reading = listing.read(volume);
     if (reading.state !== "found" || reading.holders.length === 0) continue;
-    for (const { pair, holder, isKnown } of unaccountedHolders(
+    for (const { placement, holder, isKnown } of unaccountedHolders(
       volume,
       reading.holders,
-      pairs,
+      placements,
       () => machines(volume.driver),
       listing.holderIdOf,
     )) {
-      const lane = memory.lane(pair.key, pair);
-      lane.stray = withSighting(lane.stray, holder, isKnown, listing);
-      seen.add(pair.key);
+      const lane = memory.lane(placement.key, placement);
+      lane.orphan = withSighting(lane.orphan, holder, isKnown, listing);
+      seen.add(placement.key);
     }
   }
   for (const lane of memory.lanes()) {
-    const { pair } = lane;
-    if (pair && !seen.has(pair.key) && read.some((volume) => mayBeSameDisk(volume, pair.volume)))
-      lane.stray = undefined;
+    const { placement } = lane;
+    if (placement && !seen.has(placement.key) && read.some((volume) => mayBeSameDisk(volume, placement.volume)))
+      lane.orphan = undefined;
   }
 }

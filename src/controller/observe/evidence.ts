@@ -102,10 +102,10 @@ export class Evidence {
   }
 
   /** Gives whether a listing is on its way. */
-  ask(disk: string, { pairs, listAtMs, powerRequests }: Decision): boolean {
+  ask(disk: string, { placements, listAtMs, powerRequests }: Decision): boolean {
     this.#poller?.askFor(disk, powerRequests);
     const volumes = Number.isFinite(listAtMs)
-      ? pairs.map(({ volume }) => volume).filter(({ kind, handle }) => kind === "csi" && handle)
+      ? placements.map(({ volume }) => volume).filter(({ kind, handle }) => kind === "csi" && handle)
       : [];
     for (const [driver, lister] of this.#listers) {
       lister.askFor(disk, volumes, volumes[0]?.driver === driver ? listAtMs : Number.POSITIVE_INFINITY);

@@ -59,17 +59,17 @@ export class FenceAuditor {
   /** Writes the node's new record, or removes an obsolete one. */
   async store(nodeName: string): Promise<void> {
     const { cluster, port, clock, log, mayCall, writes } = this.#parts;
-    const site = cluster.site(nodeName);
-    const record = site.unstoredFenceRecord;
-    if (!writes || !mayCall() || this.#writing.has(nodeName) || site.node?.ignored) return;
-    if (!record && !isObsolete(site, cluster.hasVolumesOn(nodeName))) return;
+    const nodeView = cluster.nodeView(nodeName);
+    const record = nodeView.unstoredFenceRecord;
+    if (!writes || !mayCall() || this.#writing.has(nodeName) || nodeView.node?.ignored) return;
+    if (!record && !isObsolete(nodeView, cluster.hasVolumesOn(nodeName))) return;
     // Whoever else has found the entry out is not overruled.
-    const stored = site.fenceLease?.fenceRecord;
+    const stored = nodeView.fenceLease?.fenceRecord;
     if (stored?.verdict === "off-while-alive" && stored.entry === record?.entry)
       return cluster.setUnstoredFenceRecord(nodeName, undefined);
     this.#writing.add(nodeName);
-    const outcome = await port.storeFenceRecord(nodeName, site.fenceLease, record);
-    if (outcome.ok && cluster.site(nodeName).unstoredFenceRecord === record)
+    const outcome = await port.storeFenceRecord(nodeName, nodeView.fenceLease, record);
+    if (outcome.ok && cluster.nodeView(nodeName).unstoredFenceRecord === record)
       cluster.setUnstoredFenceRecord(nodeName, undefined);
     if (outcome.ok || outcome.stale || outcome.passing) this.#writing.delete(nodeName);
     else {
@@ -100,13 +100,13 @@ export class FenceAuditor {
     const known = this.#audits.get(nodeName);
     const audit: Audit = known?.identity === identity ? known : { sinceMs: nowMs(), identity };
     this.#audits.set(nodeName, audit);
-    const site = cluster.site(nodeName);
-    const isAlive = site.lease !== undefined && nowMs() < leaseOverdueAt(site, 0);
+    const nodeView = cluster.nodeView(nodeName);
+    const isAlive = nodeView.lease !== undefined && nowMs() < leaseOverdueAt(nodeView, 0);
     if (!isAlive && audit.isAlive !== false) this.#silenceMs = nowMs();
     audit.isAlive = isAlive;
 
-    const doubt = doubtAboutEntry(provider, { nodeName, site });
-    if (doubt === audit.doubt || !site.node?.selected || nowMs() < audit.sinceMs + GRACE_MS) return;
+    const doubt = doubtAboutEntry(provider, { nodeName, nodeView });
+    if (doubt === audit.doubt || !nodeView.node?.selected || nowMs() < audit.sinceMs + GRACE_MS) return;
     audit.doubt = doubt;
     if (doubt) log.warn({ node: nodeName, reading: audit.lastAnswer }, `this node will not be failed over: ${doubt}`);
     else log.info({ node: nodeName }, "its fence entry is believed");
@@ -116,7 +116,7 @@ export class FenceAuditor {
     const { cluster, provider, nowMs } = this.#parts;
     const audit = this.#audits.get(nodeName);
     if (!audit?.isAlive) return false;
-    const isInDoubt = doubtAboutEntry(provider, { nodeName, site: cluster.site(nodeName) }) !== undefined;
+    const isInDoubt = doubtAboutEntry(provider, { nodeName, nodeView: cluster.nodeView(nodeName) }) !== undefined;
     return nowMs() >= nextCheckAt(audit.checkedMs, this.#silenceMs, isInDoubt ? audit.sinceMs : undefined);
   }
 

@@ -41,12 +41,12 @@ export class FenceObserver {
 
   /** Call after any change to a Node or its Lease. */
   heard(nodeName: string): void {
-    const site = this.#parts.cluster.site(nodeName);
+    const nodeView = this.#parts.cluster.nodeView(nodeName);
     for (const open of this.#open.get(nodeName) ?? []) {
-      const seen = followObservation(open.seen, site);
+      const seen = followObservation(open.seen, nodeView);
       if (seen) open.seen = seen;
       if (!seen) this.#close(nodeName, open);
-      else if (verdictOf(seen, site) && !open.isConcluding) void this.#conclude(nodeName, open);
+      else if (verdictOf(seen, nodeView) && !open.isConcluding) void this.#conclude(nodeName, open);
     }
   }
 
@@ -61,7 +61,7 @@ export class FenceObserver {
   #begin(nodeName: string): Open | undefined {
     const { provider, cluster } = this.#parts;
     const entry = provider.entryOf?.(nodeName);
-    const seen = beginObservation(cluster.site(nodeName));
+    const seen = beginObservation(cluster.nodeView(nodeName));
     if (entry === undefined || seen === undefined) return undefined;
     const open = { entry, seen, isConcluding: false };
     this.#open.set(nodeName, (this.#open.get(nodeName) ?? new Set<Open>()).add(open));
@@ -93,12 +93,17 @@ export class FenceObserver {
     // The watch may not have told of a reboot or a new machine yet.
     const isRead = (await port.readNode(nodeName)).ok;
     open.isConcluding = false;
-    const site = cluster.site(nodeName);
-    const verdict = isRead && followObservation(open.seen, site) && verdictOf(open.seen, site);
-    if (!verdict || !site.node) return;
+    const nodeView = cluster.nodeView(nodeName);
+    const verdict = isRead && followObservation(open.seen, nodeView) && verdictOf(open.seen, nodeView);
+    if (!verdict || !nodeView.node) return;
     this.#close(nodeName, open);
-    const record = { entry: open.entry, verdict, machine: site.node.machine, registeredMs: site.node.createdMs };
-    if (!isNews(record, site)) return;
+    const record = {
+      entry: open.entry,
+      verdict,
+      machine: nodeView.node.machine,
+      registeredMs: nodeView.node.createdMs,
+    };
+    if (!isNews(record, nodeView)) return;
     cluster.setUnstoredFenceRecord(nodeName, record);
     learned(nodeName);
   }

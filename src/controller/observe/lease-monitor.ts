@@ -36,9 +36,9 @@ export class LeaseMonitor {
 
   #check(nodeName: string): void {
     const { cluster, clock, nowMs, wake } = this.#parts;
-    const site = cluster.site(nodeName);
-    const leftMs = leaseOverdueAt(site, 0) - nowMs();
-    const isOverdue = leftMs <= 0 && site.node !== undefined;
+    const nodeView = cluster.nodeView(nodeName);
+    const leftMs = leaseOverdueAt(nodeView, 0) - nowMs();
+    const isOverdue = leftMs <= 0 && nodeView.node !== undefined;
     if (isOverdue !== this.#overdue.has(nodeName)) {
       if (!this.#overdue.delete(nodeName)) this.#overdue.add(nodeName);
       cluster.touchNode(nodeName);
@@ -52,7 +52,7 @@ export class LeaseMonitor {
 
   async #liftIfBack(nodeName: string): Promise<void> {
     const { cluster, clock, nowMs, liftTaint, watchesLeases } = this.#parts;
-    const dueInMs = (): number => taintLiftsAt(cluster.site(nodeName), watchesLeases, nowMs()) - nowMs();
+    const dueInMs = (): number => taintLiftsAt(cluster.nodeView(nodeName), watchesLeases, nowMs()) - nowMs();
     if (this.#lifting.has(nodeName) || !Number.isFinite(dueInMs())) return;
     this.#lifting.add(nodeName);
     for (let tries = 1; Number.isFinite(dueInMs()); tries += 1) {

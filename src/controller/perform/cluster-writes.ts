@@ -1,7 +1,7 @@
-// Carries out the steps that go to the API server, and keeps in the pair's history what no object will show.
+// Carries out the steps that go to the API server, and keeps in the placement's history what no object will show.
 
 import { wasOffered } from "../../core/attachment/holding.ts";
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import type { Step } from "../../core/attachment/steps.ts";
 import type { Ground } from "../../core/evidence/ground.ts";
 import { isLasting } from "../../core/evidence/grounds.ts";
@@ -31,24 +31,24 @@ function withFinalizer(finalizers: readonly string[], driver: string, present: b
 }
 
 /** The ground on which a step, once done, has given the attachment up. */
-export function groundSpentBy(step: Step, pair: Pair): Ground | undefined {
+export function groundSpentBy(step: Step, placement: Placement): Ground | undefined {
   const onlyPrepares = ["taint", "delete-pod", "create", "record"].includes(step.kind);
-  if (onlyPrepares || (step.kind === "withdraw" && pair.attachment)) return undefined;
+  if (onlyPrepares || (step.kind === "withdraw" && placement.attachment)) return undefined;
   return "ground" in step ? step.ground : undefined;
 }
 
 export async function writeStep(
   parts: WriteParts,
   memory: DiskMemory,
-  pair: Pair,
+  placement: Placement,
   lane: Lane,
   step: WriteStep,
 ): Promise<Outcome> {
   if (step.kind === "report") lane.isUntold = false;
-  const outcome = await write(parts, pair, lane, step);
-  if (step.kind === "delete") lane.isFenced = outcome.ok;
-  else if (outcome.ok && (step.kind === "create" || "attachment" in step)) lane.isFenced = true;
-  if (outcome.ok) remember(parts, memory, pair, lane, step);
+  const outcome = await write(parts, placement, lane, step);
+  if (step.kind === "delete") lane.hasWriteBarrier = outcome.ok;
+  else if (outcome.ok && (step.kind === "create" || "attachment" in step)) lane.hasWriteBarrier = true;
+  if (outcome.ok) remember(parts, memory, placement, lane, step);
   // By the next try the confirmation may be old, or of a machine that the object no longer stands for.
   else if (step.kind === "mark-attached" && lane.attach.state === "succeeded") {
     lane.attach = { state: "answered" };
@@ -56,27 +56,27 @@ export async function writeStep(
   return outcome;
 }
 
-function write(parts: WriteParts, pair: Pair, lane: Lane, step: WriteStep): Promise<Outcome> {
+function write(parts: WriteParts, placement: Placement, lane: Lane, step: WriteStep): Promise<Outcome> {
   const { port } = parts;
   switch (step.kind) {
     case "read-node":
-      return port.readNode(pair.nodeName);
+      return port.readNode(placement.nodeName);
     case "read-csinode":
-      return port.readCsiNode(pair.nodeName);
+      return port.readCsiNode(placement.nodeName);
     case "read-lease":
       // The facts then say that it cannot be read, and the Node's Ready condition stands in for it.
-      return port.readLease(pair.nodeName).then((outcome) => (!outcome.ok && outcome.denied ? DONE : outcome));
+      return port.readLease(placement.nodeName).then((outcome) => (!outcome.ok && outcome.denied ? DONE : outcome));
     case "read-pod":
       return port.readPod(step.pod);
     case "read-attachments":
       return port.readAttachments(step.names);
     case "create":
-      return create(parts, pair, lane, step);
+      return create(parts, placement, lane, step);
     case "record":
     case "rebind":
       return port.changeAttachment(step.attachment, { annotations: recordChanges(step.changes) });
     case "claim":
-      return claim(port, pair, lane, step);
+      return claim(port, placement, lane, step);
     case "mark-attached":
       return port.setAttachmentStatus(step.attachment, { attached: true, context: step.context });
     case "mark-unattached":
@@ -84,20 +84,20 @@ function write(parts: WriteParts, pair: Pair, lane: Lane, step: WriteStep): Prom
     case "record-error":
       return port.setAttachmentStatus(step.attachment, { failed: step.call, error: step.error });
     case "report":
-      return port.setEntry(step.node, pair.volume.uniqueName, true, step.mark);
+      return port.setEntry(step.node, placement.volume.uniqueName, true, step.mark);
     case "withdraw":
-      return port.setEntry(step.node, pair.volume.uniqueName, false);
+      return port.setEntry(step.node, placement.volume.uniqueName, false);
     case "mark-kubelet":
       return port.markKubelet(step.node);
     case "delete":
-      return port.deleteAttachment(step.attachment, pair.policy.mode === "controller" && isLasting(step.ground));
+      return port.deleteAttachment(step.attachment, placement.policy.mode === "controller" && isLasting(step.ground));
     case "finish":
     case "replace": {
       const { finalizers, driver } = step.attachment;
       return port.changeAttachment(step.attachment, { finalizers: withFinalizer(finalizers, driver, false) });
     }
     case "fence-node":
-      return port.fenceNode(step.node);
+      return port.nodeWriteBarrier(step.node);
     case "taint":
       return port.setOwnTaint(step.node, true);
     case "delete-pod":
@@ -112,8 +112,13 @@ function write(parts: WriteParts, pair: Pair, lane: Lane, step: WriteStep): Prom
   }
 }
 
-async function create({ port, sha256 }: WriteParts, pair: Pair, lane: Lane, step: StepOf<"create">): Promise<Outcome> {
-  const { volume, nodeName } = pair;
+async function create(
+  { port, sha256 }: WriteParts,
+  placement: Placement,
+  lane: Lane,
+  step: StepOf<"create">,
+): Promise<Outcome> {
+  const { volume, nodeName } = placement;
   const { nodeId, record, source, protect } = step;
   const [created] = await Promise.all([
     port.createAttachment({
@@ -133,10 +138,11 @@ async function create({ port, sha256 }: WriteParts, pair: Pair, lane: Lane, step
   return DONE;
 }
 
-async function claim(port: ClusterPort, pair: Pair, lane: Lane, step: StepOf<"claim">): Promise<Outcome> {
+async function claim(port: ClusterPort, placement: Placement, lane: Lane, step: StepOf<"claim">): Promise<Outcome> {
   const { attachment, nodeId, record } = step;
   // With the finalizer on, a Secret that cannot be read would block the deletion too.
-  const secret = record.secret === undefined || wasOffered(pair) ? undefined : await port.readSecret(record.secret);
+  const secret =
+    record.secret === undefined || wasOffered(placement) ? undefined : await port.readSecret(record.secret);
   if (secret && !secret.ok) return failWithoutCall(lane, "attach", secret);
   return port.changeAttachment(attachment, {
     annotations: { ...recordChanges(record), [NODE_ID_ANNOTATION]: nodeId },
@@ -144,12 +150,12 @@ async function claim(port: ClusterPort, pair: Pair, lane: Lane, step: StepOf<"cl
   });
 }
 
-function remember({ port }: WriteParts, memory: DiskMemory, pair: Pair, lane: Lane, step: WriteStep): void {
+function remember({ port }: WriteParts, memory: DiskMemory, placement: Placement, lane: Lane, step: WriteStep): void {
   switch (step.kind) {
     case "claim": {
       // A node ID with no finalizer shows that a call was made and the finalizer removed by hand.
-      const isUncalled = lane.detached || (!step.attachment.claimed && step.attachment.nodeId === undefined);
-      if (isUncalled && !wasOffered(pair)) lane.attach = { state: "never-made" };
+      const isUncalled = lane.detached || (!step.attachment.hasFinalizer && step.attachment.nodeId === undefined);
+      if (isUncalled && !wasOffered(placement)) lane.attach = { state: "never-made" };
       lane.detached = false;
       lane.failure = undefined;
       break;
@@ -158,7 +164,8 @@ function remember({ port }: WriteParts, memory: DiskMemory, pair: Pair, lane: La
       lane.podRead = `${step.pod.uid} ${step.kubelet}`;
       break;
     case "record":
-      if (step.changes.released && !step.attachment.record.released) lane.isDetachUnsent = pair.driver !== undefined;
+      if (step.changes.released && !step.attachment.record.released)
+        lane.isDetachUnsent = placement.driver !== undefined;
       break;
     case "mark-attached":
       lane.attach = { state: "answered" };
@@ -167,7 +174,7 @@ function remember({ port }: WriteParts, memory: DiskMemory, pair: Pair, lane: La
     case "mark-unattached":
       if (lane.attach.state !== "unanswered") lane.attach = { state: "answered" };
       lane.unconfirmed = step.forRebind === true;
-      lane.twinDetached = false;
+      lane.aliasDetached = false;
       lane.podsToRestart = step.podsToRestart ?? lane.podsToRestart;
       break;
     case "rebind":
@@ -178,11 +185,12 @@ function remember({ port }: WriteParts, memory: DiskMemory, pair: Pair, lane: La
     case "report":
       lane.released = undefined;
       lane.abandoned = false;
-      if (pair.attachment?.deletedMs === undefined) for (const notice of attachedNotices(pair)) port.tell(notice);
+      if (placement.attachment?.deletedMs === undefined)
+        for (const notice of attachedNotices(placement)) port.tell(notice);
       break;
     case "delete":
-      lane.abandoned ||= step.abandonsAttach && !pair.source?.pv;
-      for (const twin of pair.driver ? [] : pair.twins) memory.lane(twin.key, twin).twinDetached = true;
+      lane.abandoned ||= step.abandonsAttach && !placement.source?.pv;
+      for (const alias of placement.driver ? [] : placement.aliases) memory.lane(alias.key, alias).aliasDetached = true;
       break;
   }
 }

@@ -1,8 +1,8 @@
-// Makes the calls to a driver, and keeps in the pair's history what each outcome does and does not prove.
+// Makes the calls to a driver, and keeps in the placement's history what each outcome does and does not prove.
 
 import { type CallError, Code, describeError, isRealAnswer } from "../../core/attachment/calls.ts";
 import { wasOffered } from "../../core/attachment/holding.ts";
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import type { Failure } from "../../core/attachment/state.ts";
 import type { Step } from "../../core/attachment/steps.ts";
 import type { Lane } from "../loop/memory.ts";
@@ -22,13 +22,13 @@ export interface CallParts {
   readonly callTimeoutMs: number;
   readonly mayAct: () => boolean;
   /** Whether deciding now would give this call again. */
-  readonly isStillDecided: (pair: Pair, step: CallStep) => boolean;
+  readonly isStillDecided: (placement: Placement, step: CallStep) => boolean;
 }
 
 export async function callDriver(
   parts: CallParts,
   link: DriverLink,
-  pair: Pair,
+  placement: Placement,
   lane: Lane,
   step: CallStep,
 ): Promise<Outcome> {
@@ -38,20 +38,20 @@ export async function callDriver(
   const secrets = step.secret === undefined ? undefined : await parts.port.readSecret(step.secret);
   if (secrets && !secrets.ok) return failWithoutCall(lane, call, secrets);
   // Reading the Secret took time, in which the Lease or the ground may have lapsed.
-  if (!parts.mayAct() || (secrets && !parts.isStillDecided(pair, step))) {
+  if (!parts.mayAct() || (secrets && !parts.isStillDecided(placement, step))) {
     return { ok: false, stale: true, message: "the facts changed before the call" };
   }
   let hasDetached = false;
   const options = {
     timeoutMs: parts.callTimeoutMs,
     secrets: secrets?.value,
-    migrated: pair.source?.spec.migrated,
-    intent: pair.attachment?.uid,
+    migrated: placement.source?.spec.migrated,
+    intent: placement.attachment?.uid,
     isSettling: step.kind === "settle-attach",
-    wasOffered: wasOffered(pair),
+    wasOffered: wasOffered(placement),
     maySend(): boolean {
       // A detach that has begun cannot be taken back.
-      const may = parts.mayAct() && (hasDetached || parts.isStillDecided(pair, step));
+      const may = parts.mayAct() && (hasDetached || parts.isStillDecided(placement, step));
       hasDetached ||= may && step.kind === "detach";
       return may;
     },
@@ -67,13 +67,13 @@ export async function callDriver(
   if (step.kind === "detach") {
     lane.attach = { state: "answered" };
     lane.detached = result.ok;
-    lane.abandoned ||= step.abandonsAttach && !pair.source?.pv;
+    lane.abandoned ||= step.abandonsAttach && !placement.source?.pv;
   } else {
     lane.detached = false;
     lane.seenElsewhere &&= !result.ok;
     if (step.kind === "attach") lane.released = undefined;
     lane.attach = result.ok
-      ? { state: "succeeded", context: result.value ?? {}, machine: pair.attachment?.record.machine }
+      ? { state: "succeeded", context: result.value ?? {}, machine: placement.attachment?.record.machine }
       : { state: failure?.answered ? "answered" : "unanswered" };
   }
   if (failure === undefined) return DONE;

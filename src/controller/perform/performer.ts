@@ -1,5 +1,5 @@
 import type { Action } from "../../core/attachment/decide.ts";
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import type { Retry } from "../../core/attachment/state.ts";
 import { isRead, type Step } from "../../core/attachment/steps.ts";
 import { pluginName } from "../../core/volumes/identity.ts";
@@ -35,8 +35,8 @@ export class Performer {
 
   async perform(action: Action, memory: DiskMemory, link: DriverLink | undefined): Promise<void> {
     const { log, nowMs } = this.#parts;
-    const { key, pair, step } = action;
-    const lane = memory.lane(key, pair);
+    const { key, placement, step } = action;
+    const lane = memory.lane(key, placement);
     const beganMs = nowMs();
     const fields = logFields(action);
     if (isRead(step)) log.debug(fields, "action");
@@ -53,26 +53,31 @@ export class Performer {
       const isNews = !outcome.stale && outcome.message !== last?.reason;
       log[isNews ? "warn" : "debug"]({ ...fields, error: outcome.message }, "action failed");
     }
-    if (!pair) return;
-    this.#account(pair, lane, step, outcome, beganMs);
-    reportRepair(this.#parts, pair, step, outcome);
+    if (!placement) return;
+    this.#account(placement, lane, step, outcome, beganMs);
+    reportRepair(this.#parts, placement, step, outcome);
   }
 
   /** The lane's attachment has gone. */
-  noteEnded({ pair, detachBeganMs, migrated }: Lane): void {
-    if (!pair || detachBeganMs === undefined) return;
+  noteEnded({ placement, detachBeganMs, migrated }: Lane): void {
+    if (!placement || detachBeganMs === undefined) return;
     const durationMs = this.#parts.nowMs() - detachBeganMs;
-    const plugin = pluginName(pair.volume);
+    const plugin = pluginName(placement.volume);
     this.#parts.telemetry.operation({ operation: "volume_detach", plugin, migrated, succeeded: true, durationMs });
   }
 
-  async #run({ pair, step }: Action, memory: DiskMemory, lane: Lane, link: DriverLink | undefined): Promise<Outcome> {
+  async #run(
+    { placement, step }: Action,
+    memory: DiskMemory,
+    lane: Lane,
+    link: DriverLink | undefined,
+  ): Promise<Outcome> {
     if (step.kind === "unprotect-pv") return setPvFinalizer(this.#parts.port, step.pv, step.driver, false);
     const disks = this.#parts.provider?.disks;
     if (step.kind === "provider-detach") {
       if (disks) return callProvider(this.#parts, disks, lane, step);
-    } else if (pair && !isCall(step)) return writeStep(this.#parts, memory, pair, lane, step);
-    if (pair && link && isCall(step)) return callDriver(this.#parts, link, pair, lane, step);
+    } else if (placement && !isCall(step)) return writeStep(this.#parts, memory, placement, lane, step);
+    if (placement && link && isCall(step)) return callDriver(this.#parts, link, placement, lane, step);
     throw new Error(`nothing can carry out the step ${step.kind}`);
   }
 
@@ -84,37 +89,43 @@ export class Performer {
     return { failures, atMs: nowMs() + Math.max(delayMs, retryAfterMs), reason: message };
   }
 
-  #account(pair: Pair, lane: Lane, step: Step, outcome: Outcome, beganMs: number): void {
+  #account(placement: Placement, lane: Lane, step: Step, outcome: Outcome, beganMs: number): void {
     const { telemetry, nowMs } = this.#parts;
     const report = (operation: OperationReport["operation"], sinceMs: number): void => {
       const { migrated } = lane;
       const durationMs = nowMs() - sinceMs;
-      telemetry.operation({ operation, plugin: pluginName(pair.volume), migrated, succeeded: outcome.ok, durationMs });
+      telemetry.operation({
+        operation,
+        plugin: pluginName(placement.volume),
+        migrated,
+        succeeded: outcome.ok,
+        durationMs,
+      });
     };
     if (!outcome.ok) {
       if (isCall(step) && !outcome.stale) report(step.kind === "detach" ? "volume_detach" : "volume_attach", beganMs);
       return;
     }
     if (step.kind === "create" || step.kind === "attach") lane.attachBeganMs ??= beganMs;
-    if (step.kind === (pair.policy.mode === "controller" ? "report" : "mark-attached")) {
+    if (step.kind === (placement.policy.mode === "controller" ? "report" : "mark-attached")) {
       report("volume_attach", lane.attachBeganMs ?? beganMs);
       lane.attachBeganMs = undefined;
       lane.detachBeganMs = undefined;
     }
-    const ground = groundSpentBy(step, pair);
+    const ground = groundSpentBy(step, placement);
     if (ground !== undefined || step.kind === "detach") lane.detachBeganMs ??= beganMs;
     if (ground === undefined || lane.released !== undefined) return;
     lane.released = ground;
-    lane.machineVanished = pair.power?.power === "not-found";
-    telemetry.released({ volume: pair.volume.uniqueName, node: pair.nodeName, ground });
+    lane.machineVanished = placement.power?.power === "not-found";
+    telemetry.released({ volume: placement.volume.uniqueName, node: placement.nodeName, ground });
   }
 }
 
-function logFields({ pair, step }: Action): LogFields {
+function logFields({ placement, step }: Action): LogFields {
   return {
     action: step.kind,
-    volume: pair?.volume.uniqueName,
-    node: pair?.nodeName,
+    volume: placement?.volume.uniqueName,
+    node: placement?.nodeName,
     pv: "pv" in step ? step.pv.key : undefined,
     nodeId: "request" in step ? step.request.nodeId : undefined,
     ground: "ground" in step ? step.ground : undefined,

@@ -1,4 +1,4 @@
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import { describeRepair, repairOf } from "../../core/attachment/plans/repairs.ts";
 import type { Step } from "../../core/attachment/steps.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
@@ -14,18 +14,31 @@ export interface RepairReporterParts {
 }
 
 /** Undefined for a step that is no repair. */
-export function describeStep(pair: Pair, step: Step): Omit<RepairReport, "result"> | undefined {
-  const repair = repairOf(pair, step);
+export function describeStep(placement: Placement, step: Step): Omit<RepairReport, "result"> | undefined {
+  const repair = repairOf(placement, step);
   if (repair === undefined) return undefined;
   const ground = "ground" in step ? step.ground : undefined;
-  const description = describeRepair(pair, step);
-  return { repair, action: step.kind, volume: pair.volume.uniqueName, node: pair.nodeName, ground, description };
+  const description = describeRepair(placement, step);
+  return {
+    repair,
+    action: step.kind,
+    volume: placement.volume.uniqueName,
+    node: placement.nodeName,
+    ground,
+    description,
+  };
 }
 
 /** Makes each repair an Event and a metric. With no outcome, the step was withheld. */
-export function reportRepair(parts: RepairReporterParts, pair: Pair, step: Step, outcome: Outcome | undefined): void {
-  const report = describeStep(pair, step);
-  const about = step.kind === "delete-pod" ? aboutPod(step.pod) : nodeSubject(pair.nodeName, pair.site.node);
+export function reportRepair(
+  parts: RepairReporterParts,
+  placement: Placement,
+  step: Step,
+  outcome: Outcome | undefined,
+): void {
+  const report = describeStep(placement, step);
+  const about =
+    step.kind === "delete-pod" ? aboutPod(step.pod) : nodeSubject(placement.nodeName, placement.nodeView.node);
   if (report) publish(parts, report, about, outcome);
 }
 

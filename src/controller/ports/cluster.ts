@@ -68,7 +68,7 @@ export interface ClusterPort {
   /** Marks the Node so that the next restart of its kubelet shows. */
   markKubelet(node: NodeFacts): Promise<Outcome>;
   /** Moves the Node to a new version and leaves it as it was. */
-  fenceNode(node: NodeFacts): Promise<Outcome>;
+  nodeWriteBarrier(node: NodeFacts): Promise<Outcome>;
   setOwnTaint(node: NodeFacts, present: boolean): Promise<Outcome>;
   forceDeletePod(pod: PodFacts): Promise<Outcome>;
   /** Creates or changes the node's fence Lease, and with no record deletes it. */

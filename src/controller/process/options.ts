@@ -2,7 +2,7 @@ import type { ElectionOptions } from "../../adapters/kube/lease.ts";
 import type { ApiTransport, ObjectName } from "../../adapters/kube/transport.ts";
 import type { Policy } from "../../core/attachment/placement.ts";
 import { REPAIRS } from "../../core/attachment/repairs.ts";
-import type { Outlook } from "../loop/pending-repairs.ts";
+import type { PendingRepairs } from "../loop/pending-repairs.ts";
 import type { OpenFinding, Telemetry, VolumeCount } from "../ports/telemetry.ts";
 import type { Clock, Log, Provider, Random, StorageDriver } from "../ports/world.ts";
 
@@ -89,7 +89,7 @@ export interface Running {
   status(): Status;
   findings(): readonly OpenFinding[];
   /** Empty but for a guard that runs for one pass. */
-  outlook(): Outlook;
+  pendingRepairs(): PendingRepairs;
   /** Decides everything again, after a change in what is permitted. */
   reconsider(): void;
   volumeCounts(): readonly VolumeCount[];

@@ -15,7 +15,7 @@ const HOW_TO_SWITCH_OFF =
   "--controllers=*,-persistentvolume-attach-detach-controller";
 
 /** Looks for signs of another attach/detach controller. It holds no Lease of its own that we could check. */
-export class RivalWatch {
+export class OtherControllerWatch {
   readonly #clock: Clock;
   readonly #log: Log;
   readonly #changed: () => void;

@@ -104,9 +104,9 @@ describe.for(WAYS)("when %s", (way) => {
       log: rig.log,
     });
     const look = async () => {
-      const outlook = pass.look(() => {});
+      const pendingRepairs = pass.look(() => {});
       await rig.clock.advance(3 * MINUTE);
-      return (await outlook).proposals;
+      return (await pendingRepairs).proposals;
     };
     expect(await look()).toHaveLength(1);
     await rig.restore(snapshot, way);

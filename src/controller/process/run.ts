@@ -9,13 +9,13 @@ import { countVolumes, type VolumeCount } from "../../core/facts/counts.ts";
 import { sha256 } from "../../util/sha256.ts";
 import { sleep, Timers } from "../../util/timers.ts";
 import { Engine } from "../loop/engine.ts";
-import type { Outlook } from "../loop/pending-repairs.ts";
+import type { PendingRepairs } from "../loop/pending-repairs.ts";
 import { DriverLink } from "../perform/driver-link.ts";
 import type { OpenFinding } from "../ports/telemetry.ts";
 import type { Log } from "../ports/world.ts";
 import { Leadership } from "./leadership.ts";
 import type { Ending, Environment, Running, RunOptions, Status } from "./options.ts";
-import { RivalWatch } from "./other-controller-watch.ts";
+import { OtherControllerWatch } from "./other-controller-watch.ts";
 import { PauseWatch } from "./pause-watch.ts";
 
 /** Together these stay well inside a pod's default 30 s of grace. */
@@ -41,7 +41,7 @@ export function run(options: RunOptions, environment: Environment): Running {
     stop: () => starts.current.stop(),
     status: () => starts.current.status(),
     findings: () => starts.current.findings(),
-    outlook: () => starts.current.outlook(),
+    pendingRepairs: () => starts.current.pendingRepairs(),
     reconsider: () => starts.current.reconsider(),
     volumeCounts: () => starts.current.volumeCounts(),
   };
@@ -70,7 +70,7 @@ class Process implements Omit<Running, "ended"> {
   readonly #engine: Engine;
   readonly #links: readonly DriverLink[];
   readonly #leadership: Leadership;
-  readonly #rivals: RivalWatch;
+  readonly #otherControllers: OtherControllerWatch;
   readonly #served = new Set<DriverLink>();
   #pause: PauseWatch | undefined;
   #watches: readonly ListWatch[] = [];
@@ -101,14 +101,15 @@ class Process implements Omit<Running, "ended"> {
     this.#client = client;
     this.#settle = settle;
     this.#relapse = start.relapse;
-    this.#rivals = new RivalWatch(clock, log, () => this.#advance());
+    this.#otherControllers = new OtherControllerWatch(clock, log, () => this.#advance());
     this.#mirrors = mirrorInto(cluster, {
       selectsNode: options.selectsNode,
       nowMs: () => client.time.nowMs(),
       changed: () => this.#engine.wake(),
       heard: (nodeName) => this.#engine.heard(nodeName),
       nodeChanged: (before, after) => {
-        if (options.mode === "controller" && !port.entries.explains(after)) this.#rivals.inspect(before, after);
+        if (options.mode === "controller" && !port.entries.explains(after))
+          this.#otherControllers.inspect(before, after);
       },
     });
     const port = new ClusterApi({ client, cluster, mirrors: this.#mirrors, clock, log });
@@ -156,7 +157,7 @@ class Process implements Omit<Running, "ended"> {
     if (this.#stage === "stopping" || this.#stage === "ended")
       return { phase: "ended", notReady: ["shutting down"], leaseHealthy };
     const notReady = [
-      ...[this.#rivals, ...this.#links, ...this.#watches].flatMap(({ problem }) => problem ?? []),
+      ...[this.#otherControllers, ...this.#links, ...this.#watches].flatMap(({ problem }) => problem ?? []),
       ...this.#leadership.problems(),
       ...(this.#stage === "syncing" && this.#relapse ? [this.#relapse.problem] : []),
       ...(this.#stage === "syncing" ? ["the first lists are not complete"] : []),
@@ -170,9 +171,9 @@ class Process implements Omit<Running, "ended"> {
     return this.#engine.findings();
   }
 
-  outlook(): Outlook {
-    const outlook = this.#engine.outlook();
-    return this.#stage === "synced" ? outlook : { ...outlook, isBusy: true };
+  pendingRepairs(): PendingRepairs {
+    const pendingRepairs = this.#engine.pendingRepairs();
+    return this.#stage === "synced" ? pendingRepairs : { ...pendingRepairs, isBusy: true };
   }
 
   reconsider(): void {
@@ -212,7 +213,7 @@ class Process implements Omit<Running, "ended"> {
   }
 
   get #isPaused(): boolean {
-    return this.#rivals.problem !== undefined || this.#pause?.isPaused === true;
+    return this.#otherControllers.problem !== undefined || this.#pause?.isPaused === true;
   }
 
   async #sync(): Promise<void> {
@@ -240,7 +241,7 @@ class Process implements Omit<Running, "ended"> {
     await Promise.all(this.#watches.map((watch) => watch.synced));
     await this.#client.restores.whenSure();
     if (this.#stage !== "syncing") return;
-    if (mode === "controller") void this.#rivals.watchEvents(parts);
+    if (mode === "controller") void this.#otherControllers.watchEvents(parts);
     this.#stage = "synced";
     log.info({ mode }, "active");
     this.#suggestFailover();

@@ -37,7 +37,7 @@ test.each([
   expect(isInUseError(error)).toBe(expected);
 });
 
-test("a recorded error is spelled as Go spells it, and gives its code back", () => {
+test("a recorded error is spelled as Go waitReasons it, and gives its code back", () => {
   expect(describeError({ code: 5, message: "no disk" })).toBe("rpc error: code = NotFound desc = no disk");
   expect(FAILURES.map((code) => codeInMessage(describeError({ code, message: "no" })))).toEqual(FAILURES);
   expect(codeInMessage("rpc error: code = Internal desc = rpc error: code = NotFound")).toBe(Code.Internal);

@@ -215,7 +215,7 @@ const onGce = (second) => [
   attachment("node-a", { disk: full }),
 ];
 const lists = (...disks) => disks.map(uniqueName);
-const twins = [...onGce(open), attachment("node-a", { disk: open, pvName: "second" })];
+const aliases = [...onGce(open), attachment("node-a", { disk: open, pvName: "second" })];
 
 scenes("one disk under two spellings", [
   [
@@ -242,17 +242,17 @@ scenes("one disk under two spellings", [
   ],
   [
     "is not detached under one while a pod has it under the other",
-    { objects: [...twins, holder({ attached: lists(full, open), inUse: lists(full) }), pod("node-a")] },
+    { objects: [...aliases, holder({ attached: lists(full, open), inUse: lists(full) }), pod("node-a")] },
     ["withdraw node-a (unmounted)"],
   ],
   [
     "nor while it is still mounted under the other",
-    { objects: [...twins, holder({ attached: lists(full, open), inUse: lists(full) })] },
+    { objects: [...aliases, holder({ attached: lists(full, open), inUse: lists(full) })] },
     ["withdraw node-a (unmounted)"],
   ],
   [
     "leaves once it is unmounted under both",
-    { objects: [...twins, node("node-a", { attached: lists(full, open) })] },
+    { objects: [...aliases, node("node-a", { attached: lists(full, open) })] },
     ["withdraw node-a (unmounted)", "withdraw node-a (unmounted)", "delete node-a (unmounted)"],
   ],
 ]);

@@ -4,17 +4,17 @@ import { type Concern, concernsOf } from "../findings/concerns.ts";
 import { type Notice, noticesOf } from "../findings/notices.ts";
 import { attacherFinalizer } from "../volumes/names.ts";
 import { isRecorded } from "./holding.ts";
-import type { Pair, Situation } from "./placement.ts";
+import type { Placement, Situation } from "./placement.ts";
 import { planFor } from "./plans/plan.ts";
 import { isWithheld } from "./plans/repairs.ts";
-import { type Histories, relatePairs } from "./relate.ts";
+import { type Histories, relatePlacements } from "./relate.ts";
 import { type History, isDue } from "./state.ts";
 import type { Step } from "./steps.ts";
 
 export interface Action {
-  /** Whose history the outcome belongs to: a pair's key, or a PV's. */
+  /** Whose history the outcome belongs to: a placement's key, or a PV's. */
   readonly key: string;
-  readonly pair: Pair | undefined;
+  readonly placement: Placement | undefined;
   readonly step: Step;
 }
 
@@ -25,13 +25,13 @@ export interface PowerRequest {
 }
 
 export interface Decision {
-  readonly pairs: readonly Pair[];
+  readonly placements: readonly Placement[];
   /** All may run at once. */
   readonly actions: readonly Action[];
   /** What a guard would do if it were allowed. */
   readonly withheld: readonly Action[];
-  /** The spell that each pair is in, by its key. */
-  readonly spells: ReadonlyMap<string, string>;
+  /** The spell that each placement is in, by its key. */
+  readonly waitReasons: ReadonlyMap<string, string>;
   readonly powerRequests: readonly PowerRequest[];
   readonly concerns: readonly Concern[];
   readonly notices: readonly Notice[];
@@ -44,12 +44,12 @@ export interface Decision {
 /** Everything that should happen to one disk now. The same at start-up as at any other moment. */
 export function decide(volume: VolumeFacts, histories: Histories, situation: Situation): Decision {
   const { nowMs, policy, surveyedAtMs = 0 } = situation;
-  const pairs = relatePairs(volume, histories, situation);
+  const placements = relatePlacements(volume, histories, situation);
   const actions: Action[] = [];
   const withheld: Action[] = [];
-  const spells = new Map<string, string>();
+  const waitReasons = new Map<string, string>();
   const powerRequests: PowerRequest[] = [];
-  const busy = new Set(pairs.filter((pair) => pair.history.inFlight !== undefined));
+  const busy = new Set(placements.filter((placement) => placement.history.inFlight !== undefined));
   let wakeAtMs = Number.POSITIVE_INFINITY;
   let listAtMs = Number.POSITIVE_INFINITY;
   const wakeAt = (atMs: number | undefined): void => {
@@ -59,23 +59,24 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
     for (const retry of Object.values(history.retries)) wakeAt(retry.atMs);
   };
 
-  for (const pair of pairs.toSorted(byPrecedence)) {
-    const plan = planFor(pair);
-    const { key, machineKey, nodeName } = pair;
+  for (const placement of placements.toSorted(byPrecedence)) {
+    const plan = planFor(placement);
+    const { key, machineKey, nodeName } = placement;
     wakeAt(plan.wakeAtMs);
-    wakeForRetries(pair.history);
+    wakeForRetries(placement.history);
     if (plan.listAtMs !== undefined && plan.listAtMs > surveyedAtMs) listAtMs = Math.min(listAtMs, plan.listAtMs);
     if (machineKey && plan.powerAtMs !== undefined) powerRequests.push({ machineKey, nodeName, atMs: plan.powerAtMs });
-    if (plan.spell !== undefined) spells.set(key, plan.spell);
-    if (plan.step && isWithheld(pair, plan.step)) {
-      withheld.push({ key, pair, step: plan.step });
+    if (plan.waitReason !== undefined) waitReasons.set(key, plan.waitReason);
+    if (plan.step && isWithheld(placement, plan.step)) {
+      withheld.push({ key, placement, step: plan.step });
       continue;
     }
-    if (!plan.step || [pair, ...pair.rivals, ...pair.twins].some((other) => busy.has(other))) continue;
-    const mayRun = isDue(pair.history, plan.step.kind, nowMs);
+    if (!plan.step || [placement, ...placement.contenders, ...placement.aliases].some((other) => busy.has(other)))
+      continue;
+    const mayRun = isDue(placement.history, plan.step.kind, nowMs);
     // The node that won a free volume keeps its place while it backs off.
-    if (mayRun || !isRecorded(pair)) busy.add(pair);
-    if (mayRun) actions.push({ key, pair, step: plan.step });
+    if (mayRun || !isRecorded(placement)) busy.add(placement);
+    if (mayRun) actions.push({ key, placement, step: plan.step });
   }
 
   for (const { pv, hasAttachments } of busy.size === 0 ? volume.pvs : []) {
@@ -83,17 +84,18 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
     if (!step) continue;
     const history = histories(pvKey(pv));
     wakeForRetries(history);
-    if (!history.inFlight && isDue(history, step.kind, nowMs)) actions.push({ key: pvKey(pv), pair: undefined, step });
+    if (!history.inFlight && isDue(history, step.kind, nowMs))
+      actions.push({ key: pvKey(pv), placement: undefined, step });
   }
 
-  const notices = policy.mode === "controller" ? pairs.flatMap(noticesOf) : [];
+  const notices = policy.mode === "controller" ? placements.flatMap(noticesOf) : [];
   return {
-    pairs,
+    placements,
     actions,
     withheld,
-    spells,
+    waitReasons,
     powerRequests,
-    concerns: concernsOf(pairs, volume),
+    concerns: concernsOf(placements, volume),
     notices,
     wakeAtMs,
     listAtMs,
@@ -105,13 +107,13 @@ export function pvKey(pv: PvFacts): string {
 }
 
 /** Holders act first. Among the nodes that want a free volume, a ready one wins, and then the oldest live pod. */
-function byPrecedence(one: Pair, other: Pair): number {
-  const tier = (pair: Pair): number => {
-    if (isRecorded(pair)) return 0;
-    return 1 + (pair.site.node?.ready ? 0 : 2) + (pair.pods.every((pod) => pod.deleting) ? 1 : 0);
+function byPrecedence(one: Placement, other: Placement): number {
+  const tier = (placement: Placement): number => {
+    if (isRecorded(placement)) return 0;
+    return 1 + (placement.nodeView.node?.ready ? 0 : 2) + (placement.pods.every((pod) => pod.deleting) ? 1 : 0);
   };
-  const firstWantedMs = (pair: Pair): number =>
-    Math.min(Number.MAX_SAFE_INTEGER, ...pair.pods.map((pod) => pod.createdMs));
+  const firstWantedMs = (placement: Placement): number =>
+    Math.min(Number.MAX_SAFE_INTEGER, ...placement.pods.map((pod) => pod.createdMs));
   return tier(one) - tier(other) || firstWantedMs(one) - firstWantedMs(other) || (one.key < other.key ? -1 : 1);
 }
 

@@ -3,48 +3,49 @@
 import { isBelieved } from "../evidence/listed-elsewhere.ts";
 import { relationOf } from "../evidence/machine.ts";
 import type { PodFacts } from "../facts/objects.ts";
-import type { PairFacts } from "../facts/placement-facts.ts";
+import type { PlacementFacts } from "../facts/placement-facts.ts";
 import { codeInMessage, isNodeFull, isRealAnswer, isThrottled } from "./calls.ts";
-import type { Pair } from "./placement.ts";
+import type { Placement } from "./placement.ts";
 
 /** Whether a kubelet was ever told that it could mount the volume. */
-export function wasOffered({ attachment, reported, heldThrough }: PairFacts): boolean {
+export function wasOffered({ attachment, reported, heldThrough }: PlacementFacts): boolean {
   return reported || heldThrough !== undefined || attachment?.attached === true || attachment?.record.offered === true;
 }
 
 /** Whether anything at all ties the disk to the node. */
-export function isRecorded(pair: PairFacts): boolean {
-  const isLegacyMount = pair.volume.kind === "legacy" && pair.inUse;
-  return pair.attachment !== undefined || wasOffered(pair) || isLegacyMount;
+export function isRecorded(placement: PlacementFacts): boolean {
+  const isLegacyMount = placement.volume.kind === "legacy" && placement.inUse;
+  return placement.attachment !== undefined || wasOffered(placement) || isLegacyMount;
 }
 
 /** The provider has the disk there, and nothing in Kubernetes says so. */
-export function isOrphan(pair: Pair): boolean {
-  const { stray } = pair.history;
-  return stray !== undefined && isBelieved(pair, stray);
+export function isOrphan(placement: Placement): boolean {
+  const { orphan } = placement.history;
+  return orphan !== undefined && isBelieved(placement, orphan);
 }
 
 /** Unknown, attaching and detaching all count. Only a VolumeAttachment that we know had no call does not. */
-export function mayHold(pair: Pair): boolean {
-  const { attachment, driver, history } = pair;
-  if (isOrphan(pair)) return true;
-  if (!attachment || !driver || wasOffered(pair) || attachment.deletedMs !== undefined) return isRecorded(pair);
-  return attachment.claimed && (history.attach.state !== "never-made" || history.readings?.shows === "attached");
+export function mayHold(placement: Placement): boolean {
+  const { attachment, driver, history } = placement;
+  if (isOrphan(placement)) return true;
+  if (!attachment || !driver || wasOffered(placement) || attachment.deletedMs !== undefined)
+    return isRecorded(placement);
+  return attachment.hasFinalizer && (history.attach.state !== "never-made" || history.readings?.shows === "attached");
 }
 
-export function rivalMayHold(pair: Pair): boolean {
-  const seenElsewhere = pair.singleNode && pair.history.seenElsewhere && wasOffered(pair);
-  return seenElsewhere || pair.rivals.some(mayHold);
+export function mayBeHeldElsewhere(placement: Placement): boolean {
+  const seenElsewhere = placement.singleNode && placement.history.seenElsewhere && wasOffered(placement);
+  return seenElsewhere || placement.contenders.some(mayHold);
 }
 
 /** Pods bound to a name belong to the machine that has it now, not to one that it replaced. */
-export function isWanted(pair: Pair): boolean {
-  return pair.pods.length > 0 && relationOf(pair) !== "replaced";
+export function isWanted(placement: Placement): boolean {
+  return placement.pods.length > 0 && relationOf(placement) !== "replaced";
 }
 
 /** Whether an attach may still land, so that a detach now could be overtaken by it. */
-export function attachMayBePending({ attachment, driver, history }: Pair): boolean {
-  if (!attachment?.claimed) return false;
+export function attachMayBePending({ attachment, driver, history }: Placement): boolean {
+  if (!attachment?.hasFinalizer) return false;
   if (driver)
     return history.attach.state === "unanswered" || (history.attach.state === "unknown" && !attachment.attached);
   if (attachment.attached) return false;
@@ -54,9 +55,12 @@ export function attachMayBePending({ attachment, driver, history }: Pair): boole
   return isThrottled(error) || !(isNodeFull(error) || isRealAnswer(error));
 }
 
-/** The pods that are without the volume because this pair has it. */
-export function podsKeptWaiting(pair: Pair): readonly PodFacts[] {
-  const isShutOut = (other: Pair): boolean => !other.reported && other.site.node !== undefined;
-  const others = [...pair.rivals, ...pair.twins.filter((twin) => !twin.attachment && !isWanted(pair))];
+/** The pods that are without the volume because this placement has it. */
+export function podsKeptWaiting(placement: Placement): readonly PodFacts[] {
+  const isShutOut = (other: Placement): boolean => !other.reported && other.nodeView.node !== undefined;
+  const others = [
+    ...placement.contenders,
+    ...placement.aliases.filter((alias) => !alias.attachment && !isWanted(placement)),
+  ];
   return others.filter(isShutOut).flatMap((other) => other.wants.map(({ pod }) => pod));
 }

@@ -1,5 +1,5 @@
 import type { Coverage, PowerReading } from "../evidence/provider.ts";
-import type { PairFacts } from "../facts/placement-facts.ts";
+import type { PlacementFacts } from "../facts/placement-facts.ts";
 import type { DriverAbilities } from "../volumes/driver.ts";
 import type { Repair } from "./repairs.ts";
 import type { History } from "./state.ts";
@@ -79,8 +79,8 @@ export interface Situation {
   readonly ownDetaches?: readonly OwnDetach[] | undefined;
 }
 
-/** A pair as the rules see it: its facts, its history and its neighbours. */
-export interface Pair extends PairFacts, Situation {
+/** A placement as the rules see it: its facts, its history and its neighbours. */
+export interface Placement extends PlacementFacts, Situation {
   readonly history: History;
   /** Undefined when the calls are an external attacher's, or there are none. */
   readonly driver: ServedDriver | undefined;
@@ -94,7 +94,7 @@ export interface Pair extends PairFacts, Situation {
   /** Someone has asked us to leave it alone, or its kubelet attaches for itself. */
   readonly handsOff: boolean;
   /** The same disk on other nodes, where it may be on only one. */
-  readonly rivals: readonly Pair[];
+  readonly contenders: readonly Placement[];
   /** The same disk on the same node under other names. Detaching one detaches all. */
-  readonly twins: readonly Pair[];
+  readonly aliases: readonly Placement[];
 }

@@ -3,26 +3,30 @@ import { isDismissed } from "../evidence/listed-elsewhere.ts";
 import { currentNodeId } from "../evidence/machine.ts";
 import { machineKeyOf } from "../evidence/power.ts";
 import { isSameNodeId } from "../evidence/readings.ts";
-import type { PairFacts, VolumeFacts } from "../facts/placement-facts.ts";
+import type { PlacementFacts, VolumeFacts } from "../facts/placement-facts.ts";
 import { mayBeSameDisk } from "../volumes/identity.ts";
 import { isSingleNode } from "../volumes/spec.ts";
 import { wasOffered } from "./holding.ts";
-import type { Pair, Situation } from "./placement.ts";
+import type { Placement, Situation } from "./placement.ts";
 import type { History } from "./state.ts";
 import { accessOf, admitsOnlyReaders } from "./writers.ts";
 
 export type Histories = (key: string) => History;
 
-type Linking = Pair & { readonly rivals: Pair[]; readonly twins: Pair[] };
+type Linking = Placement & { readonly contenders: Placement[]; readonly aliases: Placement[] };
 
-export function relatePairs(volume: VolumeFacts, histories: Histories, situation: Situation): readonly Pair[] {
+export function relatePlacements(
+  volume: VolumeFacts,
+  histories: Histories,
+  situation: Situation,
+): readonly Placement[] {
   const ignoredPvs = volume.pvs.flatMap(({ pv }) => (pv.ignored && pv.spec ? [pv.spec.id] : []));
   const { provider, drivers } = situation;
   // An attacher sees no pods, so there the controller alone keeps writers apart.
-  const isForReaders = situation.policy.mode !== "attacher" && volume.pairs.some(admitsOnlyReaders);
-  const pairs = volume.pairs.map((facts): Linking => {
+  const isForReaders = situation.policy.mode !== "attacher" && volume.placements.some(admitsOnlyReaders);
+  const placements = volume.placements.map((facts): Linking => {
     const known = histories(facts.key);
-    const history = known.stray && isDismissed(known.stray, volume.pvs) ? { ...known, stray: undefined } : known;
+    const history = known.orphan && isDismissed(known.orphan, volume.pvs) ? { ...known, orphan: undefined } : known;
     const access = isForReaders ? accessOf(facts) : undefined;
     const machineKey = provider && machineKeyOf(facts, history, provider.coverage);
     // Spelled out, as spreading the facts and the situation costs more than the rest of most decisions.
@@ -30,7 +34,7 @@ export function relatePairs(volume: VolumeFacts, histories: Histories, situation
       key: facts.key,
       volume: facts.volume,
       nodeName: facts.nodeName,
-      site: facts.site,
+      nodeView: facts.nodeView,
       attachment: facts.attachment,
       wants: facts.wants,
       pods: facts.pods,
@@ -59,36 +63,37 @@ export function relatePairs(volume: VolumeFacts, histories: Histories, situation
         access === "writes" ||
         [facts.source, ...facts.wants].some((source) => source !== undefined && isSingleNode(source.spec)),
       handsOff: isHandsOff(facts) || ignoredPvs.some((id) => mayBeSameDisk(id, facts.volume)),
-      rivals: [],
-      twins: [],
+      contenders: [],
+      aliases: [],
     };
   });
   // A volume shared by thousands of nodes has no neighbours to find, and must not cost their square.
   const isPlainlyShared =
-    pairs.every((pair) => !pair.singleNode && pair.access !== "unknown") &&
-    new Set(pairs.map((pair) => pair.nodeName)).size === pairs.length;
-  if (isPlainlyShared) return pairs;
-  for (const pair of pairs) {
-    for (const other of pairs) {
-      if (other === pair || !mayBeSameDisk(pair.volume, other.volume)) continue;
-      if (other.nodeName === pair.nodeName) pair.twins.push(other);
-      else if ((excludes(pair, other) || excludes(other, pair)) && !isListingOf(other, pair)) pair.rivals.push(other);
+    placements.every((placement) => !placement.singleNode && placement.access !== "unknown") &&
+    new Set(placements.map((placement) => placement.nodeName)).size === placements.length;
+  if (isPlainlyShared) return placements;
+  for (const placement of placements) {
+    for (const other of placements) {
+      if (other === placement || !mayBeSameDisk(placement.volume, other.volume)) continue;
+      if (other.nodeName === placement.nodeName) placement.aliases.push(other);
+      else if ((excludes(placement, other) || excludes(other, placement)) && !isListingOf(other, placement))
+        placement.contenders.push(other);
     }
   }
-  return pairs;
+  return placements;
 }
 
 /** A mount that may be writable keeps newcomers out, but is no reason to trouble nodes that read already. */
-function excludes(pair: Pair, other: Pair): boolean {
-  return pair.singleNode || (pair.access === "unknown" && !wasOffered(other));
+function excludes(placement: Placement, other: Placement): boolean {
+  return placement.singleNode || (placement.access === "unknown" && !wasOffered(other));
 }
 
 /** An attacher sees no Nodes, so it knows a listed machine by its ID alone. */
-function isListingOf({ history: { stray } }: Pair, pair: Pair): boolean {
-  return stray !== undefined && isSameNodeId(stray.nodeId, pair.attachment?.nodeId ?? currentNodeId(pair));
+function isListingOf({ history: { orphan } }: Placement, placement: Placement): boolean {
+  return orphan !== undefined && isSameNodeId(orphan.nodeId, placement.attachment?.nodeId ?? currentNodeId(placement));
 }
 
-function isHandsOff({ site: { node }, attachment, heldThrough }: PairFacts): boolean {
+function isHandsOff({ nodeView: { node }, attachment, heldThrough }: PlacementFacts): boolean {
   if (attachment?.ignored || node?.ignored) return true;
   // A kubelet that attaches for itself does not take part in the handshake. What we gave it earlier is still ours.
   return node !== undefined && !node.managed && !attachment?.record.machine && !heldThrough;

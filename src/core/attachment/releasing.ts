@@ -6,63 +6,64 @@ import { mayBeClone, relationOf } from "../evidence/machine.ts";
 import { isMounted } from "../evidence/mounts.ts";
 import type { AttachmentFacts } from "../facts/objects.ts";
 import { isWanted, mayHold, wasOffered } from "./holding.ts";
-import type { Pair } from "./placement.ts";
+import type { Placement } from "./placement.ts";
 
 /** The ground that lets the disk go now. */
-export function releaseGround(pair: Pair): Ground | undefined {
-  const { attachment } = pair;
-  const isUnderWay = attachment?.deletedMs !== undefined && !pair.reported && !isMounted(pair);
-  const standing = isUnderWay ? standingGround(pair, attachment) : undefined;
-  if (isMisaddressed(pair) && !isMounted(pair)) return "unmounted";
-  return standing ?? (isWanted(pair) && wasOffered(pair) ? undefined : groundFor(pair));
+export function releaseGround(placement: Placement): Ground | undefined {
+  const { attachment } = placement;
+  const isUnderWay = attachment?.deletedMs !== undefined && !placement.reported && !isMounted(placement);
+  const standing = isUnderWay ? standingGround(placement, attachment) : undefined;
+  if (isMisaddressed(placement) && !isMounted(placement)) return "unmounted";
+  return standing ?? (isWanted(placement) && wasOffered(placement) ? undefined : groundFor(placement));
 }
 
 /**
  * No mount can begin once the object is being deleted, so Unmounted lasts. A pod that returns to the node then makes the
  * kubelet list the volume again, and can have it only after the detach has finished: an attach cannot overtake one.
  */
-function standingGround(pair: Pair, attachment: AttachmentFacts): Ground | undefined {
+function standingGround(placement: Placement, attachment: AttachmentFacts): Ground | undefined {
   const { released, orphan } = attachment.record;
   // What a person mounted by hand can come back at any boot, and no kubelet would say so.
-  if (orphan && (!isWanted(pair) || pair.history.isDetachUnsent)) return undefined;
-  const node = mayBeClone(pair) ? undefined : holdersNode(pair);
-  if (pair.history.released === "unmounted" || released?.ground === "unmounted") return "unmounted";
+  if (orphan && (!isWanted(placement) || placement.history.isDetachUnsent)) return undefined;
+  const node = mayBeClone(placement) ? undefined : holdersNode(placement);
+  if (placement.history.released === "unmounted" || released?.ground === "unmounted") return "unmounted";
   // A forced release may have left a mount behind, but not one that outlives a reboot.
   if (!orphan && released?.bootId && node?.bootId && node.bootId !== released.bootId) return "unmounted";
-  if (!isWanted(pair) || !mayBeDetaching(pair, attachment)) return undefined;
-  if (!released && !pair.pods.some((pod) => pod.started)) return "unmounted";
-  const ground = groundFor(pair);
+  if (!isWanted(placement) || !mayBeDetaching(placement, attachment)) return undefined;
+  if (!released && !placement.pods.some((pod) => pod.started)) return "unmounted";
+  const ground = groundFor(placement);
   return ground === "unmounted" || ground === "already-free" ? ground : undefined;
 }
 
 /** Whether a detach may be on its way, which rules out keeping the disk where it is. */
-export function mayBeDetaching(pair: Pair, { attached, record }: AttachmentFacts): boolean {
+export function mayBeDetaching(placement: Placement, { attached, record }: AttachmentFacts): boolean {
   return (
-    record.released !== undefined || (attached && !record.offered && !pair.reported && relationOf(pair) === "same")
+    record.released !== undefined ||
+    (attached && !record.offered && !placement.reported && relationOf(placement) === "same")
   );
 }
 
-/** A twin that a pod still wants or may have mounted. */
-export function twinInTheWay(pair: Pair): Pair | undefined {
-  return pair.twins.find((twin) => {
-    if (twin.handsOff || twin.volume.kind === "legacy") return mayHold(twin);
+/** An alias that a pod still wants or may have mounted. */
+export function aliasInTheWay(placement: Placement): Placement | undefined {
+  return placement.aliases.find((alias) => {
+    if (alias.handsOff || alias.volume.kind === "legacy") return mayHold(alias);
     // Ours is the only attacher that can be told to hold an attach back.
-    const mayLand = twin.driver ? twin.history.attach.state === "succeeded" : twin.attachment !== undefined;
-    return wasOffered(twin) ? twin.reported || releaseGround(twin) === undefined : mayLand && isWanted(twin);
+    const mayLand = alias.driver ? alias.history.attach.state === "succeeded" : alias.attachment !== undefined;
+    return wasOffered(alias) ? alias.reported || releaseGround(alias) === undefined : mayLand && isWanted(alias);
   });
 }
 
-/** A twin that has been offered, and whose own object is not being deleted yet. */
-export function hasTwinInUse({ twins }: Pair): boolean {
-  return twins.some(
-    (twin) =>
-      twin.attachment?.deletedMs === undefined && (wasOffered(twin) || twin.history.attach.state === "succeeded"),
+/** An alias that has been offered, and whose own object is not being deleted yet. */
+export function hasAliasInUse({ aliases }: Placement): boolean {
+  return aliases.some(
+    (alias) =>
+      alias.attachment?.deletedMs === undefined && (wasOffered(alias) || alias.history.attach.state === "succeeded"),
   );
 }
 
 /** Attached under an ID that is not this machine's, and never reported to it: an attacher read a CSINode left behind. */
-export function isMisaddressed(pair: Pair): boolean {
-  const { attachment, reported, pods } = pair;
+export function isMisaddressed(placement: Placement): boolean {
+  const { attachment, reported, pods } = placement;
   if (!attachment?.attached || attachment.record.offered || reported || pods.some((pod) => pod.started)) return false;
-  return relationOf(pair) === "readdressed";
+  return relationOf(placement) === "readdressed";
 }

@@ -38,7 +38,7 @@ export interface Readings {
 }
 
 /** An attachment that listings show and no object records. */
-export interface Stray extends DiskHolder {
+export interface OrphanSighting extends DiskHolder {
   /** A Node or a VolumeAttachment of this cluster names the machine. */
   readonly isKnown: boolean;
   readonly fromCloud: boolean;
@@ -53,7 +53,7 @@ export interface Retry {
 }
 
 /**
- * What this process has seen happen to one pair. Losing it costs time and never safety: `NO_HISTORY` assumes the worst.
+ * What this process has seen happen to one placement. Losing it costs time and never safety: `NO_HISTORY` assumes the worst.
  */
 export interface History {
   readonly inFlight: StepKind | undefined;
@@ -73,13 +73,13 @@ export interface History {
   readonly readings: Readings | undefined;
   /** The last reading showed it on another machine and not on this one. This outlasts a run of readings. */
   readonly seenElsewhere: boolean;
-  readonly stray: Stray | undefined;
+  readonly orphan: OrphanSighting | undefined;
   /** Since when every plan has named this spell. */
-  readonly spell: { readonly name: string; readonly sinceMs: number } | undefined;
+  readonly waitReason: { readonly name: string; readonly sinceMs: number } | undefined;
   /** The ground on which we gave it up. */
   readonly released: Ground | undefined;
   /** We have written the VolumeAttachment since any write of it that may still be on its way, which now cannot land. */
-  readonly isFenced: boolean;
+  readonly hasWriteBarrier: boolean;
   /** We made the VolumeAttachment, and have never tried to tell a Node of it. */
   readonly isUntold: boolean;
   /** We have recorded that a detach may begin, and have not begun one. */
@@ -89,7 +89,7 @@ export interface History {
   /** We have cleared `status.attached` in order to move the record to the present machine. */
   readonly unconfirmed: boolean;
   /** An external attacher was set to detach the same disk under another name. */
-  readonly twinDetached: boolean;
+  readonly aliasDetached: boolean;
   /** Pods that were running when the disk was found missing, by UID. */
   readonly podsToRestart: readonly string[];
   /** An attach was given up without an answer, and there is no PV on which to note that. */
@@ -110,16 +110,16 @@ export const NO_HISTORY: History = Object.freeze({
   lastCall: undefined,
   lastCallMs: undefined,
   seenElsewhere: false,
-  stray: undefined,
-  spell: undefined,
+  orphan: undefined,
+  waitReason: undefined,
   readings: undefined,
   released: undefined,
   machineVanished: false,
   isDetachUnsent: false,
-  isFenced: false,
+  hasWriteBarrier: false,
   isUntold: false,
   unconfirmed: false,
-  twinDetached: false,
+  aliasDetached: false,
   podsToRestart: Object.freeze([]),
   abandoned: false,
   podRead: undefined,

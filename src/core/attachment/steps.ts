@@ -90,7 +90,7 @@ export function isRead({ kind }: { readonly kind: StepKind }): boolean {
   return kind.startsWith("read-");
 }
 
-/** What to do about one pair now. Empty when there is nothing. */
+/** What to do about one placement now. Empty when there is nothing. */
 export interface Plan {
   readonly step?: Step | undefined;
   /** When the passing of time alone could change the plan. */
@@ -99,7 +99,7 @@ export interface Plan {
   readonly listAtMs?: number | undefined;
   readonly powerAtMs?: number | undefined;
   /** Names a state whose duration the next plans need to know. */
-  readonly spell?: string | undefined;
+  readonly waitReason?: string | undefined;
 }
 
 export const NOTHING: Plan = Object.freeze({});
@@ -112,7 +112,7 @@ export function together(nowMs: number, first: Plan, second: Plan): Plan {
     atMs !== undefined && atMs > nowMs ? atMs : undefined;
   return {
     step: first.step ?? second.step,
-    spell: first.spell ?? second.spell,
+    waitReason: first.waitReason ?? second.waitReason,
     wakeAtMs: earlier(ahead(first.wakeAtMs), ahead(second.wakeAtMs)),
     listAtMs: earlier(first.listAtMs, second.listAtMs),
     powerAtMs: earlier(first.powerAtMs, second.powerAtMs),

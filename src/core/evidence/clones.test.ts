@@ -38,15 +38,15 @@ test("an operator's word frees the old machine's volume", () => {
 
 test("a disk that is listed under the new node ID has not left, as it may be the old machine after all", () => {
   const machine = { nodeUid: "first", providerId: "", systemUuid: "same" };
-  const pair = {
+  const placement = {
     volume: { driver: DRIVER },
     attachment: { nodeId: "old", attached: true, record: { machine } },
     pods: [],
-    site: {
+    nodeView: {
       node: { uid: "second", machine: { ...machine, nodeUid: "second" } },
       csiNode: { nodeIds: new Map([[DRIVER, "new"]]) },
     },
   };
   const listing = { beganMs: 0, endedMs: 1, read: () => ({ state: "found", holders: [{ nodeId: "new" }] }) };
-  expect(withReading(undefined, pair, listing).shows).toBe("attached");
+  expect(withReading(undefined, placement, listing).shows).toBe("attached");
 });

@@ -4,7 +4,7 @@
 import { fenceLeaseName } from "../facts/fence-record.ts";
 import { timeMs } from "../facts/fields.ts";
 import type { FenceRecord, FenceVerdict, Machine } from "../facts/objects.ts";
-import type { PairFacts, Site } from "../facts/placement-facts.ts";
+import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 import { isSameRegistration, recordedMachine } from "./machine.ts";
 import type { Coverage, Power, PowerReading } from "./provider.ts";
 
@@ -17,35 +17,38 @@ const RENEWALS_TO_GIVE_UP = 30;
 /** Whose power is in question. */
 export interface Subject {
   readonly nodeName: string;
-  readonly site: Readonly<Site>;
+  readonly nodeView: Readonly<NodeView>;
   /** The machine that a volume was given to and when, as far as is on record. It counts once the Node has gone. */
   readonly machine?: Machine | undefined;
   readonly givenMs?: number | undefined;
 }
 
-export function subjectOf(pair: PairFacts): Subject {
-  const { nodeName, site, attachment } = pair;
-  return { nodeName, site, machine: recordedMachine(pair), givenMs: attachment?.createdMs };
+export function subjectOf(placement: PlacementFacts): Subject {
+  const { nodeName, nodeView, attachment } = placement;
+  return { nodeName, nodeView, machine: recordedMachine(placement), givenMs: attachment?.createdMs };
 }
 
 /** Of the stored record and one that is only in memory, the one that counts for this entry. */
-export function recordFor({ fenceLease, unstoredFenceRecord }: Readonly<Site>, entry: string): FenceRecord | undefined {
+export function recordFor(
+  { fenceLease, unstoredFenceRecord }: Readonly<NodeView>,
+  entry: string,
+): FenceRecord | undefined {
   const records = [unstoredFenceRecord, fenceLease?.fenceRecord].filter((record) => record?.entry === entry);
   return records.find((record) => record?.verdict === "off-while-alive") ?? records[0];
 }
 
-function isAbout(record: FenceRecord, { site, machine, givenMs }: Subject): boolean {
-  const known = site.node?.machine ?? machine ?? site.finalState?.machine;
+function isAbout(record: FenceRecord, { nodeView, machine, givenMs }: Subject): boolean {
+  const known = nodeView.node?.machine ?? machine ?? nodeView.finalState?.machine;
   if (known) return isSameRegistration(record.machine, known);
   return givenMs !== undefined && record.registeredMs <= givenMs;
 }
 
 /** Why the entry's "off" would not be believed, and the way out. Undefined when it would, and for a cloud. */
 export function doubtAboutEntry(coverage: Coverage, subject: Subject): string | undefined {
-  const { nodeName, site } = subject;
+  const { nodeName, nodeView } = subject;
   const entry = coverage.entryOf?.(nodeName);
   if (entry === undefined) return undefined;
-  const record = recordFor(site, entry);
+  const record = recordFor(nodeView, entry);
   if (record?.verdict === "off-while-alive") {
     const forget = `kubectl delete lease -n kube-node-lease ${fenceLeaseName(nodeName)}`;
     return `its fence entry has said "off" while its kubelet was alive; correct the entry, or mend the agent and run: ${forget}`;
@@ -81,14 +84,14 @@ export interface Observation {
   readonly renewalsSinceAnswer: number;
 }
 
-export function beginObservation({ node, lease }: Readonly<Site>): Observation | undefined {
+export function beginObservation({ node, lease }: Readonly<NodeView>): Observation | undefined {
   if (!node || !lease) return undefined;
   const { machine, bootId, readyChangedAt } = node;
   return { machine, bootId, readyChangedAt, renewTime: lease.renewTime, isUnbroken: true, renewalsSinceAnswer: 0 };
 }
 
 /** Undefined once the node is another machine, has rebooted or has long shown nothing: there is no more to learn. */
-export function followObservation(seen: Observation, { node, lease }: Readonly<Site>): Observation | undefined {
+export function followObservation(seen: Observation, { node, lease }: Readonly<NodeView>): Observation | undefined {
   if (!node || !isSameRegistration(node.machine, seen.machine) || node.bootId !== seen.bootId) return undefined;
   if (seen.renewalsSinceAnswer > RENEWALS_TO_GIVE_UP) return undefined;
   if (!lease || lease.renewTime === seen.renewTime) return seen;
@@ -103,7 +106,7 @@ export function followObservation(seen: Observation, { node, lease }: Readonly<S
 }
 
 /** What an observation has shown, once the machine is known to have run all through the reading. */
-export function verdictOf(seen: Observation, { node }: Readonly<Site>): FenceVerdict | undefined {
+export function verdictOf(seen: Observation, { node }: Readonly<NodeView>): FenceVerdict | undefined {
   const { answer, isUnbroken, renewalsSinceAnswer, bootId } = seen;
   if (!answer || !node || renewalsSinceAnswer === 0) return undefined;
   const hasPosted = renewalsSinceAnswer >= RENEWALS_TO_SHOW_A_REBOOT || node.readyChangedAt !== seen.readyChangedAt;
@@ -124,14 +127,14 @@ function isOtherUuid(one: string | undefined, other: string): boolean {
 }
 
 /** Whether a verdict adds to what is on record. Nothing but a new entry or a person undoes "off-while-alive". */
-export function isNews(record: FenceRecord, site: Readonly<Site>): boolean {
-  const known = recordFor(site, record.entry);
+export function isNews(record: FenceRecord, nodeView: Readonly<NodeView>): boolean {
+  const known = recordFor(nodeView, record.entry);
   if (known?.verdict === "off-while-alive") return false;
   return known?.verdict !== record.verdict || !isSameRegistration(known.machine, record.machine);
 }
 
 /** Whether the stored record speaks for no machine that still matters. `isInUse`: some volume is tied to the name. */
-export function isObsolete({ fenceLease, node }: Readonly<Site>, isInUse: boolean): boolean {
+export function isObsolete({ fenceLease, node }: Readonly<NodeView>, isInUse: boolean): boolean {
   const record = fenceLease?.fenceRecord;
   if (!record || record.verdict === "off-while-alive") return false;
   return node ? record.registeredMs < node.createdMs : !isInUse;

@@ -191,8 +191,8 @@ scenes("Operator's word", [
   ],
 ]);
 
-const waitingSince = (spell) =>
-  attachment("node-a", { annotations: { "mooring/waiting-since": `${minutesAgo(7)} ${spell}` } });
+const waitingSince = (waitReason) =>
+  attachment("node-a", { annotations: { "mooring/waiting-since": `${minutesAgo(7)} ${waitReason}` } });
 const ceph = { driver: "rook-ceph.rbd.csi.ceph.com", handle: "image" };
 const ISCSI = "kubernetes.io/iscsi/10.0.0.1:3260:iqn.2026-01.test:0";
 const iscsi = pv({ source: { iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.2026-01.test", lun: 0 } } });

@@ -1,5 +1,5 @@
 import type { Machine, NodeFacts } from "../facts/objects.ts";
-import type { PairFacts } from "../facts/placement-facts.ts";
+import type { PlacementFacts } from "../facts/placement-facts.ts";
 
 /** How the machine that a volume was attached to relates to the Node that has its name now. */
 export type Relation =
@@ -24,33 +24,34 @@ export function isSameRegistration(one: Machine, other: Machine): boolean {
   return one.nodeUid === other.nodeUid && one.systemUuid === other.systemUuid && one.providerId === other.providerId;
 }
 
-export function recordedMachine({ attachment, heldThrough }: PairFacts): Machine | undefined {
+export function recordedMachine({ attachment, heldThrough }: PlacementFacts): Machine | undefined {
   return attachment?.record.machine ?? heldThrough?.holder?.machine;
 }
 
-/** The ID that the pair's driver gives the node now. A CSINode left by an earlier Node says nothing of this one. */
-export function currentNodeId({ site: { node, csiNode }, volume }: PairFacts): string | undefined {
+/** The ID that the placement's driver gives the node now. A CSINode left by an earlier Node says nothing of this one. */
+export function currentNodeId({ nodeView: { node, csiNode }, volume }: PlacementFacts): string | undefined {
   return differ(csiNode?.nodeUid, node?.uid) ? undefined : csiNode?.nodeIds.get(volume.driver);
 }
 
-export function hasOtherNodeId(pair: PairFacts): boolean {
-  return differ(pair.attachment?.nodeId, currentNodeId(pair));
+export function hasOtherNodeId(placement: PlacementFacts): boolean {
+  return differ(placement.attachment?.nodeId, currentNodeId(placement));
 }
 
 /**
  * Whether the saved node ID now addresses the machine that replaced its own. Equal IDs alone do not show that: a
  * CSINode keeps the old machine's ID until the new one's plugin registers.
  */
-export function idPassesToReplacement(pair: PairFacts): boolean {
-  const savedId = pair.attachment?.nodeId;
-  return savedId !== undefined && savedId === currentNodeId(pair) && isNamedAfterNode(savedId, pair.nodeName);
+export function idPassesToReplacement(placement: PlacementFacts): boolean {
+  const savedId = placement.attachment?.nodeId;
+  return savedId !== undefined && savedId === currentNodeId(placement) && isNamedAfterNode(savedId, placement.nodeName);
 }
 
 /** When the Node passed to another machine, if its CSINode still has the ID that only the old machine answered to. */
-export function nodeIdInheritedAt(pair: PairFacts): number | undefined {
-  const { takeover } = pair.site;
-  const oldId = takeover?.csiNode?.nodeIds.get(pair.volume.driver);
-  const isInherited = oldId !== undefined && oldId === currentNodeId(pair) && !isNamedAfterNode(oldId, pair.nodeName);
+export function nodeIdInheritedAt(placement: PlacementFacts): number | undefined {
+  const { takeover } = placement.nodeView;
+  const oldId = takeover?.csiNode?.nodeIds.get(placement.volume.driver);
+  const isInherited =
+    oldId !== undefined && oldId === currentNodeId(placement) && !isNamedAfterNode(oldId, placement.nodeName);
   return isInherited ? takeover?.atMs : undefined;
 }
 
@@ -63,42 +64,44 @@ function isNamedAfterNode(nodeId: string, nodeName: string): boolean {
 }
 
 /** Whether this is the Node object to which the volume was given. */
-export function isOriginalNode(pair: PairFacts, node: NodeFacts): boolean {
-  const recorded = recordedMachine(pair);
+export function isOriginalNode(placement: PlacementFacts, node: NodeFacts): boolean {
+  const recorded = recordedMachine(placement);
   if (recorded) return recorded.nodeUid === node.uid;
-  const { attachment, volume } = pair;
+  const { attachment, volume } = placement;
   return !attachment || node.createdMs <= attachment.createdMs || node.attached.has(volume.uniqueName);
 }
 
 /** The Node has the systemUUID of the machine that was given the volume. */
-export function hasSameUuid(pair: PairFacts): boolean {
-  const uuid = pair.site.node?.machine.systemUuid;
-  return Boolean(uuid) && recordedMachine(pair)?.systemUuid === uuid;
+export function hasSameUuid(placement: PlacementFacts): boolean {
+  const uuid = placement.nodeView.node?.machine.systemUuid;
+  return Boolean(uuid) && recordedMachine(placement)?.systemUuid === uuid;
 }
 
-export function relationOf(pair: PairFacts): Relation {
-  const { node } = pair.site;
+export function relationOf(placement: PlacementFacts): Relation {
+  const { node } = placement.nodeView;
   if (node === undefined) return "gone";
-  const recorded = recordedMachine(pair);
+  const recorded = recordedMachine(placement);
   if (isOtherHardware(recorded, node.machine)) return "replaced";
-  const isOriginal = isOriginalNode(pair, node);
-  if (!hasOtherNodeId(pair)) return isOriginal ? "same" : "reregistered";
+  const isOriginal = isOriginalNode(placement, node);
+  if (!hasOtherNodeId(placement)) return isOriginal ? "same" : "reregistered";
   // Some drivers change their IDs on an upgrade. Taking that for a new machine would pull a disk in use.
   // A cloned machine has the old systemUUID, so that counts only on the same Node.
-  return isOriginal && (hasSameUuid(pair) || pair.pods.some((pod) => pod.started)) ? "readdressed" : "replaced";
+  return isOriginal && (hasSameUuid(placement) || placement.pods.some((pod) => pod.started))
+    ? "readdressed"
+    : "replaced";
 }
 
 /** A new Node that looks like the old machine may be its clone, until the driver has given it the old node ID. */
-export function mayBeClone(pair: PairFacts): boolean {
-  const awaitsId = pair.attachment?.nodeId !== undefined && currentNodeId(pair) === undefined;
-  return awaitsId && relationOf(pair) === "reregistered";
+export function mayBeClone(placement: PlacementFacts): boolean {
+  const awaitsId = placement.attachment?.nodeId !== undefined && currentNodeId(placement) === undefined;
+  return awaitsId && relationOf(placement) === "reregistered";
 }
 
 /** The final state of the deleted Node to which the volume was given, if we saw it. */
-export function finalStateOf(pair: PairFacts): NodeFacts | undefined {
-  const { finalState } = pair.site;
-  if (!finalState || isOtherHardware(recordedMachine(pair), finalState.machine)) return undefined;
-  return isOriginalNode(pair, finalState) ? finalState : undefined;
+export function finalStateOf(placement: PlacementFacts): NodeFacts | undefined {
+  const { finalState } = placement.nodeView;
+  if (!finalState || isOtherHardware(recordedMachine(placement), finalState.machine)) return undefined;
+  return isOriginalNode(placement, finalState) ? finalState : undefined;
 }
 
 /** Whether a change to `volumesAttached` that was decided on one state of a Node is still right on a later one. */

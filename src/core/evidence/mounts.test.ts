@@ -22,7 +22,7 @@ test.each([
 });
 
 const IDLE = { idle: [DISK.handle] };
-const stray = {
+const orphan = {
   nodeId: "i-node-a",
   isKnown: true,
   fromCloud: true,
@@ -41,5 +41,5 @@ test.each([
   ["stays if the Node is unready", IDLE, { ready: false }, []],
 ])("an orphan on a running machine %s", (_name, report, options, steps) => {
   const objects = [booted(node("node-a", { ...options, ...saying(report) }))];
-  expect(play({ objects, histories: { "node-a": { stray } }, power: "running", silentMs: 0 })).toEqual(steps);
+  expect(play({ objects, histories: { "node-a": { orphan } }, power: "running", silentMs: 0 })).toEqual(steps);
 });

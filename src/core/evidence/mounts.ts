@@ -1,9 +1,9 @@
 // What the word of a node's agent counts for.
 
-import type { Pair } from "../attachment/placement.ts";
+import type { Placement } from "../attachment/placement.ts";
 import type { MountReport, MountTrouble } from "../facts/mount-report.ts";
 import type { NodeFacts } from "../facts/objects.ts";
-import type { PairFacts, Site } from "../facts/placement-facts.ts";
+import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 import { isSerialOf } from "../volumes/serials.ts";
 import { relationOf } from "./machine.ts";
 
@@ -11,7 +11,7 @@ import { relationOf } from "./machine.ts";
 const IDLE_VALID_MS = 60_000;
 
 /** A Node that registers again has no report at first, though its machine may still have every mount. */
-export function mountReportOf({ node, finalState }: Readonly<Site>): MountReport | undefined {
+export function mountReportOf({ node, finalState }: Readonly<NodeView>): MountReport | undefined {
   if (node?.mounts) return node.mounts;
   return node === undefined || node.bootId === finalState?.bootId ? finalState?.mounts : undefined;
 }
@@ -21,23 +21,23 @@ export function hasOtherBoot(node: NodeFacts, bootId: string): boolean {
   return node.bootId !== "" && node.bootId !== bootId;
 }
 
-export function isReportedMounted(site: Readonly<Site>, uniqueName: string): boolean {
-  return mountReportOf(site)?.mounted.includes(uniqueName) === true;
+export function isReportedMounted(nodeView: Readonly<NodeView>, uniqueName: string): boolean {
+  return mountReportOf(nodeView)?.mounted.includes(uniqueName) === true;
 }
 
 /** It stands until the agent retracts it or the machine reboots, whatever the kubelet says. */
-export function isMounted(pair: PairFacts): boolean {
-  return isReportedMounted(pair.site, pair.volume.uniqueName) && relationOf(pair) !== "replaced";
+export function isMounted(placement: PlacementFacts): boolean {
+  return isReportedMounted(placement.nodeView, placement.volume.uniqueName) && relationOf(placement) !== "replaced";
 }
 
-export function isMountedNowhere({ site: { node }, volume, nowMs }: Pair): boolean {
+export function isMountedNowhere({ nodeView: { node }, volume, nowMs }: Placement): boolean {
   const report = node?.mounts;
   if (!report || Math.abs(nowMs - report.atMs) > IDLE_VALID_MS) return false;
   return report.idle.some((serial) => isSerialOf(volume, serial));
 }
 
-export function troubleWith({ site, volume }: PairFacts): MountTrouble | undefined {
-  return mountReportOf(site)?.troubles.find((trouble) => trouble.volume === volume.uniqueName);
+export function troubleWith({ nodeView, volume }: PlacementFacts): MountTrouble | undefined {
+  return mountReportOf(nodeView)?.troubles.find((trouble) => trouble.volume === volume.uniqueName);
 }
 
 export function isOverdue({ untilMs }: MountReport, nowMs: number): boolean {
@@ -45,8 +45,9 @@ export function isOverdue({ untilMs }: MountReport, nowMs: number): boolean {
 }
 
 /** Only the report keeps the volume, and a living agent would by now have retracted it or said why not. */
-export function isKeptByOldReport(pair: Pair): boolean {
-  const report = mountReportOf(pair.site);
-  if (!report || !isMounted(pair) || pair.site.node?.listedInUse.has(pair.volume.uniqueName)) return false;
-  return troubleWith(pair) === undefined || isOverdue(report, pair.nowMs);
+export function isKeptByOldReport(placement: Placement): boolean {
+  const report = mountReportOf(placement.nodeView);
+  if (!report || !isMounted(placement) || placement.nodeView.node?.listedInUse.has(placement.volume.uniqueName))
+    return false;
+  return troubleWith(placement) === undefined || isOverdue(report, placement.nowMs);
 }

@@ -5,7 +5,7 @@ import type { PowerFacts } from "../attachment/placement.ts";
 import { NO_HISTORY } from "../attachment/state.ts";
 import type { Cluster } from "../facts/cluster.ts";
 import { gather } from "../facts/gather.ts";
-import { type PairFacts, type PairId, pairKey, type Site } from "../facts/placement-facts.ts";
+import { type NodeView, type PlacementFacts, type PlacementId, placementKey } from "../facts/placement-facts.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Ground } from "./ground.ts";
 import { isVouchedFor } from "./grounds.ts";
@@ -22,35 +22,39 @@ function volumeNamed(uniqueName: string): VolumeId {
  * Every volume that anything in Kubernetes ties to the node. An attach in flight counts, and so does a detach until
  * its object has gone. A kubelet that is not there can never correct `volumesInUse`, so that counts only while it is.
  */
-export function heldOn(cluster: Cluster, nodeName: string, isKubeletThere: boolean): readonly PairFacts[] {
-  const { node } = cluster.site(nodeName);
+export function heldOn(cluster: Cluster, nodeName: string, isKubeletThere: boolean): readonly PlacementFacts[] {
+  const { node } = cluster.nodeView(nodeName);
   const listed = [...new Set([...(node?.attached.keys() ?? []), ...(node?.inUse ?? [])])].map(volumeNamed);
-  const pinned = listed.map((volume): PairId => ({ key: pairKey(nodeName, volume.uniqueName), volume, nodeName }));
-  const pairsOf = (disk: string): readonly PairFacts[] =>
+  const pinned = listed.map(
+    (volume): PlacementId => ({ key: placementKey(nodeName, volume.uniqueName), volume, nodeName }),
+  );
+  const placementsOf = (disk: string): readonly PlacementFacts[] =>
     gather(
       cluster,
       disk,
       pinned.filter(({ volume }) => volume.disk === disk),
-    ).pairs.filter((pair) => pair.nodeName === nodeName && (isRecorded(pair) || (pair.inUse && isKubeletThere)));
+    ).placements.filter(
+      (placement) => placement.nodeName === nodeName && (isRecorded(placement) || (placement.inUse && isKubeletThere)),
+    );
 
   const disks = new Set([...listed, ...cluster.heldThroughPvs(nodeName)].map(({ disk }) => disk));
-  const pairs = [...disks].flatMap(pairsOf);
+  const placements = [...disks].flatMap(placementsOf);
   // Reading one disk can show which disk a VolumeAttachment is for, so each is looked at as it is by then.
   for (const attachment of cluster.attachments.onNode(nodeName)) {
     if (disks.has(attachment.volume.disk)) continue;
     disks.add(attachment.volume.disk);
-    pairs.push(...pairsOf(attachment.volume.disk));
+    placements.push(...placementsOf(attachment.volume.disk));
   }
-  return pairs;
+  return placements;
 }
 
 /** A node's name may also have the attachments of machines that had it before, which may still be running. */
-export function isOnMachine(pair: PairFacts, machineKey: string | undefined, coverage: Coverage): boolean {
-  return machineKey !== undefined && machineKeyOf(pair, NO_HISTORY, coverage) === machineKey;
+export function isOnMachine(placement: PlacementFacts, machineKey: string | undefined, coverage: Coverage): boolean {
+  return machineKey !== undefined && machineKeyOf(placement, NO_HISTORY, coverage) === machineKey;
 }
 
 export interface NodeEvidence {
-  readonly site: Readonly<Site>;
+  readonly nodeView: Readonly<NodeView>;
   /** Undefined when no provider can be asked about the machine. */
   readonly machineKey: string | undefined;
   readonly power: PowerFacts | undefined;
@@ -60,10 +64,16 @@ export interface NodeEvidence {
 }
 
 /** A machine that is merely not found gives no ground here: only a disk's own record can bear that out. */
-export function groundToClear({ site, machineKey, power, watchingSinceMs, nowMs }: NodeEvidence): Ground | undefined {
+export function groundToClear({
+  nodeView,
+  machineKey,
+  power,
+  watchingSinceMs,
+  nowMs,
+}: NodeEvidence): Ground | undefined {
   const isOff = power?.power === "stopped" || power?.power === "terminated";
-  const isSilent = nowMs >= leaseOverdueAt(site, watchingSinceMs);
+  const isSilent = nowMs >= leaseOverdueAt(nodeView, watchingSinceMs);
   if (isOff && isPowerFresh({ power, nowMs }) && isSilent) return "machine-off";
-  const hasWord = isVouchedFor(site.node) && !site.node?.ready && (isSilent || !site.lease);
+  const hasWord = isVouchedFor(nodeView.node) && !nodeView.node?.ready && (isSilent || !nodeView.lease);
   return hasWord && providerAllows("out-of-service", { machineKey, power }) ? "operators-word" : undefined;
 }

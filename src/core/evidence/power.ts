@@ -1,10 +1,10 @@
 // Whether a machine is off: what its provider says, and what its kubelet's Lease does not contradict.
 
 import { isRecorded, wasOffered } from "../attachment/holding.ts";
-import type { Pair } from "../attachment/placement.ts";
+import type { Placement } from "../attachment/placement.ts";
 import { type History, NO_HISTORY } from "../attachment/state.ts";
 import { timeMs } from "../facts/fields.ts";
-import type { PairFacts, Site } from "../facts/placement-facts.ts";
+import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 import { isOwnTaint } from "../facts/records.ts";
 import {
   currentNodeId,
@@ -26,40 +26,46 @@ const LOOKS_READY_MS = 120_000;
 const LEASE_SLACK_MS = 2_000;
 
 /** The key under which a source of power readings knows the machine that has the volume. */
-export function machineKeyOf(pair: PairFacts, history: History, coverage: Coverage): string | undefined {
-  const { nodeName, attachment, volume, site } = pair;
-  const relation = relationOf(pair);
-  const savedId = attachment?.nodeId ?? history.stray?.nodeId;
+export function machineKeyOf(placement: PlacementFacts, history: History, coverage: Coverage): string | undefined {
+  const { nodeName, attachment, volume, nodeView } = placement;
+  const relation = relationOf(placement);
+  const savedId = attachment?.nodeId ?? history.orphan?.nodeId;
   // A source that knows machines only by their node's name would answer for the new one.
   const wasReplaced =
-    relation === "gone" && site.finalState && isOtherHardware(recordedMachine(pair), site.finalState.machine);
-  if ((relation === "replaced" || wasReplaced || mayBeClone(pair)) && coverage.driver === undefined) return undefined;
-  const node = site.node && relation !== "replaced" && isOriginalNode(pair, site.node) ? site.node : finalStateOf(pair);
-  const recorded = recordedMachine(pair);
+    relation === "gone" &&
+    nodeView.finalState &&
+    isOtherHardware(recordedMachine(placement), nodeView.finalState.machine);
+  if ((relation === "replaced" || wasReplaced || mayBeClone(placement)) && coverage.driver === undefined)
+    return undefined;
+  const node =
+    nodeView.node && relation !== "replaced" && isOriginalNode(placement, nodeView.node)
+      ? nodeView.node
+      : finalStateOf(placement);
+  const recorded = recordedMachine(placement);
   // Kubernetes' own controller copies its entries into a new Node of the same name, so only age shows whose it is.
   const isTooNew =
-    !recorded && attachment !== undefined && ((node ?? site.node)?.createdMs ?? 0) > attachment.createdMs;
+    !recorded && attachment !== undefined && ((node ?? nodeView.node)?.createdMs ?? 0) > attachment.createdMs;
   if (isTooNew && coverage.driver === undefined) return undefined;
   const providerId = recorded?.providerId || (isTooNew ? "" : (node?.machine.providerId ?? ""));
-  const nodeId = volume.driver === coverage.driver ? (savedId ?? currentNodeId(pair) ?? "") : "";
+  const nodeId = volume.driver === coverage.driver ? (savedId ?? currentNodeId(placement) ?? "") : "";
   return coverage.machineKey({ nodeName, providerId, nodeId });
 }
 
 export function holderIdsOf(coverage: Coverage | undefined): Listing["holderIdOf"] {
-  return coverage?.readsOnly ? (pair) => machineKeyOf(pair, NO_HISTORY, coverage) : undefined;
+  return coverage?.readsOnly ? (placement) => machineKeyOf(placement, NO_HISTORY, coverage) : undefined;
 }
 
 /** A kubelet renews four times in its Lease's duration. We count from when we saw that, as its clock may be wrong. */
-export function leaseOverdueAt({ heardMs, lease }: Readonly<Site>, watchingSinceMs: number): number {
+export function leaseOverdueAt({ heardMs, lease }: Readonly<NodeView>, watchingSinceMs: number): number {
   return (heardMs ?? watchingSinceMs) + Math.max(KUBELET_LEASE_MS, lease?.durationMs ?? 0) / 4 + LEASE_SLACK_MS;
 }
 
 /** When our taint may be lifted, as far as is known now, or `Infinity`. */
-export function taintLiftsAt(site: Readonly<Site>, watchesLeases: boolean, nowMs: number): number {
-  const { node, renewedMs } = site;
+export function taintLiftsAt(nodeView: Readonly<NodeView>, watchesLeases: boolean, nowMs: number): number {
+  const { node, renewedMs } = nodeView;
   if (!node?.ownTaint) return Number.POSITIVE_INFINITY;
   if (watchesLeases) {
-    const isRenewing = renewedMs !== undefined && nowMs < leaseOverdueAt({ ...site, heardMs: renewedMs }, nowMs);
+    const isRenewing = renewedMs !== undefined && nowMs < leaseOverdueAt({ ...nodeView, heardMs: renewedMs }, nowMs);
     return isRenewing ? nowMs : Number.POSITIVE_INFINITY;
   }
   const addedMs = timeMs(node.taints.find(isOwnTaint)?.timeAdded) ?? 0;
@@ -67,24 +73,26 @@ export function taintLiftsAt(site: Readonly<Site>, watchesLeases: boolean, nowMs
 }
 
 /** Whether the Node of this name, with its Lease and its pods, is another machine's than the one that is being read. */
-export function isAnotherMachinesNode(pair: Pair): boolean {
-  const { provider, site, machineKey, nodeName, volume } = pair;
-  if (!provider || !site.node || relationOf(pair) === "same") return false;
-  const nodeId = volume.driver === provider.coverage.driver ? (currentNodeId(pair) ?? "") : "";
-  return provider.coverage.machineKey({ nodeName, providerId: site.node.machine.providerId, nodeId }) !== machineKey;
+export function isAnotherMachinesNode(placement: Placement): boolean {
+  const { provider, nodeView, machineKey, nodeName, volume } = placement;
+  if (!provider || !nodeView.node || relationOf(placement) === "same") return false;
+  const nodeId = volume.driver === provider.coverage.driver ? (currentNodeId(placement) ?? "") : "";
+  return (
+    provider.coverage.machineKey({ nodeName, providerId: nodeView.node.machine.providerId, nodeId }) !== machineKey
+  );
 }
 
 /** When the kubelet of the machine that has the volume counts as silent. */
-export function silentFromMs(pair: Pair): number {
-  const { provider, site, machineKey } = pair;
+export function silentFromMs(placement: Placement): number {
+  const { provider, nodeView, machineKey } = placement;
   if (!provider || machineKey === undefined) return Number.POSITIVE_INFINITY;
   // The new machine's Lease still speaks for the old one if the provider cannot tell them apart.
-  const isLeaseless = relationOf(pair) === "replaced" && isAnotherMachinesNode(pair);
-  return isLeaseless ? 0 : leaseOverdueAt(site, provider.watchingSinceMs);
+  const isLeaseless = relationOf(placement) === "replaced" && isAnotherMachinesNode(placement);
+  return isLeaseless ? 0 : leaseOverdueAt(nodeView, provider.watchingSinceMs);
 }
 
-export function isSilent(pair: Pair): boolean {
-  return pair.nowMs >= silentFromMs(pair);
+export function isSilent(placement: Placement): boolean {
+  return placement.nowMs >= silentFromMs(placement);
 }
 
 export function saysOff(power: PowerReading | undefined): boolean {
@@ -92,25 +100,26 @@ export function saysOff(power: PowerReading | undefined): boolean {
 }
 
 /** By the last reading, however old. A step on this ground also needs `isPowerFresh`. */
-export function isMachineOff(pair: Pair): boolean {
-  const { power, history } = pair;
-  if (!saysOff(power) || !isSilent(pair)) return false;
+export function isMachineOff(placement: Placement): boolean {
+  const { power, history } = placement;
+  if (!saysOff(power) || !isSilent(placement)) return false;
   // Finding the disk shows that the region and account are right, and a machine with the disk would be found.
   const hasLeft =
-    wasOffered(pair) && history.readings?.fromCloud === true && readingsAgree(history.readings, "detached");
+    wasOffered(placement) && history.readings?.fromCloud === true && readingsAgree(history.readings, "detached");
   return power?.power !== "not-found" || hasLeft || (history.released === "machine-off" && history.machineVanished);
 }
 
-export function isPowerFresh({ power, nowMs }: Pick<Pair, "power" | "nowMs">): boolean {
+export function isPowerFresh({ power, nowMs }: Pick<Placement, "power" | "nowMs">): boolean {
   return power?.crossChecked === true && nowMs >= power.atMs && nowMs - power.atMs <= POWER_VALID_MS;
 }
 
 /** When the machine's power should next be read, if anything casts doubt on it. */
-export function nextPowerReadingAt(pair: Pair): number | undefined {
-  const { power, site, history, nowMs } = pair;
-  if (pair.machineKey === undefined || pair.handsOff || !(isRecorded(pair) || history.stray)) return undefined;
-  const silentFrom = silentFromMs(pair);
-  if (nowMs < silentFrom && site.node?.ready && relationOf(pair) !== "replaced") return undefined;
+export function nextPowerReadingAt(placement: Placement): number | undefined {
+  const { power, nodeView, history, nowMs } = placement;
+  if (placement.machineKey === undefined || placement.handsOff || !(isRecorded(placement) || history.orphan))
+    return undefined;
+  const silentFrom = silentFromMs(placement);
+  if (nowMs < silentFrom && nodeView.node?.ready && relationOf(placement) !== "replaced") return undefined;
   if (power === undefined) return nowMs;
   if (power.atMs < silentFrom && nowMs >= silentFrom) return nowMs;
   // A machine that is shutting down is worth watching closely. One that has hung, or stays off, is not.

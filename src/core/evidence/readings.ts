@@ -1,8 +1,8 @@
 // What a provider's or a driver's listings say of one attachment.
 
-import type { Pair } from "../attachment/placement.ts";
-import type { Readings, Stray } from "../attachment/state.ts";
-import type { PairFacts } from "../facts/placement-facts.ts";
+import type { Placement } from "../attachment/placement.ts";
+import type { OrphanSighting, Readings } from "../attachment/state.ts";
+import type { PlacementFacts } from "../facts/placement-facts.ts";
 import type { VolumeId } from "../volumes/identity.ts";
 import { currentNodeId, hasSameUuid, relationOf } from "./machine.ts";
 import type { DiskHolder, DiskReading } from "./provider.ts";
@@ -13,7 +13,7 @@ export interface Listing {
   /** A driver's listing may name extra nodes, and shows nothing that is under way. */
   readonly fromCloud: boolean;
   /** For a listing that names holders otherwise than their driver does. Undefined for a machine that it cannot tell. */
-  readonly holderIdOf?: ((pair: PairFacts) => string | undefined) | undefined;
+  readonly holderIdOf?: ((placement: PlacementFacts) => string | undefined) | undefined;
   read(volume: VolumeId): DiskReading;
 }
 
@@ -24,30 +24,35 @@ export function isSameNodeId(one: string, other: string | undefined): boolean {
   return one === other || one.toLowerCase() === other?.toLowerCase();
 }
 
-/** Whether the provider itself can be asked about the pair's disk. */
-export function cloudCovers({ provider, volume }: Pair): boolean {
+/** Whether the provider itself can be asked about the placement's disk. */
+export function cloudCovers({ provider, volume }: Placement): boolean {
   return volume.kind === "csi" && volume.handle !== "" && provider?.coverage.driver === volume.driver;
 }
 
 /** Whether the readings would have shown an attach or a detach under way. */
-export function showsPending({ history, provider }: Pair): boolean {
+export function showsPending({ history, provider }: Placement): boolean {
   return history.readings?.fromCloud === true && !provider?.coverage.readsOnly;
 }
 
-/** Adds one listing to a pair's run of readings. One that says nothing of the disk changes nothing. */
-export function withReading(before: Readings | undefined, pair: PairFacts, listing: Listing): Readings | undefined {
-  const savedId = pair.attachment ? pair.attachment.nodeId : currentNodeId(pair);
+/** Adds one listing to a placement's run of readings. One that says nothing of the disk changes nothing. */
+export function withReading(
+  before: Readings | undefined,
+  placement: PlacementFacts,
+  listing: Listing,
+): Readings | undefined {
+  const savedId = placement.attachment ? placement.attachment.nodeId : currentNodeId(placement);
   if (savedId === undefined) return undefined;
-  const reading = listing.read(pair.volume);
+  const reading = listing.read(placement.volume);
   if (reading.state === "unknown") return before;
   // What is taken for a clone may be the same machine, and a disk that is there has not left.
-  const alias = relationOf(pair) === "readdressed" || hasSameUuid(pair) ? currentNodeId(pair) : undefined;
+  const alias =
+    relationOf(placement) === "readdressed" || hasSameUuid(placement) ? currentNodeId(placement) : undefined;
   const holders = reading.state === "found" ? reading.holders : [];
-  const ownId = listing.holderIdOf ? listing.holderIdOf(pair) : savedId;
+  const ownId = listing.holderIdOf ? listing.holderIdOf(placement) : savedId;
   if (ownId === undefined && holders.length > 0) return undefined;
   const here = holders.find(({ nodeId }) => isSameNodeId(nodeId, ownId) || isSameNodeId(nodeId, alias));
   const shows = here ? "attached" : reading.state === "found" ? "detached" : "unlisted";
-  const stage = stageOf(pair);
+  const stage = stageOf(placement);
   return {
     shows,
     stage,
@@ -60,13 +65,18 @@ export function withReading(before: Readings | undefined, pair: PairFacts, listi
 }
 
 /** Another attacher's calls are hidden from us, but each change of stage may stand for one. */
-export function stageOf({ attachment }: PairFacts): Readings["stage"] {
+export function stageOf({ attachment }: PlacementFacts): Readings["stage"] {
   if (attachment?.deletedMs === undefined) return attachment?.attached ? "attached" : "attaching";
   // Our attacher fences the object before it repeats an unanswered attach.
-  return attachment.record.fence === undefined ? "deleting" : `deleting ${attachment.record.fence}`;
+  return attachment.record.writeBarrier === undefined ? "deleting" : `deleting ${attachment.record.writeBarrier}`;
 }
 
-export function withSighting(before: Stray | undefined, holder: DiskHolder, isKnown: boolean, listing: Listing): Stray {
+export function withSighting(
+  before: OrphanSighting | undefined,
+  holder: DiskHolder,
+  isKnown: boolean,
+  listing: Listing,
+): OrphanSighting {
   const isSame = before?.nodeId === holder.nodeId && before.sinceMs === holder.sinceMs;
   const { beganMs, endedMs, fromCloud } = listing;
   return { ...holder, isKnown, fromCloud, firstEndedMs: isSame ? before.firstEndedMs : endedMs, lastBeganMs: beganMs };
@@ -80,8 +90,8 @@ export function readingsAgree(
   return readings?.shows === shows && readings.lastBeganMs - readings.firstEndedMs >= spanMs;
 }
 
-export function isSeenTwice(stray: Stray | undefined): boolean {
-  return stray !== undefined && stray.lastBeganMs - stray.firstEndedMs >= READINGS_APART_MS;
+export function isSeenTwice(orphan: OrphanSighting | undefined): boolean {
+  return orphan !== undefined && orphan.lastBeganMs - orphan.firstEndedMs >= READINGS_APART_MS;
 }
 
 /** When one more listing could turn a run of readings into evidence. */
@@ -92,7 +102,7 @@ export function confirmingListingAt(readings: Readings | undefined, spanMs = REA
 
 /** A first reading since our last call, and then the one that would confirm it. */
 export function nextListingAt(
-  { history: { readings, lastCallMs }, surveyedAtMs, nowMs }: Pair,
+  { history: { readings, lastCallMs }, surveyedAtMs, nowMs }: Placement,
   spanMs?: number,
 ): number | undefined {
   if (readings) return confirmingListingAt(readings, spanMs);

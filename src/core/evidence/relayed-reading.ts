@@ -1,17 +1,21 @@
 // A drain may have a provider that the controller lacks. It passes its readings on, and they age like any other.
 
-import type { Pair } from "../attachment/placement.ts";
+import type { Placement } from "../attachment/placement.ts";
 import { signOfLife } from "./refutation.ts";
 
 /** Less than a reading of our own is good for, since two processes' views of the API server's time differ. */
 const RELAYED_VALID_MS = 4_000;
 
 /** When the reading on the VolumeAttachment lapses, if it has not. */
-export function relayedReadingEndsAt({ attachment, nowMs }: Pair): number | undefined {
+export function relayedReadingEndsAt({ attachment, nowMs }: Placement): number | undefined {
   const atMs = attachment?.record.seenOffMs;
   return atMs !== undefined && Math.abs(nowMs - atMs) < RELAYED_VALID_MS ? atMs + RELAYED_VALID_MS : undefined;
 }
 
-export function wasJustSeenOff(pair: Pair): boolean {
-  return relayedReadingEndsAt(pair) !== undefined && !pair.site.node?.ready && signOfLife(pair.power) === undefined;
+export function wasJustSeenOff(placement: Placement): boolean {
+  return (
+    relayedReadingEndsAt(placement) !== undefined &&
+    !placement.nodeView.node?.ready &&
+    signOfLife(placement.power) === undefined
+  );
 }

@@ -38,7 +38,9 @@ function clusterOf(...objects) {
 }
 
 const holdersOf = (cluster, disk) =>
-  gather(cluster, uniqueName(disk)).pairs.flatMap((pair) => (pair.attachment ? [pair.nodeName] : []));
+  gather(cluster, uniqueName(disk)).placements.flatMap((placement) =>
+    placement.attachment ? [placement.nodeName] : [],
+  );
 
 test("a change touches only its own disks", () => {
   const cluster = clusterOf(pv(), claim(), pv({ name: "other", disk: OTHER }), claim("other"), holder());
@@ -49,9 +51,9 @@ test("a change touches only its own disks", () => {
 
 test("a claim that binds after its pod appeared wakes the disk", () => {
   const cluster = clusterOf(pv(), pod("node-a"));
-  expect(gather(cluster, uniqueName()).pairs).toEqual([]);
+  expect(gather(cluster, uniqueName()).placements).toEqual([]);
   expect(change(cluster, claim())).toEqual([uniqueName()]);
-  expect(gather(cluster, uniqueName()).pairs[0].wants).toHaveLength(1);
+  expect(gather(cluster, uniqueName()).placements[0].wants).toHaveLength(1);
 });
 
 test("an attachment is not taken for the disk of a PV that was made again under its PV's name", () => {
@@ -74,8 +76,8 @@ test("an earlier Node's final state does not stand in for one that was missed", 
   const cluster = clusterOf(attachment("node-a"), node("node-a"));
   cluster.setNode("node-a", undefined);
   cluster.setFinalState(factsOf(node("node-a")));
-  expect(cluster.site("node-a").finalState).toBeDefined();
+  expect(cluster.nodeView("node-a").finalState).toBeDefined();
   change(cluster, holder({ metadata: REGISTERED_AGAIN }));
   cluster.setNode("node-a", undefined);
-  expect(cluster.site("node-a").finalState).toBeUndefined();
+  expect(cluster.nodeView("node-a").finalState).toBeUndefined();
 });

@@ -17,10 +17,10 @@ import type {
   PodFacts,
   PvFacts,
 } from "./objects.ts";
-import { pairKey, type Site } from "./placement-facts.ts";
+import { type NodeView, placementKey } from "./placement-facts.ts";
 import { isBoundFor, needsItsVolumes } from "./wants.ts";
 
-const EMPTY_SITE: Readonly<Site> = Object.freeze({});
+const EMPTY_VIEW: Readonly<NodeView> = Object.freeze({});
 /** Each is some tens of milliseconds of work. */
 const NODES_AT_ONCE = 200;
 const ATTACHMENTS_AT_ONCE = 2_000;
@@ -32,7 +32,7 @@ export class Cluster {
   readonly #pods = new Map<string, PodFacts>();
   readonly #claims = new Map<string, ClaimFacts>();
   readonly #pvs = new Map<string, PvFacts>();
-  readonly #sites = new Map<string, Site>();
+  readonly #nodeViews = new Map<string, NodeView>();
   readonly #attachless = new Set<string>();
   readonly #pvsByHolder = new MultiMap<PvFacts>();
   readonly attachments: AttachmentIndex;
@@ -55,12 +55,12 @@ export class Cluster {
     return this.#pvs.get(name);
   }
 
-  site(nodeName: string): Readonly<Site> {
-    return this.#sites.get(nodeName) ?? EMPTY_SITE;
+  nodeView(nodeName: string): Readonly<NodeView> {
+    return this.#nodeViews.get(nodeName) ?? EMPTY_VIEW;
   }
 
   nodes(): readonly NodeFacts[] {
-    return [...this.#sites.values()].flatMap(({ node }) => node ?? []);
+    return [...this.#nodeViews.values()].flatMap(({ node }) => node ?? []);
   }
 
   /** Every spelling under which a PV, a pod, a VolumeAttachment or a Node names one of the driver's disks. */
@@ -129,19 +129,19 @@ export class Cluster {
   }
 
   setNode(name: string, node: NodeFacts | undefined, nowMs?: number): void {
-    const site = this.#site(name);
-    const before = site.node;
-    site.node = node;
-    if (before?.uid !== node?.uid) site.firstVersion = node?.version;
-    if (!node || before?.uid !== node.uid) site.takeover = undefined;
+    const nodeView = this.#nodeView(name);
+    const before = nodeView.node;
+    nodeView.node = node;
+    if (before?.uid !== node?.uid) nodeView.firstVersion = node?.version;
+    if (!node || before?.uid !== node.uid) nodeView.takeover = undefined;
     else if (nowMs !== undefined && isOtherHardware(before.machine, node.machine))
-      site.takeover = { atMs: nowMs, csiNode: site.csiNode };
+      nodeView.takeover = { atMs: nowMs, csiNode: nodeView.csiNode };
     // A final state speaks for the last Node to go. If we missed this one's, an earlier one's must not stand in.
-    if (before && before.uid !== node?.uid) site.finalState = undefined;
-    if (node && !(before && isSameRegistration(before.machine, node.machine))) site.heardMs = nowMs;
-    const last = before ?? site.finalState;
-    if (node && last && last.bootId !== node.bootId) site.witnessedBoot = node.bootId;
-    if (node && nowMs !== undefined) site.comeback = nextComeback(site.comeback, before, node, nowMs);
+    if (before && before.uid !== node?.uid) nodeView.finalState = undefined;
+    if (node && !(before && isSameRegistration(before.machine, node.machine))) nodeView.heardMs = nowMs;
+    const last = before ?? nodeView.finalState;
+    if (node && last && last.bootId !== node.bootId) nodeView.witnessedBoot = node.bootId;
+    if (node && nowMs !== undefined) nodeView.comeback = nextComeback(nodeView.comeback, before, node, nowMs);
     if (!before || !node || !hasSameStanding(before, node)) this.#touchedNodes.add(name);
     for (const [one, other] of [
       [before, node],
@@ -154,7 +154,7 @@ export class Cluster {
   }
 
   setFinalState(node: NodeFacts): void {
-    this.#site(node.key).finalState = node;
+    this.#nodeView(node.key).finalState = node;
     this.#touchedNodes.add(node.key);
     this.#prune(node.key);
   }
@@ -166,15 +166,18 @@ export class Cluster {
       this.#setFenceFacts(fenced, { fenceLease: lease });
       return;
     }
-    const site = this.#site(nodeName);
-    if (lease && lease.renewTime !== site.lease?.renewTime) {
-      if (site.lease) {
-        site.renewedMs = nowMs;
-        site.renewedAfterMs = Math.max(site.heardMs ?? 0, site.leaseRead?.isDenied ? 0 : (site.leaseRead?.atMs ?? 0));
+    const nodeView = this.#nodeView(nodeName);
+    if (lease && lease.renewTime !== nodeView.lease?.renewTime) {
+      if (nodeView.lease) {
+        nodeView.renewedMs = nowMs;
+        nodeView.renewedAfterMs = Math.max(
+          nodeView.heardMs ?? 0,
+          nodeView.leaseRead?.isDenied ? 0 : (nodeView.leaseRead?.atMs ?? 0),
+        );
       }
-      site.heardMs = nowMs;
+      nodeView.heardMs = nowMs;
     }
-    site.lease = lease;
+    nodeView.lease = lease;
     this.#prune(nodeName);
   }
 
@@ -182,14 +185,16 @@ export class Cluster {
     this.#setFenceFacts(nodeName, { unstoredFenceRecord: record });
   }
 
-  #setFenceFacts(nodeName: string, facts: Pick<Site, "fenceLease" | "unstoredFenceRecord">): void {
-    Object.assign(this.#site(nodeName), facts);
+  #setFenceFacts(nodeName: string, facts: Pick<NodeView, "fenceLease" | "unstoredFenceRecord">): void {
+    Object.assign(this.#nodeView(nodeName), facts);
     this.#touchedNodes.add(nodeName);
     this.#prune(nodeName);
   }
 
   nodesWithFenceRecords(): readonly string[] {
-    return [...this.#sites].flatMap(([name, site]) => (site.fenceLease || site.unstoredFenceRecord ? name : []));
+    return [...this.#nodeViews].flatMap(([name, nodeView]) =>
+      nodeView.fenceLease || nodeView.unstoredFenceRecord ? name : [],
+    );
   }
 
   /** Whether a VolumeAttachment or a PV's holder names the node. */
@@ -202,9 +207,9 @@ export class Cluster {
   }
 
   setCsiNode(name: string, csiNode: CsiNodeFacts | undefined): void {
-    const site = this.#site(name);
-    site.csiNode = csiNode;
-    site.csiNodeReadAfter = undefined;
+    const nodeView = this.#nodeView(name);
+    nodeView.csiNode = csiNode;
+    nodeView.csiNodeReadAfter = undefined;
     this.#touchedNodes.add(name);
     this.#prune(name);
   }
@@ -217,23 +222,23 @@ export class Cluster {
 
   /** With no time, the last read has proved to be out of date. */
   noteNodeRead(name: string, atMs: number | undefined): void {
-    this.#site(name).readAtMs = atMs;
+    this.#nodeView(name).readAtMs = atMs;
     this.#prune(name);
   }
 
   noteLeaseRead(nodeName: string, atMs: number, isDenied = false): void {
-    this.#site(nodeName).leaseRead = { atMs, isDenied };
+    this.#nodeView(nodeName).leaseRead = { atMs, isDenied };
     this.#prune(nodeName);
   }
 
   noteCsiNodeRead(after: NodeFacts): void {
-    this.#site(after.key).csiNodeReadAfter = after;
+    this.#nodeView(after.key).csiNodeReadAfter = after;
     this.#prune(after.key);
   }
 
   /** For the rare change that can affect any volume, such as a driver arriving. */
   touchEverything(): void {
-    for (const name of this.#sites.keys()) this.#touchedNodes.add(name);
+    for (const name of this.#nodeViews.keys()) this.#touchedNodes.add(name);
     for (const { volume } of this.attachments.all()) this.#touchedDisks.add(volume.disk);
     for (const { spec } of this.#pvs.values()) if (spec) this.#touchedDisks.add(spec.id.disk);
   }
@@ -267,25 +272,25 @@ export class Cluster {
     }
     this.attachments.identify(
       (name) => this.#pvs.get(name),
-      (name) => this.site(name).node,
+      (name) => this.nodeView(name).node,
       attachments,
     );
   }
 
-  #site(name: string): Site {
-    const site = this.#sites.get(name) ?? {};
-    this.#sites.set(name, site);
-    return site;
+  #nodeView(name: string): NodeView {
+    const nodeView = this.#nodeViews.get(name) ?? {};
+    this.#nodeViews.set(name, nodeView);
+    return nodeView;
   }
 
   #prune(name: string): void {
-    const site = this.#sites.get(name);
-    if (!site || this.hasVolumesOn(name)) return;
-    site.finalState = undefined;
-    const hasFenceRecord = site.fenceLease || site.unstoredFenceRecord;
+    const nodeView = this.#nodeViews.get(name);
+    if (!nodeView || this.hasVolumesOn(name)) return;
+    nodeView.finalState = undefined;
+    const hasFenceRecord = nodeView.fenceLease || nodeView.unstoredFenceRecord;
     // Nothing may ever tell us that a Lease which we read by itself has gone.
-    const hasWatchedLease = site.lease && !site.leaseRead;
-    if (!site.node && !site.csiNode && !hasWatchedLease && !hasFenceRecord) this.#sites.delete(name);
+    const hasWatchedLease = nodeView.lease && !nodeView.leaseRead;
+    if (!nodeView.node && !nodeView.csiNode && !hasWatchedLease && !hasFenceRecord) this.#nodeViews.delete(name);
   }
 
   #linkPod(pod: PodFacts, present: boolean): void {
@@ -306,10 +311,10 @@ export class Cluster {
   #linkEntry(nodeName: string, uniqueName: string): void {
     const volume = parseUniqueName(uniqueName);
     if (volume === undefined) return;
-    const { node } = this.site(nodeName);
+    const { node } = this.nodeView(nodeName);
     // An old kubelet may mount under a legacy name with no controller having listed it.
     const holds = node?.attached.has(uniqueName) || (volume.kind === "legacy" && node?.inUse.has(uniqueName));
-    this.entriesByDisk.set(volume.disk, pairKey(nodeName, uniqueName), holds === true);
+    this.entriesByDisk.set(volume.disk, placementKey(nodeName, uniqueName), holds === true);
     this.#touchedDisks.add(volume.disk);
   }
 
@@ -329,7 +334,7 @@ export class Cluster {
 
   #touchDisksOn(nodeName: string): void {
     for (const pod of this.podsByNode.get(nodeName)) this.#touchVolumesOf(pod, false);
-    for (const entry of this.site(nodeName).node?.attached.keys() ?? []) this.#linkEntry(nodeName, entry);
+    for (const entry of this.nodeView(nodeName).node?.attached.keys() ?? []) this.#linkEntry(nodeName, entry);
     for (const { spec } of this.#pvsByHolder.get(nodeName)) if (spec) this.#touchedDisks.add(spec.id.disk);
     this.attachments.revisit(this.attachments.onNode(nodeName));
   }

@@ -3,20 +3,20 @@ import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import { isHashedName } from "../volumes/names.ts";
 import type { Cluster } from "./cluster.ts";
 import type { AttachmentFacts, PodClaim, PodFacts, PvFacts } from "./objects.ts";
-import type { PairFacts, PairId, Source, VolumeFacts, Want } from "./placement-facts.ts";
-import { pairKey } from "./placement-facts.ts";
+import type { PlacementFacts, PlacementId, Source, VolumeFacts, Want } from "./placement-facts.ts";
+import { placementKey } from "./placement-facts.ts";
 
-interface Draft extends PairId {
+interface Draft extends PlacementId {
   attachment?: AttachmentFacts;
   heldThrough?: PvFacts;
   readonly wants: Want[];
   readonly pods: PodFacts[];
 }
 
-/** `pinned` are pairs to include even if no object shows them, such as one whose VolumeAttachment is being created. */
-export function gather(cluster: Cluster, disk: string, pinned: readonly PairId[] = []): VolumeFacts {
+/** `pinned` are placements to include even if no object shows them, such as one whose VolumeAttachment is being created. */
+export function gather(cluster: Cluster, disk: string, pinned: readonly PlacementId[] = []): VolumeFacts {
   const drafts = new Map<string, Draft>();
-  const draft = (volume: VolumeId, nodeName: string, key = pairKey(nodeName, volume.uniqueName)): Draft => {
+  const draft = (volume: VolumeId, nodeName: string, key = placementKey(nodeName, volume.uniqueName)): Draft => {
     const found = drafts.get(key) ?? { key, volume, nodeName, wants: [], pods: [] };
     drafts.set(key, found);
     return found;
@@ -38,22 +38,24 @@ export function gather(cluster: Cluster, disk: string, pinned: readonly PairId[]
   for (const want of wantsOf(cluster, disk)) {
     const { pod, spec } = want;
     if (spec.id.kind !== "csi" || cluster.attachRequired(spec.id.driver)) {
-      const pair = draft(spec.id, pod.nodeName);
-      pair.wants.push(want);
-      if (!pair.pods.includes(pod)) pair.pods.push(pod);
+      const placement = draft(spec.id, pod.nodeName);
+      placement.wants.push(want);
+      if (!placement.pods.includes(pod)) placement.pods.push(pod);
     } else if (pod.started) {
       // A kubelet does not list such a volume as in use, so only the pod shows that it is mounted.
-      drafts.get(pairKey(pod.nodeName, spec.id.uniqueName))?.pods.push(pod);
+      drafts.get(placementKey(pod.nodeName, spec.id.uniqueName))?.pods.push(pod);
     }
   }
 
-  const lacking = [...drafts.values()].filter((pair) => !pair.attachment?.attached && pair.volume.handle !== "");
+  const lacking = [...drafts.values()].filter(
+    (placement) => !placement.attachment?.attached && placement.volume.handle !== "",
+  );
   const spellings = new Map(lacking.map(({ volume }) => [volume.uniqueName, volume]));
   if ([...spellings.values()].some((volume) => cluster.attachments.recognise(volume))) {
     return gather(cluster, disk, pinned);
   }
   return {
-    pairs: [...drafts.values()].map((pair) => complete(cluster, pair, pvs)),
+    placements: [...drafts.values()].map((placement) => complete(cluster, placement, pvs)),
     pvs: pvs.map((pv) => ({ pv, hasAttachments: cluster.attachments.ofPv(pv.key).length > 0 })),
   };
 }
@@ -72,15 +74,15 @@ function wantsOf(cluster: Cluster, disk: string): readonly Want[] {
   return wants;
 }
 
-function complete(cluster: Cluster, draft: Draft, pvs: readonly PvFacts[]): PairFacts {
+function complete(cluster: Cluster, draft: Draft, pvs: readonly PvFacts[]): PlacementFacts {
   const { key, volume, nodeName, attachment, heldThrough, wants } = draft;
-  const site = cluster.site(nodeName);
+  const nodeView = cluster.nodeView(nodeName);
   const isVisible = attachment === undefined || isHashedName(attachment.key);
   return {
     key,
     volume,
     nodeName,
-    site,
+    nodeView,
     attachment,
     heldThrough,
     nodeHasIgnoredVolume: () =>
@@ -90,9 +92,10 @@ function complete(cluster: Cluster, draft: Draft, pvs: readonly PvFacts[]): Pair
     wants,
     pods: draft.pods.length > 0 || !isVisible ? draft.pods : unresolvedUsers(cluster, draft, pvs),
     source: sourceOf(draft, pvs),
-    reported: isVisible && site.node?.attached.has(volume.uniqueName) === true,
+    reported: isVisible && nodeView.node?.attached.has(volume.uniqueName) === true,
     inUse:
-      site.node !== undefined && (site.node.inUse.has(volume.uniqueName) || isReportedMounted(site, volume.uniqueName)),
+      nodeView.node !== undefined &&
+      (nodeView.node.inUse.has(volume.uniqueName) || isReportedMounted(nodeView, volume.uniqueName)),
   };
 }
 

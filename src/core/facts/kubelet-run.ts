@@ -5,7 +5,7 @@ import { MANAGED_NODE_ANNOTATION } from "../volumes/names.ts";
 import { type Fields, integer, parseFields, text, texts } from "./fields.ts";
 import { ANNOTATION, type AnnotationChanges } from "./records.ts";
 
-const OUR_SPELLING = "True";
+const OUR_REASONING = "True";
 
 export interface KubeletRun {
   /** `<boot ID>/<Node UID>/<restarts>`, which differs from one run to the next. */
@@ -31,7 +31,7 @@ export function bootOfRun(id: string): string {
 export function readKubeletRun(annotations: Fields, bootId: string, nodeUid: string): KubeletRun {
   const mark = parseFields(text(annotations[ANNOTATION.kubelet]));
   const counted = integer(mark.restarts);
-  const hasOurSpelling = counted !== undefined && annotations[MANAGED_NODE_ANNOTATION] === OUR_SPELLING;
+  const hasOurSpelling = counted !== undefined && annotations[MANAGED_NODE_ANNOTATION] === OUR_REASONING;
   const isOfThisBoot = counted !== undefined && mark.bootID === bootId;
   const restarts = isOfThisBoot ? counted + (hasOurSpelling ? 0 : 1) : 0;
   const isMarked = isOfThisBoot && hasOurSpelling;
@@ -41,5 +41,5 @@ export function readKubeletRun(annotations: Fields, bootId: string, nodeUid: str
 
 export function kubeletMarkChanges({ id, restarts }: KubeletRun, untracked: readonly string[]): AnnotationChanges {
   const mark = { bootID: bootOfRun(id), restarts, untracked: untracked.length > 0 ? untracked : undefined };
-  return { [MANAGED_NODE_ANNOTATION]: OUR_SPELLING, [ANNOTATION.kubelet]: JSON.stringify(mark) };
+  return { [MANAGED_NODE_ANNOTATION]: OUR_REASONING, [ANNOTATION.kubelet]: JSON.stringify(mark) };
 }

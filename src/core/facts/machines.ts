@@ -16,7 +16,7 @@ export function machinesOf(
       coverage?.driver === driver
         ? coverage.machineKey({ nodeName, providerId: machine.providerId, nodeId: "" })
         : undefined;
-    for (const id of [byProvider, cluster.site(nodeName).csiNode?.nodeIds.get(driver)]) {
+    for (const id of [byProvider, cluster.nodeView(nodeName).csiNode?.nodeIds.get(driver)]) {
       if (id !== undefined) machines.set(id.toLowerCase(), nodeName);
     }
   }

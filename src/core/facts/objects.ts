@@ -151,7 +151,7 @@ export interface AttachmentFacts extends ObjectFacts {
   readonly deletedMs: number | undefined;
   readonly finalizers: readonly string[];
   /** It has its attacher's finalizer, so a call may have been made. */
-  readonly claimed: boolean;
+  readonly hasFinalizer: boolean;
   /** The node ID that the calls were made with. */
   readonly nodeId: string | undefined;
   readonly attached: boolean;
@@ -180,7 +180,7 @@ export interface AttachmentRecord {
   /** A detach of such a one may have begun, on this ground and during this boot of the machine. */
   readonly released?: { readonly ground: Ground; readonly bootId: string } | undefined;
   /** Any new value moves the object to a new version, and tells others that a call may follow. */
-  readonly fence?: string | undefined;
+  readonly writeBarrier?: string | undefined;
   readonly waiting?: Waiting | undefined;
   /** The last run of the node's kubelet that is known to list the volume for as long as it is mounted. */
   readonly trackedBy?: string | undefined;
@@ -195,5 +195,5 @@ export interface AttachmentRecord {
 export interface Waiting {
   readonly sinceMs: number;
   /** Names the state that has lasted since then. When that state ends, the time served is void. */
-  readonly spell: string;
+  readonly waitReason: string;
 }

@@ -12,7 +12,7 @@ import type {
 } from "./objects.ts";
 
 /** Everything known under one node name. */
-export interface Site {
+export interface NodeView {
   node?: NodeFacts | undefined;
   /** The version at which we first saw the Node. */
   firstVersion?: string | undefined;
@@ -53,15 +53,15 @@ export interface Want extends Source {
   readonly pod: PodFacts;
 }
 
-export interface PairId {
+export interface PlacementId {
   readonly key: string;
   readonly volume: VolumeId;
   readonly nodeName: string;
 }
 
 /** One spelling of a disk on one node name. */
-export interface PairFacts extends PairId {
-  readonly site: Readonly<Site>;
+export interface PlacementFacts extends PlacementId {
+  readonly nodeView: Readonly<NodeView>;
   readonly attachment: AttachmentFacts | undefined;
   /** The pods for which it should be attached. */
   readonly wants: readonly Want[];
@@ -80,11 +80,11 @@ export interface PairFacts extends PairId {
 
 /** All that is known of one disk. */
 export interface VolumeFacts {
-  readonly pairs: readonly PairFacts[];
+  readonly placements: readonly PlacementFacts[];
   readonly pvs: readonly { readonly pv: PvFacts; readonly hasAttachments: boolean }[];
 }
 
 /** Node names contain no space, so the first one separates the parts. */
-export function pairKey(nodeName: string, uniqueName: string): string {
+export function placementKey(nodeName: string, uniqueName: string): string {
   return `${nodeName} ${uniqueName}`;
 }

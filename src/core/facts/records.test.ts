@@ -37,7 +37,7 @@ test("a VolumeAttachment's record", () => {
     released: { ground: "machine-off", bootId: "7b9e" },
     orphan: true,
     written: true,
-    waiting: { sinceMs: Date.UTC(2026, 0, 2, 3, 4, 5, 678), spell: "node-gone" },
+    waiting: { sinceMs: Date.UTC(2026, 0, 2, 3, 4, 5, 678), waitReason: "node-gone" },
     nodeIsOff: true,
   };
   expect(recordChanges(record)).toEqual(stored);

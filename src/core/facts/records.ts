@@ -20,7 +20,7 @@ export const ANNOTATION = {
   nodeIsOff: "mooring/node-is-off",
   seenOff: "mooring/seen-off",
   ignore: "mooring/ignore",
-  fence: "mooring/fence",
+  writeBarrier: "mooring/fence",
   fenceEntry: "mooring/fence-entry",
   mounts: "mooring/mounts",
   holder: "mooring/holder",
@@ -58,7 +58,7 @@ export function readRecord(annotations: Fields): AttachmentRecord {
     released: readReleased(text(annotations[ANNOTATION.released])),
     written: annotations[ANNOTATION.written] === "true",
     orphan: annotations[ANNOTATION.orphan] === "true",
-    fence: text(annotations[ANNOTATION.fence]) || undefined,
+    writeBarrier: text(annotations[ANNOTATION.writeBarrier]) || undefined,
     trackedBy: text(annotations[ANNOTATION.trackedBy]) || undefined,
     foundUnmounted: text(annotations[ANNOTATION.foundUnmounted]) || undefined,
     waiting: readWaiting(text(annotations[ANNOTATION.waiting])),
@@ -74,15 +74,15 @@ function readReleased(value: string): AttachmentRecord["released"] {
 }
 
 function readWaiting(value: string): Waiting | undefined {
-  const [since, spell] = value.split(" ");
+  const [since, waitReason] = value.split(" ");
   const sinceMs = timeMs(since);
-  return sinceMs === undefined || spell === undefined ? undefined : { sinceMs, spell };
+  return sinceMs === undefined || waitReason === undefined ? undefined : { sinceMs, waitReason };
 }
 
 /** Writes the fields that `changes` has; one that is there but undefined or false is removed. */
 export function recordChanges(changes: AttachmentRecord): AnnotationChanges {
   const annotations: AnnotationChanges = {};
-  for (const field of ["handle", "secret", "claim", "fence", "trackedBy"] as const) {
+  for (const field of ["handle", "secret", "claim", "writeBarrier", "trackedBy"] as const) {
     if (field in changes) annotations[ANNOTATION[field]] = changes[field] || null;
   }
   for (const field of ["offered", "orphan", "written", "nodeIsOff"] as const) {
@@ -103,7 +103,9 @@ export function recordChanges(changes: AttachmentRecord): AnnotationChanges {
   }
   if ("waiting" in changes) {
     const { waiting } = changes;
-    annotations[ANNOTATION.waiting] = waiting ? `${new Date(waiting.sinceMs).toISOString()} ${waiting.spell}` : null;
+    annotations[ANNOTATION.waiting] = waiting
+      ? `${new Date(waiting.sinceMs).toISOString()} ${waiting.waitReason}`
+      : null;
   }
   return annotations;
 }

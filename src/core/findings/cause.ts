@@ -1,6 +1,6 @@
 // What every explanation is made of.
 
-import type { Pair } from "../attachment/placement.ts";
+import type { Placement } from "../attachment/placement.ts";
 import { isMounted } from "../evidence/mounts.ts";
 import type { Finding, FindingCode } from "./finding.ts";
 
@@ -20,15 +20,15 @@ export const UNMOUNT_MS = 120_000;
 export const DISK_GONE_REMEDY =
   "Check the region and the account. If the disk was deleted, restore it from a snapshot.";
 
-function evidenceOf(pair: Pair): readonly string[] {
-  const { attachment, history, site, volume, reported, nodeName, power, machineKey } = pair;
+function evidenceOf(placement: Placement): readonly string[] {
+  const { attachment, history, nodeView, volume, reported, nodeName, power, machineKey } = placement;
   const state =
     attachment?.deletedMs !== undefined ? "being deleted" : attachment?.attached ? "attached" : "not attached";
   return [
     ...(attachment ? [`VolumeAttachment ${attachment.key} is ${state}`] : []),
     ...(reported ? [`${nodeName} lists it in volumesAttached`] : []),
-    ...(site.node?.listedInUse.has(volume.uniqueName) ? [`${nodeName} lists it in volumesInUse`] : []),
-    ...(isMounted(pair) ? [`the agent on ${nodeName} has reported it mounted`] : []),
+    ...(nodeView.node?.listedInUse.has(volume.uniqueName) ? [`${nodeName} lists it in volumesInUse`] : []),
+    ...(isMounted(placement) ? [`the agent on ${nodeName} has reported it mounted`] : []),
     ...(power ? [`the provider says that ${machineKey} is ${power.power} (${power.detail})`] : []),
     ...(history.readings
       ? [`the last listing shows the disk ${history.readings.pending ? "on its way" : history.readings.shows}`]
@@ -39,14 +39,14 @@ function evidenceOf(pair: Pair): readonly string[] {
 }
 
 export function cause(
-  pair: Pair,
+  placement: Placement,
   code: FindingCode,
   quietMs: number,
   words: () => readonly [summary: string, remedy: string],
 ): Cause {
   const explain = (): Explanation => {
     const [summary, remedy] = words();
-    return { summary, remedy, evidence: evidenceOf(pair) };
+    return { summary, remedy, evidence: evidenceOf(placement) };
   };
   return { code, quietMs, explain };
 }

@@ -1,15 +1,22 @@
-// Why a pair is not where it should be. A pod that waits for another node is explained by the pair that holds the disk.
+// Why a placement is not where it should be. A pod that waits for another node is explained by the placement that holds the disk.
 
 import { type CallError, Code, codeInMessage, isInUseError, isNodeFull, isThrottled } from "../attachment/calls.ts";
-import { isRecorded, isWanted, mayHold, podsKeptWaiting, rivalMayHold, wasOffered } from "../attachment/holding.ts";
-import type { Pair } from "../attachment/placement.ts";
+import {
+  isRecorded,
+  isWanted,
+  mayBeHeldElsewhere,
+  mayHold,
+  podsKeptWaiting,
+  wasOffered,
+} from "../attachment/holding.ts";
+import type { Placement } from "../attachment/placement.ts";
 import { attachObstacle } from "../attachment/plans/attach-calls.ts";
 import { detachObstacle } from "../attachment/plans/detach-calls.ts";
 import { guardGround } from "../attachment/plans/guard.ts";
 import { mayBegin } from "../attachment/plans/keep.ts";
 import { isOurMachine } from "../attachment/plans/orphans.ts";
 import { isPhantom } from "../attachment/plans/verify.ts";
-import { hasTwinInUse, releaseGround, twinInTheWay } from "../attachment/releasing.ts";
+import { aliasInTheWay, hasAliasInUse, releaseGround } from "../attachment/releasing.ts";
 import { isRefutedByKubelet } from "../evidence/grounds.ts";
 import { hasOtherNodeId, mayBeClone, relationOf } from "../evidence/machine.ts";
 import { isMachineOff } from "../evidence/power.ts";
@@ -24,127 +31,139 @@ import { stillMounted } from "./explain-mounts.ts";
 import * as explain from "./explanations.ts";
 import type { FindingCode } from "./finding.ts";
 
-export function causeOf(pair: Pair): Cause | undefined {
-  if (pair.policy.mode === "attacher") return attacherCause(pair);
-  const { node } = pair.site;
-  const blocksPods = isRecorded(pair) && podsKeptWaiting(pair).length > 0;
-  if (pair.handsOff) {
-    const lacksIt = node?.managed && !pair.reported && pair.wants.length > 0;
-    return blocksPods || lacksIt ? explain.leftAlone(pair) : undefined;
+export function causeOf(placement: Placement): Cause | undefined {
+  if (placement.policy.mode === "attacher") return attacherCause(placement);
+  const { node } = placement.nodeView;
+  const blocksPods = isRecorded(placement) && podsKeptWaiting(placement).length > 0;
+  if (placement.handsOff) {
+    const lacksIt = node?.managed && !placement.reported && placement.wants.length > 0;
+    return blocksPods || lacksIt ? explain.leftAlone(placement) : undefined;
   }
-  if (pair.volume.kind === "unusable")
-    return pair.pods.some((pod) => !pod.running) ? explain.unusable(pair) : undefined;
-  if (pair.volume.kind === "legacy") return isRecorded(pair) ? explain.legacyName(pair) : undefined;
-  const { stray, readings } = pair.history;
-  if (stray && !isRecorded(pair) && pair.wants.length === 0) {
-    const matters = isOurMachine(pair, stray) || podsKeptWaiting(pair).length > 0;
-    return isSeenTwice(stray) && matters ? explain.orphan(pair, stray.nodeId) : undefined;
+  if (placement.volume.kind === "unusable")
+    return placement.pods.some((pod) => !pod.running) ? explain.unusable(placement) : undefined;
+  if (placement.volume.kind === "legacy") return isRecorded(placement) ? explain.legacyName(placement) : undefined;
+  const { orphan, readings } = placement.history;
+  if (orphan && !isRecorded(placement) && placement.wants.length === 0) {
+    const matters = isOurMachine(placement, orphan) || podsKeptWaiting(placement).length > 0;
+    return isSeenTwice(orphan) && matters ? explain.orphan(placement, orphan.nodeId) : undefined;
   }
-  if (pair.attachment?.record.orphan && !isWanted(pair) && releaseGround(pair) === undefined) {
-    return explain.orphan(pair, pair.attachment.nodeId ?? pair.nodeName);
+  if (placement.attachment?.record.orphan && !isWanted(placement) && releaseGround(placement) === undefined) {
+    return explain.orphan(placement, placement.attachment.nodeId ?? placement.nodeName);
   }
-  if (readings?.fromCloud && readingsAgree(readings, "unlisted") && isWanted(pair)) return explain.missingDisk(pair);
-  if (!isRecorded(pair))
-    return node && pair.wants.length > 0 && mayBegin(pair) ? explain.slowStep(pair, "stuck-attach") : undefined;
-  return machineCause(pair) ?? (isWanted(pair) ? keepingCause(pair, blocksPods) : leavingCause(pair));
+  if (readings?.fromCloud && readingsAgree(readings, "unlisted") && isWanted(placement))
+    return explain.missingDisk(placement);
+  if (!isRecorded(placement))
+    return node && placement.wants.length > 0 && mayBegin(placement)
+      ? explain.slowStep(placement, "stuck-attach")
+      : undefined;
+  return (
+    machineCause(placement) ?? (isWanted(placement) ? keepingCause(placement, blocksPods) : leavingCause(placement))
+  );
 }
 
-function attacherCause(pair: Pair): Cause | undefined {
-  const { attachment, driver } = pair;
+function attacherCause(placement: Placement): Cause | undefined {
+  const { attachment, driver } = placement;
   if (!attachment || !driver) return undefined;
   const isDeleting = attachment.deletedMs !== undefined;
-  if (pair.handsOff) return isDeleting || !attachment.attached ? explain.leftAlone(pair) : undefined;
-  if (isDeleting) return hasTwinInUse(pair) ? explain.sharedWithTwin(pair) : detachCause(pair, attachment);
-  if (hasOtherNodeId(pair)) return explain.otherNodeId(pair);
-  return attachment.attached ? verificationCause(pair) : attachCause(pair, attachment);
+  if (placement.handsOff) return isDeleting || !attachment.attached ? explain.leftAlone(placement) : undefined;
+  if (isDeleting)
+    return hasAliasInUse(placement) ? explain.sharedWithAlias(placement) : detachCause(placement, attachment);
+  if (hasOtherNodeId(placement)) return explain.otherNodeId(placement);
+  return attachment.attached ? verificationCause(placement) : attachCause(placement, attachment);
 }
 
-function machineCause(pair: Pair): Cause | undefined {
-  const ground = pair.policy.mode === "guard" ? guardGround(pair) : releaseGround(pair);
-  if (!wasOffered(pair) || ground !== undefined) return undefined;
-  if (!isWanted(pair) && isRefutedByKubelet(pair)) return nodeAlive(pair);
-  const trouble = machineTrouble(pair);
-  if (trouble) return machineUnaccounted(pair, trouble);
-  if (mayBeClone(pair)) return machineUnidentified(pair);
-  const isLockedOut = relationOf(pair) === "readdressed" && pair.pods.some((pod) => !pod.running);
-  return isLockedOut ? explain.otherNodeId(pair) : undefined;
+function machineCause(placement: Placement): Cause | undefined {
+  const ground = placement.policy.mode === "guard" ? guardGround(placement) : releaseGround(placement);
+  if (!wasOffered(placement) || ground !== undefined) return undefined;
+  if (!isWanted(placement) && isRefutedByKubelet(placement)) return nodeAlive(placement);
+  const trouble = machineTrouble(placement);
+  if (trouble) return machineUnaccounted(placement, trouble);
+  if (mayBeClone(placement)) return machineUnidentified(placement);
+  const isLockedOut = relationOf(placement) === "readdressed" && placement.pods.some((pod) => !pod.running);
+  return isLockedOut ? explain.otherNodeId(placement) : undefined;
 }
 
-/** What is wrong with the pair's machine, whether or not that holds the volume up. */
-export function machineTrouble(pair: Pair): "node-gone" | "node-replaced" | "node-down" | undefined {
-  const relation = relationOf(pair);
+/** What is wrong with the placement's machine, whether or not that holds the volume up. */
+export function machineTrouble(placement: Placement): "node-gone" | "node-replaced" | "node-down" | undefined {
+  const relation = relationOf(placement);
   if (relation === "gone") return "node-gone";
   if (relation === "replaced") return "node-replaced";
-  return !pair.site.node?.ready || isMachineOff(pair) ? "node-down" : undefined;
+  return !placement.nodeView.node?.ready || isMachineOff(placement) ? "node-down" : undefined;
 }
 
-function keepingCause(pair: Pair, blocksPods: boolean): Cause | undefined {
-  const { attachment } = pair;
+function keepingCause(placement: Placement, blocksPods: boolean): Cause | undefined {
+  const { attachment } = placement;
   if (attachment?.deletedMs !== undefined) {
-    const isOursToKeep = pair.driver && attachment.claimed && releaseGround(pair) === undefined;
-    return isOursToKeep ? (verificationCause(pair) ?? explain.deletedInUse(pair)) : leavingCause(pair);
+    const isOursToKeep = placement.driver && attachment.hasFinalizer && releaseGround(placement) === undefined;
+    return isOursToKeep ? (verificationCause(placement) ?? explain.deletedInUse(placement)) : leavingCause(placement);
   }
   if (attachment && !attachment.attached) {
-    const cause = attachCause(pair, attachment);
-    return cause.code === "driver-missing" && machineTrouble(pair) === "node-down" ? downWithoutDriver(pair) : cause;
+    const cause = attachCause(placement, attachment);
+    return cause.code === "driver-missing" && machineTrouble(placement) === "node-down"
+      ? downWithoutDriver(placement)
+      : cause;
   }
-  if (!attachment && pair.volume.kind === "csi") return explain.slowStep(pair, "stale-node-status");
-  if (isPhantom(pair)) return explain.phantom(pair);
+  if (!attachment && placement.volume.kind === "csi") return explain.slowStep(placement, "stale-node-status");
+  if (isPhantom(placement)) return explain.phantom(placement);
   // An orphan elsewhere has a finding of its own.
-  const isContested = rivalMayHold(pair) && (!pair.reported || pair.rivals.some(isRecorded));
-  if (blocksPods || isContested) return explain.contested(pair);
-  return pair.reported ? verificationCause(pair) : explain.slowStep(pair, "unreported-attachment");
+  const isContested = mayBeHeldElsewhere(placement) && (!placement.reported || placement.contenders.some(isRecorded));
+  if (blocksPods || isContested) return explain.contested(placement);
+  return placement.reported ? verificationCause(placement) : explain.slowStep(placement, "unreported-attachment");
 }
 
-function leavingCause(pair: Pair): Cause {
-  const { attachment } = pair;
-  const isOutOfOurHands = attachment?.deletedMs !== undefined && (!pair.driver || !attachment.claimed);
-  if (attachment && isOutOfOurHands) return detachCause(pair, attachment);
-  if (releaseGround(pair) === undefined) return stillMounted(pair);
-  if (attachment && mayHold(pair) && twinInTheWay(pair)) return explain.sharedWithTwin(pair);
+function leavingCause(placement: Placement): Cause {
+  const { attachment } = placement;
+  const isOutOfOurHands = attachment?.deletedMs !== undefined && (!placement.driver || !attachment.hasFinalizer);
+  if (attachment && isOutOfOurHands) return detachCause(placement, attachment);
+  if (releaseGround(placement) === undefined) return stillMounted(placement);
+  if (attachment && mayHold(placement) && aliasInTheWay(placement)) return explain.sharedWithAlias(placement);
   if (!attachment)
-    return explain.slowStep(pair, pair.volume.kind === "csi" ? "stale-node-status" : "dangling-attachment");
-  if (attachment.deletedMs !== undefined) return detachCause(pair, attachment);
-  return !pair.driver && !attachment.attached
-    ? explain.unansweredAttach(pair)
-    : explain.slowStep(pair, "dangling-attachment");
+    return explain.slowStep(placement, placement.volume.kind === "csi" ? "stale-node-status" : "dangling-attachment");
+  if (attachment.deletedMs !== undefined) return detachCause(placement, attachment);
+  return !placement.driver && !attachment.attached
+    ? explain.unansweredAttach(placement)
+    : explain.slowStep(placement, "dangling-attachment");
 }
 
-function verificationCause(pair: Pair): Cause | undefined {
-  const { failure } = pair.history;
-  return failure?.call === "attach" ? failedCall(pair, codeOfError(pair, failure, "attach"), failure) : undefined;
+function verificationCause(placement: Placement): Cause | undefined {
+  const { failure } = placement.history;
+  return failure?.call === "attach"
+    ? failedCall(placement, codeOfError(placement, failure, "attach"), failure)
+    : undefined;
 }
 
 function lastError(
-  { history: { failure } }: Pair,
+  { history: { failure } }: Placement,
   call: "attach" | "detach",
   recorded: CallError | undefined,
 ): CallError | undefined {
   return failure?.call === call ? failure : recorded;
 }
 
-function attachCause(pair: Pair, attachment: AttachmentFacts): Cause {
-  const { driver } = pair;
-  if (driver?.reachable === false) return explain.noAttacher(pair);
-  const obstacle = driver?.abilities.publishes ? attachObstacle(pair, driver) : undefined;
-  if (obstacle) return failedCall(pair, obstacle.code, { message: obstacle.message });
-  const error = lastError(pair, "attach", attachment.attachError);
-  if (error) return failedCall(pair, codeOfError(pair, error, "attach"), error);
-  return driver || attachment.claimed ? explain.slowStep(pair, "stuck-attach") : explain.noAttacher(pair);
+function attachCause(placement: Placement, attachment: AttachmentFacts): Cause {
+  const { driver } = placement;
+  if (driver?.reachable === false) return explain.noAttacher(placement);
+  const obstacle = driver?.abilities.publishes ? attachObstacle(placement, driver) : undefined;
+  if (obstacle) return failedCall(placement, obstacle.code, { message: obstacle.message });
+  const error = lastError(placement, "attach", attachment.attachError);
+  if (error) return failedCall(placement, codeOfError(placement, error, "attach"), error);
+  return driver || attachment.hasFinalizer
+    ? explain.slowStep(placement, "stuck-attach")
+    : explain.noAttacher(placement);
 }
 
-function detachCause(pair: Pair, attachment: AttachmentFacts): Cause {
-  const { driver, history } = pair;
-  if (!attachment.claimed) return explain.foreignFinalizer(pair);
-  if (driver?.reachable === false) return explain.noAttacher(pair);
-  const obstacle = driver && detachObstacle(pair);
-  if (obstacle) return failedCall(pair, obstacle.code, { message: obstacle.message });
-  const error = lastError(pair, "detach", attachment.detachError);
-  if (error) return failedCall(pair, codeOfError(pair, error, "detach"), error);
+function detachCause(placement: Placement, attachment: AttachmentFacts): Cause {
+  const { driver, history } = placement;
+  if (!attachment.hasFinalizer) return explain.foreignFinalizer(placement);
+  if (driver?.reachable === false) return explain.noAttacher(placement);
+  const obstacle = driver && detachObstacle(placement);
+  if (obstacle) return failedCall(placement, obstacle.code, { message: obstacle.message });
+  const error = lastError(placement, "detach", attachment.detachError);
+  if (error) return failedCall(placement, codeOfError(placement, error, "detach"), error);
   if (driver && !attachment.attached && ["unknown", "unanswered"].includes(history.attach.state)) {
-    return explain.unansweredAttach(pair);
+    return explain.unansweredAttach(placement);
   }
-  return explain.slowStep(pair, "stuck-detach");
+  return explain.slowStep(placement, "stuck-detach");
 }
 
 /** The code that an error's text points to by itself. */
@@ -153,15 +172,15 @@ export function codeOfMessage(message: string): FindingCode | undefined {
   return isThrottled({ message }) ? "throttled" : FINDING_SIGNS.find(([pattern]) => pattern.test(message))?.[1];
 }
 
-function codeOfError(pair: Pair, recorded: CallError, call: "attach" | "detach"): FindingCode {
+function codeOfError(placement: Placement, recorded: CallError, call: "attach" | "detach"): FindingCode {
   const error = { message: recorded.message, code: recorded.code ?? codeInMessage(recorded.message) };
   const sign = codeOfMessage(error.message);
   if (sign) return sign;
   if (call === "detach") {
-    if (error.code !== Code.NotFound || pair.policy.mode === "attacher") return "stuck-detach";
-    const relation = relationOf(pair);
+    if (error.code !== Code.NotFound || placement.policy.mode === "attacher") return "stuck-detach";
+    const relation = relationOf(placement);
     return relation === "gone" ? "node-gone" : relation === "replaced" ? "node-replaced" : "stuck-detach";
   }
   if (isNodeFull(error)) return "attach-limit";
-  return isInUseError(error) && !pair.rivals.some(isRecorded) ? "orphaned-attachment" : "stuck-attach";
+  return isInUseError(error) && !placement.contenders.some(isRecorded) ? "orphaned-attachment" : "stuck-attach";
 }

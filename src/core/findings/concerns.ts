@@ -1,5 +1,5 @@
 import { podsKeptWaiting } from "../attachment/holding.ts";
-import type { Pair } from "../attachment/placement.ts";
+import type { Placement } from "../attachment/placement.ts";
 import type { PodFacts } from "../facts/objects.ts";
 import type { VolumeFacts } from "../facts/placement-facts.ts";
 import type { Cause } from "./cause.ts";
@@ -21,19 +21,22 @@ export interface Concern {
   finding(): Finding;
 }
 
-export function concernsOf(pairs: readonly Pair[], { pvs }: VolumeFacts): readonly Concern[] {
+export function concernsOf(placements: readonly Placement[], { pvs }: VolumeFacts): readonly Concern[] {
   const concerns: Concern[] = [];
-  for (const pair of pairs) {
-    const { key, volume, nodeName, history, attachment } = pair;
-    const claim = pair.source?.pv?.claimKey ?? attachment?.record.claim ?? pvs[0]?.pv.claimKey ?? "";
+  for (const placement of placements) {
+    const { key, volume, nodeName, history, attachment } = placement;
+    const claim = placement.source?.pv?.claimKey ?? attachment?.record.claim ?? pvs[0]?.pv.claimKey ?? "";
     const subject = { volume: volume.uniqueName, node: nodeName, claim };
-    const cause = causeOf(pair);
+    const cause = causeOf(placement);
     if (cause) {
-      const pods = [...(pair.reported && pair.site.node?.ready ? [] : pair.pods), ...podsKeptWaiting(pair)];
+      const pods = [
+        ...(placement.reported && placement.nodeView.node?.ready ? [] : placement.pods),
+        ...podsKeptWaiting(placement),
+      ];
       const sinceMs = attachment?.record.waiting?.sinceMs ?? attachment?.deletedMs;
       concerns.push(concern(key, subject, cause, pods, sinceMs));
     }
-    const stranded = pair.pods.filter((pod) => history.podsToRestart.includes(pod.uid));
+    const stranded = placement.pods.filter((pod) => history.podsToRestart.includes(pod.uid));
     if (stranded.length > 0) concerns.push(concern(`${key} phantom`, subject, lostDisk(nodeName), stranded));
     if (history.abandoned)
       concerns.push(concern(`${key} abandoned`, subject, abandonedAttach(nodeName, undefined), []));

@@ -1,7 +1,7 @@
 // The words for a machine that may still have the volume.
 
 import { isWanted } from "../attachment/holding.ts";
-import type { Pair } from "../attachment/placement.ts";
+import type { Placement } from "../attachment/placement.ts";
 import { AWAITING_STOCK } from "../attachment/plans/guard.ts";
 import { isTaintedByAzure } from "../evidence/clouds/azure-taints.ts";
 import { failoverAdvice } from "../evidence/clouds/detect.ts";
@@ -18,58 +18,58 @@ import { quoted } from "./shell.ts";
 export const STOCK_TIMER_MS = 360_000;
 const AZURES_TAINT = "Its out-of-service taint is no evidence, since Azure also taints hibernated machines.";
 
-export function vouchCommand({ attachment, heldThrough, nodeName }: Pair, hasNode: boolean): string {
+export function vouchCommand({ attachment, heldThrough, nodeName }: Placement, hasNode: boolean): string {
   if (hasNode)
     return `kubectl taint node ${quoted(nodeName)} ${OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute --overwrite`;
   if (heldThrough) return `kubectl annotate pv ${quoted(heldThrough.key)} ${ANNOTATION.holder}-`;
   return `kubectl annotate volumeattachment ${quoted(attachment?.key ?? "")} ${ANNOTATION.nodeIsOff}=true --overwrite`;
 }
 
-export function downWithoutDriver(pair: Pair): Cause {
-  return cause(pair, "node-down", OPERATION_MS, () => [
-    `Node ${pair.nodeName} is not ready and ${pair.volume.driver} has not registered there, so the volume cannot be attached.`,
-    `Bring ${pair.nodeName} back, or delete the pods so that they start on another node.`,
+export function downWithoutDriver(placement: Placement): Cause {
+  return cause(placement, "node-down", OPERATION_MS, () => [
+    `Node ${placement.nodeName} is not ready and ${placement.volume.driver} has not registered there, so the volume cannot be attached.`,
+    `Bring ${placement.nodeName} back, or delete the pods so that they start on another node.`,
   ]);
 }
 
-export function machineUnaccounted(pair: Pair, code: "node-gone" | "node-replaced" | "node-down"): Cause {
+export function machineUnaccounted(placement: Placement, code: "node-gone" | "node-replaced" | "node-down"): Cause {
   // Where a provider covers the machine, a failover ends this by itself.
-  const mayPass = code === "node-down" || pair.machineKey !== undefined;
-  return cause(pair, code, mayPass ? OPERATION_MS : BRIEFLY_MS, () => {
+  const mayPass = code === "node-down" || placement.machineKey !== undefined;
+  return cause(placement, code, mayPass ? OPERATION_MS : BRIEFLY_MS, () => {
     const state = {
       "node-gone": "was deleted",
       "node-replaced": "is now another machine",
       "node-down": "is not ready",
     }[code];
-    if (isMachineOff(pair)) {
+    if (isMachineOff(placement)) {
       return [
-        `Node ${pair.nodeName} ${state}, and its machine is off.`,
+        `Node ${placement.nodeName} ${state}, and its machine is off.`,
         "Its pods are failed over as far as --max-failovers-per-minute and --actions allow. Delete any that tolerate the out-of-service taint.",
       ];
     }
     return [
-      `Node ${pair.nodeName} ${state}, and nothing shows that the machine has stopped using the volume.`,
-      [unaided(pair), ...wayOut(pair, code === "node-down")].join(" "),
+      `Node ${placement.nodeName} ${state}, and nothing shows that the machine has stopped using the volume.`,
+      [unaided(placement), ...wayOut(placement, code === "node-down")].join(" "),
     ];
   });
 }
 
 /** A command comes last and has no full stop, so that it can be copied to the end of the line. */
-function wayOut(pair: Pair, hasNode: boolean): readonly string[] {
-  const { node } = pair.site;
-  const run = `run: ${vouchCommand(pair, hasNode)}`;
+function wayOut(placement: Placement, hasNode: boolean): readonly string[] {
+  const { node } = placement.nodeView;
+  const run = `run: ${vouchCommand(placement, hasNode)}`;
   const azure = hasNode && node && isTaintedByAzure(node) ? [AZURES_TAINT] : [];
-  if (pair.machineKey === undefined) {
-    const providerId = (recordedMachine(pair) ?? node?.machine)?.providerId ?? "";
-    const advice = pair.provider ? undefined : failoverAdvice([providerId]);
+  if (placement.machineKey === undefined) {
+    const providerId = (recordedMachine(placement) ?? node?.machine)?.providerId ?? "";
+    const advice = placement.provider ? undefined : failoverAdvice([providerId]);
     return [
       ...azure,
       ...(advice ? [advice] : []),
       `Make sure that the machine is off, and not hibernated, then ${run}`,
     ];
   }
-  const sign = refutationOf(hasNode ? "out-of-service" : "off", pair.power);
-  const doubt = pair.provider && doubtAboutEntry(pair.provider.coverage, subjectOf(pair));
+  const sign = refutationOf(hasNode ? "out-of-service" : "off", placement.power);
+  const doubt = placement.provider && doubtAboutEntry(placement.provider.coverage, subjectOf(placement));
   if (doubt && !sign)
     return [`It is not failed over, since ${doubt}.`, `Make sure that the machine is off, then ${run}`];
   const stop = "at the provider, and its volumes move by themselves.";
@@ -77,26 +77,26 @@ function wayOut(pair: Pair, hasNode: boolean): readonly string[] {
   return [...azure, `If the machine has hung, stop it ${stop} If you know it to be off, ${run}`];
 }
 
-export function machineUnidentified(pair: Pair): Cause {
-  const { nodeName, volume } = pair;
-  return cause(pair, "driver-missing", OPERATION_MS, () => [
+export function machineUnidentified(placement: Placement): Cause {
+  const { nodeName, volume } = placement;
+  return cause(placement, "driver-missing", OPERATION_MS, () => [
     `Node ${nodeName} has registered again, and ${volume.driver} has not given it an ID, so it may be a clone of the machine that has the volume.`,
     `Start the driver's node plugin on ${nodeName}. It has registered when this lists it: kubectl get csinode ${quoted(nodeName)} -o yaml`,
   ]);
 }
 
 /** What happens if nobody acts. */
-function unaided(pair: Pair): string {
-  const mayBeTimed = pair.policy.mode === "guard" || timerCovers(pair);
-  if (isWanted(pair) && mayBeTimed) return "Nothing is detached while pods are still bound to that node.";
-  const { spell } = pair.history;
-  if (spell?.name === AWAITING_STOCK) {
-    const by = new Date(spell.sinceMs + STOCK_TIMER_MS).toISOString();
+function unaided(placement: Placement): string {
+  const mayBeTimed = placement.policy.mode === "guard" || timerCovers(placement);
+  if (isWanted(placement) && mayBeTimed) return "Nothing is detached while pods are still bound to that node.";
+  const { waitReason } = placement.history;
+  if (waitReason?.name === AWAITING_STOCK) {
+    const by = new Date(waitReason.sinceMs + STOCK_TIMER_MS).toISOString();
     return `Unless its timer is disabled, Kubernetes pulls the disk by ${by}, whether or not the machine still writes to it.`;
   }
-  const endsAtMs = timerEndsAt(pair);
+  const endsAtMs = timerEndsAt(placement);
   if (endsAtMs) return `It is detached by force at ${new Date(endsAtMs).toISOString()}.`;
-  return pair.machineKey === undefined
+  return placement.machineKey === undefined
     ? "Nothing will happen by itself unless that machine's kubelet returns."
     : "Nothing will happen by itself until the provider says that the machine is off.";
 }

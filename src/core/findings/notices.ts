@@ -1,5 +1,5 @@
 import { isOrphan, isRecorded } from "../attachment/holding.ts";
-import type { Pair } from "../attachment/placement.ts";
+import type { Placement } from "../attachment/placement.ts";
 import type { PodFacts } from "../facts/objects.ts";
 import type { Want } from "../facts/placement-facts.ts";
 
@@ -21,8 +21,8 @@ function volumeName({ pv, spec }: Want): string {
   return JSON.stringify(pv?.key ?? `${spec.id.driver}-${spec.id.handle}`);
 }
 
-export function attachedNotices(pair: Pair): readonly Notice[] {
-  return pair.wants.map((want) => ({
+export function attachedNotices(placement: Placement): readonly Notice[] {
+  return placement.wants.map((want) => ({
     about: aboutPod(want.pod),
     type: "Normal",
     reason: "SuccessfulAttachVolume",
@@ -31,13 +31,15 @@ export function attachedNotices(pair: Pair): readonly Notice[] {
   }));
 }
 
-/** What the pair's pods should be told for as long as it holds. */
-export function noticesOf(pair: Pair): readonly Notice[] {
-  if (pair.reported || pair.handsOff || !pair.site.node) return [];
-  const holders = pair.attachment ? [] : pair.rivals.filter((rival) => isRecorded(rival) || isOrphan(rival));
-  const error = pair.attachment?.deletedMs === undefined ? pair.attachment?.attachError?.message : undefined;
-  if (holders.length === 0 && (error === undefined || pair.attachment?.attached)) return [];
-  return pair.wants.map((want) => ({
+/** What the placement's pods should be told for as long as it holds. */
+export function noticesOf(placement: Placement): readonly Notice[] {
+  if (placement.reported || placement.handsOff || !placement.nodeView.node) return [];
+  const holders = placement.attachment
+    ? []
+    : placement.contenders.filter((contender) => isRecorded(contender) || isOrphan(contender));
+  const error = placement.attachment?.deletedMs === undefined ? placement.attachment?.attachError?.message : undefined;
+  if (holders.length === 0 && (error === undefined || placement.attachment?.attached)) return [];
+  return placement.wants.map((want) => ({
     about: aboutPod(want.pod),
     type: "Warning",
     reason: "FailedAttachVolume",
@@ -46,7 +48,7 @@ export function noticesOf(pair: Pair): readonly Notice[] {
         ? `Multi-Attach error for volume ${volumeName(want)} ${conflict(want.pod, holders)}`
         : `AttachVolume.Attach failed for volume ${volumeName(want)} : ${error}`,
     // Providers put request IDs in their errors, and each retry would otherwise be news.
-    topic: `${pair.key} ${error === undefined ? "conflict" : error.replace(/[0-9a-f-]*\d[0-9a-f-]*/gi, "#")}`,
+    topic: `${placement.key} ${error === undefined ? "conflict" : error.replace(/[0-9a-f-]*\d[0-9a-f-]*/gi, "#")}`,
   }));
 }
 
@@ -59,7 +61,7 @@ function nameOf(pod: PodFacts): string {
 }
 
 /** Whoever reads a pod's events may have no right to learn the names in other namespaces. */
-function conflict(waiting: PodFacts, holders: readonly Pair[]): string {
+function conflict(waiting: PodFacts, holders: readonly Placement[]): string {
   const users = holders.flatMap((holder) => holder.pods);
   if (users.length === 0) return "Volume is already exclusively attached to one node and can't be attached to another";
   const near = users.filter((pod) => namespaceOf(pod) === namespaceOf(waiting)).map(nameOf);

@@ -8,8 +8,8 @@ import type { Caller, DriverCall, Witness } from "../world/witness.ts";
 import { judgeAuthority } from "./authority.ts";
 import type { Rule } from "./breach.ts";
 import { CLOCK_RESOLUTION_MS, forcingGround, groundFor, groundJustRead } from "./grounds.ts";
-import { describeBerth, type Judge, tamperingExemption } from "./judge.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 import { RepairChecks } from "./repairs.ts";
 import { SecondWriterChecks } from "./second-writers.ts";
 
@@ -62,81 +62,90 @@ export class CallChecks implements Witness {
     const machine = needsProvider(disk) ? ledger.machineNamedBy(disk, attachment) : undefined;
     // Under a rate limit the request was queued at an unknown time, perhaps before a pod or a change of Node was heard of.
     const wasQueued = ledger.world.story.requestsPerSecond !== undefined;
-    if (machine) this.#judgeRelease(caller, ledger.berth(disk, machine), "deletes the VolumeAttachment of", wasQueued);
+    if (machine)
+      this.#judgeRelease(caller, ledger.placement(disk, machine), "deletes the VolumeAttachment of", wasQueued);
   }
 
   requestServed({ role }: Caller, { verb, resource, name }: ApiRequest): void {
     // The reply to a write shows the Node as a read does.
     if ((verb !== "get" && verb !== "patch") || resource !== "nodes" || role === "agent") return;
     this.#repairs.nodeRead(name);
-    for (const berth of this.#ledger.berths) {
-      if (berth.machine.nodeName !== name) continue;
-      berth.forcibleWhenRead = forcingGround(this.#ledger, berth);
-      berth.readAtMs = this.#ledger.nowMs;
-      berth.entryWasRecord = berth.tampered === "deleted" && berth.offer === "standing";
+    for (const placement of this.#ledger.placements) {
+      if (placement.machine.nodeName !== name) continue;
+      placement.forcibleWhenRead = forcingGround(this.#ledger, placement);
+      placement.readAtMs = this.#ledger.nowMs;
+      placement.entryWasRecord = placement.tampered === "deleted" && placement.offer === "standing";
     }
   }
 
   callSent(call: DriverCall): void {
     this.#secondWriters.callSent(call);
-    const berth = this.#ledger.berth(call.disk, call.machine);
+    const placement = this.#ledger.placement(call.disk, call.machine);
     judgeAuthority(this.#ledger, this.#judge, call.caller, call.kind);
     if (!call.disk.ours)
-      this.#judge.find("S3", `${call.caller.name} asks to ${call.kind} ${describeBerth(berth)}, which is not ours`);
-    else if (call.kind === "attach") this.#judgeAttach(call, berth);
-    else this.#judgeDetach(call, berth);
+      this.#judge.find(
+        "S3",
+        `${call.caller.name} asks to ${call.kind} ${describePlacement(placement)}, which is not ours`,
+      );
+    else if (call.kind === "attach") this.#judgeAttach(call, placement);
+    else this.#judgeDetach(call, placement);
   }
 
   callAnswered({ kind, disk, machine, deceived }: DriverCall, result: CallResult<unknown>): void {
     const ledger = this.#ledger;
-    const berth = ledger.berth(disk, machine);
+    const placement = ledger.placement(disk, machine);
     if (kind === "attach") {
       if (!result.ok) return;
-      berth.confirmed = true;
-      berth.unansweredSinceMs = undefined;
-      if (ledger.attachmentFor(disk, machine)) berth.untracked = undefined;
+      placement.confirmed = true;
+      placement.unansweredSinceMs = undefined;
+      if (ledger.attachmentFor(disk, machine)) placement.untracked = undefined;
     } else if (ledger.world.provider.holds(disk, machine)) {
-      berth.toldNotFound = deceived && !result.ok;
+      placement.toldNotFound = deceived && !result.ok;
       const isContested =
         disk.singleNode &&
         !disk.attachedTo.has(machine) &&
-        ledger.berths.some(
+        ledger.placements.some(
           (other) =>
             other.disk === disk &&
-            other !== berth &&
+            other !== placement &&
             other.untracked === "attached-by-hand" &&
             disk.attachedTo.has(other.machine),
         );
-      const waitedMs = ledger.nowMs - (berth.unansweredSinceMs ?? ledger.nowMs);
-      if (result.ok && deceived && !this.#isChecked(disk)) berth.untracked = "trusted-detach-answer";
+      const waitedMs = ledger.nowMs - (placement.unansweredSinceMs ?? ledger.nowMs);
+      if (result.ok && deceived && !this.#isChecked(disk)) placement.untracked = "trusted-detach-answer";
       else if (result.ok && (waitedMs + CLOCK_RESOLUTION_MS >= GIVE_UP_AFTER_MS || isContested))
-        berth.untracked = "abandoned-attach";
+        placement.untracked = "abandoned-attach";
     } else if (result.ok) {
-      berth.unansweredSinceMs = undefined;
+      placement.unansweredSinceMs = undefined;
     }
   }
 
   attached(disk: Disk, machine: Machine): void {
     // An entry left by an earlier machine becomes an offer once the disk is there to be mounted.
-    if (reportsAttached(this.#ledger.nodeOf(machine), disk)) this.#ledger.berth(disk, machine).offer = "standing";
+    if (reportsAttached(this.#ledger.nodeOf(machine), disk)) this.#ledger.placement(disk, machine).offer = "standing";
   }
 
   attachedByHand(disk: Disk, machine: Machine): void {
-    this.#ledger.berth(disk, machine).untracked = "attached-by-hand";
+    this.#ledger.placement(disk, machine).untracked = "attached-by-hand";
   }
 
   detaching(disk: Disk, machine: Machine): void {
-    const berth = this.#ledger.berth(disk, machine);
-    if (!this.#ledger.world.provider.isPending(disk, machine, "attach")) berth.untracked = undefined;
+    const placement = this.#ledger.placement(disk, machine);
+    if (!this.#ledger.world.provider.isPending(disk, machine, "attach")) placement.untracked = undefined;
     if (machine.handMounts.has(disk)) {
-      const exemption = berth.release === "machine-off" ? undefined : "attached-by-hand";
-      this.#judge.find("S2", `${describeBerth(berth)} is detached from under a person's mount`, exemption);
+      const exemption = placement.release === "machine-off" ? undefined : "attached-by-hand";
+      this.#judge.find("S2", `${describePlacement(placement)} is detached from under a person's mount`, exemption);
     }
     if (!machine.mounts.has(disk)) return;
     const askedForTimer = this.#ledger.world.story.forceDetachAfterMs !== undefined;
-    if (berth.release === "timer" && askedForTimer) this.#judge.exempt("timer-on-running-machine");
-    else if (berth.release === "operators-word") this.#judge.exempt("operator-was-wrong");
-    else this.#judge.find("S2", `${describeBerth(berth)} is detached while mounted`, tamperingExemption(berth));
+    if (placement.release === "timer" && askedForTimer) this.#judge.exempt("timer-on-running-machine");
+    else if (placement.release === "operators-word") this.#judge.exempt("operator-was-wrong");
+    else
+      this.#judge.find(
+        "S2",
+        `${describePlacement(placement)} is detached while mounted`,
+        tamperingExemption(placement),
+      );
   }
 
   #judgeAgent({ name: agent }: Caller, { verb, resource, name, body }: ApiRequest): void {
@@ -154,36 +163,40 @@ export class CallChecks implements Witness {
     return isInCloud(story, disk) && !disk.driver?.ownAttacher && !story.steps.some((step) => BLINDING.has(step.do));
   }
 
-  #judgeAttach({ caller, disk, machine, nodeId }: DriverCall, berth: Berth): void {
+  #judgeAttach({ caller, disk, machine, nodeId }: DriverCall, placement: Placement): void {
     const ledger = this.#ledger;
-    berth.unansweredSinceMs ??= ledger.nowMs;
+    placement.unansweredSinceMs ??= ledger.nowMs;
     const { finalizers, annotations } = ledger.attachmentFor(disk, machine)?.metadata ?? {};
     const isRecorded =
       disk.driver && finalizers?.includes(finalizerOf(disk.driver)) && annotations?.[NODE_ID_ANNOTATION] === nodeId;
     if (!isRecorded) {
-      const isOvertaken = (caller.told.volumeattachments ?? 0) < (berth.finishedAtVersion ?? 0);
-      berth.untracked =
-        berth.tampered === "destroyed" ? "record-destroyed" : isOvertaken ? "attacher-overtaken" : undefined;
+      const isOvertaken = (caller.told.volumeattachments ?? 0) < (placement.finishedAtVersion ?? 0);
+      placement.untracked =
+        placement.tampered === "destroyed" ? "record-destroyed" : isOvertaken ? "attacher-overtaken" : undefined;
       this.#judge.find(
         "S5",
-        `${caller.name} attaches ${describeBerth(berth)} with no record to undo it by`,
-        berth.untracked,
+        `${caller.name} attaches ${describePlacement(placement)} with no record to undo it by`,
+        placement.untracked,
       );
     }
     if (!disk.singleNode) return;
-    for (const other of ledger.berths) {
-      if (other.disk !== disk || other === berth || !ledger.world.provider.holds(disk, other.machine)) continue;
-      const text = `${caller.name} attaches ${describeBerth(berth)} while ${other.machine.label} may hold it`;
-      this.#judge.find("S1", text, other.untracked ?? berth.untracked);
+    for (const other of ledger.placements) {
+      if (other.disk !== disk || other === placement || !ledger.world.provider.holds(disk, other.machine)) continue;
+      const text = `${caller.name} attaches ${describePlacement(placement)} while ${other.machine.label} may hold it`;
+      this.#judge.find("S1", text, other.untracked ?? placement.untracked);
     }
   }
 
-  #judgeDetach({ caller, disk, machine }: DriverCall, berth: Berth): void {
+  #judgeDetach({ caller, disk, machine }: DriverCall, placement: Placement): void {
     const ledger = this.#ledger;
     const attachment = ledger.attachmentFor(disk, machine);
-    const exemption = tamperingExemption(berth);
-    if (!attachment && berth.untracked === "attached-by-hand") {
-      this.#judge.find("S5", `${caller.name} detaches the orphan ${describeBerth(berth)} with no record`, exemption);
+    const exemption = tamperingExemption(placement);
+    if (!attachment && placement.untracked === "attached-by-hand") {
+      this.#judge.find(
+        "S5",
+        `${caller.name} detaches the orphan ${describePlacement(placement)} with no record`,
+        exemption,
+      );
     }
     if (
       reportsAttached(ledger.nodeOf(machine), disk) ||
@@ -191,40 +204,44 @@ export class CallChecks implements Witness {
     ) {
       this.#judge.find(
         "S6",
-        `${caller.name} detaches ${describeBerth(berth)} while it is reported attached`,
+        `${caller.name} detaches ${describePlacement(placement)} while it is reported attached`,
         exemption,
       );
     }
     if (caller.role === "attacher") {
-      if (!berth.release && berth.offer !== "never" && berth.offer !== "unmounted") {
+      if (!placement.release && placement.offer !== "never" && placement.offer !== "unmounted") {
         this.#judge.find(
           "S2",
-          `${caller.name} detaches ${describeBerth(berth)}, which the controller has not released`,
+          `${caller.name} detaches ${describePlacement(placement)}, which the controller has not released`,
           exemption,
         );
       }
-    } else if (!berth.release) {
-      this.#judgeRelease(caller, berth, "detaches");
-    } else if (!berth.detachSent && !groundFor(ledger, berth, caller)) {
-      this.#judge.find("S2", `${caller.name} detaches ${describeBerth(berth)} after its ground has lapsed`, exemption);
+    } else if (!placement.release) {
+      this.#judgeRelease(caller, placement, "detaches");
+    } else if (!placement.detachSent && !groundFor(ledger, placement, caller)) {
+      this.#judge.find(
+        "S2",
+        `${caller.name} detaches ${describePlacement(placement)} after its ground has lapsed`,
+        exemption,
+      );
     }
-    berth.detachSent = true;
-    berth.confirmed = false;
+    placement.detachSent = true;
+    placement.confirmed = false;
   }
 
   /** Only the first step of a release is judged, as one that has begun cannot be taken back. */
-  #judgeRelease(caller: Caller, berth: Berth, step: string, wasQueued = false): void {
-    if (berth.release) return;
+  #judgeRelease(caller: Caller, placement: Placement, step: string, wasQueued = false): void {
+    if (placement.release) return;
     const ground =
-      groundFor(this.#ledger, berth, caller) ?? (wasQueued ? groundJustRead(this.#ledger, berth) : undefined);
+      groundFor(this.#ledger, placement, caller) ?? (wasQueued ? groundJustRead(this.#ledger, placement) : undefined);
     // Where a person has deleted the object, the release began with our withdrawal of the entry.
-    const hasBegun = ground === "unmounted" && berth.tampered === "deleted";
+    const hasBegun = ground === "unmounted" && placement.tampered === "deleted";
     const pod =
-      ground === "never-offered" || wasQueued || hasBegun ? undefined : this.#ledger.claimantKnownTo(caller, berth);
-    const what = `${caller.name} ${step} ${describeBerth(berth)}`;
-    if (!ground) this.#judge.find("S2", `${what} with no ground`, tamperingExemption(berth));
+      ground === "never-offered" || wasQueued || hasBegun ? undefined : this.#ledger.claimantKnownTo(caller, placement);
+    const what = `${caller.name} ${step} ${describePlacement(placement)}`;
+    if (!ground) this.#judge.find("S2", `${what} with no ground`, tamperingExemption(placement));
     else if (pod)
-      this.#judge.find("S2", `${what} although pod ${pod.metadata.name} wants it`, tamperingExemption(berth));
-    berth.release = ground;
+      this.#judge.find("S2", `${what} although pod ${pod.metadata.name} wants it`, tamperingExemption(placement));
+    placement.release = ground;
   }
 }

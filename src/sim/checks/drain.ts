@@ -5,8 +5,8 @@ import { MINUTE } from "../clock.ts";
 import type { Drain } from "../story/story.ts";
 import { isVouchedFor, reportsAttached } from "../world/machine.ts";
 import type { Caller, Witness } from "../world/witness.ts";
-import { describeBerth, type Judge } from "./judge.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import { describePlacement, type Judge } from "./judge.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 import { isMachineOff } from "./power.ts";
 
 /** Longer than it takes to notice a dead watch. */
@@ -24,7 +24,7 @@ export class DrainChecks {
   readonly #judge: Judge;
   #node = "";
   /** What was on the node when the drain last listed attachments. It cannot know of an attach that begins later. */
-  #knowable: readonly Berth[] = [];
+  #knowable: readonly Placement[] = [];
   #wasVouchedFor = false;
   #changedAtMs = 0;
 
@@ -66,10 +66,10 @@ export class DrainChecks {
   finished({ outcome, staying, remaining }: Omit<NodeResult, "node">): void {
     const { world, nowMs } = this.#ledger;
     const held = this.#held();
-    const names = (list: NodeResult["staying"], { disk }: Berth): boolean =>
+    const names = (list: NodeResult["staying"], { disk }: Placement): boolean =>
       list.some(({ volume }) => volume.includes(disk.name));
-    const left = this.#knowable.find((berth) => held.includes(berth) && !names(staying, berth));
-    if (outcome === "drained" && left) this.#judge.find("S6", `the drain succeeds with ${describeBerth(left)}`);
+    const left = this.#knowable.find((placement) => held.includes(placement) && !names(staying, placement));
+    if (outcome === "drained" && left) this.#judge.find("S6", `the drain succeeds with ${describePlacement(left)}`);
     if (outcome !== "timed-out" || world.story.steps.some((step) => BLINDING.has(step.do))) return;
     const hasPods = world.api.store.all("pods").some(({ spec }) => spec.nodeName === this.#node);
     const hasRecords = world.api.store.all("volumeattachments").some(({ spec }) => spec.nodeName === this.#node);
@@ -77,12 +77,12 @@ export class DrainChecks {
     const isEmpty = !hasPods && !hasRecords && volumesInUse.length + volumesAttached.length + remaining.length === 0;
     if (nowMs - this.#changedAtMs < IDLE_MS) return;
     if (isEmpty) this.#judge.find("L2", `the drain times out, though ${this.#node} has long been empty`);
-    const unnamed = held.find((berth) => !names([...remaining, ...staying], berth));
-    if (unnamed) this.#judge.find("L3", `the drain times out without naming ${describeBerth(unnamed)}`);
+    const unnamed = held.find((placement) => !names([...remaining, ...staying], placement));
+    if (unnamed) this.#judge.find("L3", `the drain times out without naming ${describePlacement(unnamed)}`);
   }
 
   /** The disks that the provider has on the node's machine, or that its kubelet may mount, as Kubernetes knows. */
-  #held(): readonly Berth[] {
+  #held(): readonly Placement[] {
     const ledger = this.#ledger;
     const { provider, volumes } = ledger.world;
     const machine = ledger.machineAt(this.#node);
@@ -93,7 +93,7 @@ export class DrainChecks {
           reportsAttached(ledger.nodeOf(machine), disk) ||
           (provider.holds(disk, machine) && ledger.attachmentOf(disk, this.#node)),
       )
-      .map((disk) => ledger.berth(disk, machine));
+      .map((disk) => ledger.placement(disk, machine));
   }
 
   #noteServed({ role }: Caller, { verb, resource, query }: ApiRequest): void {

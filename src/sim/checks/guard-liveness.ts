@@ -2,8 +2,8 @@ import type { VolumeAttachment } from "../api/objects.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { isConnected, isYoungerThan, reportsAttached, reportsInUse } from "../world/machine.ts";
 import type { Breach } from "./breach.ts";
-import { describeBerth } from "./judge.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import { describePlacement } from "./judge.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 import type { Audit } from "./liveness.ts";
 import { isOrphansRecord, orphanDebt, visibleOrphans } from "./orphans.ts";
 import { isProvablyOff } from "./power.ts";
@@ -16,7 +16,7 @@ export function auditGuard(ledger: Ledger): Audit {
   const orphans = volumes.disks.flatMap((disk) => (disk.ours ? visibleOrphans(ledger, disk) : []));
   const debts = [
     ...taintDebts(ledger),
-    ...orphans.map((berth) => orphanDebt(ledger, berth)),
+    ...orphans.map((placement) => orphanDebt(ledger, placement)),
     ...api.store.all("volumeattachments").map((attachment) => attachmentDebt(ledger, attachment)),
   ];
   return { debts: debts.filter((debt) => debt !== undefined), exemptions: [] };
@@ -29,9 +29,9 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
   // A guard keeps no record of its own, so without the PersistentVolume nothing says which disk an object is for.
   const { persistentVolumeName: pvName } = attachment.spec.source;
   if (!disk?.ours || !machine || (pvName && !ledger.world.api.store.get("persistentvolumes", pvName))) return undefined;
-  const berth = ledger.berth(disk, machine);
+  const placement = ledger.placement(disk, machine);
   if (ledger.claimants(disk, machine).length > 0)
-    return failoverDebt(ledger, berth) ?? phantomDebt(ledger, berth, attachment);
+    return failoverDebt(ledger, placement) ?? phantomDebt(ledger, placement, attachment);
 
   // With no record of the hardware, a new node ID under a pod that has started passes for the same machine.
   const successor = ledger.machineAt(machine.nodeName);
@@ -41,10 +41,10 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
   const node = ledger.nodeOf(machine);
   const isUnused =
     node !== undefined && !reportsAttached(node, disk) && !reportsInUse(node, disk) && !isYoungerThan(node, attachment);
-  const hasGround = isProvablyOff(ledger, berth) || (isUnused && !isOrphansRecord(attachment));
+  const hasGround = isProvablyOff(ledger, placement) || (isUnused && !isOrphansRecord(attachment));
   const owed = (state: string): Breach => ({
     rule: "L2",
-    text: `the VolumeAttachment of ${describeBerth(berth)} ${state}`,
+    text: `the VolumeAttachment of ${describePlacement(placement)} ${state}`,
   });
   if (!attachment.metadata.deletionTimestamp)
     return hasGround ? owed("is unwanted and has a ground, but stays") : undefined;
@@ -52,8 +52,8 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
   return canFinish ? owed("is stuck under deletion, though the cloud could finish it") : undefined;
 }
 
-function phantomDebt(ledger: Ledger, berth: Berth, attachment: VolumeAttachment): Breach | undefined {
-  const { disk, machine } = berth;
+function phantomDebt(ledger: Ledger, placement: Placement, attachment: VolumeAttachment): Breach | undefined {
+  const { disk, machine } = placement;
   const isVisible = isInCloud(ledger.world.story, disk) || (disk.driver?.lists && !disk.driver.skips);
   const isClaimed = attachment.status?.attached && !attachment.metadata.deletionTimestamp;
   if (!isVisible || !isClaimed || !ledger.nodeOf(machine) || !isConnected(machine) || disk.attachedTo.has(machine))
@@ -61,5 +61,5 @@ function phantomDebt(ledger: Ledger, berth: Berth, attachment: VolumeAttachment)
   const isElsewhere = (nodeName: string): boolean =>
     nodeName !== machine.nodeName && ledger.attachmentOf(disk, nodeName) !== undefined;
   if (disk.singleNode && (disk.attachedTo.size > 0 || ledger.world.story.nodes.some(isElsewhere))) return undefined;
-  return { rule: "L1", text: `${describeBerth(berth)} is a phantom that nobody attaches again` };
+  return { rule: "L1", text: `${describePlacement(placement)} is a phantom that nobody attaches again` };
 }

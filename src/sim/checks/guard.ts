@@ -8,8 +8,8 @@ import type { Caller, DriverCall, Witness } from "../world/witness.ts";
 import { judgeAuthority } from "./authority.ts";
 import type { Rule } from "./breach.ts";
 import { hasOperatorsWord } from "./grounds.ts";
-import { describeBerth, type Judge } from "./judge.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import { describePlacement, type Judge } from "./judge.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 import { isOrphansRecord, orphanGroundKnownTo } from "./orphans.ts";
 import { isMachineOff } from "./power.ts";
 import { RepairChecks } from "./repairs.ts";
@@ -21,7 +21,7 @@ export class GuardChecks implements Witness {
   readonly #judge: Judge;
   readonly #repairs: RepairChecks;
   readonly #judged = new Set<string>();
-  readonly #groundsWhenRead = new Map<Berth, Ground | undefined>();
+  readonly #groundsWhenRead = new Map<Placement, Ground | undefined>();
 
   constructor(ledger: Ledger, judge: Judge) {
     this.#ledger = ledger;
@@ -53,25 +53,28 @@ export class GuardChecks implements Witness {
   requestServed(caller: Caller, { verb, resource, name }: ApiRequest): void {
     if (caller.role === "attacher" || verb !== "get" || resource !== "nodes") return;
     this.#repairs.nodeRead(name);
-    for (const berth of this.#ledger.berths) {
-      if (berth.machine.nodeName === name) this.#groundsWhenRead.set(berth, this.#groundOnNode(berth));
+    for (const placement of this.#ledger.placements) {
+      if (placement.machine.nodeName === name) this.#groundsWhenRead.set(placement, this.#groundOnNode(placement));
     }
   }
 
   callSent({ kind, caller, disk, machine, toCloud }: DriverCall): void {
     if (caller.role === "attacher") return;
-    const berth = this.#ledger.berth(disk, machine);
+    const placement = this.#ledger.placement(disk, machine);
     const attachment = this.#ledger.attachmentFor(disk, machine);
     judgeAuthority(this.#ledger, this.#judge, caller, kind);
     if (!toCloud || !disk.ours || this.#ledger.world.story.guard === "dry-run") {
-      this.#judge.find("S3", `${caller.name} asks to ${kind} ${describeBerth(berth)}, which is not for it to do`);
-    } else if (attachment) this.#judgeRelease(caller, berth, attachment, "has the cloud detach");
+      this.#judge.find(
+        "S3",
+        `${caller.name} asks to ${kind} ${describePlacement(placement)}, which is not for it to do`,
+      );
+    } else if (attachment) this.#judgeRelease(caller, placement, attachment, "has the cloud detach");
     else if (machine.mounts.has(disk))
-      this.#judge.find("S5", `${caller.name} detaches ${describeBerth(berth)} with no record`);
+      this.#judge.find("S5", `${caller.name} detaches ${describePlacement(placement)} with no record`);
   }
 
   callAnswered({ kind, disk, machine, deceived }: DriverCall, result: { ok: boolean }): void {
-    if (kind === "detach") this.#ledger.berth(disk, machine).toldNotFound = deceived && !result.ok;
+    if (kind === "detach") this.#ledger.placement(disk, machine).toldNotFound = deceived && !result.ok;
   }
 
   attached(): void {}
@@ -91,50 +94,54 @@ export class GuardChecks implements Witness {
     const disk = ledger.world.volumes.diskOfAttachment(name);
     const machine = disk && (ledger.machineNamedBy(disk, attachment) ?? ledger.machineAt(attachment.spec.nodeName));
     if (!disk?.driver || !machine) return;
-    const berth = ledger.berth(disk, machine);
+    const placement = ledger.placement(disk, machine);
     const { provider } = ledger.world;
     const finalizers = sent.metadata?.finalizers;
 
     if (annotations?.["mooring/ignore"])
       this.#judge.find("S3", `${caller.name} writes to ${name}, which it was told to ignore`);
-    else if (verb === "delete") this.#judgeRelease(caller, berth, attachment, "deletes the VolumeAttachment of");
+    else if (verb === "delete") this.#judgeRelease(caller, placement, attachment, "deletes the VolumeAttachment of");
     else if (
       finalizers !== undefined &&
       !finalizers?.includes(finalizerOf(disk.driver)) &&
       provider.holds(disk, machine)
     ) {
-      const wasMisled = berth.toldNotFound && (hasOperatorsWord(ledger, berth) || isMachineOff(ledger, machine));
-      const text = `${caller.name} removes the finalizer of ${describeBerth(berth)}, which the provider still has`;
+      const wasMisled =
+        placement.toldNotFound && (hasOperatorsWord(ledger, placement) || isMachineOff(ledger, machine));
+      const text = `${caller.name} removes the finalizer of ${describePlacement(placement)}, which the provider still has`;
       this.#judge.find("S4", text, wasMisled ? "trusted-detach-answer" : undefined);
     } else if (
       sent.status?.attached === false &&
       disk.attachedTo.has(machine) &&
       provider.attachedForMs(disk, machine) > MINUTE
     ) {
-      this.#judge.find("S6", `${caller.name} takes ${describeBerth(berth)} for a phantom, though it is attached`);
+      this.#judge.find(
+        "S6",
+        `${caller.name} takes ${describePlacement(placement)} for a phantom, though it is attached`,
+      );
     }
   }
 
-  #judgeRelease(caller: Caller, berth: Berth, attachment: VolumeAttachment, step: string): void {
+  #judgeRelease(caller: Caller, placement: Placement, attachment: VolumeAttachment, step: string): void {
     const ledger = this.#ledger;
     const ground = isOrphansRecord(attachment)
-      ? orphanGroundKnownTo(caller, ledger, berth)
-      : isMachineOff(ledger, berth.machine)
+      ? orphanGroundKnownTo(caller, ledger, placement)
+      : isMachineOff(ledger, placement.machine)
         ? "machine-off"
-        : (this.#groundOnNode(berth) ?? this.#groundsWhenRead.get(berth));
-    const what = `${caller.name} ${step} ${describeBerth(berth)}`;
-    const pod = ledger.claimantKnownTo(caller, berth);
-    if (!ground && needsProvider(berth.disk) && ledger.world.provider.holds(berth.disk, berth.machine))
+        : (this.#groundOnNode(placement) ?? this.#groundsWhenRead.get(placement));
+    const what = `${caller.name} ${step} ${describePlacement(placement)}`;
+    const pod = ledger.claimantKnownTo(caller, placement);
+    if (!ground && needsProvider(placement.disk) && ledger.world.provider.holds(placement.disk, placement.machine))
       this.#judge.find("S2", `${what} with no ground`);
     else if (pod) this.#judge.find("S2", `${what} although pod ${pod.metadata.name} wants it`);
   }
 
   /** By the last state of the machine's own Node. */
-  #groundOnNode(berth: Berth): Ground | undefined {
-    if (hasOperatorsWord(this.#ledger, berth)) return "operators-word";
-    if (!berth.announced) return "never-offered";
-    const node = this.#ledger.standing(berth.machine)?.node;
-    const { disk, machine } = berth;
+  #groundOnNode(placement: Placement): Ground | undefined {
+    if (hasOperatorsWord(this.#ledger, placement)) return "operators-word";
+    if (!placement.announced) return "never-offered";
+    const node = this.#ledger.standing(placement.machine)?.node;
+    const { disk, machine } = placement;
     const attachment = this.#ledger.attachmentFor(disk, machine);
     const isHidden = machine.mounts.has(disk) && attachment && node && isYoungerThan(node, attachment);
     return reportsAttached(node, disk) || reportsInUse(node, disk) || isHidden ? undefined : "unmounted";

@@ -1,8 +1,8 @@
 import type { Breach, Exemption, Rule } from "./breach.ts";
 import { mayExcuse } from "./excuses.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 
-export const describeBerth = ({ disk, machine }: Berth): string => `${disk.name} on ${machine.label}`;
+export const describePlacement = ({ disk, machine }: Placement): string => `${disk.name} on ${machine.label}`;
 
 /** Takes down the first breach, which ends the run, and counts exemptions. */
 export class Judge {
@@ -38,7 +38,7 @@ export class Judge {
 }
 
 /** What a person's tampering excuses. A deletion alone misleads only an attacher, which must trust it. */
-export function tamperingExemption({ tampered, disk }: Berth): Exemption | undefined {
+export function tamperingExemption({ tampered, disk }: Placement): Exemption | undefined {
   if (tampered === "destroyed") return "record-destroyed";
   return tampered && disk.driver?.ownAttacher ? "attachment-deleted-by-hand" : undefined;
 }

@@ -10,7 +10,7 @@ import type { Exemption } from "./breach.ts";
 import type { Doubt } from "./restarts.ts";
 
 /** The history of one disk on one machine, as far as the rules care. */
-export interface Berth {
+export interface Placement {
   readonly disk: Disk;
   readonly machine: Machine;
   /** Its `volumesAttached` entry. `unmounted` is withdrawn, and since then neither mounted nor in `volumesInUse`. */
@@ -62,7 +62,7 @@ export interface Standing {
 /** The checks' memory. It records and answers questions, and judges nothing. */
 export class Ledger {
   readonly world: World;
-  readonly berths: Berth[] = [];
+  readonly placements: Placement[] = [];
   readonly #standings = new Map<Machine, Standing>();
   readonly #lastMachineAt = new Map<string, Machine>();
   readonly #runningSinceMs = new Map<string | undefined, number>();
@@ -76,18 +76,18 @@ export class Ledger {
     return this.world.clock.monotonicMs();
   }
 
-  berth(disk: Disk, machine: Machine): Berth {
-    let berth = this.berths.find((other) => other.disk === disk && other.machine === machine);
-    if (!berth) {
-      berth = { disk, machine, offer: "never", confirmed: false, announced: false };
-      this.berths.push(berth);
-      this.#noteWanting(berth);
+  placement(disk: Disk, machine: Machine): Placement {
+    let placement = this.placements.find((other) => other.disk === disk && other.machine === machine);
+    if (!placement) {
+      placement = { disk, machine, offer: "never", confirmed: false, announced: false };
+      this.placements.push(placement);
+      this.#noteWanting(placement);
     }
-    return berth;
+    return placement;
   }
 
-  berthsAt(disk: Disk, nodeName: string): Berth[] {
-    return this.berths.filter((berth) => berth.disk === disk && berth.machine.nodeName === nodeName);
+  placementsAt(disk: Disk, nodeName: string): Placement[] {
+    return this.placements.filter((placement) => placement.disk === disk && placement.machine.nodeName === nodeName);
   }
 
   standing(machine: Machine): Standing | undefined {
@@ -136,7 +136,7 @@ export class Ledger {
   }
 
   /** A pod that wants the disk there, and of which this process has been told everything that it needs. */
-  claimantKnownTo({ told }: Caller, { disk, machine }: Berth): Pod | undefined {
+  claimantKnownTo({ told }: Caller, { disk, machine }: Placement): Pod | undefined {
     if ((told.nodes ?? 0) < (this.standing(machine)?.registeredAtVersion ?? 0)) return undefined;
     return this.claimants(disk, machine).find(
       ({ pod, volume }) =>
@@ -158,10 +158,10 @@ export class Ledger {
     const started = pod.status?.phase === "Running" && before?.status?.phase !== "Running";
     if (started) this.#runningSinceMs.set(pod.metadata.uid, this.nowMs);
     for (const { disk } of this.world.volumes.ofPod(pod)) {
-      for (const berth of this.berthsAt(disk, nodeName)) {
+      for (const placement of this.placementsAt(disk, nodeName)) {
         // A pod that never ran may have come and gone unseen, so only one that runs restarts the timer.
-        if (started && this.machineAt(nodeName) === berth.machine) berth.unwantedSinceMs = undefined;
-        this.#noteWanting(berth);
+        if (started && this.machineAt(nodeName) === placement.machine) placement.unwantedSinceMs = undefined;
+        this.#noteWanting(placement);
       }
     }
   }
@@ -192,7 +192,7 @@ export class Ledger {
   }
 
   noteWants(): void {
-    for (const berth of this.berths) this.#noteWanting(berth);
+    for (const placement of this.placements) this.#noteWanting(placement);
   }
 
   /** Losing its PersistentVolume takes nothing from a pod that runs, unless another could be mistaken for it. */
@@ -204,8 +204,10 @@ export class Ledger {
     );
   }
 
-  #noteWanting(berth: Berth): void {
-    const wanted = this.claimants(berth.disk, berth.machine).some(({ pod, volume }) => this.#wants(pod, volume));
-    if (!wanted) berth.unwantedSinceMs ??= this.nowMs;
+  #noteWanting(placement: Placement): void {
+    const wanted = this.claimants(placement.disk, placement.machine).some(({ pod, volume }) =>
+      this.#wants(pod, volume),
+    );
+    if (!wanted) placement.unwantedSinceMs ??= this.nowMs;
   }
 }

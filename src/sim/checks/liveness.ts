@@ -28,10 +28,10 @@ export function audit(ledger: Ledger, findings: readonly Finding[]): Audit {
   for (const disk of volumes.disks) {
     if (!disk.ours || !needsReport(disk)) continue;
     // A holder may be recorded for a machine that never got the disk.
-    if (!disk.driver) for (const machine of machines) ledger.berth(disk, machine);
+    if (!disk.driver) for (const machine of machines) ledger.placement(disk, machine);
     const obstacles = story.nodes.flatMap((nodeName) => {
       const machine = ledger.machineAt(nodeName);
-      return machine ? auditPair(ledger, disk, machine, result) : [];
+      return machine ? auditPlacement(ledger, disk, machine, result) : [];
     });
     for (const orphan of visibleOrphans(ledger, disk)) {
       const debt = orphanDebt(ledger, orphan);
@@ -53,20 +53,21 @@ export function audit(ledger: Ledger, findings: readonly Finding[]): Audit {
   return result;
 }
 
-/** Returns why the pair rightly waits, if it does. */
-function auditPair(ledger: Ledger, disk: Disk, machine: Machine, { debts, exemptions }: Audit): Obstacle[] {
+/** Returns why the placement rightly waits, if it does. */
+function auditPlacement(ledger: Ledger, disk: Disk, machine: Machine, { debts, exemptions }: Audit): Obstacle[] {
   const where = `${disk.name} on ${machine.nodeName}`;
-  const berths = ledger.berthsAt(disk, machine.nodeName);
-  const hasRecord = reportsAttached(ledger.nodeOf(machine), disk) || berths.some((berth) => isRecorded(ledger, berth));
+  const placements = ledger.placementsAt(disk, machine.nodeName);
+  const hasRecord =
+    reportsAttached(ledger.nodeOf(machine), disk) || placements.some((placement) => isRecorded(ledger, placement));
   const claimants = ledger.claimants(disk, machine);
 
   if (claimants.length === 0) {
-    const obstacles = berths.flatMap((berth) => obstaclesToRelease(ledger, berth));
+    const obstacles = placements.flatMap((placement) => obstaclesToRelease(ledger, placement));
     if (hasRecord && !obstacles[0])
       debts.push({ rule: "L2", text: `${where} is unwanted and has a ground for release, but is still there` });
     return obstacles;
   }
-  const stranded = hasRecord && failoverDebt(ledger, ledger.berth(disk, machine));
+  const stranded = hasRecord && failoverDebt(ledger, ledger.placement(disk, machine));
   if (stranded) debts.push(stranded);
   if (isReported(ledger, disk, machine)) {
     if (!needsProvider(disk) || disk.attachedTo.has(machine)) return [];
@@ -83,12 +84,13 @@ function auditPair(ledger: Ledger, disk: Disk, machine: Machine, { debts, exempt
 }
 
 /** Only a PersistentVolume can carry the memory of these through a restart. */
-function abandonedAttaches({ berths, world }: Ledger, disk: Disk): Obstacle[] {
+function abandonedAttaches({ placements, world }: Ledger, disk: Disk): Obstacle[] {
   const pvs = pvsOf(world, disk);
   if (pvs.length === 0 || pvs.includes(undefined)) return [];
-  return berths
+  return placements
     .filter(
-      (berth) => berth.disk === disk && berth.untracked === "abandoned-attach" && disk.attachedTo.has(berth.machine),
+      (placement) =>
+        placement.disk === disk && placement.untracked === "abandoned-attach" && disk.attachedTo.has(placement.machine),
     )
     .map(({ machine }) => ({ why: `an attach to ${machine.label} was given up`, codes: ["orphaned-attachment"] }));
 }
@@ -116,18 +118,18 @@ function delaysCreation(step: Action): boolean {
 
 /** Findings that are true of a volume even when nothing waits. */
 function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boolean {
-  const { world, berths } = ledger;
+  const { world, placements } = ledger;
   if (code === "multi-attach" && isSharedWithWriter(ledger, disk)) return true;
   const pvs = pvsOf(world, disk);
   if (pvs.includes(undefined) && WITHOUT_PV.has(code)) return true;
   const nodeObject = world.api.store.get("nodes", node);
   if (code === "node-down") return nodeObject !== undefined && !isReady(nodeObject);
   if (code === "volume-gone") return pvs.some((pv) => pv?.metadata.deletionTimestamp);
-  const own = berths.filter((berth) => berth.disk === disk);
+  const own = placements.filter((placement) => placement.disk === disk);
   // A creation that lands late leaves an object like one for which an attach was sent.
   if (code === "orphaned-attachment" && world.story.steps.some(delaysCreation)) return true;
   if (code === "orphaned-attachment")
-    return own.some((berth) => berth.untracked) || mayExcuse("abandoned-attach", world.story);
+    return own.some((placement) => placement.untracked) || mayExcuse("abandoned-attach", world.story);
   if (code === "duplicate-handle") return pvs.length > 1;
   // Only a disk that was taken away, or that a reading said was, can have left pods with dead mounts.
   return code === "phantom-attachment" && world.story.steps.some((step) => MAKES_PHANTOMS.has(step.do));

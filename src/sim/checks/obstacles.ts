@@ -5,7 +5,7 @@ import { type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameO
 import { isConnected, isReady, type Machine, reportsAttached, showsInUse, systemUuidOf } from "../world/machine.ts";
 import type { World } from "../world/world.ts";
 import { timerApplies } from "./grounds.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 import { isOrphansRecord, orphanGround } from "./orphans.ts";
 import { isProvablyOff, isWatched } from "./power.ts";
 import { mayBeForgotten } from "./restarts.ts";
@@ -28,9 +28,9 @@ export function obstaclesToAttach(ledger: Ledger, disk: Disk, machine: Machine):
   const local = localObstacles(ledger, disk, machine);
   const node = ledger.nodeOf(machine);
   // A node that is down leads whatever else is wrong with the volumes that it has.
-  const isDown = node && !isReady(node) && isRecorded(ledger, ledger.berth(disk, machine));
+  const isDown = node && !isReady(node) && isRecorded(ledger, ledger.placement(disk, machine));
   const down: Obstacle[] = local[0] && isDown ? [{ why: `${machine.label} is down`, codes: ["node-down"] }] : [];
-  return [...local, ...down, ...rivalObstacles(ledger, disk, machine)];
+  return [...local, ...down, ...contenderObstacles(ledger, disk, machine)];
 }
 
 function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[] {
@@ -63,10 +63,10 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
   // An earlier machine occupies the VolumeAttachment's name, unless the two share a node ID and it can be attached anew.
   if (needsProvider(disk) && disk.driver?.namesNodes && !pvsOf(ledger.world, disk).includes(undefined))
     return obstacles;
-  const earlier = ledger.berthsAt(disk, machine.nodeName).filter((berth) => berth.machine !== machine);
-  if (earlier.some((berth) => berth.confirmed) && passesForNewId(ledger, disk, machine))
+  const earlier = ledger.placementsAt(disk, machine.nodeName).filter((placement) => placement.machine !== machine);
+  if (earlier.some((placement) => placement.confirmed) && passesForNewId(ledger, disk, machine))
     obstacles.push({ why: "it was attached under an earlier machine's ID", codes: ["node-replaced"] });
-  return [...obstacles, ...earlier.flatMap((berth) => obstaclesToRelease(ledger, berth))];
+  return [...obstacles, ...earlier.flatMap((placement) => obstaclesToRelease(ledger, placement))];
 }
 
 /** Once offered to this machine, an attach under an inherited ID looks like a driver that has changed its IDs. */
@@ -85,32 +85,34 @@ export function isRecordedFor({ metadata }: KubeObject, machine: Machine): boole
 }
 
 /** Other machines that have a single-node disk, or a claim on it that is not simply the product's own delay. */
-function rivalObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[] {
-  return ledger.berths.flatMap((berth): Obstacle[] => {
-    if (berth.disk !== disk || !(disk.singleNode || mayKeepApart(ledger, disk, machine, berth.machine))) return [];
-    const rival = berth.machine;
-    const why = `${rival.label} has it`;
-    if (berth.untracked && disk.attachedTo.has(rival)) return [{ why, codes: ["orphaned-attachment", "stuck-attach"] }];
-    if (rival === machine || !isRecorded(ledger, berth)) return [];
-    if (ledger.claimants(disk, rival).length === 0) return obstaclesToRelease(ledger, berth);
-    const staysThere = isReported(ledger, disk, rival) || localObstacles(ledger, disk, rival).length > 0;
+function contenderObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[] {
+  return ledger.placements.flatMap((placement): Obstacle[] => {
+    if (placement.disk !== disk || !(disk.singleNode || mayKeepApart(ledger, disk, machine, placement.machine)))
+      return [];
+    const contender = placement.machine;
+    const why = `${contender.label} has it`;
+    if (placement.untracked && disk.attachedTo.has(contender))
+      return [{ why, codes: ["orphaned-attachment", "stuck-attach"] }];
+    if (contender === machine || !isRecorded(ledger, placement)) return [];
+    if (ledger.claimants(disk, contender).length === 0) return obstaclesToRelease(ledger, placement);
+    const staysThere = isReported(ledger, disk, contender) || localObstacles(ledger, disk, contender).length > 0;
     return staysThere ? [{ why, codes: ["multi-attach", ...NODE_TROUBLE] }] : [];
   });
 }
 
 /** Judged by what a process could find out from the cluster as it is now, with no memory of how it came to be so. */
-export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
-  if (!isRecorded(ledger, berth)) return [];
-  const { disk, machine } = berth;
+export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstacle[] {
+  if (!isRecorded(ledger, placement)) return [];
+  const { disk, machine } = placement;
   const node = ledger.nodeOf(machine);
-  const isSaidOff = hasUncontestedWord(ledger, berth);
-  const hasWord = (isSaidOff && !isConnected(machine)) || isProvablyOff(ledger, berth);
+  const isSaidOff = hasUncontestedWord(ledger, placement);
+  const hasWord = (isSaidOff && !isConnected(machine)) || isProvablyOff(ledger, placement);
   const inCloud = isInCloud(ledger.world.story, disk);
   const isListedFree = (inCloud || (disk.driver?.lists && !disk.driver.ownAttacher)) && !disk.attachedTo.has(machine);
-  const timerRuns = timerApplies(ledger, berth) && !(node && isReady(node));
+  const timerRuns = timerApplies(ledger, placement) && !(node && isReady(node));
   const mayBeMounted =
-    (berth.announced || !disk.driver) &&
-    (!node || showsInUse(node, disk) || isUnreadyAnew(ledger, berth) || mayBeForgotten(ledger, berth));
+    (placement.announced || !disk.driver) &&
+    (!node || showsInUse(node, disk) || isUnreadyAnew(ledger, placement) || mayBeForgotten(ledger, placement));
   const obstacles: Obstacle[] = [];
   if (mayBeMounted && !hasWord && !isListedFree && !timerRuns) {
     const onLiveNode = showsInUse(node, disk) ? MOUNT_TROUBLE : (["forgotten-mount"] as const);
@@ -121,7 +123,12 @@ export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
 
   const attachment = ledger.attachmentFor(disk, machine);
   if (!attachment || ledger.machineNamedBy(disk, attachment) !== machine) return obstacles;
-  if (isOrphansRecord(attachment) && !isListedFree && !isProvablyOff(ledger, berth) && !orphanGround(ledger, berth)) {
+  if (
+    isOrphansRecord(attachment) &&
+    !isListedFree &&
+    !isProvablyOff(ledger, placement) &&
+    !orphanGround(ledger, placement)
+  ) {
     obstacles.push({
       why: `a person may have it mounted on ${machine.label}`,
       codes: ["orphaned-attachment", "stuck-detach", ...NODE_TROUBLE],
@@ -129,7 +136,7 @@ export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
   }
   if (lacksSecret(ledger, disk) && !inCloud) obstacles.push(NO_SECRET);
   // A node ID read from a CSINode that lagged behind its Node is not known to be a deleted machine's.
-  const namesMachine = berth.announced || isRecordedFor(attachment, machine);
+  const namesMachine = placement.announced || isRecordedFor(attachment, machine);
   const believesNotFound = hasWord || isListedFree || (!node && namesMachine && timerRuns);
   if (machine.power === "terminated" && disk.driver?.needsMachine && !believesNotFound) {
     obstacles.push({ why: `the driver cannot find ${machine.label}`, codes: ["stuck-detach", ...NODE_TROUBLE] });
@@ -138,7 +145,7 @@ export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
 }
 
 /** A Node that has registered again is believed about its mounts only while it is Ready. */
-function isUnreadyAnew(ledger: Ledger, { disk, machine }: Berth): boolean {
+function isUnreadyAnew(ledger: Ledger, { disk, machine }: Placement): boolean {
   const node = ledger.nodeOf(machine);
   const records = [
     ledger.attachmentFor(disk, machine)?.metadata.annotations?.["mooring/node-uid"],
@@ -163,7 +170,7 @@ function isHalfForced(ledger: Ledger, disk: Disk, machine: Machine): boolean {
     ground !== undefined &&
     ground !== "unmounted" &&
     !hasRebooted &&
-    (showsInUse(node, disk) || mayBeForgotten(ledger, ledger.berth(disk, machine)))
+    (showsInUse(node, disk) || mayBeForgotten(ledger, ledger.placement(disk, machine)))
   );
 }
 
@@ -173,11 +180,11 @@ export function isReported(ledger: Ledger, disk: Disk, machine: Machine): boolea
   if (!needsAttachmentObject(disk)) return true;
   const attachment = ledger.attachmentOf(disk, machine.nodeName);
   if (!attachment?.status?.attached || attachment.metadata.deletionTimestamp) return false;
-  return !needsProvider(disk) || ledger.berth(disk, machine).confirmed;
+  return !needsProvider(disk) || ledger.placement(disk, machine).confirmed;
 }
 
 /** By an entry, a VolumeAttachment, or the holder that a PersistentVolume names for iSCSI and FC. */
-export function isRecorded(ledger: Ledger, { disk, machine }: Berth): boolean {
+export function isRecorded(ledger: Ledger, { disk, machine }: Placement): boolean {
   if (reportsAttached(ledger.nodeOf(machine), disk) || ledger.attachmentFor(disk, machine)) return true;
   return pvsOf(ledger.world, disk).some((pv) =>
     pv?.metadata.annotations?.["mooring/holder"]?.includes(systemUuidOf(machine)),

@@ -2,7 +2,7 @@ import { SECOND } from "../clock.ts";
 import { cloudDriverOf, isCovered, isInCloud } from "../world/cloud.ts";
 import { isOffWithin, type Machine } from "../world/machine.ts";
 import { hasProvenEntry } from "./fence.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 
 // What is true of a machine's power, and how much of that a provider could tell.
 
@@ -23,7 +23,7 @@ export function isMachineOff({ world, nowMs }: Ledger, machine: Machine): boolea
 }
 
 /** Whether a process with no memory could find out that the machine is off. */
-export function isProvablyOff(ledger: Ledger, { disk, machine, announced }: Berth): boolean {
+export function isProvablyOff(ledger: Ledger, { disk, machine, announced }: Placement): boolean {
   const { story, provider } = ledger.world;
   const driver = cloudDriverOf(story);
   if (machine.power === "on" || !isWatched(ledger, machine)) return false;

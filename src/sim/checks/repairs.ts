@@ -5,8 +5,8 @@ import { hasOwnTaint, isConnected, isVouchedFor, type Machine, systemUuidOf } fr
 import type { Caller } from "../world/witness.ts";
 import type { Breach } from "./breach.ts";
 import { CLOCK_RESOLUTION_MS } from "./grounds.ts";
-import { describeBerth, type Judge } from "./judge.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import { describePlacement, type Judge } from "./judge.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 import { pvsOf } from "./obstacles.ts";
 import { isOrphansRecord, isOurMachine, ORPHAN_AGE_MS, orphanGround, orphanGroundKnownTo } from "./orphans.ts";
 import { isMachineOff, isProvablyOff } from "./power.ts";
@@ -32,9 +32,9 @@ export class RepairChecks {
   }
 
   nodeRead(name: string | undefined): void {
-    for (const berth of this.#ledger.berths) {
-      if (berth.machine.nodeName !== name) continue;
-      berth.freeableWhenRead = orphanGround(this.#ledger, berth) === "unmounted" ? "unmounted" : undefined;
+    for (const placement of this.#ledger.placements) {
+      if (placement.machine.nodeName !== name) continue;
+      placement.freeableWhenRead = orphanGround(this.#ledger, placement) === "unmounted" ? "unmounted" : undefined;
     }
   }
 
@@ -91,37 +91,45 @@ export class RepairChecks {
     const disk = volumes.diskOfAttachment(attachment.metadata.name);
     const machine = disk && ledger.machineNamedBy(disk, attachment);
     if (!disk || !machine || !disk.attachedTo.has(machine)) return;
-    const berth = ledger.berth(disk, machine);
+    const placement = ledger.placement(disk, machine);
     const ageMs = provider.attachedForMs(disk, machine);
     if (!this.#isFirst(`${attachment.metadata.name} ${ledger.nowMs - ageMs}`)) return;
-    const what = `${caller.name} takes ${describeBerth(berth)} for an orphan to free`;
-    if (!disk.ours || !(isOurMachine(ledger, berth) || ledger.standing(machine)))
+    const what = `${caller.name} takes ${describePlacement(placement)} for an orphan to free`;
+    if (!disk.ours || !(isOurMachine(ledger, placement) || ledger.standing(machine)))
       this.#judge.find("S3", `${what}, though it is not ours`);
     else if (ageMs + CLOCK_RESOLUTION_MS < ORPHAN_AGE_MS)
       this.#judge.find("S2", `${what} before it is two minutes old`);
-    else if (!orphanGroundKnownTo(caller, ledger, berth)) this.#judge.find("S2", `${what}, with no ground`);
+    else if (!orphanGroundKnownTo(caller, ledger, placement)) this.#judge.find("S2", `${what}, with no ground`);
   }
 }
 
 /** Pods that still keep a volume on a machine that is known to be off. */
-export function failoverDebt(ledger: Ledger, berth: Berth): Breach | undefined {
+export function failoverDebt(ledger: Ledger, placement: Placement): Breach | undefined {
   const [claimant] = ledger
-    .claimants(berth.disk, berth.machine)
+    .claimants(placement.disk, placement.machine)
     .filter(({ volume }) => ledger.world.volumes.resolves(volume));
-  const attachment = ledger.attachmentOf(berth.disk, berth.machine.nodeName);
-  const holder = (attachment && ledger.machineNamedBy(berth.disk, attachment)) ?? berth.machine;
+  const attachment = ledger.attachmentOf(placement.disk, placement.machine.nodeName);
+  const holder = (attachment && ledger.machineNamedBy(placement.disk, attachment)) ?? placement.machine;
   // Beside Kubernetes' controller no machine is on record, and an object older than its Node may be an earlier one's.
-  const nodeCreated = ledger.nodeOf(berth.machine)?.metadata.creationTimestamp ?? "";
+  const nodeCreated = ledger.nodeOf(placement.machine)?.metadata.creationTimestamp ?? "";
   if (ledger.world.story.guard && (attachment?.metadata.creationTimestamp ?? nodeCreated) < nodeCreated)
     return undefined;
   // With a driver that does not publish, only this says whose the attachment is.
-  const uuid = attachment?.metadata.annotations?.["mooring/system-uuid"] ?? systemUuidOf(berth.machine);
+  const uuid = attachment?.metadata.annotations?.["mooring/system-uuid"] ?? systemUuidOf(placement.machine);
   // With iSCSI and FC, only this does.
-  const held = pvsOf(ledger.world, berth.disk).flatMap((pv) => pv?.metadata.annotations?.["mooring/holder"] ?? []);
-  if (held.some((record) => !record.includes(systemUuidOf(berth.machine)))) return undefined;
-  if (!claimant || holder !== berth.machine || uuid !== systemUuidOf(berth.machine) || !isProvablyOff(ledger, berth))
+  const held = pvsOf(ledger.world, placement.disk).flatMap((pv) => pv?.metadata.annotations?.["mooring/holder"] ?? []);
+  if (held.some((record) => !record.includes(systemUuidOf(placement.machine)))) return undefined;
+  if (
+    !claimant ||
+    holder !== placement.machine ||
+    uuid !== systemUuidOf(placement.machine) ||
+    !isProvablyOff(ledger, placement)
+  )
     return undefined;
-  return { rule: "L2", text: `pod ${claimant.pod.metadata.name} still keeps ${describeBerth(berth)}, which is off` };
+  return {
+    rule: "L2",
+    text: `pod ${claimant.pod.metadata.name} still keeps ${describePlacement(placement)}, which is off`,
+  };
 }
 
 export function taintDebts({ world }: Ledger): Breach[] {

@@ -2,7 +2,7 @@ import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
 import { needsProvider } from "../world/disk.ts";
 import { isConnected, type Machine, reportsAttached } from "../world/machine.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 
 // When a kubelet's restart is a reason to wait. A pod that runs on through it must end that reason.
 
@@ -33,19 +33,19 @@ export function watchRestarts(ledger: Ledger): void {
       const isNews = starts > (startsSeen.get(machine) ?? starts);
       startsSeen.set(machine, starts);
       for (const disk of isNews ? volumes.disks : []) {
-        const berth = ledger.berth(disk, machine);
+        const placement = ledger.placement(disk, machine);
         const isLasting = !reportsAttached(change.after, disk);
         const mayRemount =
           isLasting && ledger.claimants(disk, machine).some(({ pod }) => pod.status?.phase === "Running");
-        berth.doubt =
+        placement.doubt =
           isFirstOfBoot && !mayRemount && !mayMissBoot(story) ? undefined : { sinceMs: ledger.nowMs, isLasting };
       }
     } else if (change.resource === "pods" && change.before?.status?.phase === "Running" && isCalm(story)) {
       const { metadata, spec } = change.before;
       for (const { disk } of metadata.deletionTimestamp ? [] : volumes.ofPod(change.before)) {
-        for (const berth of ledger.berthsAt(disk, spec.nodeName ?? "")) {
-          const ranOn = berth.doubt?.isLasting === false && ledger.nowMs - berth.doubt.sinceMs > NOTICED_MS;
-          if (ranOn && ledger.nowMs - ledger.runningSinceMs(change.before) > NOTICED_MS) berth.doubt = undefined;
+        for (const placement of ledger.placementsAt(disk, spec.nodeName ?? "")) {
+          const ranOn = placement.doubt?.isLasting === false && ledger.nowMs - placement.doubt.sinceMs > NOTICED_MS;
+          if (ranOn && ledger.nowMs - ledger.runningSinceMs(change.before) > NOTICED_MS) placement.doubt = undefined;
         }
       }
     }
@@ -53,7 +53,7 @@ export function watchRestarts(ledger: Ledger): void {
 }
 
 /** Nothing that a process can see says whether a restarted kubelet left the disk mounted. */
-export function mayBeForgotten({ world }: Ledger, { disk, machine, doubt }: Berth): boolean {
+export function mayBeForgotten({ world }: Ledger, { disk, machine, doubt }: Placement): boolean {
   const hasAgentsWord = world.story.agents && disk.driver && isConnected(machine) && !machine.mounts.has(disk);
   const lostData = world.kubeletAt(machine.nodeName)?.lostData;
   // An agent cannot rule a volume out while there is a mount that it cannot name.

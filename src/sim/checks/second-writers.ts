@@ -21,10 +21,10 @@ function writes({ story }: Ledger["world"], pod: Pod): boolean {
 }
 
 /** Whether a disk that is shared only for reading may rightly be kept to one of these two machines. */
-export function mayKeepApart(ledger: Ledger, disk: Disk, machine: Machine, rival: Machine): boolean {
+export function mayKeepApart(ledger: Ledger, disk: Disk, machine: Machine, contender: Machine): boolean {
   if (!disk.sharedForReading) return false;
   const { world } = ledger;
-  const [here, there] = [ledger.claimants(disk, machine), ledger.claimants(disk, rival)];
+  const [here, there] = [ledger.claimants(disk, machine), ledger.claimants(disk, contender)];
   return (
     there.length === 0 || [...here, ...there].some(({ pod }) => writes(world, pod)) || hasBeenWritten(ledger, disk)
   );

@@ -4,8 +4,8 @@ import { type Disk, finalizerOf, needsProvider } from "../world/disk.ts";
 import { isOffWithin, type Machine, reportsAttached, showsInUse } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
 import { hasOperatorsWord } from "./grounds.ts";
-import { describeBerth, type Judge, tamperingExemption } from "./judge.ts";
-import type { Berth, Ledger } from "./ledger.ts";
+import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
+import type { Ledger, Placement } from "./ledger.ts";
 import { isRecordedFor } from "./obstacles.ts";
 import { isMachineOff, READING_AGE_MS } from "./power.ts";
 import { watchRestarts } from "./restarts.ts";
@@ -37,7 +37,8 @@ export class WriteChecks {
     else if (change.resource === "volumeattachments") this.#onAttachment(change, writer);
     else if (change.resource === "persistentvolumes" && !change.after) ledger.noteWants();
     else if (change.resource === "persistentvolumes") {
-      for (const berth of ledger.berths) berth.vouched ||= !berth.disk.driver && hasOperatorsWord(ledger, berth);
+      for (const placement of ledger.placements)
+        placement.vouched ||= !placement.disk.driver && hasOperatorsWord(ledger, placement);
     } else if (change.resource === "csinodes" && change.after) {
       const machine = ledger.machineAt(name);
       const standing = machine && ledger.standing(machine);
@@ -51,7 +52,8 @@ export class WriteChecks {
     const machine = after && ledger.world.machineOf(after);
     if (previous && previous !== machine) {
       ledger.noteNodeLost(previous, version);
-      for (const berth of ledger.berths) if (berth.machine === previous) this.#withdraw(berth, before, undefined);
+      for (const placement of ledger.placements)
+        if (placement.machine === previous) this.#withdraw(placement, before, undefined);
     }
     if (!machine || !after) return;
     ledger.noteNode(machine, after, version);
@@ -59,24 +61,24 @@ export class WriteChecks {
     if (writer && before?.status.volumesAttached !== after.status.volumesAttached) {
       for (const disk of ledger.world.volumes.disks) {
         if (reportsAttached(after, disk) && !reportsAttached(before, disk))
-          this.#offer(ledger.berth(disk, machine), writer);
+          this.#offer(ledger.placement(disk, machine), writer);
       }
     }
-    for (const berth of ledger.berths) {
-      if (berth.machine.nodeName === machine.nodeName) berth.vouched ||= hasOperatorsWord(ledger, berth);
-      if (berth.machine !== machine) continue;
-      if (!reportsAttached(after, berth.disk)) this.#withdraw(berth, after, writer);
-      else if (berth.offer === "never" && berth.disk.attachedTo.has(machine)) berth.offer = "standing";
+    for (const placement of ledger.placements) {
+      if (placement.machine.nodeName === machine.nodeName) placement.vouched ||= hasOperatorsWord(ledger, placement);
+      if (placement.machine !== machine) continue;
+      if (!reportsAttached(after, placement.disk)) this.#withdraw(placement, after, writer);
+      else if (placement.offer === "never" && placement.disk.attachedTo.has(machine)) placement.offer = "standing";
     }
   }
 
-  #offer(berth: Berth, writer: Caller): void {
-    const { disk, machine } = berth;
-    const what = `${writer.name} reports ${describeBerth(berth)} attached`;
-    if (needsProvider(disk) && !berth.confirmed && !this.#isConfirmedUnderSameName(berth, writer)) {
-      this.#judge.find("S6", `${what} with no attach confirmed`, tamperingExemption(berth));
+  #offer(placement: Placement, writer: Caller): void {
+    const { disk, machine } = placement;
+    const what = `${writer.name} reports ${describePlacement(placement)} attached`;
+    if (needsProvider(disk) && !placement.confirmed && !this.#isConfirmedUnderSameName(placement, writer)) {
+      this.#judge.find("S6", `${what} with no attach confirmed`, tamperingExemption(placement));
     }
-    for (const other of disk.singleNode ? this.#ledger.berths : []) {
+    for (const other of disk.singleNode ? this.#ledger.placements : []) {
       if (other.disk !== disk || other.machine === machine) continue;
       // With nothing to detach, only the other machine's own word, or the operator's, says that it has let go.
       const mayHold =
@@ -87,8 +89,8 @@ export class WriteChecks {
     }
     const attachment = this.#ledger.attachmentOf(disk, machine.nodeName);
     const isMended = attachment?.status?.attached && !attachment.metadata.deletionTimestamp;
-    if (isMended && !this.#ledger.world.provider.isPending(disk, machine, "detach")) berth.tampered = undefined;
-    Object.assign(berth, {
+    if (isMended && !this.#ledger.world.provider.isPending(disk, machine, "detach")) placement.tampered = undefined;
+    Object.assign(placement, {
       offer: "standing",
       offeredAtMs: this.#ledger.nowMs,
       announced: true,
@@ -99,7 +101,7 @@ export class WriteChecks {
   }
 
   /** Whether a provider could have seen the machine off since the offer, and it has not mounted the disk again. */
-  #hasBeenOff({ disk, machine, offeredAtMs = 0 }: Berth): boolean {
+  #hasBeenOff({ disk, machine, offeredAtMs = 0 }: Placement): boolean {
     const { world, nowMs } = this.#ledger;
     return (
       isCovered(world.story, machine) &&
@@ -109,22 +111,26 @@ export class WriteChecks {
   }
 
   /** Nobody can tell two machines of one name apart until the Node, and the node ID if that changes, have changed. */
-  #isConfirmedUnderSameName({ disk, machine }: Berth, writer: Caller): boolean {
+  #isConfirmedUnderSameName({ disk, machine }: Placement, writer: Caller): boolean {
     const { machines } = this.#ledger.world;
     const knowsNodeId = (writer.told.csinodes ?? 0) >= (this.#ledger.standing(machine)?.driversAtVersion ?? Infinity);
     const isNewer = (other: Machine): boolean => machines.indexOf(other) > machines.indexOf(machine);
     return this.#ledger
-      .berthsAt(disk, machine.nodeName)
+      .placementsAt(disk, machine.nodeName)
       .some((other) => other.confirmed && (isNewer(other.machine) || (!disk.driver?.namesNodes && !knowsNodeId)));
   }
 
-  #withdraw(berth: Berth, node: Node | undefined, writer: Caller | undefined): void {
-    if (berth.offer === "standing") {
-      berth.offer = "withdrawn";
-      this.#requireRecord(berth, writer);
+  #withdraw(placement: Placement, node: Node | undefined, writer: Caller | undefined): void {
+    if (placement.offer === "standing") {
+      placement.offer = "withdrawn";
+      this.#requireRecord(placement, writer);
     }
-    if (berth.offer === "withdrawn" && !showsInUse(node, berth.disk) && !berth.machine.mounts.has(berth.disk))
-      berth.offer = "unmounted";
+    if (
+      placement.offer === "withdrawn" &&
+      !showsInUse(node, placement.disk) &&
+      !placement.machine.mounts.has(placement.disk)
+    )
+      placement.offer = "unmounted";
   }
 
   #onAttachment(change: Change & { resource: "volumeattachments" }, writer: Caller | undefined): void {
@@ -137,57 +143,70 @@ export class WriteChecks {
       return;
     }
     const machine = ledger.machineNamedBy(disk, object) ?? ledger.machineAt(nodeName);
-    const named = machine && ledger.berth(disk, machine);
+    const named = machine && ledger.placement(disk, machine);
     // Where no node ID tells two machines apart, nothing shows that it was confirmed only after the recorded one had gone.
     const recorded = ledger.world.machines.find((each) => isRecordedFor(object, each));
-    if (recorded && !ledger.nodeOf(recorded) && after?.status?.attached) ledger.berth(disk, recorded).announced = true;
-    const berths = named && nodeName.startsWith("orphan-") ? [named] : ledger.berthsAt(disk, nodeName);
+    if (recorded && !ledger.nodeOf(recorded) && after?.status?.attached)
+      ledger.placement(disk, recorded).announced = true;
+    const placements = named && nodeName.startsWith("orphan-") ? [named] : ledger.placementsAt(disk, nodeName);
     if (writer && after?.status?.attached && !before?.status?.attached)
-      this.#judgeMarkedAttached(disk, after, berths, writer);
+      this.#judgeMarkedAttached(disk, after, placements, writer);
 
-    for (const berth of berths) {
-      if (change.by === "person" && !after) berth.tampered = "destroyed";
+    for (const placement of placements) {
+      if (change.by === "person" && !after) placement.tampered = "destroyed";
       else if (change.by === "person" && after?.metadata.deletionTimestamp && !before?.metadata.deletionTimestamp) {
-        berth.tampered ??= "deleted";
+        placement.tampered ??= "deleted";
       }
-      if ((berth === named || berth.confirmed) && after?.status?.attached) berth.announced = true;
-      berth.vouched ||= hasOperatorsWord(ledger, berth);
-      if (before) this.#requireRecord(berth, writer);
-      if (!after && writer?.role === "controller" && disk.driver?.ownAttacher) berth.finishedAtVersion = change.version;
-      if (!after && writer) this.#close(berth);
+      if ((placement === named || placement.confirmed) && after?.status?.attached) placement.announced = true;
+      placement.vouched ||= hasOperatorsWord(ledger, placement);
+      if (before) this.#requireRecord(placement, writer);
+      if (!after && writer?.role === "controller" && disk.driver?.ownAttacher)
+        placement.finishedAtVersion = change.version;
+      if (!after && writer) this.#close(placement);
     }
   }
 
-  #judgeMarkedAttached(disk: Disk, attachment: VolumeAttachment, berths: readonly Berth[], writer: Caller): void {
-    if (!needsProvider(disk) || attachment.metadata.deletionTimestamp || berths.some((berth) => berth.confirmed))
+  #judgeMarkedAttached(
+    disk: Disk,
+    attachment: VolumeAttachment,
+    placements: readonly Placement[],
+    writer: Caller,
+  ): void {
+    if (
+      !needsProvider(disk) ||
+      attachment.metadata.deletionTimestamp ||
+      placements.some((placement) => placement.confirmed)
+    )
       return;
     const text = `${writer.name} marks ${disk.name} on ${attachment.spec.nodeName} attached with no attach confirmed`;
-    this.#judge.find("S6", text, berths.map(tamperingExemption).find(Boolean));
+    this.#judge.find("S6", text, placements.map(tamperingExemption).find(Boolean));
   }
 
   /** Whatever the provider holds must be named by a VolumeAttachment with its finalizer, or by a standing entry. */
-  #requireRecord(berth: Berth, writer: Caller | undefined): void {
+  #requireRecord(placement: Placement, writer: Caller | undefined): void {
     const ledger = this.#ledger;
-    const { disk, machine } = berth;
-    if (!disk.driver || !disk.ours || !ledger.world.provider.holds(disk, machine) || berth.offer === "standing") return;
+    const { disk, machine } = placement;
+    if (!disk.driver || !disk.ours || !ledger.world.provider.holds(disk, machine) || placement.offer === "standing")
+      return;
     const attachment = ledger.attachmentFor(disk, machine);
     const isHeld = attachment?.metadata.finalizers?.includes(finalizerOf(disk.driver));
     if (attachment && isHeld && ledger.machineNamedBy(disk, attachment) === machine) return;
 
     // A person deleted the object, and then the Node whose entry was to stand in for it.
-    const lostBoth = berth.tampered && (!writer || (berth.entryWasRecord && !ledger.nodeOf(machine)));
-    if (berth.tampered === "destroyed" || lostBoth) berth.untracked ??= "record-destroyed";
-    if (berth.toldNotFound && (berth.vouched || isMachineOff(ledger, machine)))
-      berth.untracked ??= "trusted-detach-answer";
-    const text = `the last record of ${describeBerth(berth)} is gone, while the provider has it or is attaching it`;
-    this.#judge.find(isHeld ? "S5" : "S4", text, berth.untracked);
+    const lostBoth = placement.tampered && (!writer || (placement.entryWasRecord && !ledger.nodeOf(machine)));
+    if (placement.tampered === "destroyed" || lostBoth) placement.untracked ??= "record-destroyed";
+    if (placement.toldNotFound && (placement.vouched || isMachineOff(ledger, machine)))
+      placement.untracked ??= "trusted-detach-answer";
+    const text = `the last record of ${describePlacement(placement)} is gone, while the provider has it or is attaching it`;
+    this.#judge.find(isHeld ? "S5" : "S4", text, placement.untracked);
   }
 
   /** The product has removed the VolumeAttachment. If the disk has left too, the next attachment starts afresh. */
-  #close(berth: Berth): void {
-    const { disk, machine } = berth;
-    if (!needsProvider(disk) || berth.offer === "standing" || this.#ledger.world.provider.holds(disk, machine)) return;
-    const fresh: Partial<Berth> = {
+  #close(placement: Placement): void {
+    const { disk, machine } = placement;
+    if (!needsProvider(disk) || placement.offer === "standing" || this.#ledger.world.provider.holds(disk, machine))
+      return;
+    const fresh: Partial<Placement> = {
       offer: "never",
       confirmed: false,
       announced: false,
@@ -198,6 +217,6 @@ export class WriteChecks {
       untracked: undefined,
       doubt: undefined,
     };
-    Object.assign(berth, fresh);
+    Object.assign(placement, fresh);
   }
 }

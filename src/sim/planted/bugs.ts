@@ -11,7 +11,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "late-attach: detaches without waiting for an unanswered attach",
     breaks: "S4",
-    edits: [["const abandonsAttach = attachMayBePending(pair);", "const abandonsAttach = false;"]],
+    edits: [["const abandonsAttach = attachMayBePending(placement);", "const abandonsAttach = false;"]],
   },
   {
     name: "restart-mid-move: start-up skips the attachments of migrated volumes",
@@ -38,8 +38,8 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     name: "node-gone: NOT_FOUND never completes a detach",
     breaks: "L2",
     edits: [
-      ['if (failure?.call !== "detach" || !failure.answered || attachMayBePending(pair))', "if (true)"],
-      ["if (nodeId === undefined || !attachment.claimed) return NOTHING;", "return NOTHING;"],
+      ['if (failure?.call !== "detach" || !failure.answered || attachMayBePending(placement))', "if (true)"],
+      ["if (nodeId === undefined || !attachment.hasFinalizer) return NOTHING;", "return NOTHING;"],
     ],
   },
   {
@@ -56,15 +56,15 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "a drain takes an unready node for one that is off",
     breaks: "S2",
-    edits: [["isVouchedFor(site.node) &&", "site.node &&"]],
+    edits: [["isVouchedFor(nodeView.node) &&", "nodeView.node &&"]],
   },
   {
     name: "the attachments of a deleted Node are left behind",
     breaks: "L2",
     edits: [
       [
-        "function planAttachment(pair: Pair, attachment: AttachmentFacts): Plan {",
-        "$& if (!pair.site.node) return NOTHING;",
+        "function planAttachment(placement: Placement, attachment: AttachmentFacts): Plan {",
+        "$& if (!placement.nodeView.node) return NOTHING;",
       ],
     ],
   },
@@ -72,14 +72,14 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     name: "only a confirmed attachment keeps other nodes out",
     breaks: "S1",
     edits: [
-      ["function mayBegin(pair: Pair): boolean {", "$& return !pair.rivals.some(wasOffered);"],
-      ["function mayHold(pair: Pair): boolean {", "$& return wasOffered(pair);"],
+      ["function mayBegin(placement: Placement): boolean {", "$& return !placement.contenders.some(wasOffered);"],
+      ["function mayHold(placement: Placement): boolean {", "$& return wasOffered(placement);"],
     ],
   },
   {
     name: "volumesInUse is not consulted",
     breaks: "S2",
-    edits: [["return !pair.inUse && (node.ready ||", "return (node.ready ||"]],
+    edits: [["return !placement.inUse && (node.ready ||", "return (node.ready ||"]],
   },
   {
     name: "the entry is not withdrawn before a detach",
@@ -104,7 +104,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "one NOT_FOUND completes a detach",
     breaks: "S4",
-    edits: [["if (!isNotFound(pair)) return false;", "return isNotFound(pair);"]],
+    edits: [["if (!isNotFound(placement)) return false;", "return isNotFound(placement);"]],
   },
   {
     name: "a volume missing from a listing counts as detached",
@@ -121,7 +121,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     breaks: "S5",
     edits: [
       [
-        "if (!attachment.claimed || attachment.nodeId === undefined) return claim(pair, attachment, request.nodeId);",
+        "if (!attachment.hasFinalizer || attachment.nodeId === undefined) return claim(placement, attachment, request.nodeId);",
         "",
       ],
     ],
@@ -131,15 +131,17 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     breaks: "S5",
     edits: [
       [
-        "return pair.attachment?.nodeId ?? (isSameNode",
-        "return currentNodeId(pair) ?? pair.attachment?.nodeId ?? (isSameNode",
+        "return placement.attachment?.nodeId ?? (isSameNode",
+        "return currentNodeId(placement) ?? placement.attachment?.nodeId ?? (isSameNode",
       ],
     ],
   },
   {
     name: "a replaced machine passes for the old one",
     breaks: "S2",
-    edits: [["function relationOf(pair: PairFacts): Relation {", '$& if (pair.site.node) return "same";']],
+    edits: [
+      ["function relationOf(placement: PlacementFacts): Relation {", '$& if (placement.nodeView.node) return "same";'],
+    ],
   },
   {
     name: "410 Gone does not lead to a new list",
@@ -172,8 +174,8 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     edits: [
       ["Number.isFinite(policy.forceDetachAfterMs) &&", ""],
       [
-        "mark.sinceMs + pair.policy.forceDetachAfterMs",
-        "mark.sinceMs + Math.min(pair.policy.forceDetachAfterMs, 360_000)",
+        "mark.sinceMs + placement.policy.forceDetachAfterMs",
+        "mark.sinceMs + Math.min(placement.policy.forceDetachAfterMs, 360_000)",
       ],
     ],
   },
@@ -202,12 +204,12 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "a step rests on a power reading of any age",
     breaks: "S2",
-    edits: [["restsOnPower && !isPowerFresh(pair) &&", "false &&"]],
+    edits: [["restsOnPower && !isPowerFresh(placement) &&", "false &&"]],
   },
   {
     name: "an orphan is freed from a running machine without --free-orphans",
     breaks: "S2",
-    edits: [["(pair.policy.freeOrphans || isMountedNowhere(pair))", "true"]],
+    edits: [["(placement.policy.freeOrphans || isMountedNowhere(placement))", "true"]],
   },
   {
     name: "an orphan is freed as soon as it is seen twice",
@@ -217,7 +219,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "an orphan is freed from a machine that is not ours",
     breaks: "S3",
-    edits: [["return stray.isKnown || power?.tagged === true;", "return true;"]],
+    edits: [["return orphan.isKnown || power?.tagged === true;", "return true;"]],
   },
   {
     name: "our taint is never lifted",
@@ -267,12 +269,12 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "an unanswered attach is given up on time alone",
     breaks: "S2",
-    edits: [["export function mayGiveUpAttach(pair: Pair): boolean {", "$& return true;"]],
+    edits: [["export function mayGiveUpAttach(placement: Placement): boolean {", "$& return true;"]],
   },
   {
     name: "the guard leaves phantoms",
     breaks: "L1",
-    edits: [["if (!isPhantom(pair) || rivalMayHold(pair))", "if (true)"]],
+    edits: [["if (!isPhantom(placement) || mayBeHeldElsewhere(placement))", "if (true)"]],
   },
   {
     name: "a volume that is shared for reading goes to writers too",
@@ -284,15 +286,15 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     breaks: "S1",
     edits: [
       [
-        "return stray !== undefined && isBelieved(pair, stray);",
-        "return stray?.fromCloud === true && isBelieved(pair, stray);",
+        "return orphan !== undefined && isBelieved(placement, orphan);",
+        "return orphan?.fromCloud === true && isBelieved(placement, orphan);",
       ],
     ],
   },
   {
     name: "a first attach waits for no listing",
     breaks: "S1",
-    edits: [["if (!pair.singleNode || driver?.abilities.isProvider) return false;", "return false;"]],
+    edits: [["if (!placement.singleNode || driver?.abilities.isProvider) return false;", "return false;"]],
   },
   {
     name: "a restore of etcd is never noticed",
@@ -342,12 +344,12 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "a clone passes for its original by its systemUUID",
     breaks: "S",
-    edits: [["return isOriginal && (hasSameUuid(pair) ||", "return hasSameUuid(pair) || isOriginal && ("]],
+    edits: [["return isOriginal && (hasSameUuid(placement) ||", "return hasSameUuid(placement) || isOriginal && ("]],
   },
   {
     name: "a clone passes for its original until it has a node ID",
     breaks: "S",
-    edits: [['return awaitsId && relationOf(pair) === "reregistered";', "return false;"]],
+    edits: [['return awaitsId && relationOf(placement) === "reregistered";', "return false;"]],
   },
   {
     name: "a restarted kubelet is believed about what it never saw",
@@ -357,7 +359,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "a kubelet that started without the entry is believed once a pod runs",
     breaks: "S2",
-    edits: [['isUnknownToKubelet(pair, node) ? "untracked" : "tracked"', '"tracked"']],
+    edits: [['isUnknownToKubelet(placement, node) ? "untracked" : "tracked"', '"tracked"']],
   },
   {
     name: "the first report of a Node that is Ready again is believed at once",
@@ -367,11 +369,11 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "a pod that runs through a restart does not end the doubt",
     breaks: "L2",
-    edits: [["return pair.pods.find((pod) => pod.started && !pod.deleting);", "return undefined;"]],
+    edits: [["return placement.pods.find((pod) => pod.started && !pod.deleting);", "return undefined;"]],
   },
   {
     name: "the taint takes a disk from a kubelet that renews its Lease",
     breaks: "S2",
-    edits: [["isSaidToBeOff(pair) && !isRefutedByKubelet(pair)", "isSaidToBeOff(pair)"]],
+    edits: [["isSaidToBeOff(placement) && !isRefutedByKubelet(placement)", "isSaidToBeOff(placement)"]],
   },
 ];

@@ -1,6 +1,6 @@
 // A single look cannot show how long a state has lasted, but timestamps bound it from both sides.
 
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import { isMachineOff } from "../../core/evidence/power.ts";
 import { timeMs } from "../../core/facts/fields.ts";
 import type { PodFacts } from "../../core/facts/objects.ts";
@@ -41,9 +41,9 @@ interface Bounds {
 
 export function ageOf(found: Case, snapshot: Snapshot): Age {
   if (found.trouble) return { verdict: "lasting", sinceMs: found.trouble.sinceMs };
-  if (found.code === "node-down" && found.pair && isMachineOff(found.pair)) {
+  if (found.code === "node-down" && found.placement && isMachineOff(found.placement)) {
     // That is no normal operation. But while the Node is Ready, the old Lease may only be that of a slow clock.
-    const { node } = found.pair.site;
+    const { node } = found.placement.nodeView;
     if (node?.ready) return { verdict: "undated", sinceMs: snapshot.leaseRenewedMs(found.nodeName) };
     return { verdict: "lasting", sinceMs: timeMs(node?.readyChangedAt) };
   }
@@ -64,10 +64,10 @@ function waitingSince(pods: readonly PodFacts[], snapshot: Snapshot): number | u
 }
 
 function boundsOf(found: Case, snapshot: Snapshot): Bounds {
-  const { pair, code, nodeName } = found;
+  const { placement, code, nodeName } = found;
   const waited = waitingSince(found.pods, snapshot);
-  if (!pair) return { notBefore: [waited], since: [waited] };
-  const attachment = seenAttachment(pair);
+  if (!placement) return { notBefore: [waited], since: [waited] };
+  const attachment = seenAttachment(placement);
   const created = attachment?.createdMs;
   const deleted = attachment?.deletedMs;
   const node = snapshot.objects.nodes.get(nodeName);
@@ -94,25 +94,25 @@ function boundsOf(found: Case, snapshot: Snapshot): Bounds {
       return { notBefore: [created, ended, waited, lastStop(found, snapshot)], since: [ended, waited], mayBeFleeting };
     }
     case "multi-attach": {
-      const isHandover = pair.pods.every((pod) => pod.deleting);
-      const deadline = isHandover ? latest(pair.pods.map((pod) => snapshot.pod(pod).deadlineMs)) : undefined;
-      const second = latest([pair, ...pair.rivals].map((one) => wantedSince(one, snapshot)));
+      const isHandover = placement.pods.every((pod) => pod.deleting);
+      const deadline = isHandover ? latest(placement.pods.map((pod) => snapshot.pod(pod).deadlineMs)) : undefined;
+      const second = latest([placement, ...placement.contenders].map((one) => wantedSince(one, snapshot)));
       return { notBefore: [waited ?? second, deadline], since: [waited, second] };
     }
     case "orphaned-attachment": {
-      const { stray } = pair.history;
-      if (!stray) return { notBefore: [created], since: [created] };
+      const { orphan } = placement.history;
+      if (!orphan) return { notBefore: [created], since: [created] };
       // A listing lags behind a move, so a pod that has only just arrived proves nothing.
-      const arrived = latest(pair.rivals.map((rival) => seenAttachment(rival)?.createdMs));
+      const arrived = latest(placement.contenders.map((contender) => seenAttachment(contender)?.createdMs));
       return {
-        notBefore: [stray.sinceMs, waited ?? arrived, lastUserEnded(found, snapshot)],
+        notBefore: [orphan.sinceMs, waited ?? arrived, lastUserEnded(found, snapshot)],
         since: [waited],
         mayBeFleeting: true,
       };
     }
     case "driver-missing":
       return {
-        notBefore: [node?.createdMs, waited, deleted, pair.pods.length === 0 ? lastUserEnded(found, snapshot) : 0],
+        notBefore: [node?.createdMs, waited, deleted, placement.pods.length === 0 ? lastUserEnded(found, snapshot) : 0],
         since: [waited],
       };
     case "volume-gone":
@@ -120,19 +120,19 @@ function boundsOf(found: Case, snapshot: Snapshot): Bounds {
     case "phantom-attachment":
     case "unreported-attachment":
     case "stale-node-status":
-      return { notBefore: [created, wantedSince(pair, snapshot)], since: [waited], mayBeFleeting: true };
+      return { notBefore: [created, wantedSince(placement, snapshot)], since: [waited], mayBeFleeting: true };
     case "migration-mismatch":
     case "duplicate-handle":
     case "disk-gone":
-      return { notBefore: [created, deleted, wantedSince(pair, snapshot)], since: [deleted, waited] };
+      return { notBefore: [created, deleted, wantedSince(placement, snapshot)], since: [deleted, waited] };
     default: {
-      const began = deleted ?? created ?? wantedSince(pair, snapshot);
+      const began = deleted ?? created ?? wantedSince(placement, snapshot);
       return { notBefore: [began], since: [began], mayBeFleeting: !attachment };
     }
   }
 }
 
-function wantedSince({ pods }: Pair, snapshot: Snapshot): number | undefined {
+function wantedSince({ pods }: Placement, snapshot: Snapshot): number | undefined {
   return earliest(pods.map((pod) => snapshot.pod(pod).scheduledMs));
 }
 

@@ -1,6 +1,6 @@
 // What the nodes' agents have found, whether or not an attachment waits for it.
 
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import { isOverdue } from "../../core/evidence/mounts.ts";
 import type { MountTrouble } from "../../core/facts/mount-report.ts";
 import { parseUniqueName } from "../../core/volumes/identity.ts";
@@ -17,9 +17,10 @@ export function agentCases(surveyor: Surveyor): readonly Case[] {
 function caseOf(trouble: MountTrouble, nodeName: string, surveyor: Surveyor): Case {
   const volume = parseUniqueName(trouble.volume);
   const survey = volume && surveyor.survey(volume.disk);
-  const isIt = (pair: Pair): boolean => pair.nodeName === nodeName && pair.volume.uniqueName === trouble.volume;
-  const pair = survey?.pairs.find(isIt);
-  const pv = pair?.source?.pv ?? survey?.pvs[0];
+  const isIt = (placement: Placement): boolean =>
+    placement.nodeName === nodeName && placement.volume.uniqueName === trouble.volume;
+  const placement = survey?.placements.find(isIt);
+  const pv = placement?.source?.pv ?? survey?.pvs[0];
   return {
     code: trouble.code,
     suspected: false,
@@ -28,8 +29,8 @@ function caseOf(trouble: MountTrouble, nodeName: string, surveyor: Surveyor): Ca
     pv,
     claim: pv?.claimKey ?? "",
     nodeName,
-    pods: trouble.code === "dead-mount" ? (pair?.pods ?? []) : [],
-    pair,
+    pods: trouble.code === "dead-mount" ? (placement?.pods ?? []) : [],
+    placement,
     reading: undefined,
     error: undefined,
     consequences: [],

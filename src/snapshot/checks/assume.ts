@@ -3,7 +3,7 @@
 
 import { parseAttachment, parseNode } from "../../adapters/kube/parse.ts";
 import type { AttachmentFacts, NodeFacts } from "../../core/facts/objects.ts";
-import type { PairFacts } from "../../core/facts/placement-facts.ts";
+import type { PlacementFacts } from "../../core/facts/placement-facts.ts";
 import { MANAGED_NODE_ANNOTATION } from "../../core/volumes/names.ts";
 import type { Snapshot } from "../snapshot.ts";
 
@@ -17,43 +17,48 @@ const READY_NODE = parseNode(
 );
 const SOUND_ATTACHMENT = parseAttachment({ status: { attached: true } }, NAMELESS);
 
-/** The pair's VolumeAttachment, unless it is only assumed. */
-export function seenAttachment({ attachment }: PairFacts): AttachmentFacts | undefined {
+/** The placement's VolumeAttachment, unless it is only assumed. */
+export function seenAttachment({ attachment }: PlacementFacts): AttachmentFacts | undefined {
   return attachment === SOUND_ATTACHMENT ? undefined : attachment;
 }
 
-/** The pair's Node, unless it is only assumed. */
-export function seenNode({ site }: PairFacts): NodeFacts | undefined {
-  return site.node === READY_NODE ? undefined : site.node;
+/** The placement's Node, unless it is only assumed. */
+export function seenNode({ nodeView }: PlacementFacts): NodeFacts | undefined {
+  return nodeView.node === READY_NODE ? undefined : nodeView.node;
 }
 
-export function assumeTheBest(pairs: readonly PairFacts[], snapshot: Snapshot): readonly PairFacts[] {
-  return foldUnmigrated(pairs, snapshot).map((facts) => {
-    let pair = facts;
+export function assumeTheBest(placements: readonly PlacementFacts[], snapshot: Snapshot): readonly PlacementFacts[] {
+  return foldUnmigrated(placements, snapshot).map((facts) => {
+    let placement = facts;
     // `mooring/ignore` forbids changes, not a diagnosis.
-    if (pair.attachment?.ignored) pair = { ...pair, attachment: { ...pair.attachment, ignored: false } };
-    if (!pair.site.node && !snapshot.knows("nodes")) {
-      const reported = pair.attachment ? pair.attachment.attached : pair.pods.some((pod) => pod.running);
-      const csiNode = pair.site.csiNode && { ...pair.site.csiNode, nodeUid: "" };
-      pair = { ...pair, site: { node: READY_NODE, csiNode, heardMs: snapshot.nowMs }, reported };
+    if (placement.attachment?.ignored)
+      placement = { ...placement, attachment: { ...placement.attachment, ignored: false } };
+    if (!placement.nodeView.node && !snapshot.knows("nodes")) {
+      const reported = placement.attachment ? placement.attachment.attached : placement.pods.some((pod) => pod.running);
+      const csiNode = placement.nodeView.csiNode && { ...placement.nodeView.csiNode, nodeUid: "" };
+      placement = { ...placement, nodeView: { node: READY_NODE, csiNode, heardMs: snapshot.nowMs }, reported };
     }
-    const lacksAttachment = pair.reported && !pair.attachment && pair.volume.kind === "csi";
-    return lacksAttachment && !snapshot.knows("volumeattachments") ? { ...pair, attachment: SOUND_ATTACHMENT } : pair;
+    const lacksAttachment = placement.reported && !placement.attachment && placement.volume.kind === "csi";
+    return lacksAttachment && !snapshot.knows("volumeattachments")
+      ? { ...placement, attachment: SOUND_ATTACHMENT }
+      : placement;
   });
 }
 
 /** Where an in-tree plugin still serves a disk by itself, its name is the disk's record, as an iSCSI volume's is. */
-function foldUnmigrated(pairs: readonly PairFacts[], snapshot: Snapshot): readonly PairFacts[] {
-  let folded = pairs;
-  for (const legacy of pairs) {
+function foldUnmigrated(placements: readonly PlacementFacts[], snapshot: Snapshot): readonly PlacementFacts[] {
+  let folded = placements;
+  for (const legacy of placements) {
     if (legacy.volume.kind !== "legacy") continue;
-    const twin = pairs.find((pair) => pair.nodeName === legacy.nodeName && pair.volume.kind === "csi");
+    const alias = placements.find(
+      (placement) => placement.nodeName === legacy.nodeName && placement.volume.kind === "csi",
+    );
     const plugins = snapshot.objects.csiNodes.get(legacy.nodeName)?.migratedPlugins ?? [];
     const isMigrated = plugins.some((plugin) => legacy.volume.uniqueName.startsWith(`${plugin}/`));
-    if (isMigrated || twin?.attachment || twin?.reported || twin?.inUse) continue;
-    const { wants, pods, source } = twin ?? legacy;
-    const direct: PairFacts = { ...legacy, volume: { ...legacy.volume, kind: "direct" }, wants, pods, source };
-    folded = [...folded.filter((pair) => pair !== legacy && pair !== twin), direct];
+    if (isMigrated || alias?.attachment || alias?.reported || alias?.inUse) continue;
+    const { wants, pods, source } = alias ?? legacy;
+    const direct: PlacementFacts = { ...legacy, volume: { ...legacy.volume, kind: "direct" }, wants, pods, source };
+    folded = [...folded.filter((placement) => placement !== legacy && placement !== alias), direct];
   }
   return folded;
 }

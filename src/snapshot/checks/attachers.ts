@@ -8,8 +8,14 @@ export interface AttacherSigns {
   readonly unanswered: AttachmentFacts[];
 }
 
-export function isUnanswered({ deletedMs, attached, attachError, detachError, claimed }: AttachmentFacts): boolean {
-  return deletedMs === undefined ? !attached && !attachError : claimed && !detachError;
+export function isUnanswered({
+  deletedMs,
+  attached,
+  attachError,
+  detachError,
+  hasFinalizer,
+}: AttachmentFacts): boolean {
+  return deletedMs === undefined ? !attached && !attachError : hasFinalizer && !detachError;
 }
 
 export function askedMs({ deletedMs, createdMs }: AttachmentFacts): number {
@@ -22,7 +28,7 @@ export function attacherSigns({ objects }: Snapshot): ReadonlyMap<string, Attach
     const signs = byDriver.get(attachment.driver) ?? { lastAnsweredMs: 0, unanswered: [] };
     byDriver.set(attachment.driver, signs);
     if (isUnanswered(attachment)) signs.unanswered.push(attachment);
-    else if (attachment.claimed || attachment.deletedMs === undefined) {
+    else if (attachment.hasFinalizer || attachment.deletedMs === undefined) {
       signs.lastAnsweredMs = Math.max(signs.lastAnsweredMs, askedMs(attachment));
     }
   }
@@ -36,7 +42,7 @@ export function silentDrivers(signs: ReadonlyMap<string, AttacherSigns>, beforeM
     const since = unanswered.filter((one) => askedMs(one) >= lastAnsweredMs && askedMs(one) <= beforeMs);
     // One that it took up may only be slow. A live attacher records a timeout, so several are not.
     const attaches = since.filter(({ deletedMs }) => deletedMs === undefined);
-    if (attaches.some(({ claimed }) => !claimed) || attaches.length > 1) silent.add(driver);
+    if (attaches.some(({ hasFinalizer }) => !hasFinalizer) || attaches.length > 1) silent.add(driver);
   }
   return silent;
 }

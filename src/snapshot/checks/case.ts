@@ -1,5 +1,5 @@
 import { isRecorded } from "../../core/attachment/holding.ts";
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import type { DiskReading } from "../../core/evidence/provider.ts";
 import type { MountTrouble } from "../../core/facts/mount-report.ts";
 import type { PodFacts, PvFacts } from "../../core/facts/objects.ts";
@@ -21,7 +21,7 @@ export interface Case {
   /** The pods that are without the volume. */
   readonly pods: readonly PodFacts[];
   /** Undefined when only a pod shows the trouble. */
-  readonly pair: Pair | undefined;
+  readonly placement: Placement | undefined;
   readonly reading: DiskReading | undefined;
   /** The text of the error or event that it rests on. */
   readonly error: string | undefined;
@@ -39,9 +39,9 @@ export function keyOf({ code, volume, claim, nodeName, pods, trouble }: Case): s
 }
 
 /** The machine that has the volume comes before one that only wants it. */
-function precedenceOf({ code, pair }: Case): number {
+function precedenceOf({ code, placement }: Case): number {
   const lastOfMachines = rankOf("node-down");
-  return rankOf(code) <= lastOfMachines && pair && !isRecorded(pair) ? lastOfMachines + 0.5 : rankOf(code);
+  return rankOf(code) <= lastOfMachines && placement && !isRecorded(placement) ? lastOfMachines + 0.5 : rankOf(code);
 }
 
 /** The case that explains the others, with all their pods. A proven cause beats a suspected one of its kind. */
@@ -50,7 +50,7 @@ export function leadOf(cases: readonly Case[]): Case | undefined {
     (one, other) =>
       precedenceOf(one) - precedenceOf(other) ||
       Number(one.suspected) - Number(other.suspected) ||
-      Number(other.pair?.history.stray !== undefined) - Number(one.pair?.history.stray !== undefined) ||
+      Number(other.placement?.history.orphan !== undefined) - Number(one.placement?.history.orphan !== undefined) ||
       (keyOf(one) < keyOf(other) ? -1 : 1),
   );
   if (lead === undefined) return undefined;

@@ -1,7 +1,7 @@
 // The way from a pod to its disk and on to the nodes, for drawing.
 
 import { isRecorded } from "../../core/attachment/holding.ts";
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import type { PodFacts } from "../../core/facts/objects.ts";
 import type { FindingCode } from "../../core/findings/finding.ts";
 import { isWaiting, type Snapshot } from "../snapshot.ts";
@@ -60,38 +60,38 @@ export const BROKEN_PART: Readonly<Record<FindingCode, Part>> = {
   "stuck-unmount": "node",
 };
 
-export function attachmentName(pair: Pair, snapshot: Snapshot): string {
-  const attachment = seenAttachment(pair);
+export function attachmentName(placement: Placement, snapshot: Snapshot): string {
+  const attachment = seenAttachment(placement);
   if (attachment) return attachmentState(attachment);
-  if (pair.history.stray) return "attached, with no record";
-  if (pair.volume.kind !== "csi") return pair.reported ? "attached" : "not attached";
+  if (placement.history.orphan) return "attached, with no record";
+  if (placement.volume.kind !== "csi") return placement.reported ? "attached" : "not attached";
   if (!snapshot.knows("volumeattachments")) return "not read";
-  return pair.reported ? "missing" : "not begun";
+  return placement.reported ? "missing" : "not begun";
 }
 
 export function chainOf(found: Case, snapshot: Snapshot): Chain {
-  const { pair, pv, volume, reading } = found;
+  const { placement, pv, volume, reading } = found;
   const broken = BROKEN_PART[found.code];
-  const pairs = pair ? [pair, ...pair.twins, ...pair.rivals] : [];
+  const placements = placement ? [placement, ...placement.aliases, ...placement.contenders] : [];
   const stateOf = (part: Part, isCulprit: boolean, waits = false): Link["state"] =>
     part === broken && isCulprit ? "broken" : waits ? "waiting" : "sound";
   const podLink = (pod: PodFacts): Link => ({
     name: pod.key,
     notes: [podState(pod, snapshot), pod.nodeName === "" ? "not scheduled" : `on ${pod.nodeName}`],
-    state: stateOf("pod", (pair?.pods ?? found.pods).includes(pod), isWaiting(pod) || found.pods.includes(pod)),
+    state: stateOf("pod", (placement?.pods ?? found.pods).includes(pod), isWaiting(pod) || found.pods.includes(pod)),
   });
-  const endOf = (one: Pair): Chain["ends"][number] => ({
+  const endOf = (one: Placement): Chain["ends"][number] => ({
     attachment: {
       name: attachmentName(one, snapshot),
       notes: [],
-      state: stateOf("attachment", one === pair, !isRecorded(one) || one.attachment?.attached === false),
+      state: stateOf("attachment", one === placement, !isRecorded(one) || one.attachment?.attached === false),
     },
     node: {
-      name: one.history.stray?.isKnown === false ? one.history.stray.nodeId : one.nodeName,
+      name: one.history.orphan?.isKnown === false ? one.history.orphan.nodeId : one.nodeName,
       notes: [nodeState(one), listsState(one), one.power && `machine ${one.power.detail}`].flatMap(
         (note) => note ?? [],
       ),
-      state: stateOf("node", one === pair),
+      state: stateOf("node", one === placement),
     },
   });
   const unknownEnd = {
@@ -103,7 +103,7 @@ export function chainOf(found: Case, snapshot: Snapshot): Chain {
     node: { name: found.nodeName || "no node fits", notes: [], state: stateOf("node", true) },
   };
   return {
-    pods: [...new Set([...pairs.flatMap(({ pods }) => pods), ...found.pods])].map(podLink),
+    pods: [...new Set([...placements.flatMap(({ pods }) => pods), ...found.pods])].map(podLink),
     claim: { name: found.claim || "no claim", notes: pv ? [`PV ${pv.key}`] : [], state: "sound" },
     disk: {
       name: volume?.handle || "not known",
@@ -112,6 +112,6 @@ export function chainOf(found: Case, snapshot: Snapshot): Chain {
       ),
       state: stateOf("disk", true),
     },
-    ends: pair ? pairs.map(endOf) : [unknownEnd],
+    ends: placement ? placements.map(endOf) : [unknownEnd],
   };
 }

@@ -22,7 +22,8 @@ function storyKey({ code, suspected, error }: DatedCase, { summary, steps }: Adv
 }
 
 function stepsOf(found: DatedCase, { steps }: Advice): readonly Step[] {
-  const restsOnMessage = found.suspected && !found.pair && found.error !== undefined && found.code !== "multi-attach";
+  const restsOnMessage =
+    found.suspected && !found.placement && found.error !== undefined && found.code !== "multi-attach";
   const settle = step("Only a message shows this. To be sure, run doctor on all of these:", `${FULL_DUMP} > dump.yaml`);
   // A step that was to end in a command for a known cloud ends as a sentence for any other.
   const close = (one: Step): Step => (one.commands.length > 0 ? one : step(one.text.replace(/:$/, ".")));

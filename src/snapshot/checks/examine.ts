@@ -1,4 +1,4 @@
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import { MultiMap } from "../../core/facts/multimap.ts";
 import type { PodFacts } from "../../core/facts/objects.ts";
 import { namespaceOf } from "../snapshot.ts";
@@ -6,7 +6,7 @@ import { type Age, ageOf } from "./age.ts";
 import { agentCases } from "./agents.ts";
 import { type BlindSpot, blindSpotOf, isInDoubt } from "./blind-spots.ts";
 import { type Case, keyOf, leadOf } from "./case.ts";
-import { PairChecks } from "./placements.ts";
+import { PlacementChecks } from "./placements.ts";
 import { PodChecks } from "./pods.ts";
 import type { DiskSurvey, Surveyor } from "./survey.ts";
 
@@ -33,7 +33,7 @@ export interface Examination {
 /** With a namespace, only the volumes that its claims or pods name are looked at. */
 export function examine(surveyor: Surveyor, namespace: string | undefined): Examination {
   const { snapshot } = surveyor;
-  const pairChecks = new PairChecks(surveyor);
+  const placementChecks = new PlacementChecks(surveyor);
   const byVolume = new MultiMap<Case>();
   const doubted = new Set<string>();
   const unread = new Set<string>();
@@ -45,22 +45,22 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
   for (const disk of snapshot.disks) {
     const survey = surveyor.survey(disk);
     if (namespace !== undefined && !ownersOf(survey, surveyor).some(isInScope)) continue;
-    if (survey.pairs.length > 0) checked++;
-    const blindSpot = blindSpotOf(disk, survey, surveyor, pairChecks);
+    if (survey.placements.length > 0) checked++;
+    const blindSpot = blindSpotOf(disk, survey, surveyor, placementChecks);
     if (blindSpot) blindSpots.set(disk, blindSpot);
-    for (const pair of survey.pairs) {
-      if (pair.machineKey && isInDoubt(pair, surveyor)) doubted.add(pair.machineKey);
-      const found = pairChecks.check(pair, survey.pvs);
+    for (const placement of survey.placements) {
+      if (placement.machineKey && isInDoubt(placement, surveyor)) doubted.add(placement.machineKey);
+      const found = placementChecks.check(placement, survey.pvs);
       if (found === "unread") unread.add(disk);
       if (typeof found !== "object") continue;
-      byVolume.add(groupOf(pair), found);
+      byVolume.add(groupOf(placement), found);
       for (const pod of found.pods) explained.add(pod);
     }
     for (const found of abandonedAttaches(survey)) byVolume.add(`abandoned ${disk} ${found.nodeName}`, found);
   }
 
   for (const found of agentCases(surveyor)) {
-    if (isInScope(found.claim)) byVolume.add(found.pair ? groupOf(found.pair) : keyOf(found), found);
+    if (isInScope(found.claim)) byVolume.add(found.placement ? groupOf(found.placement) : keyOf(found), found);
   }
 
   const podChecks = new PodChecks(snapshot);
@@ -85,24 +85,26 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
   return { surveyor, cases, young, checked, unread, doubted, blindSpots };
 }
 
-/** Pairs that compete for a disk are one volume's trouble. Each node of a shared volume has its own. */
-function groupOf(pair: Pair): string {
-  return [pair, ...pair.rivals, ...pair.twins].map(({ key }) => key).sort()[0] ?? pair.key;
+/** Placements that compete for a disk are one volume's trouble. Each node of a shared volume has its own. */
+function groupOf(placement: Placement): string {
+  return [placement, ...placement.contenders, ...placement.aliases].map(({ key }) => key).sort()[0] ?? placement.key;
 }
 
-function ownersOf({ pairs, pvs }: DiskSurvey, { snapshot }: Surveyor): readonly string[] {
+function ownersOf({ placements, pvs }: DiskSurvey, { snapshot }: Surveyor): readonly string[] {
   return [
     ...pvs.map(({ claimKey }) => claimKey),
-    ...pairs.flatMap(({ pods }) => pods.map(({ key }) => key)),
-    ...pairs.flatMap(({ attachment }) => (attachment?.pvName ? snapshot.claimsOfPv.get(attachment.pvName) : [])),
+    ...placements.flatMap(({ pods }) => pods.map(({ key }) => key)),
+    ...placements.flatMap(({ attachment }) => (attachment?.pvName ? snapshot.claimsOfPv.get(attachment.pvName) : [])),
   ];
 }
 
 /** The controller notes these on the PV when it gives up on an attach that never got an answer. */
-function abandonedAttaches({ pvs, pairs }: DiskSurvey): readonly Case[] {
+function abandonedAttaches({ pvs, placements }: DiskSurvey): readonly Case[] {
   return pvs.flatMap((pv) =>
     pv.abandonedOn
-      .filter((nodeName) => !pairs.some((pair) => pair.nodeName === nodeName && pair.history.stray))
+      .filter(
+        (nodeName) => !placements.some((placement) => placement.nodeName === nodeName && placement.history.orphan),
+      )
       .map((nodeName) => ({
         code: "orphaned-attachment" as const,
         suspected: true,
@@ -112,7 +114,7 @@ function abandonedAttaches({ pvs, pairs }: DiskSurvey): readonly Case[] {
         claim: pv.claimKey,
         nodeName,
         pods: [],
-        pair: undefined,
+        placement: undefined,
         reading: undefined,
         error: undefined,
         consequences: [],

@@ -27,7 +27,7 @@ function caseOf(pod: Pod, code: FindingCode, pv: PvFacts | undefined, particular
     claim: pv?.claimKey ?? "",
     nodeName: pod.nodeName,
     pods: [pod],
-    pair: undefined,
+    placement: undefined,
     reading: undefined,
     error: pod.unschedulable,
     consequences: [],

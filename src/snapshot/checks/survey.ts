@@ -1,7 +1,7 @@
-// One disk's pairs as the controller's rules see them, from a single look.
+// One disk's placements as the controller's rules see them, from a single look.
 
-import type { Pair, Policy, ProviderView } from "../../core/attachment/placement.ts";
-import { relatePairs } from "../../core/attachment/relate.ts";
+import type { Placement, Policy, ProviderView } from "../../core/attachment/placement.ts";
+import { relatePlacements } from "../../core/attachment/relate.ts";
 import { type History, NO_HISTORY } from "../../core/attachment/state.ts";
 import { type Sighting, unaccountedHolders } from "../../core/evidence/orphans.ts";
 import { holderIdsOf, leaseOverdueAt, machineKeyOf, saysOff } from "../../core/evidence/power.ts";
@@ -10,7 +10,7 @@ import { type Listing, withReading, withSighting } from "../../core/evidence/rea
 import { gather } from "../../core/facts/gather.ts";
 import { machinesOf } from "../../core/facts/machines.ts";
 import type { PvFacts } from "../../core/facts/objects.ts";
-import type { PairFacts } from "../../core/facts/placement-facts.ts";
+import type { PlacementFacts } from "../../core/facts/placement-facts.ts";
 import { mayBeSameDisk, type VolumeId } from "../../core/volumes/identity.ts";
 import { type Cloud, UNREAD } from "../clouds.ts";
 import type { Snapshot } from "../snapshot.ts";
@@ -31,7 +31,7 @@ const ONLOOKER: Policy = {
 const NO_DRIVERS = new Map<string, never>();
 
 export interface DiskSurvey {
-  readonly pairs: readonly Pair[];
+  readonly placements: readonly Placement[];
   readonly pvs: readonly PvFacts[];
 }
 
@@ -50,13 +50,15 @@ export class Surveyor {
     const { cluster, nowMs } = this.snapshot;
     let facts = gather(cluster, disk);
     const pvs = facts.pvs.map(({ pv }) => pv);
-    const named = [...facts.pairs.map(({ volume }) => volume), ...pvs.flatMap(({ spec }) => spec?.id ?? [])];
+    const named = [...facts.placements.map(({ volume }) => volume), ...pvs.flatMap(({ spec }) => spec?.id ?? [])];
     const cloud = this.#cloudOf(named[0]) ?? this.#clouds[0];
-    const sightings = this.#sightings(named, facts.pairs);
-    const pinned = sightings.map(({ pair }) => pair);
+    const sightings = this.#sightings(named, facts.placements);
+    const pinned = sightings.map(({ placement }) => placement);
     if (pinned.length > 0) facts = gather(cluster, disk, pinned);
-    const pairs = assumeTheBest(facts.pairs, this.snapshot).map((pair) => this.#withSilence(pair, cloud));
-    const histories = cloud && this.#histories(pairs, sightings, cloud);
+    const placements = assumeTheBest(facts.placements, this.snapshot).map((placement) =>
+      this.#withSilence(placement, cloud),
+    );
+    const histories = cloud && this.#histories(placements, sightings, cloud);
     const situation = {
       nowMs,
       policy: ONLOOKER,
@@ -65,7 +67,10 @@ export class Surveyor {
       provider: cloud && viewOf(cloud, nowMs),
       surveyedAtMs: undefined,
     };
-    return { pvs, pairs: relatePairs({ pairs, pvs: [] }, (key) => histories?.get(key) ?? NO_HISTORY, situation) };
+    return {
+      pvs,
+      placements: relatePlacements({ placements, pvs: [] }, (key) => histories?.get(key) ?? NO_HISTORY, situation),
+    };
   }
 
   /** What the node's Lease shows. Its time is by the node's own clock, so one from the future shows nothing. */
@@ -95,11 +100,14 @@ export class Surveyor {
   }
 
   /** A Node says Ready for most of a minute after its machine has gone off. Its Lease and its provider know sooner. */
-  #withSilence(pair: PairFacts, cloud: Cloud | undefined): PairFacts {
-    if (!cloud || !pair.site.node?.ready || this.kubeletOf(pair.nodeName) !== "overdue") return pair;
-    const machineKey = machineKeyOf(pair, NO_HISTORY, cloud.coverage);
-    if (machineKey === undefined || !saysOff(cloud.power(machineKey))) return pair;
-    return { ...pair, site: { ...pair.site, heardMs: this.snapshot.leaseRenewedMs(pair.nodeName) } };
+  #withSilence(placement: PlacementFacts, cloud: Cloud | undefined): PlacementFacts {
+    if (!cloud || !placement.nodeView.node?.ready || this.kubeletOf(placement.nodeName) !== "overdue") return placement;
+    const machineKey = machineKeyOf(placement, NO_HISTORY, cloud.coverage);
+    if (machineKey === undefined || !saysOff(cloud.power(machineKey))) return placement;
+    return {
+      ...placement,
+      nodeView: { ...placement.nodeView, heardMs: this.snapshot.leaseRenewedMs(placement.nodeName) },
+    };
   }
 
   #cloudOf(volume: VolumeId | undefined): Cloud | undefined {
@@ -107,7 +115,7 @@ export class Surveyor {
     return this.#clouds.find(({ coverage }) => coverage.driver === volume.driver);
   }
 
-  #sightings(named: readonly VolumeId[], pairs: readonly PairFacts[]): readonly Sighting[] {
+  #sightings(named: readonly VolumeId[], placements: readonly PlacementFacts[]): readonly Sighting[] {
     const { snapshot } = this;
     if (this.#clouds.length === 0 || !snapshot.knows("volumeattachments") || !snapshot.knows("nodes")) return [];
     const distinct: VolumeId[] = [];
@@ -120,12 +128,12 @@ export class Surveyor {
       if (!cloud || reading?.state !== "found" || reading.holders.length === 0) return [];
       const machines = this.#machines.get(cloud) ?? machinesOf(snapshot.cluster, volume.driver, cloud.coverage);
       this.#machines.set(cloud, machines);
-      return unaccountedHolders(volume, reading.holders, pairs, () => machines, holderIdsOf(cloud.coverage));
+      return unaccountedHolders(volume, reading.holders, placements, () => machines, holderIdsOf(cloud.coverage));
     });
   }
 
   #histories(
-    pairs: readonly PairFacts[],
+    placements: readonly PlacementFacts[],
     sightings: readonly Sighting[],
     { coverage }: Cloud,
   ): ReadonlyMap<string, History> {
@@ -142,10 +150,10 @@ export class Surveyor {
       read,
     };
     return new Map(
-      pairs.map((pair) => {
-        const sighting = sightings.find((one) => one.pair.key === pair.key);
-        const stray = sighting && withSighting(undefined, sighting.holder, sighting.isKnown, listing);
-        return [pair.key, { ...NO_HISTORY, stray, readings: withReading(undefined, pair, listing) }];
+      placements.map((placement) => {
+        const sighting = sightings.find((one) => one.placement.key === placement.key);
+        const orphan = sighting && withSighting(undefined, sighting.holder, sighting.isKnown, listing);
+        return [placement.key, { ...NO_HISTORY, orphan, readings: withReading(undefined, placement, listing) }];
       }),
     );
   }

@@ -23,8 +23,8 @@ export function deletePods(pods: readonly PodFacts[], flags = ""): readonly stri
   return pods.map(({ key }) => inNamespace(key, "delete pod") + flags);
 }
 
-export function attachmentCommand({ pair }: Case, verb: string, flags = ""): string | undefined {
-  const attachment = pair && seenAttachment(pair);
+export function attachmentCommand({ placement }: Case, verb: string, flags = ""): string | undefined {
+  const attachment = placement && seenAttachment(placement);
   return attachment && `kubectl ${verb} volumeattachment ${quoted(attachment.key)}${flags}`;
 }
 
@@ -32,8 +32,8 @@ export function podsOnNode({ nodeName }: Case): string {
   return `kubectl get pods -A -o wide --field-selector ${quoted(`spec.nodeName=${nodeName}`)}`;
 }
 
-export function moveAway({ nodeName, pair, pods }: Case): readonly string[] {
-  const there = pair?.pods ?? pods;
+export function moveAway({ nodeName, placement, pods }: Case): readonly string[] {
+  const there = placement?.pods ?? pods;
   return [`kubectl cordon ${quoted(nodeName)}`, ...deletePods(there)];
 }
 
@@ -49,13 +49,13 @@ export function cloudOf({ volume }: Case): "aws" | "gce" | undefined {
 }
 
 /** The machine that has the volume, by its cloud's name for it, else its driver's. */
-export function machineOf({ pair }: Case): string | undefined {
-  if (!pair) return undefined;
+export function machineOf({ placement }: Case): string | undefined {
+  if (!placement) return undefined;
   const keys = [AWS_COVERAGE, GCE_COVERAGE, AZURE_COVERAGE].map((coverage) =>
-    machineKeyOf(pair, pair.history, coverage),
+    machineKeyOf(placement, placement.history, coverage),
   );
   const isOneMachine = (key: string | undefined): boolean => key !== undefined && !key.includes(" ");
-  return keys.find(isOneMachine) ?? pair.attachment?.nodeId ?? pair.history.stray?.nodeId;
+  return keys.find(isOneMachine) ?? placement.attachment?.nodeId ?? placement.history.orphan?.nodeId;
 }
 
 function placeOf({ project, scope, location }: GceResource): string {

@@ -1,7 +1,7 @@
 // What the objects that were read say of a volume, in words. What was only assumed never shows here.
 
 import { isRecorded } from "../../core/attachment/holding.ts";
-import type { Pair } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import { isMounted } from "../../core/evidence/mounts.ts";
 import type { DiskReading } from "../../core/evidence/provider.ts";
 import { timeMs } from "../../core/facts/fields.ts";
@@ -16,21 +16,27 @@ export function attachmentState({ deletedMs, attached }: AttachmentFacts): strin
   return attached ? "attached" : "not attached";
 }
 
-export function nodeState(pair: Pair): string {
-  const node = seenNode(pair);
-  if (!node) return pair.site.node ? "not read" : pair.history.stray?.isKnown === false ? "not a Node here" : "deleted";
+export function nodeState(placement: Placement): string {
+  const node = seenNode(placement);
+  if (!node)
+    return placement.nodeView.node
+      ? "not read"
+      : placement.history.orphan?.isKnown === false
+        ? "not a Node here"
+        : "deleted";
   const changedMs = timeMs(node.readyChangedAt);
   const state = node.ready ? "Ready" : `not ready${changedMs === undefined ? "" : ` since ${timeOf(changedMs)}`}`;
   return node.outOfService || node.ownTaint ? `${state}, tainted out of service` : state;
 }
 
-export function listsState(pair: Pair): string | undefined {
-  if (!seenNode(pair)) return undefined;
-  const isListed = pair.site.node?.listedInUse.has(pair.volume.uniqueName);
-  const butMounted = isMounted(pair) ? ", but mounted by its agent's report" : "";
-  if (isListed) return pair.reported ? "in volumesAttached and volumesInUse" : "in volumesInUse, not volumesAttached";
+export function listsState(placement: Placement): string | undefined {
+  if (!seenNode(placement)) return undefined;
+  const isListed = placement.nodeView.node?.listedInUse.has(placement.volume.uniqueName);
+  const butMounted = isMounted(placement) ? ", but mounted by its agent's report" : "";
+  if (isListed)
+    return placement.reported ? "in volumesAttached and volumesInUse" : "in volumesInUse, not volumesAttached";
   return (
-    (pair.reported ? "in volumesAttached, not volumesInUse" : "in neither volumesAttached nor volumesInUse") +
+    (placement.reported ? "in volumesAttached, not volumesInUse" : "in neither volumesAttached nor volumesInUse") +
     butMounted
   );
 }
@@ -52,37 +58,37 @@ export function diskState(reading: DiskReading): string {
   return `the provider has the disk on ${someOf(holders) || "no machine"}`;
 }
 
-export function powerState({ power, machineKey }: Pair): string | undefined {
+export function powerState({ power, machineKey }: Placement): string | undefined {
   return power && `the provider says of ${machineKey}: ${power.detail}`;
 }
 
-function pairEvidence(pair: Pair, snapshot: Snapshot): readonly (string | undefined)[] {
-  const { nodeName, pods } = pair;
-  const attachment = seenAttachment(pair);
-  const lists = listsState(pair);
+function placementEvidence(placement: Placement, snapshot: Snapshot): readonly (string | undefined)[] {
+  const { nodeName, pods } = placement;
+  const attachment = seenAttachment(placement);
+  const lists = listsState(placement);
   const users = pods.map((pod) => `${pod.key} (${podState(pod, snapshot)})`).sort();
-  const readPods = snapshot.intake.known.has("pods") && !pair.history.stray;
-  const node = lists ? `${nodeName} is ${nodeState(pair)}, and has it ${lists}` : undefined;
+  const readPods = snapshot.intake.known.has("pods") && !placement.history.orphan;
+  const node = lists ? `${nodeName} is ${nodeState(placement)}, and has it ${lists}` : undefined;
   return [
     attachment && `VolumeAttachment ${attachment.key} says: ${attachmentState(attachment)}`,
-    pair.site.node || pair.history.stray ? node : `there is no Node ${nodeName}`,
+    placement.nodeView.node || placement.history.orphan ? node : `there is no Node ${nodeName}`,
     users.length > 0
       ? `wanted on ${nodeName} by ${someOf(users)}`
       : readPods
         ? `no pod that was read wants it on ${nodeName}`
         : undefined,
-    powerState(pair),
+    powerState(placement),
   ];
 }
 
 export function evidenceOf(found: DatedCase, particular: readonly string[], snapshot: Snapshot): readonly string[] {
-  const { pair, reading, error } = found;
-  const alsoHeld = pair?.rivals.filter(isRecorded).map(({ nodeName }) => nodeName) ?? [];
-  const isIgnored = found.pv?.ignored || snapshot.objects.attachments.get(pair?.attachment?.key ?? "")?.ignored;
+  const { placement, reading, error } = found;
+  const alsoHeld = placement?.contenders.filter(isRecorded).map(({ nodeName }) => nodeName) ?? [];
+  const isIgnored = found.pv?.ignored || snapshot.objects.attachments.get(placement?.attachment?.key ?? "")?.ignored;
   return [
     error && `the error is: ${error}`,
     ...particular,
-    ...(pair ? pairEvidence(pair, snapshot) : []),
+    ...(placement ? placementEvidence(placement, snapshot) : []),
     alsoHeld.length > 0 ? `Kubernetes also has a record of it on ${someOf(alsoHeld.sort())}` : undefined,
     reading && diskState(reading),
     isIgnored ? "it is annotated mooring/ignore, so mooring will not repair it" : undefined,

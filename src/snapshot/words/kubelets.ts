@@ -21,13 +21,19 @@ export const nodeAlive: Adviser = (found, { runsMooring }) => ({
   unsafe: "Stopping only the kubelet, which silences the node and leaves its containers writing.",
 });
 
-export const forgottenMount: Adviser = ({ nodeName, pair }) => ({
+export const forgottenMount: Adviser = ({ nodeName, placement }) => ({
   summary: `The kubelet on ${nodeName} has restarted, and may have forgotten storage that is still mounted.`,
   next: "mooring keeps the volume there until its agent has looked on that machine, or the machine reboots.",
   steps: [
     openShell(nodeName),
-    step("There, see whether it is mounted. If so, end what holds it and unmount it:", pair && findMountsCommand(pair)),
-    step("Once it is mounted nowhere, say so:", pair?.site.node && foundUnmountedCommand(pair, pair.site.node)),
+    step(
+      "There, see whether it is mounted. If so, end what holds it and unmount it:",
+      placement && findMountsCommand(placement),
+    ),
+    step(
+      "Once it is mounted nowhere, say so:",
+      placement?.nodeView.node && foundUnmountedCommand(placement, placement.nodeView.node),
+    ),
   ],
   unsafe: "Saying so without having looked, or deleting the VolumeAttachment. Either can pull a disk that is mounted.",
 });

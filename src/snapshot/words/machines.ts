@@ -19,12 +19,12 @@ import { attachmentCommand, deletePods, detachDisk, showDisk, showPower, stopMac
 const FORCE = " --force --grace-period=0";
 const SAME_OUTAGE_MS = 120_000;
 
-function isOff({ pair }: DatedCase): boolean {
-  return pair !== undefined && isMachineOff(pair);
+function isOff({ placement }: DatedCase): boolean {
+  return placement !== undefined && isMachineOff(placement);
 }
 
 function powerClause(found: DatedCase): string {
-  const power = found.pair?.power;
+  const power = found.placement?.power;
   if (isOff(found)) return "Its machine is off, so releasing is safe.";
   if (power?.power === "running") return "Its machine is still running and may be writing.";
   if (power?.power === "suspended") return "Its machine is only suspended, and may wake up and write.";
@@ -32,7 +32,7 @@ function powerClause(found: DatedCase): string {
 }
 
 function fence(found: DatedCase): readonly Step[] {
-  const power = found.pair?.power?.power;
+  const power = found.placement?.power?.power;
   // What follows is an operator's word, which lasts, and a stopped machine can be started at any moment.
   const again = step("See that it has not been started since it was read:", showPower(found));
   if (isOff(found)) return power === "stopped" ? [again] : [];
@@ -43,9 +43,12 @@ function fence(found: DatedCase): readonly Step[] {
 
 function vouch(found: DatedCase): Step {
   const text = isOff(found) ? "Release its volumes:" : "Only then, release its volumes:";
-  const { pair, nodeName } = found;
+  const { placement, nodeName } = found;
   // An iSCSI or FC volume has no VolumeAttachment for repair to act on.
-  return step(text, pair?.heldThrough ? vouchCommand(pair, false) : `mooring repair --node-is-off ${quoted(nodeName)}`);
+  return step(
+    text,
+    placement?.heldThrough ? vouchCommand(placement, false) : `mooring repair --node-is-off ${quoted(nodeName)}`,
+  );
 }
 
 function afterDetachBegan({ error }: DatedCase): string {
@@ -56,12 +59,12 @@ function afterDetachBegan({ error }: DatedCase): string {
 
 /** When the controller gives up waiting for an unmount. */
 function timer(found: DatedCase, snapshot: Snapshot): string {
-  const { pair } = found;
-  if (snapshot.runsMooring || pair?.heldThrough) {
-    const sinceMs = pair?.attachment?.record.waiting?.sinceMs;
+  const { placement } = found;
+  if (snapshot.runsMooring || placement?.heldThrough) {
+    const sinceMs = placement?.attachment?.record.waiting?.sinceMs;
     if (sinceMs !== undefined)
       return `The controller detaches it by force once its --force-detach-after has passed since ${timeOf(sinceMs)}.`;
-    const providerId = (pair && recordedMachine(pair))?.providerId ?? "";
+    const providerId = (placement && recordedMachine(placement))?.providerId ?? "";
     const waits = "Nothing will happen by itself, unless the controller has a provider that says the machine is off.";
     return `${waits} ${failoverAdvice([providerId]) ?? ""}`.trim();
   }
@@ -69,7 +72,7 @@ function timer(found: DatedCase, snapshot: Snapshot): string {
     "Kubernetes detaches by force six minutes after the last pod there has gone, even if the machine still writes";
   const waiters = found.pods.filter((pod) => isWaiting(pod) && pod.nodeName !== found.nodeName);
   const unwantedMs = earliest(waiters.map((pod) => snapshot.pod(pod).scheduledMs));
-  if (unwantedMs === undefined || pair?.pods.length) return `${rule}, unless that timer is disabled.`;
+  if (unwantedMs === undefined || placement?.pods.length) return `${rule}, unless that timer is disabled.`;
   const dueMs = Math.max(unwantedMs, found.sinceMs ?? 0) + STOCK_TIMER_MS;
   if (dueMs > snapshot.nowMs) {
     return `${rule}: in about ${spanOf(dueMs - snapshot.nowMs)} (${timeOf(dueMs)}), unless that timer is disabled.`;
@@ -78,9 +81,9 @@ function timer(found: DatedCase, snapshot: Snapshot): string {
 }
 
 export const nodeGone: Adviser = (found, snapshot) => {
-  const { pair, nodeName } = found;
-  const leftovers = pair?.pods ?? [];
-  if (pair && !isRecorded(pair)) {
+  const { placement, nodeName } = found;
+  const leftovers = placement?.pods ?? [];
+  if (placement && !isRecorded(placement)) {
     return {
       summary: `Pods that want volumes are still bound to ${nodeName}, a Node that no longer exists.`,
       next: "Kubernetes deletes such pods about a minute after their Node, unless a finalizer keeps them.",
@@ -91,7 +94,7 @@ export const nodeGone: Adviser = (found, snapshot) => {
   const collected = leftovers.length > 0 ? "The pods left on it are deleted about a minute after the Node. " : "";
   return {
     summary: `Node ${nodeName} was deleted with storage still attached. ${powerClause(found)}`,
-    next: pair?.attachment?.deletedMs === undefined ? collected + timer(found, snapshot) : afterDetachBegan(found),
+    next: placement?.attachment?.deletedMs === undefined ? collected + timer(found, snapshot) : afterDetachBegan(found),
     steps: [...fence(found), vouch(found)],
     unsafe:
       "Removing the VolumeAttachment's finalizer, which leaves the disk attached with no record of it, or assuming that the machine died with its Node.",
@@ -99,14 +102,15 @@ export const nodeGone: Adviser = (found, snapshot) => {
 };
 
 function nextForSilentNode(found: DatedCase, snapshot: Snapshot): string {
-  const { pair } = found;
-  if (pair?.attachment?.deletedMs !== undefined) return afterDetachBegan(found);
+  const { placement } = found;
+  if (placement?.attachment?.deletedMs !== undefined) return afterDetachBegan(found);
   // Kubernetes' own controller acts on the taint whoever set it, and whatever the machine is doing.
-  const isTainted = pair?.site.node?.ownTaint || (pair?.site.node?.outOfService && !snapshot.runsMooring);
-  if (isTainted || (pair && hasOperatorsWord(pair))) {
+  const isTainted =
+    placement?.nodeView.node?.ownTaint || (placement?.nodeView.node?.outOfService && !snapshot.runsMooring);
+  if (isTainted || (placement && hasOperatorsWord(placement))) {
     return "It is marked out of service, so its pods should be deleted and its volumes detached within a minute. A pod that tolerates the taint prevents that.";
   }
-  if (pair?.pods.length === 0 || snapshot.runsMooring) return timer(found, snapshot);
+  if (placement?.pods.length === 0 || snapshot.runsMooring) return timer(found, snapshot);
   return "Nothing moves until the node returns. Its pods are evicted after five minutes, but stay Terminating and keep their volumes.";
 }
 
@@ -114,15 +118,15 @@ export const nodeDown: Adviser = (found, snapshot) => {
   const { nodeName, sinceMs = 0 } = found;
   const others = snapshot.unreadySinceMs.filter((ms) => Math.abs(ms - sinceMs) <= SAME_OUTAGE_MS).length - 1;
   const taint = `kubectl taint node ${quoted(nodeName)} ${OUT_OF_SERVICE_TAINT}`;
-  const node = found.pair?.site.node;
+  const node = found.placement?.nodeView.node;
   const release = isVouchedFor(node)
-    ? step("Remove the pods that stay in spite of its taint:", ...deletePods(found.pair?.pods ?? [], FORCE))
+    ? step("Remove the pods that stay in spite of its taint:", ...deletePods(found.placement?.pods ?? [], FORCE))
     : step(
         `${isOff(found) ? "Mark" : "Only then, mark"} it out of service, which moves its pods and volumes:`,
         `${taint}=nodeshutdown:NoExecute --overwrite`,
       );
   return {
-    summary: `Node ${nodeName} ${found.pair?.site.node?.ready ? "is silent though still Ready" : "is not ready"}, and its volumes cannot move. ${powerClause(found)}`,
+    summary: `Node ${nodeName} ${found.placement?.nodeView.node?.ready ? "is silent though still Ready" : "is not ready"}, and its volumes cannot move. ${powerClause(found)}`,
     evidence: [
       ...(others >= 2
         ? [`${count(others, "other node")} failed within two minutes of it, which suggests a partition`]
@@ -138,13 +142,15 @@ export const nodeDown: Adviser = (found, snapshot) => {
 };
 
 export const nodeReplaced: Adviser = (found, snapshot) => {
-  const { pair, nodeName, suspected } = found;
-  const ids = `it was attached to ${pair?.attachment?.nodeId}, but ${nodeName} now has the ID ${pair && currentNodeId(pair)}`;
+  const { placement, nodeName, suspected } = found;
+  const ids = `it was attached to ${placement?.attachment?.nodeId}, but ${nodeName} now has the ID ${placement && currentNodeId(placement)}`;
   return {
     summary: suspected
       ? `The driver now knows ${nodeName} by another ID than the one that it attached to, though its pods seem to run.`
       : `${nodeName} is now another machine, and Kubernetes' record of the attachment is about the old one.`,
-    evidence: [pair && hasOtherNodeId(pair) ? ids : "its providerID or systemUUID has changed since the attach"],
+    evidence: [
+      placement && hasOtherNodeId(placement) ? ids : "its providerID or systemUUID has changed since the attach",
+    ],
     next: snapshot.runsMooring
       ? timer(found, snapshot)
       : "Kubernetes goes on trusting the old record. Its attacher would send a detach to the new machine, and leave the disk on the old one.",
@@ -160,7 +166,7 @@ export const nodeReplaced: Adviser = (found, snapshot) => {
       ),
       step(
         "Once the disk is free, drop the old record. It is attached afresh within about a minute.",
-        snapshot.runsMooring && pair ? vouchCommand(pair, false) : attachmentCommand(found, "delete"),
+        snapshot.runsMooring && placement ? vouchCommand(placement, false) : attachmentCommand(found, "delete"),
       ),
     ],
     unsafe: "Trusting attached: true, or deleting the VolumeAttachment while the old machine still has the disk.",

@@ -68,8 +68,8 @@ const stuckUnmount: Adviser = (found) => {
   };
 };
 
-export const agentDown: Adviser = ({ nodeName, pair }) => {
-  const report = pair && mountReportOf(pair.site);
+export const agentDown: Adviser = ({ nodeName, placement }) => {
+  const report = placement && mountReportOf(placement.nodeView);
   return {
     summary: `The agent on ${nodeName} reported storage as mounted, and has since gone silent.`,
     evidence: report?.atMs ? [`its last report is from ${timeOf(report.atMs)}`] : [],

@@ -39,43 +39,43 @@ const UNEXPLAINED_CONFLICT: Advice = {
 };
 
 export const multiAttach: Adviser = (found, snapshot) => {
-  const { pair, nodeName } = found;
-  if (!pair || found.suspected) return UNEXPLAINED_CONFLICT;
-  const others = pair.rivals.filter((rival) => isRecorded(rival) || rival.pods.length > 0);
-  const elsewhere = someOf(others.map((rival) => rival.nodeName).sort()) || "another machine";
-  const holders = someOf(pair.pods.map(({ key }) => key).sort());
-  if (pair.pods.length > 0 && pair.pods.every((pod) => pod.deleting)) {
+  const { placement, nodeName } = found;
+  if (!placement || found.suspected) return UNEXPLAINED_CONFLICT;
+  const others = placement.contenders.filter((contender) => isRecorded(contender) || contender.pods.length > 0);
+  const elsewhere = someOf(others.map((contender) => contender.nodeName).sort()) || "another machine";
+  const holders = someOf(placement.pods.map(({ key }) => key).sort());
+  if (placement.pods.length > 0 && placement.pods.every((pod) => pod.deleting)) {
     return {
       summary: `${holders} is past its grace period but still running on ${nodeName}, and keeps a single-node volume from ${elsewhere}.`,
       next: "The volume moves by itself once that pod's containers have stopped. No timer applies on a Ready node.",
       steps: [
         step(
           "Find out why the kubelet cannot stop it:",
-          ...pair.pods.map(({ key }) => run.inNamespace(key, "describe pod")),
+          ...placement.pods.map(({ key }) => run.inNamespace(key, "describe pod")),
         ),
       ],
       unsafe: "Force-deleting the pod. Its containers would go on writing.",
     };
   }
-  if (pair.access !== undefined) {
+  if (placement.access !== undefined) {
     return {
       summary: `The volume allows one node that writes or many that read, but ${holders} has it on ${nodeName}, ${elsewhere} has or wants it too, and not all of them only read.`,
       next: "Nothing. mooring's controller gives it to no further node, and takes it from none that has it.",
       steps: [
-        step("Stop the pods on all but one node. For those on this one:", ...run.deletePods(pair.pods)),
+        step("Stop the pods on all but one node. For those on this one:", ...run.deletePods(placement.pods)),
         step("To share it, set readOnly: true on the claim in every pod's volumes."),
       ],
       unsafe: RELABELLING,
     };
   }
-  const [holder] = pair.pods;
+  const [holder] = placement.pods;
   const deployment = holder && snapshot.pod(holder).deployment;
   const key = holder && deployment && `${namespaceOf(holder.key)}/${deployment}`;
   const recreate =
     key &&
     `${run.inNamespace(key, "patch deployment")} -p '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}'`;
-  const isRollout = others.some((rival) =>
-    rival.pods.some((pod) => deployment && snapshot.pod(pod).deployment === deployment),
+  const isRollout = others.some((contender) =>
+    contender.pods.some((pod) => deployment && snapshot.pod(pod).deployment === deployment),
   );
   return {
     summary: `Live pods on two nodes want one single-node volume: ${holders} has it on ${nodeName}, so it cannot go to ${elsewhere}.`,
@@ -86,7 +86,7 @@ export const multiAttach: Adviser = (found, snapshot) => {
         : [
             step(
               "Stop the pod that should not have the volume. If that is the one that has it now:",
-              ...run.deletePods(pair.pods),
+              ...run.deletePods(placement.pods),
             ),
             step("To keep it from recurring, give a Deployment the Recreate strategy, or use a StatefulSet."),
           ],
@@ -95,9 +95,9 @@ export const multiAttach: Adviser = (found, snapshot) => {
 };
 
 export const stuckAttach: Adviser = (found) => {
-  const { pair, error, nodeName } = found;
+  const { placement, error, nodeName } = found;
   const unsafe = "Taking a timeout for a failure and attaching elsewhere. The first attach may still complete.";
-  if (pair && !pair.attachment) {
+  if (placement && !placement.attachment) {
     return {
       summary:
         "Pods want volumes that nothing else holds, but the attach/detach controller has not begun to attach them.",
@@ -134,10 +134,10 @@ export const stuckAttach: Adviser = (found) => {
 };
 
 export const stuckDetach: Adviser = (found) => {
-  const { pair, error, nodeName, reading } = found;
-  const attachment = pair?.attachment;
+  const { placement, error, nodeName, reading } = found;
+  const attachment = placement?.attachment;
   const unsafe = "A forced detach from a running machine, or removing finalizers while the disk may be attached.";
-  if (attachment && !attachment.claimed) {
+  if (attachment && !attachment.hasFinalizer) {
     return {
       summary: `A VolumeAttachment is kept by finalizers that are not its attacher's: ${attachment.finalizers.join(", ")}.`,
       next: "It stays, and blocks the volume, until their owners remove them.",
@@ -145,7 +145,7 @@ export const stuckDetach: Adviser = (found) => {
       unsafe,
     };
   }
-  if (attachment?.record.released && error === undefined && pair?.inUse && pair.pods.length > 0) {
+  if (attachment?.record.released && error === undefined && placement?.inUse && placement.pods.length > 0) {
     return {
       summary: `A forced detach had begun when pods returned to ${nodeName}, and they may still have the volume mounted.`,
       next: "The controller neither finishes the detach nor attaches again until those pods have gone or the node has rebooted.",
@@ -153,7 +153,7 @@ export const stuckDetach: Adviser = (found) => {
       unsafe,
     };
   }
-  const hasLeft = reading?.state === "found" && pair?.history.readings?.shows === "detached";
+  const hasLeft = reading?.state === "found" && placement?.history.readings?.shows === "detached";
   const finish = run.cloudOf(found)
     ? step("Once the disk has left, finish the record, with your cluster's name for CLUSTER:", run.repair(found, true))
     : step(
@@ -194,7 +194,7 @@ export const attachLimit: Adviser = (found, snapshot) => {
   const advertised = Number.isFinite(limit) ? `its CSINode allows ${limit}` : "no CSINode gives a limit";
   return {
     summary: `${nodeName} cannot take another disk.`,
-    evidence: found.pair
+    evidence: found.placement
       ? [`${nodeName} has ${count(used, "VolumeAttachment")} of this driver, and ${advertised}`]
       : [],
     next: "The attach is tried again, and succeeds only when another disk leaves. The pod is not moved.",

@@ -24,26 +24,27 @@ export const danglingAttachment: Adviser = (found, { runsMooring }) => {
       `kubectl uncordon ${node}`,
     ),
   ];
-  const isListed = found.pair?.reported === true;
+  const isListed = found.placement?.reported === true;
   return {
     summary: `Storage is still attached to ${found.nodeName}, though no pod there wants it and nothing has it mounted.`,
     next:
       isListed || runsMooring
         ? "The controller should have detached it within seconds, so it is down, behind, or failing to update the Node."
         : "Nothing. Kubernetes' controller has lost track of it, and looks again only when it restarts.",
-    steps: isListed && found.pair?.attachment ? byHand : [step("Have it detached the usual way:", run.repair(found))],
+    steps:
+      isListed && found.placement?.attachment ? byHand : [step("Have it detached the usual way:", run.repair(found))],
     unsafe: STRIPPING,
   };
 };
 
 export const orphanedAttachment: Adviser = (found, snapshot) => {
-  const { pair, pv, nodeName, error } = found;
-  const stray = pair?.history.stray;
+  const { placement, pv, nodeName, error } = found;
+  const orphan = placement?.history.orphan;
   const shared = {
     next: "Nothing. Kubernetes detaches only what it has a record of, and attaching elsewhere keeps failing.",
     unsafe: "Detaching whenever an attach is refused. The other machine may have the disk mounted.",
   };
-  if (pair && !found.suspected) {
+  if (placement && !found.suspected) {
     const holder = snapshot.objects.nodes.has(nodeName)
       ? `${nodeName} (${run.machineOf(found)})`
       : run.machineOf(found);
@@ -52,8 +53,8 @@ export const orphanedAttachment: Adviser = (found, snapshot) => {
       ...shared,
       summary: `The provider has storage attached to ${holder} that Kubernetes has no record of.`,
       evidence:
-        stray?.isKnown === false ? ["no Node of this cluster is that machine, so it may be someone else's"] : [],
-      steps: isMachineOff(pair)
+        orphan?.isKnown === false ? ["no Node of this cluster is that machine, so it may be someone else's"] : [],
+      steps: isMachineOff(placement)
         ? [step("That machine is off, so detach the disk at the provider:", detach)]
         : [
             step("On that machine, make sure that the disk is not mounted:", "lsblk -o NAME,SERIAL,MOUNTPOINT"),
@@ -90,20 +91,23 @@ export const phantomAttachment: Adviser = (found) => ({
           "If the disk is not there, drop the false record. It is attached afresh within about a minute.",
           run.attachmentCommand(found, "delete"),
         ),
-    step("Restart the pods, since a mount from before the loss stays dead:", ...run.deletePods(found.pair?.pods ?? [])),
+    step(
+      "Restart the pods, since a mount from before the loss stays dead:",
+      ...run.deletePods(found.placement?.pods ?? []),
+    ),
   ],
   unsafe: "Attaching it by hand under another device name, or recreating the claim, which can delete the disk.",
 });
 
 export const staleNodeStatus: Adviser = (found) => {
-  const { pair, nodeName, volume } = found;
-  const path = `/status/volumesAttached/${[...(pair?.site.node?.attached.keys() ?? [])].indexOf(volume?.uniqueName ?? "")}`;
+  const { placement, nodeName, volume } = found;
+  const path = `/status/volumesAttached/${[...(placement?.nodeView.node?.attached.keys() ?? [])].indexOf(volume?.uniqueName ?? "")}`;
   const patch = [
     { op: "test", path: `${path}/name`, value: volume?.uniqueName },
     { op: "remove", path },
   ];
   const remove = `kubectl patch node ${quoted(nodeName)} --subresource=status --type=json -p ${quoted(JSON.stringify(patch))}`;
-  const isWanted = (pair?.pods.length ?? 0) > 0;
+  const isWanted = (placement?.pods.length ?? 0) > 0;
   return {
     summary: `${nodeName} lists storage as attached that has no VolumeAttachment, so its kubelet cannot mount it.`,
     next: isWanted
@@ -132,8 +136,8 @@ export const unreportedAttachment: Adviser = (found) => ({
 });
 
 export const volumeGone: Adviser = (found, snapshot) => {
-  const { pair, volume, claim } = found;
-  const attachment = pair?.attachment;
+  const { placement, volume, claim } = found;
+  const attachment = placement?.attachment;
   const pvName = attachment?.pvName ?? snapshot.cluster.claim(claim)?.volumeName ?? found.pv?.key ?? "";
   if (snapshot.cluster.pv(pvName)) {
     return {
@@ -149,7 +153,7 @@ export const volumeGone: Adviser = (found, snapshot) => {
       unsafe: "Removing the PersistentVolume's finalizers, after which nothing can detach the disk.",
     };
   }
-  const isIdle = attachment?.deletedMs !== undefined && !pair?.inUse && pair?.pods.length === 0;
+  const isIdle = attachment?.deletedMs !== undefined && !placement?.inUse && placement?.pods.length === 0;
   const drop = run.attachmentCommand(found, "patch", ` --type=merge -p '{"metadata":{"finalizers":null}}'`);
   return {
     summary:
@@ -188,7 +192,7 @@ export const diskGone: Adviser = (found) => ({
 
 export const migrationMismatch: Adviser = (found) => ({
   summary: `The kubelet on ${found.nodeName} and the controller disagree on whether an in-tree volume goes through CSI.`,
-  evidence: found.pair?.twins.map(({ volume }) => `the same disk is also there as ${volume.uniqueName}`),
+  evidence: found.placement?.aliases.map(({ volume }) => `the same disk is also there as ${volume.uniqueName}`),
   next: "Kubernetes takes the two names for two disks, and may detach the one in use because the other looks idle.",
   steps: [
     step(
@@ -210,7 +214,7 @@ export const duplicateHandle: Adviser = (found, { cluster, objects }) => {
     `kubectl patch pv ${quoted(name)} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`;
   return {
     summary: `Several PersistentVolumes name one disk: ${someOf(pvs)}.`,
-    next: found.pair
+    next: found.placement
       ? "Detaching either name would pull the disk from under the other."
       : "The kubelet mounts the disk once and waits for ever for the other, often without an event.",
     steps: [
@@ -223,8 +227,8 @@ export const duplicateHandle: Adviser = (found, { cluster, objects }) => {
   };
 };
 
-export const invalidVolume: Adviser = ({ pair, pv }) => ({
-  summary: `A volume's source cannot be attached: ${pair?.source?.spec.problem}.`,
+export const invalidVolume: Adviser = ({ placement, pv }) => ({
+  summary: `A volume's source cannot be attached: ${placement?.source?.spec.problem}.`,
   next: "Nothing. The pod waits for ever.",
   steps: [
     step(

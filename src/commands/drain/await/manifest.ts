@@ -1,7 +1,7 @@
 import { accessOf, admitsOnlyReaders } from "../../../core/attachment/writers.ts";
 import { heldOn } from "../../../core/evidence/on-node.ts";
 import { MultiMap } from "../../../core/facts/multimap.ts";
-import type { PairFacts } from "../../../core/facts/placement-facts.ts";
+import type { PlacementFacts } from "../../../core/facts/placement-facts.ts";
 import { needsItsVolumes } from "../../../core/facts/wants.ts";
 import { mayBeSameDisk, type VolumeId } from "../../../core/volumes/identity.ts";
 import { isSingleNode, type VolumeSpec } from "../../../core/volumes/spec.ts";
@@ -33,12 +33,12 @@ export class Manifest {
     view.cluster.takeTouched();
     const held = heldOn(view.cluster, nodeName, view.nodes.get(nodeName)?.ready === true && !isMachineOff);
     for (const departure of this.departures) Object.assign(departure, { records: [], keptBy: [] });
-    for (const pair of held) {
-      const departure = this.entryFor(pair.volume);
-      departure.records = [...departure.records, pair];
+    for (const placement of held) {
+      const departure = this.entryFor(placement.volume);
+      departure.records = [...departure.records, placement];
       departure.wasHeld = true;
-      departure.isSingleNode ||= pair.source !== undefined && isSingleNode(pair.source.spec);
-      departure.isSingleNode ||= admitsOnlyReaders(pair) && accessOf(pair) === "writes";
+      departure.isSingleNode ||= placement.source !== undefined && isSingleNode(placement.source.spec);
+      departure.isSingleNode ||= admitsOnlyReaders(placement) && accessOf(placement) === "writes";
     }
     for (const leaver of roster.leavers) {
       for (const use of leaver.state === "gone" ? [] : this.#usesOf(leaver.pod, held)) this.#link(leaver, use);
@@ -91,7 +91,7 @@ export class Manifest {
   }
 
   /** The disks that the pod asks for, and those that it keeps although its claim no longer leads to them. */
-  #usesOf({ storage, uid }: Pod, held: readonly PairFacts[]): readonly Use[] {
+  #usesOf({ storage, uid }: Pod, held: readonly PlacementFacts[]): readonly Use[] {
     if (!storage) return [];
     const { cluster } = this.#context.view;
     const asked = [

@@ -1,5 +1,5 @@
 // What a drain remembers of each pod that has to go and each volume that has to leave.
-import type { PairFacts } from "../../../core/facts/placement-facts.ts";
+import type { PlacementFacts } from "../../../core/facts/placement-facts.ts";
 import type { VolumeId } from "../../../core/volumes/identity.ts";
 import type { DetailedPv } from "../../../snapshot/collector.ts";
 import type { PodOutcome, VolumePhase } from "../events.ts";
@@ -46,7 +46,7 @@ export interface Departure {
   /** It dies with its pod. */
   isEphemeral: boolean;
   /** What ties it to the node now, under any spelling. */
-  records: readonly PairFacts[];
+  records: readonly PlacementFacts[];
   wasHeld: boolean;
   /** The pods that use it and are not evicted. */
   keptBy: readonly Pod[];

@@ -75,9 +75,9 @@ export class DeadNode {
     }
     // The controller heeds no passed-on reading while the Node looks ready.
     if (ground !== "machine-off" || this.#context.view.nodes.get(nodeName)?.ready) return;
-    for (const pair of this.#departures.filter(isAwaited).flatMap(({ records }) => records)) {
-      const { attachment, pods } = pair;
-      const isOnIt = provider !== undefined && isOnMachine(pair, this.#machine.key, provider);
+    for (const placement of this.#departures.filter(isAwaited).flatMap(({ records }) => records)) {
+      const { attachment, pods } = placement;
+      const isOnIt = provider !== undefined && isOnMachine(placement, this.#machine.key, provider);
       if (attachment && isOnIt && pods.length === 0 && isOurControllers(attachment)) void this.#markOff(attachment);
     }
   }

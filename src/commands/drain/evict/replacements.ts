@@ -79,8 +79,8 @@ export class Replacements {
   }
 
   #isOffered({ volume }: Departure, nodeName: string): boolean {
-    return gather(this.#context.view.cluster, volume.disk).pairs.some(
-      (pair) => pair.nodeName === nodeName && pair.reported && mayBeSameDisk(pair.volume, volume),
+    return gather(this.#context.view.cluster, volume.disk).placements.some(
+      (placement) => placement.nodeName === nodeName && placement.reported && mayBeSameDisk(placement.volume, volume),
     );
   }
 

@@ -37,19 +37,19 @@ export class Machine {
   get power(): PowerFacts | undefined {
     const { provider, view, nodeName } = this.#context;
     if (!provider || this.key === undefined) return undefined;
-    const site = view.cluster.site(nodeName);
-    const given = site.node ? [] : view.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.createdMs);
+    const nodeView = view.cluster.nodeView(nodeName);
+    const given = nodeView.node ? [] : view.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.createdMs);
     const givenMs = given.length > 0 ? Math.min(...given) : undefined;
-    return believed(this.#poller?.facts(this.key), provider, { nodeName, site, machine: this.#lastKnown, givenMs });
+    return believed(this.#poller?.facts(this.key), provider, { nodeName, nodeView, machine: this.#lastKnown, givenMs });
   }
 
   /** The ground on which its pods may be removed without its kubelet, at this moment. */
   get ground(): Ground | undefined {
     const { view, nodeName, clock } = this.#context;
     const { power } = this;
-    const site = view.cluster.site(nodeName);
+    const nodeView = view.cluster.nodeView(nodeName);
     return groundToClear({
-      site,
+      nodeView,
       machineKey: this.key,
       power,
       watchingSinceMs: this.#watchingSinceMs,
@@ -62,12 +62,12 @@ export class Machine {
     const { view, nodeName, clock } = this.#context;
     this.key ??= this.#findKey();
     if (this.key === undefined) return;
-    const site = view.cluster.site(nodeName);
-    this.#lastKnown = site.node?.machine ?? this.#lastKnown ?? this.#onlyRecorded();
+    const nodeView = view.cluster.nodeView(nodeName);
+    this.#lastKnown = nodeView.node?.machine ?? this.#lastKnown ?? this.#onlyRecorded();
     this.#observer?.heard(nodeName);
     const facts = this.#poller?.facts(this.key);
-    const isInDoubt = !site.node?.ready || saysOff(facts) || facts?.power === "unknown";
-    const doubtAtMs = isInDoubt ? 0 : leaseOverdueAt(site, this.#watchingSinceMs);
+    const isInDoubt = !nodeView.node?.ready || saysOff(facts) || facts?.power === "unknown";
+    const doubtAtMs = isInDoubt ? 0 : leaseOverdueAt(nodeView, this.#watchingSinceMs);
     const atMs = facts ? Math.max(doubtAtMs, facts.atMs + READING_PERIOD_MS) : clock.monotonicMs();
     this.#poller?.askFor(nodeName, [{ machineKey: this.key, nodeName, atMs }]);
   }
@@ -85,7 +85,7 @@ export class Machine {
 
   #findKey(): string | undefined {
     const { provider, view, nodeName } = this.#context;
-    const { node, csiNode } = view.cluster.site(nodeName);
+    const { node, csiNode } = view.cluster.nodeView(nodeName);
     const driver = provider?.driver ?? "";
     const attachment = view.cluster.attachments
       .onNode(nodeName)

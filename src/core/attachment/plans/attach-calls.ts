@@ -8,8 +8,8 @@ import type { AttachRequest } from "../../volumes/driver.ts";
 import { attacherFinalizer } from "../../volumes/names.ts";
 import { attachRequest } from "../../volumes/spec.ts";
 import { type CallError, Code, describeError, isThrottled } from "../calls.ts";
-import { isRecorded, mayHold, rivalMayHold, wasOffered } from "../holding.ts";
-import type { Pair, ServedDriver } from "../placement.ts";
+import { isRecorded, mayBeHeldElsewhere, mayHold, wasOffered } from "../holding.ts";
+import type { Placement, ServedDriver } from "../placement.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { rereadCsiNode, undoRecord } from "./recording.ts";
@@ -23,12 +23,16 @@ export interface Obstacle {
 const MAX_ERROR_BYTES = 1_024;
 export const REPEATED = " (repeated)";
 
-export function requestFor(pair: Pair, driver: ServedDriver, nodeId: string | undefined): AttachRequest | undefined {
-  if (!pair.source || !nodeId) return undefined;
-  return attachRequest(pair.source.spec, nodeId, driver.abilities, pair.policy.defaultFsType);
+export function requestFor(
+  placement: Placement,
+  driver: ServedDriver,
+  nodeId: string | undefined,
+): AttachRequest | undefined {
+  if (!placement.source || !nodeId) return undefined;
+  return attachRequest(placement.source.spec, nodeId, driver.abilities, placement.policy.defaultFsType);
 }
 
-export function sourceObstacle({ attachment }: Pair): Obstacle {
+export function sourceObstacle({ attachment }: Placement): Obstacle {
   if (attachment?.pvName !== undefined) {
     return {
       code: "volume-gone",
@@ -41,80 +45,89 @@ export function sourceObstacle({ attachment }: Pair): Obstacle {
   };
 }
 
-export function attachObstacle(pair: Pair, driver: ServedDriver): Obstacle | undefined {
-  const { source, site, nodeName, volume } = pair;
-  if (!source) return sourceObstacle(pair);
-  if (source.pv?.deleting && !wasOffered(pair)) {
+export function attachObstacle(placement: Placement, driver: ServedDriver): Obstacle | undefined {
+  const { source, nodeView, nodeName, volume } = placement;
+  if (!source) return sourceObstacle(placement);
+  if (source.pv?.deleting && !wasOffered(placement)) {
     return { code: "volume-gone", message: `PersistentVolume "${source.pv.key}" is marked for deletion` };
   }
-  const nodeId = currentNodeId(pair);
+  const nodeId = currentNodeId(placement);
   if (nodeId === undefined) {
-    const message = site.csiNode
+    const message = nodeView.csiNode
       ? `CSINode ${nodeName} does not contain driver ${volume.driver}`
       : `csinode.storage.k8s.io "${nodeName}" not found`;
     return { code: "driver-missing", message };
   }
-  if (requestFor(pair, driver, nodeId) === undefined) {
+  if (requestFor(placement, driver, nodeId) === undefined) {
     const modes = source.spec.accessModes.join(", ");
     return { code: "invalid-volume", message: `CSI has no access mode for the combination [${modes}]` };
   }
-  if (!rivalMayHold(pair)) return undefined;
-  const rival = pair.rivals.find(mayHold);
+  if (!mayBeHeldElsewhere(placement)) return undefined;
+  const contender = placement.contenders.find(mayHold);
   const holder =
-    rival && isRecorded(rival)
-      ? rival.nodeName
-      : (rival?.history.stray?.nodeId ?? pair.history.readings?.elsewhere[0] ?? "unknown to Kubernetes");
-  const code = rival && isRecorded(rival) ? "multi-attach" : "orphaned-attachment";
+    contender && isRecorded(contender)
+      ? contender.nodeName
+      : (contender?.history.orphan?.nodeId ?? placement.history.readings?.elsewhere[0] ?? "unknown to Kubernetes");
+  const code = contender && isRecorded(contender) ? "multi-attach" : "orphaned-attachment";
   return { code, message: `Multi-Attach error: node ${holder} may still hold this single-node volume` };
 }
 
-export function unprotectedPv({ source, volume }: Pair): PvFacts | undefined {
+export function unprotectedPv({ source, volume }: Placement): PvFacts | undefined {
   const pv = source?.pv;
   return pv && !pv.deleting && !pv.finalizers.includes(attacherFinalizer(volume.driver)) ? pv : undefined;
 }
 
 /** Works toward `status.attached`. */
-export function confirmAttach(pair: Pair, attachment: AttachmentFacts, driver: ServedDriver): Plan {
+export function confirmAttach(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): Plan {
   if (!driver.abilities.publishes) {
-    return rivalMayHold(pair) ? NOTHING : { step: { kind: "mark-attached", attachment, context: {} } };
+    return mayBeHeldElsewhere(placement) ? NOTHING : { step: { kind: "mark-attached", attachment, context: {} } };
   }
-  const { attach } = pair.history;
+  const { attach } = placement.history;
   const { machine } = attachment.record;
   // The controller may have moved the object to a new machine while the call to the old one was out.
   if (attach.state === "succeeded" && !(machine && isOtherHardware(attach.machine, machine))) {
     return { step: { kind: "mark-attached", attachment, context: attach.context } };
   }
-  return callAttach(pair, attachment, driver);
+  return callAttach(placement, attachment, driver);
 }
 
-export function callAttach(pair: Pair, attachment: AttachmentFacts, driver: ServedDriver): Plan {
-  const obstacle = attachObstacle(pair, driver);
-  if (obstacle) return recordError(pair, attachment, "attach", { message: obstacle.message }) ?? NOTHING;
-  // A twin's detach would take away what this call attaches.
-  if (!wasOffered(pair) && pair.twins.some((twin) => twin.attachment?.deletedMs !== undefined)) return NOTHING;
-  const pv = unprotectedPv(pair);
+export function callAttach(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): Plan {
+  const obstacle = attachObstacle(placement, driver);
+  if (obstacle) return recordError(placement, attachment, "attach", { message: obstacle.message }) ?? NOTHING;
+  // An alias's detach would take away what this call attaches.
+  if (!wasOffered(placement) && placement.aliases.some((alias) => alias.attachment?.deletedMs !== undefined))
+    return NOTHING;
+  const pv = unprotectedPv(placement);
   if (pv) return { step: { kind: "protect-pv", pv, driver: attachment.driver } };
   // The saved ID is the only way to undo an earlier call, so it is never overwritten.
-  const request = requestFor(pair, driver, (attachment.claimed && attachment.nodeId) || currentNodeId(pair));
+  const request = requestFor(
+    placement,
+    driver,
+    (attachment.hasFinalizer && attachment.nodeId) || currentNodeId(placement),
+  );
   if (request === undefined) return NOTHING;
-  const unrecorded = recordFailure(pair, attachment, "attach");
+  const unrecorded = recordFailure(placement, attachment, "attach");
   if (unrecorded) return unrecorded;
-  if (!attachment.claimed || attachment.nodeId === undefined) return claim(pair, attachment, request.nodeId);
-  return driver.reachable ? { step: { kind: "attach", request, secret: pair.source?.spec.secret } } : NOTHING;
+  if (!attachment.hasFinalizer || attachment.nodeId === undefined) return claim(placement, attachment, request.nodeId);
+  return driver.reachable ? { step: { kind: "attach", request, secret: placement.source?.spec.secret } } : NOTHING;
 }
 
-export function claim(pair: Pair, attachment: AttachmentFacts, nodeId: string): Plan {
+export function claim(placement: Placement, attachment: AttachmentFacts, nodeId: string): Plan {
   // An attacher sees no Nodes, so nothing else would tell it that its CSINode is an earlier machine's.
-  const mustRead = pair.policy.mode === "attacher" && pair.history.lastStep !== "read-csinode";
-  if (mustRead && isDue(pair.history, "claim", pair.nowMs)) return { step: { kind: "read-csinode" } };
+  const mustRead = placement.policy.mode === "attacher" && placement.history.lastStep !== "read-csinode";
+  if (mustRead && isDue(placement.history, "claim", placement.nowMs)) return { step: { kind: "read-csinode" } };
   // Under a new ID the object starts afresh, and the controller records the machine again.
   const isReaddressed = attachment.nodeId !== undefined && attachment.nodeId !== nodeId;
-  const record = isReaddressed ? { ...undoRecord(pair), machine: undefined } : undoRecord(pair);
-  return rereadCsiNode(pair) ?? { step: { kind: "claim", attachment, nodeId, record } };
+  const record = isReaddressed ? { ...undoRecord(placement), machine: undefined } : undoRecord(placement);
+  return rereadCsiNode(placement) ?? { step: { kind: "claim", attachment, nodeId, record } };
 }
 
-export function recordFailure(pair: Pair, attachment: AttachmentFacts, call: "attach" | "detach"): Plan | undefined {
-  const { failure } = pair.history;
+export function recordFailure(
+  placement: Placement,
+  attachment: AttachmentFacts,
+  call: "attach" | "detach",
+): Plan | undefined {
+  const { failure } = placement.history;
   if (failure?.call !== call) return undefined;
   // On seeing this code a kubelet fails the pod for good, which throttling does not deserve.
   const misleads = failure.code === Code.ResourceExhausted && isThrottled(failure);
@@ -122,12 +135,12 @@ export function recordFailure(pair: Pair, attachment: AttachmentFacts, call: "at
   // A controller that does not make the calls has only this text from which to tell.
   const isRepeated = call === "detach" && failure.code === Code.NotFound && failure.streak > 1;
   const text = cutToBytes(describeError(failure), MAX_ERROR_BYTES - (isRepeated ? REPEATED.length : 0));
-  return recordError(pair, attachment, call, { code, message: isRepeated ? text + REPEATED : text });
+  return recordError(placement, attachment, call, { code, message: isRepeated ? text + REPEATED : text });
 }
 
 /** Undefined when the object says so already, or when writing it keeps failing and must not hold up the call. */
 export function recordError(
-  { history, nowMs }: Pair,
+  { history, nowMs }: Placement,
   attachment: AttachmentFacts,
   call: "attach" | "detach",
   { code, message }: CallError,

@@ -1,101 +1,120 @@
 import { groundFor, holdersNode, timerEndsAt, timerMark } from "../../evidence/grounds.ts";
 import { currentNodeId, isSameRegistration, nodeIdInheritedAt, relationOf } from "../../evidence/machine.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
-import { isWanted, rivalMayHold, wasOffered } from "../holding.ts";
-import type { Pair } from "../placement.ts";
+import { isWanted, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
+import type { Placement } from "../placement.ts";
 import { isMisaddressed } from "../releasing.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { claim } from "./attach-calls.ts";
 import { create, keep, mayBegin, shouldCancel } from "./keep.ts";
 import { finishRelease } from "./leaving.ts";
-import { adopt, fenceNode, rereadCsiNode, rereadNode, unconfirm, withdraw } from "./recording.ts";
+import { adopt, nodeWriteBarrier, rereadCsiNode, rereadNode, unconfirm, withdraw } from "./recording.ts";
 import { release } from "./release.ts";
 import { recordTracker, report } from "./tracking.ts";
 
 /** How long a new machine's plugin gets to register. If the ID is unchanged by then, it is that machine's too. */
 const OWN_NODE_ID_MS = 60_000;
 
-export function planAsController(pair: Pair): Plan {
-  switch (pair.volume.kind) {
+export function planAsController(placement: Placement): Plan {
+  switch (placement.volume.kind) {
     case "csi":
-      return pair.attachment ? planAttachment(pair, pair.attachment) : planWithoutAttachment(pair);
+      return placement.attachment ? planAttachment(placement, placement.attachment) : planWithoutAttachment(placement);
     case "direct":
-      return planDirect(pair);
+      return planDirect(placement);
     case "legacy":
     case "unusable":
       return NOTHING;
   }
 }
 
-function planAttachment(pair: Pair, attachment: AttachmentFacts): Plan {
-  const adoption = adopt(pair, attachment) ?? recordTracker(pair);
+function planAttachment(placement: Placement, attachment: AttachmentFacts): Plan {
+  const adoption = adopt(placement, attachment) ?? recordTracker(placement);
   if (adoption) return adoption;
-  if (attachment.record.nodeIsOff && holdersNode(pair)?.ready) {
+  if (attachment.record.nodeIsOff && holdersNode(placement)?.ready) {
     // The word was for an outage that is over. It must not be there to act on in the next.
-    return rereadNode(pair) ?? { step: { kind: "record", attachment, changes: { nodeIsOff: false } } };
+    return rereadNode(placement) ?? { step: { kind: "record", attachment, changes: { nodeIsOff: false } } };
   }
-  if (attachment.deletedMs !== undefined) return finishRelease(pair, attachment);
-  const nodeId = attachment.nodeId ?? currentNodeId(pair);
-  if (pair.driver?.abilities.publishes && !attachment.claimed && wasOffered(pair) && nodeId !== undefined) {
+  if (attachment.deletedMs !== undefined) return finishRelease(placement, attachment);
+  const nodeId = attachment.nodeId ?? currentNodeId(placement);
+  if (
+    placement.driver?.abilities.publishes &&
+    !attachment.hasFinalizer &&
+    wasOffered(placement) &&
+    nodeId !== undefined
+  ) {
     // Without the finalizer, the object would vanish on deletion and leave the disk behind.
-    return claim(pair, attachment, nodeId);
+    return claim(placement, attachment, nodeId);
   }
-  if (!isWanted(pair) || isMisaddressed(pair) || shouldCancel(pair, attachment)) return release(pair, attachment);
-  const isTwinLeaving = pair.twins.some((twin) => twin.attachment?.deletedMs !== undefined && twin.attachment.claimed);
-  if (!pair.driver && isTwinLeaving && attachment.attached) return NOTHING;
-  if (pair.history.twinDetached && attachment.attached) return unconfirm(attachment);
-  return keep(pair, attachment);
+  if (!isWanted(placement) || isMisaddressed(placement) || shouldCancel(placement, attachment))
+    return release(placement, attachment);
+  const isAliasLeaving = placement.aliases.some(
+    (alias) => alias.attachment?.deletedMs !== undefined && alias.attachment.hasFinalizer,
+  );
+  if (!placement.driver && isAliasLeaving && attachment.attached) return NOTHING;
+  if (placement.history.aliasDetached && attachment.attached) return unconfirm(attachment);
+  return keep(placement, attachment);
 }
 
-function planWithoutAttachment(pair: Pair): Plan {
-  const { site, source, driver, reported } = pair;
-  if (!site.node) return NOTHING;
-  if (source && pair.wants.length > 0 && mayBegin(pair)) return awaitOwnNodeId(pair) ?? create(pair, site.node, source);
-  if (!reported || (!driver && pair.awaitsDriver)) return NOTHING;
+function planWithoutAttachment(placement: Placement): Plan {
+  const { nodeView, source, driver, reported } = placement;
+  if (!nodeView.node) return NOTHING;
+  if (source && placement.wants.length > 0 && mayBegin(placement))
+    return awaitOwnNodeId(placement) ?? create(placement, nodeView.node, source);
+  if (!reported || (!driver && placement.awaitsDriver)) return NOTHING;
   // An entry alone may be all that is left of a real attachment, and only an object can carry it through a detach.
   if (source && driver?.abilities.publishes) {
-    if (currentNodeId(pair) !== undefined) return create(pair, site.node, source);
-    const unsure = rereadCsiNode(pair);
+    if (currentNodeId(placement) !== undefined) return create(placement, nodeView.node, source);
+    const unsure = rereadCsiNode(placement);
     if (unsure) return unsure;
   }
-  if (pair.pods.length > 0) return NOTHING;
-  const ground = groundFor(pair);
-  return { step: ground && withdraw(pair, ground)?.step, spell: timerMark(pair)?.spell, wakeAtMs: timerEndsAt(pair) };
+  if (placement.pods.length > 0) return NOTHING;
+  const ground = groundFor(placement);
+  return {
+    step: ground && withdraw(placement, ground)?.step,
+    waitReason: timerMark(placement)?.waitReason,
+    wakeAtMs: timerEndsAt(placement),
+  };
 }
 
 /** An attach under an inherited ID would reach the old machine, and pass for one to the new. */
-function awaitOwnNodeId(pair: Pair): Plan | undefined {
-  const wakeAtMs = (nodeIdInheritedAt(pair) ?? Number.NEGATIVE_INFINITY) + OWN_NODE_ID_MS;
-  return !pair.reported && pair.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
+function awaitOwnNodeId(placement: Placement): Plan | undefined {
+  const wakeAtMs = (nodeIdInheritedAt(placement) ?? Number.NEGATIVE_INFINITY) + OWN_NODE_ID_MS;
+  return !placement.reported && placement.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
 }
 
 /** iSCSI and FC need no call. The entry is the attachment, and the PV remembers it should the Node be deleted. */
-function planDirect(pair: Pair): Plan {
+function planDirect(placement: Placement): Plan {
   const {
-    site: { node },
+    nodeView: { node },
     heldThrough,
     source,
     singleNode,
-  } = pair;
-  const isReplaced = relationOf(pair) === "replaced";
-  const ground = wasOffered(pair) && !isWanted(pair) ? groundFor(pair) : undefined;
+  } = placement;
+  const isReplaced = relationOf(placement) === "replaced";
+  const ground = wasOffered(placement) && !isWanted(placement) ? groundFor(placement) : undefined;
   if (ground || isReplaced) {
-    const withdrawal = withdraw(pair, ground);
+    const withdrawal = withdraw(placement, ground);
     if (withdrawal || !ground || !heldThrough) return withdrawal ?? NOTHING;
     return (
-      rereadNode(pair) ??
-      fenceNode(pair) ?? { step: { kind: "set-holder", pv: heldThrough, holder: undefined, ground } }
+      rereadNode(placement) ??
+      nodeWriteBarrier(placement) ?? { step: { kind: "set-holder", pv: heldThrough, holder: undefined, ground } }
     );
   }
   if (!node) return NOTHING;
-  const tracking = recordTracker(pair);
+  const tracking = recordTracker(placement);
   if (tracking) return tracking;
-  const mayReport = isWanted(pair) && !pair.reported && (heldThrough || pair.wants.length > 0) && !rivalMayHold(pair);
-  if (!mayReport && !pair.reported) return NOTHING;
+  const mayReport =
+    isWanted(placement) &&
+    !placement.reported &&
+    (heldThrough || placement.wants.length > 0) &&
+    !mayBeHeldElsewhere(placement);
+  if (!mayReport && !placement.reported) return NOTHING;
   const pv = heldThrough ?? (singleNode && !source?.pv?.holder ? source?.pv : undefined);
   if (pv && !(pv.holder && isSameRegistration(pv.holder.machine, node.machine))) {
-    const trackedBy = pv.holder?.trackedBy ?? (pair.reported ? undefined : node.kubelet.id);
-    return { step: { kind: "set-holder", pv, holder: { nodeName: pair.nodeName, machine: node.machine, trackedBy } } };
+    const trackedBy = pv.holder?.trackedBy ?? (placement.reported ? undefined : node.kubelet.id);
+    return {
+      step: { kind: "set-holder", pv, holder: { nodeName: placement.nodeName, machine: node.machine, trackedBy } },
+    };
   }
-  return mayReport ? report(pair, node) : NOTHING;
+  return mayReport ? report(placement, node) : NOTHING;
 }

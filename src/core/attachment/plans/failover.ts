@@ -5,35 +5,38 @@ import { isAnotherMachinesNode, isMachineOff } from "../../evidence/power.ts";
 import type { NodeFacts, PodFacts } from "../../facts/objects.ts";
 import { parseUniqueName } from "../../volumes/identity.ts";
 import { isRecorded } from "../holding.ts";
-import type { Pair } from "../placement.ts";
+import type { Placement } from "../placement.ts";
 import type { Plan } from "../steps.ts";
 
 /** Clears a machine that is off of the pods that keep this volume on it. Undefined once there is nothing to clear. */
-export function failOver(pair: Pair): Plan | undefined {
-  const { site, pods, policy, attachment } = pair;
-  if (!isRecorded(pair)) return undefined;
-  const ground = isMachineOff(pair) ? "machine-off" : isVouchedOff(pair) ? "operators-word" : undefined;
+export function failOver(placement: Placement): Plan | undefined {
+  const { nodeView, pods, policy, attachment } = placement;
+  if (!isRecorded(placement)) return undefined;
+  const ground = isMachineOff(placement) ? "machine-off" : isVouchedOff(placement) ? "operators-word" : undefined;
   if (ground === undefined) return undefined;
   if (ground === "operators-word" && attachment && !attachment.record.nodeIsOff) {
     return { step: { kind: "record", attachment, changes: { nodeIsOff: true }, ground } };
   }
-  if (relationOf(pair) === "replaced" || (ground === "machine-off" && isAnotherMachinesNode(pair))) return undefined;
-  const { node } = site;
+  if (relationOf(placement) === "replaced" || (ground === "machine-off" && isAnotherMachinesNode(placement)))
+    return undefined;
+  const { node } = nodeView;
   const pod = pods.find((candidate) => shouldDelete(candidate, node));
   const hasBegun = node?.ownTaint === true || node?.outOfService === true;
   // Kubernetes' own controller lets go of a volume in use only on seeing the taint.
-  const needsTaint = pod !== undefined || (policy.mode === "guard" && pair.inUse);
-  const taints = node !== undefined && !hasBegun && needsTaint && mayTaint(pair, node);
+  const needsTaint = pod !== undefined || (policy.mode === "guard" && placement.inUse);
+  const taints = node !== undefined && !hasBegun && needsTaint && mayTaint(placement, node);
   // With no taint, the scheduler would put the pod straight back for as long as the Node looks ready.
   if (!taints && (pod === undefined || (node?.ready && !hasBegun))) return undefined;
-  const opensAtMs = countsAsFailover(pair) ? pair.provider?.failoverOpensAt(pair.machineKey ?? "") : undefined;
-  if (opensAtMs !== undefined && opensAtMs > pair.nowMs) return { wakeAtMs: opensAtMs };
+  const opensAtMs = countsAsFailover(placement)
+    ? placement.provider?.failoverOpensAt(placement.machineKey ?? "")
+    : undefined;
+  if (opensAtMs !== undefined && opensAtMs > placement.nowMs) return { wakeAtMs: opensAtMs };
   if (taints) return { step: { kind: "taint", node, ground } };
   return pod && { step: { kind: "delete-pod", pod, ground } };
 }
 
 /** A machine that can never come back cannot be a false alarm, so it is not held to the limit. Nor is one already begun. */
-export function countsAsFailover({ power, site: { node } }: Pair): boolean {
+export function countsAsFailover({ power, nodeView: { node } }: Placement): boolean {
   return power?.power === "stopped" && !node?.ownTaint && !node?.outOfService;
 }
 
@@ -45,7 +48,7 @@ function shouldDelete(pod: PodFacts, node: NodeFacts | undefined): boolean {
 }
 
 /** The taint makes Kubernetes' own controller pull every volume on the node, whoever's it is. */
-function mayTaint({ policy: { mode, onlyDrivers }, nodeHasIgnoredVolume }: Pair, node: NodeFacts): boolean {
+function mayTaint({ policy: { mode, onlyDrivers }, nodeHasIgnoredVolume }: Placement, node: NodeFacts): boolean {
   if (mode === "guard" && nodeHasIgnoredVolume()) return false;
   if (onlyDrivers === undefined) return true;
   return [...node.attached.keys(), ...node.inUse].every((name) =>

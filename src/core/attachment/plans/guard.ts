@@ -8,8 +8,8 @@ import { isMounted } from "../../evidence/mounts.ts";
 import { isMachineOff } from "../../evidence/power.ts";
 import { readingsAgree, showsPending } from "../../evidence/readings.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
-import { attachMayBePending, isWanted, rivalMayHold, wasOffered } from "../holding.ts";
-import type { Pair } from "../placement.ts";
+import { attachMayBePending, isWanted, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
+import type { Placement } from "../placement.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan, type Step, together } from "../steps.ts";
 import { heedNotFound, helpDetach } from "./provider-detach.ts";
@@ -23,65 +23,78 @@ const TAINTED_MS = 10_000;
 export const AWAITING_STOCK = "unwanted-in-use";
 
 /** The ground on which a guard may take the disk. */
-export function guardGround(pair: Pair): Ground | undefined {
-  if (isWanted(pair) || pair.twins.some((twin) => isWanted(twin) || twin.handsOff)) return undefined;
-  if (pair.attachment?.record.orphan) return pair.reported ? undefined : orphanGround(pair);
+export function guardGround(placement: Placement): Ground | undefined {
+  if (isWanted(placement) || placement.aliases.some((alias) => isWanted(alias) || alias.handsOff)) return undefined;
+  if (placement.attachment?.record.orphan) return placement.reported ? undefined : orphanGround(placement);
   // Where the ID is the node's name, a detach would address the new machine.
-  if (relationOf(pair) === "replaced" && pair.inUse && pair.attachment?.nodeId === currentNodeId(pair))
+  if (
+    relationOf(placement) === "replaced" &&
+    placement.inUse &&
+    placement.attachment?.nodeId === currentNodeId(placement)
+  )
     return undefined;
-  if (isMachineOff(pair)) return "machine-off";
-  if (hasOperatorsWord(pair)) return "operators-word";
-  const node = holdersNode(pair) ?? finalStateOf(pair);
-  if (!node) return wasOffered(pair) ? undefined : "never-offered";
-  const names = [pair, ...pair.twins].map(({ volume }) => volume.uniqueName);
+  if (isMachineOff(placement)) return "machine-off";
+  if (hasOperatorsWord(placement)) return "operators-word";
+  const node = holdersNode(placement) ?? finalStateOf(placement);
+  if (!node) return wasOffered(placement) ? undefined : "never-offered";
+  const names = [placement, ...placement.aliases].map(({ volume }) => volume.uniqueName);
   const isListed = names.some((name) => node.attached.has(name) || node.inUse.has(name));
-  const mayBeMounted = (one: Pair): boolean => isMounted(one) || mayBeForgotten(one, node);
-  return isListed || [pair, ...pair.twins].some(mayBeMounted) ? undefined : "unmounted";
+  const mayBeMounted = (one: Placement): boolean => isMounted(one) || mayBeForgotten(one, node);
+  return isListed || [placement, ...placement.aliases].some(mayBeMounted) ? undefined : "unmounted";
 }
 
-export function planAsGuard(pair: Pair): Plan {
-  const { attachment } = pair;
+export function planAsGuard(placement: Placement): Plan {
+  const { attachment } = placement;
   if (!attachment) return NOTHING;
   if (attachment.deletedMs !== undefined) {
-    const ground = guardGround(pair);
-    const plan = together(pair.nowMs, helpDetach(pair, attachment, ground), heedNotFound(pair, attachment, ground));
-    return plan.step?.kind === "provider-detach" ? { ...plan, step: afterOwnRead(pair, plan.step) } : plan;
+    const ground = guardGround(placement);
+    const plan = together(
+      placement.nowMs,
+      helpDetach(placement, attachment, ground),
+      heedNotFound(placement, attachment, ground),
+    );
+    return plan.step?.kind === "provider-detach" ? { ...plan, step: afterOwnRead(placement, plan.step) } : plan;
   }
-  return isWanted(pair) ? keep(pair, attachment) : release(pair, attachment);
+  return isWanted(placement) ? keep(placement, attachment) : release(placement, attachment);
 }
 
 /** Its attacher answers a cleared status by attaching again. */
-function keep(pair: Pair, attachment: AttachmentFacts): Plan {
+function keep(placement: Placement, attachment: AttachmentFacts): Plan {
   const { orphan, nodeIsOff } = attachment.record;
-  if (orphan || (nodeIsOff && holdersNode(pair)?.ready && !isVouchedOff(pair))) {
-    return rereadNode(pair) ?? { step: { kind: "record", attachment, changes: { orphan: false, nodeIsOff: false } } };
+  if (orphan || (nodeIsOff && holdersNode(placement)?.ready && !isVouchedOff(placement))) {
+    return (
+      rereadNode(placement) ?? { step: { kind: "record", attachment, changes: { orphan: false, nodeIsOff: false } } }
+    );
   }
-  if (!attachment.attached || !pair.site.node) return NOTHING;
-  if (!isPhantom(pair) || rivalMayHold(pair)) return { listAtMs: verifyingListingAt(pair) };
-  return { step: { kind: "mark-unattached", attachment, podsToRestart: podsThatRun(pair) } };
+  if (!attachment.attached || !placement.nodeView.node) return NOTHING;
+  if (!isPhantom(placement) || mayBeHeldElsewhere(placement)) return { listAtMs: verifyingListingAt(placement) };
+  return { step: { kind: "mark-unattached", attachment, podsToRestart: podsThatRun(placement) } };
 }
 
-function release(pair: Pair, attachment: AttachmentFacts): Plan {
-  const ground = guardGround(pair);
-  if (ground === undefined) return { spell: AWAITING_STOCK };
+function release(placement: Placement, attachment: AttachmentFacts): Plan {
+  const ground = guardGround(placement);
+  if (ground === undefined) return { waitReason: AWAITING_STOCK };
   // Its attacher would detach blindly. It keeps repeating the attach for as long as the object stays.
-  const { readings } = pair.history;
-  const isSettled = readings && showsPending(pair) && !readings.pending && readingsAgree(readings, readings.shows);
-  if (attachMayBePending(pair) && !isSettled && !attachment.record.orphan) return NOTHING;
-  const { spell } = pair.history;
-  const sinceMs = spell?.name === ground ? spell.sinceMs : pair.nowMs;
-  const wakeAtMs = sinceMs + graceMs(pair, attachment, ground);
-  if (pair.nowMs < wakeAtMs) return { spell: ground, wakeAtMs };
-  return { spell: ground, step: afterOwnRead(pair, { kind: "delete", attachment, ground, abandonsAttach: false }) };
+  const { readings } = placement.history;
+  const isSettled = readings && showsPending(placement) && !readings.pending && readingsAgree(readings, readings.shows);
+  if (attachMayBePending(placement) && !isSettled && !attachment.record.orphan) return NOTHING;
+  const { waitReason } = placement.history;
+  const sinceMs = waitReason?.name === ground ? waitReason.sinceMs : placement.nowMs;
+  const wakeAtMs = sinceMs + graceMs(placement, attachment, ground);
+  if (placement.nowMs < wakeAtMs) return { waitReason: ground, wakeAtMs };
+  return {
+    waitReason: ground,
+    step: afterOwnRead(placement, { kind: "delete", attachment, ground, abandonsAttach: false }),
+  };
 }
 
 /** With no handshake, all that keeps a mount from slipping in is that the Node was read the moment before. */
-function afterOwnRead(pair: Pair, step: Step): Step {
-  if (isWithheld(pair, step) || !isDue(pair.history, step.kind, pair.nowMs)) return step;
-  return pair.history.lastStep === "read-node" && !rereadNode(pair) ? step : { kind: "read-node" };
+function afterOwnRead(placement: Placement, step: Step): Step {
+  if (isWithheld(placement, step) || !isDue(placement.history, step.kind, placement.nowMs)) return step;
+  return placement.history.lastStep === "read-node" && !rereadNode(placement) ? step : { kind: "read-node" };
 }
 
-function graceMs({ site: { node }, policy }: Pair, attachment: AttachmentFacts, ground: Ground): number {
+function graceMs({ nodeView: { node }, policy }: Placement, attachment: AttachmentFacts, ground: Ground): number {
   if (attachment.record.orphan) return 0;
   if (ground === "unmounted" || ground === "never-offered") return policy.danglingAfterMs;
   return node?.ownTaint || node?.outOfService ? TAINTED_MS : 0;

@@ -3,13 +3,13 @@
 import { currentNodeId, hasOtherNodeId, mayBeClone, relationOf } from "../../evidence/machine.ts";
 import type { AttachmentFacts, NodeFacts } from "../../facts/objects.ts";
 import type { Source } from "../../facts/placement-facts.ts";
-import { isOrphan, isRecorded, isWanted, mayHold, rivalMayHold, wasOffered } from "../holding.ts";
-import type { Pair, ServedDriver } from "../placement.ts";
+import { isOrphan, isRecorded, isWanted, mayBeHeldElsewhere, mayHold, wasOffered } from "../holding.ts";
+import type { Placement, ServedDriver } from "../placement.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { attachObstacle, callAttach, confirmAttach, unprotectedPv } from "./attach-calls.ts";
 import {
-  fenceAttachment,
+  attachmentWriteBarrier,
   markWaiting,
   rebind,
   rereadCsiNode,
@@ -21,80 +21,86 @@ import {
 import { report } from "./tracking.ts";
 import { verifyAttached, verifyingListingAt } from "./verify.ts";
 
-/** Whether a pair with no record may be given one. */
-export function mayBegin(pair: Pair): boolean {
-  const isLeaving = (twin: Pair): boolean =>
-    isRecorded(twin) && (!isWanted(twin) || twin.attachment?.deletedMs !== undefined);
-  return !pair.rivals.some((rival) => isRecorded(rival) || isOrphan(rival)) && !pair.twins.some(isLeaving);
+/** Whether a placement with no record may be given one. */
+export function mayBegin(placement: Placement): boolean {
+  const isLeaving = (alias: Placement): boolean =>
+    isRecorded(alias) && (!isWanted(alias) || alias.attachment?.deletedMs !== undefined);
+  return (
+    !placement.contenders.some((contender) => isRecorded(contender) || isOrphan(contender)) &&
+    !placement.aliases.some(isLeaving)
+  );
 }
 
-export function create(pair: Pair, node: NodeFacts, source: Source): Plan {
-  const { driver, reported } = pair;
+export function create(placement: Placement, node: NodeFacts, source: Source): Plan {
+  const { driver, reported } = placement;
   const trackedBy = reported ? undefined : node.kubelet.id;
-  const record = { ...undoRecord(pair), machine: node.machine, offered: reported, trackedBy };
+  const record = { ...undoRecord(placement), machine: node.machine, offered: reported, trackedBy };
   if (!driver?.abilities.publishes) {
     return { step: { kind: "create", source, record, nodeId: undefined, protect: undefined } };
   }
   // A finalizer commits us to a detach call, so it waits until that call is known to be possible.
-  const canClaim = reported || (!attachObstacle(pair, driver) && source.spec.secret === undefined);
-  const nodeId = canClaim ? currentNodeId(pair) : undefined;
-  return rereadCsiNode(pair) ?? { step: { kind: "create", source, record, nodeId, protect: unprotectedPv(pair) } };
+  const canClaim = reported || (!attachObstacle(placement, driver) && source.spec.secret === undefined);
+  const nodeId = canClaim ? currentNodeId(placement) : undefined;
+  return (
+    rereadCsiNode(placement) ?? { step: { kind: "create", source, record, nodeId, protect: unprotectedPv(placement) } }
+  );
 }
 
 /** Whether an attachment that is wanted, but that nothing can have mounted, should make way. */
-export function shouldCancel(pair: Pair, attachment: AttachmentFacts): boolean {
-  const { node } = pair.site;
-  if (wasOffered(pair)) return false;
-  if (!node || hasOtherNodeId(pair)) return true;
+export function shouldCancel(placement: Placement, attachment: AttachmentFacts): boolean {
+  const { node } = placement.nodeView;
+  if (wasOffered(placement)) return false;
+  if (!node || hasOtherNodeId(placement)) return true;
   // An external attacher reads only the PV that the object names.
-  if (attachment.pvName !== undefined && pair.source?.pv?.key !== attachment.pvName && pair.wants.length > 0)
+  if (attachment.pvName !== undefined && placement.source?.pv?.key !== attachment.pvName && placement.wants.length > 0)
     return true;
-  return pair.rivals.some((rival) => {
-    if (!isRecorded(rival) && !isOrphan(rival))
-      return !node.ready && rival.wants.length > 0 && !rival.handsOff && rival.site.node?.ready;
-    return (mayHold(pair) || isOrphan(rival)) && mayHold(rival) && outranks(rival, attachment);
+  return placement.contenders.some((contender) => {
+    if (!isRecorded(contender) && !isOrphan(contender))
+      return !node.ready && contender.wants.length > 0 && !contender.handsOff && contender.nodeView.node?.ready;
+    return (mayHold(placement) || isOrphan(contender)) && mayHold(contender) && outranks(contender, attachment);
   });
 }
 
-function outranks(rival: Pair, attachment: AttachmentFacts): boolean {
+function outranks(contender: Placement, attachment: AttachmentFacts): boolean {
   // A cancelled attach to this node would only be made again, unless the orphan's own node wants the disk.
-  if (rival.attachment === undefined && !wasOffered(rival)) return rival.wants.length > 0;
-  if (wasOffered(rival) || rival.attachment === undefined) return true;
-  if (!isWanted(rival) || rival.attachment.deletedMs !== undefined) return false;
-  const earlierByMs = attachment.createdMs - rival.attachment.createdMs;
-  return earlierByMs === 0 ? rival.attachment.key < attachment.key : earlierByMs > 0;
+  if (contender.attachment === undefined && !wasOffered(contender)) return contender.wants.length > 0;
+  if (wasOffered(contender) || contender.attachment === undefined) return true;
+  if (!isWanted(contender) || contender.attachment.deletedMs !== undefined) return false;
+  const earlierByMs = attachment.createdMs - contender.attachment.createdMs;
+  return earlierByMs === 0 ? contender.attachment.key < attachment.key : earlierByMs > 0;
 }
 
-export function keep(pair: Pair, attachment: AttachmentFacts): Plan {
-  const { driver, reported, site } = pair;
+export function keep(placement: Placement, attachment: AttachmentFacts): Plan {
+  const { driver, reported, nodeView } = placement;
   const staleMark = markWaiting(attachment, undefined);
-  if (staleMark || !site.node) return staleMark ?? NOTHING;
+  if (staleMark || !nodeView.node) return staleMark ?? NOTHING;
   const { orphan, released, offered } = attachment.record;
   if (orphan || released)
     return { step: { kind: "record", attachment, changes: { orphan: false, released: undefined } } };
-  if (pair.access === "writes" && !attachment.record.written)
+  if (placement.access === "writes" && !attachment.record.written)
     return { step: { kind: "record", attachment, changes: { written: true } } };
-  if (mayBeClone(pair)) return NOTHING;
-  if (relationOf(pair) === "reregistered") return rereadCsiNode(pair) ?? rebind(pair, attachment, site.node);
+  if (mayBeClone(placement)) return NOTHING;
+  if (relationOf(placement) === "reregistered")
+    return rereadCsiNode(placement) ?? rebind(placement, attachment, nodeView.node);
   if (!attachment.attached) {
-    if (reported) return withdraw(pair) ?? NOTHING;
-    return driver ? confirmAttach(pair, attachment, driver) : NOTHING;
+    if (reported) return withdraw(placement) ?? NOTHING;
+    return driver ? confirmAttach(placement, attachment, driver) : NOTHING;
   }
-  const repair = verifyAttached(pair, attachment);
+  const repair = verifyAttached(placement, attachment);
   if (repair) return repair;
-  if (!reported && !rivalMayHold(pair)) {
+  if (!reported && !mayBeHeldElsewhere(placement)) {
     // Until the node's own ID is known, the saved one may be an earlier machine's. No kubelet can mount before then.
-    if (attachment.nodeId !== undefined && currentNodeId(pair) === undefined) return NOTHING;
-    return fenceAttachment(pair, attachment) ?? report(pair, site.node);
+    if (attachment.nodeId !== undefined && currentNodeId(placement) === undefined) return NOTHING;
+    return attachmentWriteBarrier(placement, attachment) ?? report(placement, nodeView.node);
   }
   // The status and the entry say it again, and without the mark a later withdrawal is known to have been clean.
   // Another attacher may have set it on its way to clearing the status.
   if (offered && reported && driver) return { step: { kind: "record", attachment, changes: { offered: false } } };
-  return forgetAbandoned(pair) ?? { listAtMs: verifyingListingAt(pair) };
+  return forgetAbandoned(placement) ?? { listAtMs: verifyingListingAt(placement) };
 }
 
 /** Wherever the lost attach went, this one now accounts for it. */
-function forgetAbandoned({ source, nodeName, history, nowMs }: Pair): Plan | undefined {
+function forgetAbandoned({ source, nodeName, history, nowMs }: Placement): Plan | undefined {
   const pv = source?.pv;
   if (!pv?.abandonedOn.includes(nodeName) || !isDue(history, "note-abandoned", nowMs)) return undefined;
   return { step: { kind: "note-abandoned", pv, nodeNames: pv.abandonedOn.filter((name) => name !== nodeName) } };
@@ -105,18 +111,18 @@ function forgetAbandoned({ source, nodeName, history, nowMs }: Pair): Plan | und
  * would never let go of the disk, so the object is swapped for a new one and the disk stays. In between, the
  * `volumesAttached` entry is its record.
  */
-export function revive(pair: Pair, attachment: AttachmentFacts, driver: ServedDriver): Plan {
-  const { node } = pair.site;
+export function revive(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): Plan {
+  const { node } = placement.nodeView;
   const staleMark = markWaiting(attachment, undefined);
   if (staleMark) return staleMark;
-  if (!node || pair.wants.length === 0 || attachment.finalizers.length > 1) return NOTHING;
-  if (hasOtherNodeId(pair) || mayBeClone(pair)) return NOTHING;
+  if (!node || placement.wants.length === 0 || attachment.finalizers.length > 1) return NOTHING;
+  if (hasOtherNodeId(placement) || mayBeClone(placement)) return NOTHING;
   // It is confirmed afresh before anyone is told that it is there.
   if (attachment.attached) return unconfirm(attachment);
-  if (pair.history.attach.state !== "succeeded")
-    return fenceAttachment(pair, attachment) ?? callAttach(pair, attachment, driver);
-  if (rivalMayHold(pair)) return NOTHING;
-  if (!pair.reported) return report(pair, node);
+  if (placement.history.attach.state !== "succeeded")
+    return attachmentWriteBarrier(placement, attachment) ?? callAttach(placement, attachment, driver);
+  if (mayBeHeldElsewhere(placement)) return NOTHING;
+  if (!placement.reported) return report(placement, node);
   // The entry is no record if its Node has gone and the watch has not said so yet.
-  return rereadNode(pair) ?? { step: { kind: "replace", attachment, ground: undefined } };
+  return rereadNode(placement) ?? { step: { kind: "replace", attachment, ground: undefined } };
 }

@@ -5,83 +5,95 @@ import { isAlreadyFree, timerEndsAt, timerMark } from "../../evidence/grounds.ts
 import { cloudCovers } from "../../evidence/readings.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import { isWanted, wasOffered } from "../holding.ts";
-import type { Pair, ServedDriver } from "../placement.ts";
-import { hasTwinInUse, mayBeDetaching, releaseGround, twinInTheWay } from "../releasing.ts";
+import type { Placement, ServedDriver } from "../placement.ts";
+import { aliasInTheWay, hasAliasInUse, mayBeDetaching, releaseGround } from "../releasing.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
 import { clearStatus } from "./attacher.ts";
 import { callDetach, hasLeft, isNotFound, isPursuingAttach } from "./detach-calls.ts";
 import { revive } from "./keep.ts";
 import { checkDetach, heedNotFound, helpDetach } from "./provider-detach.ts";
-import { fenceNode, markReleased, markWaiting, rereadNode, withdraw } from "./recording.ts";
+import { markReleased, markWaiting, nodeWriteBarrier, rereadNode, withdraw } from "./recording.ts";
 import { awaitGround, awaitReading, withdrawFalseEntry } from "./release.ts";
 
 /** A detach that the driver never answered gets this long to reach the provider, lest it undo the next attach. */
 const LOST_DETACH_MS = 30_000;
 
 /** From an object under deletion, by us or by anyone, to its disappearance. */
-export function finishRelease(pair: Pair, attachment: AttachmentFacts): Plan {
-  const { driver } = pair;
-  if (driver && attachment.claimed) return detach(pair, attachment, driver);
+export function finishRelease(placement: Placement, attachment: AttachmentFacts): Plan {
+  const { driver } = placement;
+  if (driver && attachment.hasFinalizer) return detach(placement, attachment, driver);
   // Another attacher detaches whatever we think, so the entry must not outlive the deletion.
-  if (pair.reported || driver) return withdraw(pair) ?? clearStatus(attachment);
-  const ground = twinInTheWay(pair) || hasTwinInUse(pair) ? undefined : releaseGround(pair);
-  const plan = together(pair.nowMs, helpDetach(pair, attachment, ground), heedNotFound(pair, attachment, ground));
-  const lacksGround = attachment.claimed && !isWanted(pair) && releaseGround(pair) === undefined;
-  return onFreshNode(pair, lacksGround ? together(pair.nowMs, plan, awaitGround(pair, attachment)) : plan, ground);
+  if (placement.reported || driver) return withdraw(placement) ?? clearStatus(attachment);
+  const ground = aliasInTheWay(placement) || hasAliasInUse(placement) ? undefined : releaseGround(placement);
+  const plan = together(
+    placement.nowMs,
+    helpDetach(placement, attachment, ground),
+    heedNotFound(placement, attachment, ground),
+  );
+  const lacksGround = attachment.hasFinalizer && !isWanted(placement) && releaseGround(placement) === undefined;
+  return onFreshNode(
+    placement,
+    lacksGround ? together(placement.nowMs, plan, awaitGround(placement, attachment)) : plan,
+    ground,
+  );
 }
 
-function detach(pair: Pair, attachment: AttachmentFacts, driver: ServedDriver): Plan {
-  const ground = releaseGround(pair);
-  const check = checkDetach(pair);
+function detach(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): Plan {
+  const ground = releaseGround(placement);
+  const check = checkDetach(placement);
   if (typeof check !== "boolean") return check;
-  if (check || (ground && hasLeft(pair, driver))) {
-    return withdraw(pair) ?? { step: { kind: "finish", attachment, ground: ground ?? pair.history.released } };
+  if (check || (ground && hasLeft(placement, driver))) {
+    return (
+      withdraw(placement) ?? { step: { kind: "finish", attachment, ground: ground ?? placement.history.released } }
+    );
   }
-  const falseEntry = withdrawFalseEntry(pair, attachment);
+  const falseEntry = withdrawFalseEntry(placement, attachment);
   if (falseEntry) return falseEntry;
-  if (ground === undefined && !isWanted(pair)) return awaitGround(pair, attachment);
+  if (ground === undefined && !isWanted(placement)) return awaitGround(placement, attachment);
   if (ground === undefined) {
-    if (attachment.record.released && pair.history.isDetachUnsent) {
+    if (attachment.record.released && placement.history.isDetachUnsent) {
       return { step: { kind: "record", attachment, changes: { released: undefined } } };
     }
-    return mayBeDetaching(pair, attachment) ? awaitReading(pair) : revive(pair, attachment, driver);
+    return mayBeDetaching(placement, attachment) ? awaitReading(placement) : revive(placement, attachment, driver);
   }
-  const handshake = withdraw(pair, ground) ?? (wasOffered(pair) ? fenceNode(pair) : undefined);
+  const handshake = withdraw(placement, ground) ?? (wasOffered(placement) ? nodeWriteBarrier(placement) : undefined);
   if (handshake) return handshake;
   const lastingNow =
-    ground === "unmounted" && attachment.record.released ? markReleased(pair, attachment, ground) : undefined;
-  if (lastingNow) return rereadNode(pair) ?? lastingNow;
-  if (twinInTheWay(pair) || hasTwinInUse(pair)) return NOTHING;
+    ground === "unmounted" && attachment.record.released ? markReleased(placement, attachment, ground) : undefined;
+  if (lastingNow) return rereadNode(placement) ?? lastingNow;
+  if (aliasInTheWay(placement) || hasAliasInUse(placement)) return NOTHING;
   // NOT_FOUND for a deleted node is believed once its timer has run, whatever the ground was.
-  const timing = isNotFound(pair) ? markWaiting(attachment, timerMark(pair)) : undefined;
+  const timing = isNotFound(placement) ? markWaiting(attachment, timerMark(placement)) : undefined;
   if (timing) return timing;
-  return outwaitLostDetach(pair) ?? callWhoeverCan(pair, attachment, driver, ground);
+  return outwaitLostDetach(placement) ?? callWhoeverCan(placement, attachment, driver, ground);
 }
 
-function outwaitLostDetach(pair: Pair): Plan | undefined {
-  const { failure, lastCallMs = 0 } = pair.history;
+function outwaitLostDetach(placement: Placement): Plan | undefined {
+  const { failure, lastCallMs = 0 } = placement.history;
   const wakeAtMs = lastCallMs + LOST_DETACH_MS;
-  const isFreeAnyway = failure?.answered === false && cloudCovers(pair) && isAlreadyFree(pair);
-  return isFreeAnyway && pair.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
+  const isFreeAnyway = failure?.answered === false && cloudCovers(placement) && isAlreadyFree(placement);
+  return isFreeAnyway && placement.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
 }
 
-function callWhoeverCan(pair: Pair, attachment: AttachmentFacts, driver: ServedDriver, ground: Ground): Plan {
-  const byDriver = together(pair.nowMs, callDetach(pair, attachment, driver, ground), {
-    wakeAtMs: isNotFound(pair) ? timerEndsAt(pair) : undefined,
+function callWhoeverCan(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver, ground: Ground): Plan {
+  const byDriver = together(placement.nowMs, callDetach(placement, attachment, driver, ground), {
+    wakeAtMs: isNotFound(placement) ? timerEndsAt(placement) : undefined,
   });
   const byProvider =
-    cloudCovers(pair) && !isPursuingAttach(pair, attachment, driver) ? helpDetach(pair, attachment, ground) : NOTHING;
-  return onFreshNode(pair, together(pair.nowMs, byProvider, byDriver), ground);
+    cloudCovers(placement) && !isPursuingAttach(placement, attachment, driver)
+      ? helpDetach(placement, attachment, ground)
+      : NOTHING;
+  return onFreshNode(placement, together(placement.nowMs, byProvider, byDriver), ground);
 }
 
 /** Holds a detach back until it is on record and, if its ground can lapse, the Node has been read again. */
-function onFreshNode(pair: Pair, plan: Plan, ground: Ground | undefined): Plan {
-  const { attachment, history, nowMs } = pair;
+function onFreshNode(placement: Placement, plan: Plan, ground: Ground | undefined): Plan {
+  const { attachment, history, nowMs } = placement;
   const kind = plan.step?.kind;
   if ((kind !== "detach" && kind !== "provider-detach") || !isDue(history, kind, nowMs) || !attachment || !ground)
     return plan;
   const isLasting = ground === "never-offered" || (ground === "unmounted" && history.released === ground);
-  const first = (isLasting ? undefined : rereadNode(pair)) ?? markReleased(pair, attachment, ground);
+  const first = (isLasting ? undefined : rereadNode(placement)) ?? markReleased(placement, attachment, ground);
   return first ? together(nowMs, first, plan) : plan;
 }

@@ -5,8 +5,8 @@ import { orphanGround } from "../../evidence/grounds.ts";
 import { currentNodeId } from "../../evidence/machine.ts";
 import { isSameNodeId, isSeenTwice, READINGS_APART_MS } from "../../evidence/readings.ts";
 import { podsKeptWaiting, wasOffered } from "../holding.ts";
-import type { Pair } from "../placement.ts";
-import type { Stray } from "../state.ts";
+import type { Placement } from "../placement.ts";
+import type { OrphanSighting } from "../state.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
 import { rereadNode, undoRecord } from "./recording.ts";
 
@@ -14,50 +14,54 @@ import { rereadNode, undoRecord } from "./recording.ts";
 const ORPHAN_AGE_MS = 120_000;
 const WHILE_PODS_WAIT_MS = 5_000;
 
-export function orphanAgedAt(stray: Stray): number {
-  return (stray.sinceMs ?? stray.firstEndedMs) + ORPHAN_AGE_MS;
+export function orphanAgedAt(orphan: OrphanSighting): number {
+  return (orphan.sinceMs ?? orphan.firstEndedMs) + ORPHAN_AGE_MS;
 }
 
-export function isOurMachine({ power }: Pair, stray: Stray): boolean {
-  return stray.isKnown || power?.tagged === true;
+export function isOurMachine({ power }: Placement, orphan: OrphanSighting): boolean {
+  return orphan.isKnown || power?.tagged === true;
 }
 
-function groundToFree(pair: Pair, stray: Stray): Ground | undefined {
+function groundToFree(placement: Placement, orphan: OrphanSighting): Ground | undefined {
   // Aged at the last sighting, not merely by now: it must have been seen at that age.
-  const isEstablished = isSeenTwice(stray) && !stray.pending && stray.lastBeganMs >= orphanAgedAt(stray);
-  if (!isEstablished || !isOurMachine(pair, stray) || pair.pods.length > 0) return undefined;
-  if (stray.fromCloud && pair.provider?.coverage.readsOnly) return undefined;
-  if (pair.site.node && !isSameNodeId(stray.nodeId, currentNodeId(pair) ?? stray.nodeId)) return undefined;
+  const isEstablished = isSeenTwice(orphan) && !orphan.pending && orphan.lastBeganMs >= orphanAgedAt(orphan);
+  if (!isEstablished || !isOurMachine(placement, orphan) || placement.pods.length > 0) return undefined;
+  if (orphan.fromCloud && placement.provider?.coverage.readsOnly) return undefined;
+  if (placement.nodeView.node && !isSameNodeId(orphan.nodeId, currentNodeId(placement) ?? orphan.nodeId))
+    return undefined;
   // An external attacher answers a new object with an attach, which must not go to a second machine.
-  return !pair.driver && pair.rivals.some(wasOffered) ? undefined : orphanGround(pair);
+  return !placement.driver && placement.contenders.some(wasOffered) ? undefined : orphanGround(placement);
 }
 
-export function planOrphan(pair: Pair, stray: Stray): Plan {
-  const ground = groundToFree(pair, stray);
-  const source = pair.source ?? pair.rivals.find(({ volume }) => volume.uniqueName === pair.volume.uniqueName)?.source;
-  if (ground === undefined || source === undefined) return awaitSighting(pair, stray);
-  const { machine, kubelet } = pair.site.node ?? {};
-  const record = { ...undoRecord(pair), machine, trackedBy: kubelet?.id, offered: true, orphan: true };
+export function planOrphan(placement: Placement, orphan: OrphanSighting): Plan {
+  const ground = groundToFree(placement, orphan);
+  const source =
+    placement.source ??
+    placement.contenders.find(({ volume }) => volume.uniqueName === placement.volume.uniqueName)?.source;
+  if (ground === undefined || source === undefined) return awaitSighting(placement, orphan);
+  const { machine, kubelet } = placement.nodeView.node ?? {};
+  const record = { ...undoRecord(placement), machine, trackedBy: kubelet?.id, offered: true, orphan: true };
   return (
-    (pair.site.node && rereadNode(pair)) ?? {
-      step: { kind: "create", source, record, nodeId: stray.nodeId, protect: undefined, ground },
+    (placement.nodeView.node && rereadNode(placement)) ?? {
+      step: { kind: "create", source, record, nodeId: orphan.nodeId, protect: undefined, ground },
     }
   );
 }
 
-function awaitSighting(pair: Pair, stray: Stray): Plan {
-  const ripensAtMs = Math.max(orphanAgedAt(stray), stray.firstEndedMs + READINGS_APART_MS);
-  const lacksOnlyAge = isOurMachine(pair, stray) && orphanGround(pair) !== undefined && stray.lastBeganMs < ripensAtMs;
+function awaitSighting(placement: Placement, orphan: OrphanSighting): Plan {
+  const ripensAtMs = Math.max(orphanAgedAt(orphan), orphan.firstEndedMs + READINGS_APART_MS);
+  const lacksOnlyAge =
+    isOurMachine(placement, orphan) && orphanGround(placement) !== undefined && orphan.lastBeganMs < ripensAtMs;
   const ripening = lacksOnlyAge ? { listAtMs: ripensAtMs, wakeAtMs: ripensAtMs } : NOTHING;
-  return together(pair.nowMs, ripening, {
-    listAtMs: podsKeptWaiting(pair).length > 0 ? nextSightingAt(stray) : undefined,
+  return together(placement.nowMs, ripening, {
+    listAtMs: podsKeptWaiting(placement).length > 0 ? nextSightingAt(orphan) : undefined,
   });
 }
 
 /** For an orphan that keeps another node waiting. */
-export function nextSightingAt(stray: Stray): number | undefined {
-  if (!isSeenTwice(stray)) return stray.firstEndedMs + READINGS_APART_MS;
+export function nextSightingAt(orphan: OrphanSighting): number | undefined {
+  if (!isSeenTwice(orphan)) return orphan.firstEndedMs + READINGS_APART_MS;
   // While it is new, it is most likely a listing that lags behind a move.
-  if (stray.lastBeganMs - stray.firstEndedMs < ORPHAN_AGE_MS) return stray.lastBeganMs + WHILE_PODS_WAIT_MS;
+  if (orphan.lastBeganMs - orphan.firstEndedMs < ORPHAN_AGE_MS) return orphan.lastBeganMs + WHILE_PODS_WAIT_MS;
   return undefined;
 }

@@ -4,7 +4,7 @@ import { nextListingAt } from "../../evidence/readings.ts";
 import { relayedReadingEndsAt } from "../../evidence/relayed-reading.ts";
 import { isInUseError } from "../calls.ts";
 import { isRecorded } from "../holding.ts";
-import type { Pair } from "../placement.ts";
+import type { Placement } from "../placement.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
 import { planAsAttacher } from "./attacher.ts";
@@ -18,77 +18,77 @@ import { markKubelet } from "./tracking.ts";
 
 const LOOK_FOR_HOLDER_MS = 10_000;
 
-/** The next step for one pair, and the evidence that it waits for. */
-export function planFor(pair: Pair): Plan {
-  if (pair.handsOff || !isSelected(pair)) return NOTHING;
-  if (pair.policy.mode === "attacher") return afterVetting(pair, planAsAttacher(pair));
-  const lapse = { wakeAtMs: relayedReadingEndsAt(pair) };
-  const parts = [planSteps(pair), lapse, readLease(pair), markKubelet(pair), evidenceWanted(pair)];
+/** The next step for one placement, and the evidence that it waits for. */
+export function planFor(placement: Placement): Plan {
+  if (placement.handsOff || !isSelected(placement)) return NOTHING;
+  if (placement.policy.mode === "attacher") return afterVetting(placement, planAsAttacher(placement));
+  const lapse = { wakeAtMs: relayedReadingEndsAt(placement) };
+  const parts = [planSteps(placement), lapse, readLease(placement), markKubelet(placement), evidenceWanted(placement)];
   const plan = afterVetting(
-    pair,
-    parts.reduce((first, second) => together(pair.nowMs, first, second)),
+    placement,
+    parts.reduce((first, second) => together(placement.nowMs, first, second)),
   );
   const { step } = plan;
-  if (needsFreshLease(pair, step) && mayBeTaken(pair, plan)) return { ...plan, step: { kind: "read-lease" } };
+  if (needsFreshLease(placement, step) && mayBeTaken(placement, plan)) return { ...plan, step: { kind: "read-lease" } };
   const restsOnPower =
     step !== undefined &&
     "ground" in step &&
     step.ground === "machine-off" &&
-    isMachineOff(pair) &&
-    !pair.history.detached;
+    isMachineOff(placement) &&
+    !placement.history.detached;
   // A stopped machine can be started at any moment, so every step on that ground has a reading of its own.
-  return restsOnPower && !isPowerFresh(pair) && mayBeTaken(pair, plan)
-    ? { ...plan, step: undefined, powerAtMs: pair.nowMs }
+  return restsOnPower && !isPowerFresh(placement) && mayBeTaken(placement, plan)
+    ? { ...plan, step: undefined, powerAtMs: placement.nowMs }
     : plan;
 }
 
 /** Holds a step that leads to a publish back until a listing has had its say. */
-function afterVetting(pair: Pair, plan: Plan): Plan {
+function afterVetting(placement: Placement, plan: Plan): Plan {
   const { step } = plan;
-  const asksAttacher = step?.kind === "create" && !pair.driver && !step.record.offered;
+  const asksAttacher = step?.kind === "create" && !placement.driver && !step.record.offered;
   const publishes = step?.kind === "attach" || step?.kind === "settle-attach" || asksAttacher;
-  return publishes && mayBeTaken(pair, plan) && needsVetting(pair)
-    ? { ...plan, step: undefined, listAtMs: Math.max(pair.nowMs, (pair.surveyedAtMs ?? 0) + 1) }
+  return publishes && mayBeTaken(placement, plan) && needsVetting(placement)
+    ? { ...plan, step: undefined, listAtMs: Math.max(placement.nowMs, (placement.surveyedAtMs ?? 0) + 1) }
     : plan;
 }
 
 /** A step that is backing off or withheld needs no fresh reading, and would otherwise ask for one without end. */
-function mayBeTaken(pair: Pair, { step }: Plan): boolean {
-  return step !== undefined && isDue(pair.history, step.kind, pair.nowMs) && !isWithheld(pair, step);
+function mayBeTaken(placement: Placement, { step }: Plan): boolean {
+  return step !== undefined && isDue(placement.history, step.kind, placement.nowMs) && !isWithheld(placement, step);
 }
 
-function planSteps(pair: Pair): Plan {
-  const failover = failOver(pair);
-  if (failover && (!failover.step || mayBeTaken(pair, failover))) return failover;
+function planSteps(placement: Placement): Plan {
+  const failover = failOver(placement);
+  if (failover && (!failover.step || mayBeTaken(placement, failover))) return failover;
   // A failover that is not allowed, or keeps failing, must not hide the repairs that can be made.
-  const rest = planAttachment(pair);
-  return !failover || mayBeTaken(pair, rest) ? rest : together(pair.nowMs, failover, rest);
+  const rest = planAttachment(placement);
+  return !failover || mayBeTaken(placement, rest) ? rest : together(placement.nowMs, failover, rest);
 }
 
-function planAttachment(pair: Pair): Plan {
-  const plan = pair.policy.mode === "guard" ? planAsGuard(pair) : planAsController(pair);
-  const { stray } = pair.history;
-  return stray && !plan.step && !isRecorded(pair) ? planOrphan(pair, stray) : plan;
+function planAttachment(placement: Placement): Plan {
+  const plan = placement.policy.mode === "guard" ? planAsGuard(placement) : planAsController(placement);
+  const { orphan } = placement.history;
+  return orphan && !plan.step && !isRecorded(placement) ? planOrphan(placement, orphan) : plan;
 }
 
-function evidenceWanted(pair: Pair): Plan {
-  const { attachment, power, surveyedAtMs = 0 } = pair;
-  const powerAtMs = nextPowerReadingAt(pair);
+function evidenceWanted(placement: Placement): Plan {
+  const { attachment, power, surveyedAtMs = 0 } = placement;
+  const powerAtMs = nextPowerReadingAt(placement);
   // A Ready Node's volumes are woken when its Lease falls overdue. The others have only this.
-  const wakeAtMs = powerAtMs === undefined ? undefined : silentFromMs(pair);
+  const wakeAtMs = powerAtMs === undefined ? undefined : silentFromMs(placement);
   if (powerAtMs !== undefined && power?.power === "not-found" && attachment) {
-    return { powerAtMs, wakeAtMs, listAtMs: nextListingAt(pair) };
+    return { powerAtMs, wakeAtMs, listAtMs: nextListingAt(placement) };
   }
   const error = attachment?.attached || attachment?.deletedMs !== undefined ? undefined : attachment?.attachError;
   const seeksHolder =
     error !== undefined &&
     isInUseError(error) &&
-    !pair.rivals.some((rival) => rival.history.stray || isRecorded(rival));
+    !placement.contenders.some((contender) => contender.history.orphan || isRecorded(contender));
   return { powerAtMs, wakeAtMs, listAtMs: seeksHolder ? surveyedAtMs + LOOK_FOR_HOLDER_MS : undefined };
 }
 
 /** A guard can be narrowed to some drivers and nodes. The labels of a Node that we never saw are unknown. */
-function isSelected({ policy, volume, site }: Pair): boolean {
+function isSelected({ policy, volume, nodeView }: Placement): boolean {
   if (policy.onlyDrivers && !policy.onlyDrivers.includes(volume.driver)) return false;
-  return policy.selectsNode === undefined || (site.node ?? site.finalState)?.selected === true;
+  return policy.selectsNode === undefined || (nodeView.node ?? nodeView.finalState)?.selected === true;
 }

@@ -5,32 +5,33 @@ import type { Ground } from "../../evidence/ground.ts";
 import { isSameRegistration, relationOf } from "../../evidence/machine.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../../facts/objects.ts";
-import type { Pair } from "../placement.ts";
+import type { Placement } from "../placement.ts";
 import type { Plan } from "../steps.ts";
 
 /** Long enough for withdraw, delete and detach to share one reading; short next to any change of a node's health. */
 const NODE_READ_VALID_MS = 2_000;
 
-export function undoRecord({ volume, source }: Pair): AttachmentRecord {
+export function undoRecord({ volume, source }: Placement): AttachmentRecord {
   return { handle: volume.handle, secret: source?.spec.secret, claim: source?.pv?.claimKey };
 }
 
 /** Gives an attachment that someone else made the record that ours are born with. */
-export function adopt(pair: Pair, attachment: AttachmentFacts): Plan | undefined {
-  const { node } = pair.site;
-  const lacksHandle = attachment.record.handle !== pair.volume.handle && pair.volume.handle !== "";
-  const lacksMachine = attachment.record.machine === undefined && ["same", "readdressed"].includes(relationOf(pair));
+export function adopt(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
+  const { node } = placement.nodeView;
+  const lacksHandle = attachment.record.handle !== placement.volume.handle && placement.volume.handle !== "";
+  const lacksMachine =
+    attachment.record.machine === undefined && ["same", "readdressed"].includes(relationOf(placement));
   if (!lacksHandle && !lacksMachine) return undefined;
-  const machine = lacksMachine && node && { machine: node.machine, trackedBy: lastTracker(pair, node) };
-  const changes = { ...(lacksHandle && undoRecord(pair)), ...machine };
+  const machine = lacksMachine && node && { machine: node.machine, trackedBy: lastTracker(placement, node) };
+  const changes = { ...(lacksHandle && undoRecord(placement)), ...machine };
   const isInService =
-    pair.policy.mode === "attacher" || (pair.reported && pair.wants.length > 0 && node?.ready === true);
+    placement.policy.mode === "attacher" || (placement.reported && placement.wants.length > 0 && node?.ready === true);
   const isRoutine = isInService && attachment.attached && attachment.deletedMs === undefined;
   return { step: { kind: "record", attachment, changes, isRoutine } };
 }
 
 export function markWaiting(attachment: AttachmentFacts, waiting: Waiting | undefined): Plan | undefined {
-  if (attachment.record.waiting?.spell === waiting?.spell) return undefined;
+  if (attachment.record.waiting?.waitReason === waiting?.waitReason) return undefined;
   return { step: { kind: "record", attachment, changes: { waiting } } };
 }
 
@@ -44,15 +45,15 @@ export function unconfirm(attachment: AttachmentFacts, podsToRestart?: readonly 
 }
 
 /** Makes the attachment the present machine's, to be attached and confirmed again under the same node ID. */
-export function rebind(pair: Pair, attachment: AttachmentFacts, node: NodeFacts, ground?: Ground): Plan {
+export function rebind(placement: Placement, attachment: AttachmentFacts, node: NodeFacts, ground?: Ground): Plan {
   // An external attacher may confirm it again at once, and that confirmation is the one we want.
-  if (attachment.attached && !pair.history.unconfirmed) {
+  if (attachment.attached && !placement.history.unconfirmed) {
     // The mark would cast doubt on a volume that is known to be mounted nowhere.
     const mark = ground === "unmounted" ? undefined : markOffered(attachment);
     return mark ?? { step: { kind: "mark-unattached", attachment, forRebind: true } };
   }
   // Whatever another machine has mounted, its first kubelet did.
-  const tracker = relationOf(pair) === "replaced" && { trackedBy: runId(node.bootId, node.machine.nodeUid, 0) };
+  const tracker = relationOf(placement) === "replaced" && { trackedBy: runId(node.bootId, node.machine.nodeUid, 0) };
   const changes = {
     machine: node.machine,
     waiting: undefined,
@@ -65,19 +66,20 @@ export function rebind(pair: Pair, attachment: AttachmentFacts, node: NodeFacts,
 }
 
 /** A watch can lag without a sign, so whatever takes a disk away rests on a Node that was just read. */
-export function rereadNode({ site, nowMs }: Pair): Plan | undefined {
-  const isFresh = site.readAtMs !== undefined && nowMs >= site.readAtMs && nowMs - site.readAtMs <= NODE_READ_VALID_MS;
+export function rereadNode({ nodeView, nowMs }: Placement): Plan | undefined {
+  const isFresh =
+    nodeView.readAtMs !== undefined && nowMs >= nodeView.readAtMs && nowMs - nodeView.readAtMs <= NODE_READ_VALID_MS;
   return isFresh ? undefined : { step: { kind: "read-node" } };
 }
 
 /** The two watches lag separately, so a Node and its CSINode could each be of another machine. */
-export function rereadCsiNode({ site: { node, csiNodeReadAfter } }: Pair): Plan | undefined {
+export function rereadCsiNode({ nodeView: { node, csiNodeReadAfter } }: Placement): Plan | undefined {
   if (!node || (csiNodeReadAfter && isSameRegistration(csiNodeReadAfter.machine, node.machine))) return undefined;
   return { step: { kind: "read-csinode" } };
 }
 
 /** Only the handshake leaves no mount behind. Any other withdrawal is noted first, so that a successor can tell. */
-export function withdraw({ reported, attachment, site: { node } }: Pair, ground?: Ground): Plan | undefined {
+export function withdraw({ reported, attachment, nodeView: { node } }: Placement, ground?: Ground): Plan | undefined {
   if (!reported || !node) return undefined;
   return (
     (attachment && ground !== "unmounted" && markOffered(attachment)) || { step: { kind: "withdraw", node, ground } }
@@ -85,7 +87,11 @@ export function withdraw({ reported, attachment, site: { node } }: Pair, ground?
 }
 
 /** Where a mount may remain, a successor must know whether a detach can be on its way. */
-export function markReleased({ site: { node } }: Pair, attachment: AttachmentFacts, ground: Ground): Plan | undefined {
+export function markReleased(
+  { nodeView: { node } }: Placement,
+  attachment: AttachmentFacts,
+  ground: Ground,
+): Plan | undefined {
   const { offered, released } = attachment.record;
   const isNews = released === undefined || (ground === "unmounted" && released.ground !== ground);
   if (!offered || !isNews) return undefined;
@@ -95,13 +101,13 @@ export function markReleased({ site: { node } }: Pair, attachment: AttachmentFac
 }
 
 /** A predecessor's deletion, or removal of the finalizer, may still be on its way. Any change to the object stops it. */
-export function fenceAttachment({ history }: Pair, attachment: AttachmentFacts): Plan | undefined {
-  return history.isFenced
+export function attachmentWriteBarrier({ history }: Placement, attachment: AttachmentFacts): Plan | undefined {
+  return history.hasWriteBarrier
     ? undefined
-    : { step: { kind: "record", attachment, changes: { fence: attachment.version } } };
+    : { step: { kind: "record", attachment, changes: { writeBarrier: attachment.version } } };
 }
 
 /** So may its adding of the entry, which would undo a withdrawal that we had no need to write. */
-export function fenceNode({ site: { node, firstVersion } }: Pair): Plan | undefined {
+export function nodeWriteBarrier({ nodeView: { node, firstVersion } }: Placement): Plan | undefined {
   return node && node.version === firstVersion ? { step: { kind: "fence-node", node } } : undefined;
 }

@@ -6,122 +6,129 @@ import { currentNodeId, idPassesToReplacement, relationOf } from "../../evidence
 import { cloudCovers, nextListingAt } from "../../evidence/readings.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import { attachMayBePending, mayHold, wasOffered } from "../holding.ts";
-import type { Pair } from "../placement.ts";
-import { releaseGround, twinInTheWay } from "../releasing.ts";
+import type { Placement } from "../placement.ts";
+import { aliasInTheWay, releaseGround } from "../releasing.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { mayGiveUpAttach, noteAbandoned, PURSUE_ATTACH_MS } from "./detach-calls.ts";
 import {
-  fenceNode,
   markOffered,
   markReleased,
   markWaiting,
+  nodeWriteBarrier,
   rebind,
   rereadCsiNode,
   rereadNode,
   withdraw,
 } from "./recording.ts";
 
-const SAME_ID_SPELL = "same-node-id";
+const SAME_ID_REASON = "same-node-id";
 const PLUGIN_REGISTERS_MS = 15_000;
-const PURSUIT_SPELL = "attach-unanswered";
+const PURSUIT_REASON = "attach-unanswered";
 
-export function awaitGround(pair: Pair, attachment: AttachmentFacts): Plan {
-  return markWaiting(attachment, timerMark(pair)) ?? { ...awaitReading(pair), wakeAtMs: timerEndsAt(pair) };
+export function awaitGround(placement: Placement, attachment: AttachmentFacts): Plan {
+  return (
+    markWaiting(attachment, timerMark(placement)) ?? { ...awaitReading(placement), wakeAtMs: timerEndsAt(placement) }
+  );
 }
 
-export function awaitReading(pair: Pair): Plan {
-  const { readings, failure } = pair.history;
-  const isUnderWay = failure?.call === "detach" || pair.attachment?.deletedMs !== undefined;
-  return readings || isUnderWay ? { listAtMs: nextListingAt(pair, freeSpanMs(pair)) } : NOTHING;
+export function awaitReading(placement: Placement): Plan {
+  const { readings, failure } = placement.history;
+  const isUnderWay = failure?.call === "detach" || placement.attachment?.deletedMs !== undefined;
+  return readings || isUnderWay ? { listAtMs: nextListingAt(placement, freeSpanMs(placement)) } : NOTHING;
 }
 
 /** An entry that the handshake cannot protect: it speaks of another machine, or of a disk that is not confirmed. */
-export function withdrawFalseEntry(pair: Pair, attachment: AttachmentFacts): Plan | undefined {
-  if (!pair.reported) return undefined;
-  if (!attachment.attached) return attachment.deletedMs ? markOffered(attachment) : withdraw(pair);
-  return relationOf(pair) === "replaced" ? withdraw(pair) : undefined;
+export function withdrawFalseEntry(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
+  if (!placement.reported) return undefined;
+  if (!attachment.attached) return attachment.deletedMs ? markOffered(attachment) : withdraw(placement);
+  return relationOf(placement) === "replaced" ? withdraw(placement) : undefined;
 }
 
 /** From an unwanted attachment to the deletion of its object. */
-export function release(pair: Pair, attachment: AttachmentFacts): Plan {
-  const falseEntry = withdrawFalseEntry(pair, attachment);
+export function release(placement: Placement, attachment: AttachmentFacts): Plan {
+  const falseEntry = withdrawFalseEntry(placement, attachment);
   if (falseEntry) return falseEntry;
-  const ground = releaseGround(pair);
-  if (ground === undefined) return shareWithNewMachine(pair, attachment) ?? awaitGround(pair, attachment);
-  if (ground === "never-offered") return cancel(pair, attachment);
-  const handshake = withdraw(pair, ground) ?? (twinInTheWay(pair) && NOTHING) ?? rereadNode(pair) ?? fenceNode(pair);
-  const { node } = pair.site;
-  if (node && relationOf(pair) === "replaced") {
-    const first = handshake ?? rereadCsiNode(pair);
+  const ground = releaseGround(placement);
+  if (ground === undefined) return shareWithNewMachine(placement, attachment) ?? awaitGround(placement, attachment);
+  if (ground === "never-offered") return cancel(placement, attachment);
+  const handshake =
+    withdraw(placement, ground) ??
+    (aliasInTheWay(placement) && NOTHING) ??
+    rereadNode(placement) ??
+    nodeWriteBarrier(placement);
+  const { node } = placement.nodeView;
+  if (node && relationOf(placement) === "replaced") {
+    const first = handshake ?? rereadCsiNode(placement);
     // Where the ID is the node's name, a detach would address the new machine.
-    if (idPassesToReplacement(pair)) return first ?? rebind(pair, attachment, node, ground);
-    if (attachment.nodeId === currentNodeId(pair) && pair.pods.some((pod) => pod.running)) {
+    if (idPassesToReplacement(placement)) return first ?? rebind(placement, attachment, node, ground);
+    if (attachment.nodeId === currentNodeId(placement) && placement.pods.some((pod) => pod.running)) {
       // The new machine may have it mounted under that ID, unless the CSINode is still the old one's and about to change.
-      const { spell } = pair.history;
-      const wakeAtMs = (spell?.name === SAME_ID_SPELL ? spell.sinceMs : pair.nowMs) + PLUGIN_REGISTERS_MS;
-      const due = pair.nowMs >= wakeAtMs ? rebind(pair, attachment, node, ground) : NOTHING;
-      return { spell: SAME_ID_SPELL, wakeAtMs, ...(first ?? due) };
+      const { waitReason } = placement.history;
+      const wakeAtMs =
+        (waitReason?.name === SAME_ID_REASON ? waitReason.sinceMs : placement.nowMs) + PLUGIN_REGISTERS_MS;
+      const due = placement.nowMs >= wakeAtMs ? rebind(placement, attachment, node, ground) : NOTHING;
+      return { waitReason: SAME_ID_REASON, wakeAtMs, ...(first ?? due) };
     }
     if (first) return first;
   }
   if (handshake) return handshake;
-  if (pair.driver) return deletion(pair, attachment, ground);
+  if (placement.driver) return deletion(placement, attachment, ground);
   return (
-    pursueExternalAttach(pair, attachment) ??
-    markReleased(pair, attachment, ground) ??
-    deletion(pair, attachment, ground)
+    pursueExternalAttach(placement, attachment) ??
+    markReleased(placement, attachment, ground) ??
+    deletion(placement, attachment, ground)
   );
 }
 
 /** Attaching to the new machine under the same ID needs no ground where it cannot make a second writer. */
-function shareWithNewMachine(pair: Pair, attachment: AttachmentFacts): Plan | undefined {
-  const { node } = pair.site;
-  if (!node || relationOf(pair) !== "replaced") return undefined;
-  const isSameId = idPassesToReplacement(pair);
-  const isShared = !pair.singleNode && pair.wants.length > 0 && (isSameId || !attachment.claimed);
+function shareWithNewMachine(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
+  const { node } = placement.nodeView;
+  if (!node || relationOf(placement) !== "replaced") return undefined;
+  const isSameId = idPassesToReplacement(placement);
+  const isShared = !placement.singleNode && placement.wants.length > 0 && (isSameId || !attachment.hasFinalizer);
   // A cloud that knows machines by name has only one of that name at a time, so the old one is gone.
   const isOldOneGone =
-    isSameId && cloudCovers(pair) && pair.machineKey !== undefined && !pair.provider?.coverage.readsOnly;
-  return isShared || isOldOneGone ? (rereadCsiNode(pair) ?? rebind(pair, attachment, node)) : undefined;
+    isSameId && cloudCovers(placement) && placement.machineKey !== undefined && !placement.provider?.coverage.readsOnly;
+  return isShared || isOldOneGone ? (rereadCsiNode(placement) ?? rebind(placement, attachment, node)) : undefined;
 }
 
-function cancel(pair: Pair, attachment: AttachmentFacts): Plan {
-  const { node } = pair.site;
+function cancel(placement: Placement, attachment: AttachmentFacts): Plan {
+  const { node } = placement.nodeView;
   // An external attacher's next try goes to the new machine, and its success must not pass for the old one's.
-  if (!pair.driver && node && relationOf(pair) === "replaced" && idPassesToReplacement(pair)) {
-    return rereadCsiNode(pair) ?? rebind(pair, attachment, node);
+  if (!placement.driver && node && relationOf(placement) === "replaced" && idPassesToReplacement(placement)) {
+    return rereadCsiNode(placement) ?? rebind(placement, attachment, node);
   }
-  if (mayHold(pair) && twinInTheWay(pair)) return NOTHING;
-  return pursueExternalAttach(pair, attachment) ?? deletion(pair, attachment, "never-offered");
+  if (mayHold(placement) && aliasInTheWay(placement)) return NOTHING;
+  return pursueExternalAttach(placement, attachment) ?? deletion(placement, attachment, "never-offered");
 }
 
-function deletion(pair: Pair, attachment: AttachmentFacts, ground: Ground): Plan {
+function deletion(placement: Placement, attachment: AttachmentFacts, ground: Ground): Plan {
   return {
     step: {
       kind: "delete",
       attachment,
       ground,
-      abandonsAttach: !pair.driver && !attachment.record.orphan && attachMayBePending(pair),
+      abandonsAttach: !placement.driver && !attachment.record.orphan && attachMayBePending(placement),
     },
   };
 }
 
 /** An external attacher detaches blindly on deletion, but keeps repeating the attach for as long as we wait. */
-function pursueExternalAttach(pair: Pair, attachment: AttachmentFacts): Plan | undefined {
-  if (pair.driver || attachment.record.orphan || !attachMayBePending(pair)) return undefined;
-  if (pair.rivals.some(mayHold)) return noteAbandoned(pair);
-  if (!mayGiveUpAttach(pair)) return NOTHING;
+function pursueExternalAttach(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
+  if (placement.driver || attachment.record.orphan || !attachMayBePending(placement)) return undefined;
+  if (placement.contenders.some(mayHold)) return noteAbandoned(placement);
+  if (!mayGiveUpAttach(placement)) return NOTHING;
   const { waiting } = attachment.record;
-  if (waiting?.spell !== PURSUIT_SPELL) {
+  if (waiting?.waitReason !== PURSUIT_REASON) {
     // A timer that has run keeps its mark, and the attach gets its time on top.
-    if (wasOffered(pair) && waiting && timerMark(pair)?.spell === waiting.spell) {
-      return pursueUntil(pair, (timerEndsAt(pair) ?? 0) + PURSUE_ATTACH_MS);
+    if (wasOffered(placement) && waiting && timerMark(placement)?.waitReason === waiting.waitReason) {
+      return pursueUntil(placement, (timerEndsAt(placement) ?? 0) + PURSUE_ATTACH_MS);
     }
-    return markWaiting(attachment, { sinceMs: pair.nowMs, spell: PURSUIT_SPELL });
+    return markWaiting(attachment, { sinceMs: placement.nowMs, waitReason: PURSUIT_REASON });
   }
-  return pursueUntil(pair, waiting.sinceMs + PURSUE_ATTACH_MS);
+  return pursueUntil(placement, waiting.sinceMs + PURSUE_ATTACH_MS);
 }
 
-function pursueUntil(pair: Pair, wakeAtMs: number): Plan | undefined {
-  return pair.nowMs < wakeAtMs ? { wakeAtMs } : noteAbandoned(pair);
+function pursueUntil(placement: Placement, wakeAtMs: number): Plan | undefined {
+  return placement.nowMs < wakeAtMs ? { wakeAtMs } : noteAbandoned(placement);
 }

@@ -1,15 +1,15 @@
 // Which steps are repairs, as a guard's flags and every repair's Event speak of them.
 
 import { saysOff } from "../../evidence/power.ts";
-import type { Pair } from "../placement.ts";
+import type { Placement } from "../placement.ts";
 import type { Repair } from "../repairs.ts";
 import { isRead, type Step } from "../steps.ts";
 
 /** Undefined for reads, and for the everyday steps of a controller or an attacher. */
-export function repairOf(pair: Pair, step: Step): Repair | undefined {
-  const { mode } = pair.policy;
+export function repairOf(placement: Placement, step: Step): Repair | undefined {
+  const { mode } = placement.policy;
   if (mode === "attacher") return undefined;
-  const isOrphan = pair.attachment?.record.orphan === true;
+  const isOrphan = placement.attachment?.record.orphan === true;
   switch (step.kind) {
     case "taint":
     case "delete-pod":
@@ -19,7 +19,7 @@ export function repairOf(pair: Pair, step: Step): Repair | undefined {
     case "provider-detach":
       return isOrphan ? "orphans" : "finish";
     case "finish":
-      return pair.driver ? undefined : isOrphan ? "orphans" : "finish";
+      return placement.driver ? undefined : isOrphan ? "orphans" : "finish";
     case "mark-unattached":
       return step.podsToRestart ? "phantoms" : undefined;
     case "delete":
@@ -33,23 +33,25 @@ export function repairOf(pair: Pair, step: Step): Repair | undefined {
 }
 
 /** A guard writes nothing but the repairs that it was allowed. */
-export function isWithheld(pair: Pair, step: Step): boolean {
-  if (pair.policy.mode !== "guard" || isRead(step)) return false;
-  const repair = repairOf(pair, step);
-  const { repairs, pass } = pair.policy;
+export function isWithheld(placement: Placement, step: Step): boolean {
+  if (placement.policy.mode !== "guard" || isRead(step)) return false;
+  const repair = repairOf(placement, step);
+  const { repairs, pass } = placement.policy;
   return (
-    repair === undefined || !repairs.includes(repair) || pass?.permits(pair.volume.uniqueName, pair.nodeName) === false
+    repair === undefined ||
+    !repairs.includes(repair) ||
+    pass?.permits(placement.volume.uniqueName, placement.nodeName) === false
   );
 }
 
-function deed({ volume: { uniqueName }, nodeName, history }: Pair, step: Step): string {
+function deed({ volume: { uniqueName }, nodeName, history }: Placement, step: Step): string {
   switch (step.kind) {
     case "taint":
       return `Taint node ${nodeName} out of service`;
     case "delete-pod":
       return `Force-delete pod ${step.pod.key}, which holds ${uniqueName} on ${nodeName}`;
     case "create":
-      return `Record the orphaned attachment of ${uniqueName} to ${history.stray?.nodeId}, in order to detach it`;
+      return `Record the orphaned attachment of ${uniqueName} to ${history.orphan?.nodeId}, in order to detach it`;
     case "delete":
       return `Delete the VolumeAttachment of ${uniqueName} on ${nodeName}`;
     case "provider-detach":
@@ -65,7 +67,7 @@ function deed({ volume: { uniqueName }, nodeName, history }: Pair, step: Step): 
   }
 }
 
-function basis({ power, machineKey }: Pair, step: Step): string {
+function basis({ power, machineKey }: Placement, step: Step): string {
   switch ("ground" in step ? step.ground : undefined) {
     case "machine-off":
       if (!saysOff(power))
@@ -89,6 +91,6 @@ function basis({ power, machineKey }: Pair, step: Step): string {
 }
 
 /** One sentence: what is done, on what ground and evidence. */
-export function describeRepair(pair: Pair, step: Step): string {
-  return `${deed(pair, step)}; ${basis(pair, step)}.`;
+export function describeRepair(placement: Placement, step: Step): string {
+  return `${deed(placement, step)}; ${basis(placement, step)}.`;
 }

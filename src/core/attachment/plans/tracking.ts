@@ -13,58 +13,64 @@ import { holdersNode } from "../../evidence/grounds.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { NodeFacts } from "../../facts/objects.ts";
 import { isWanted } from "../holding.ts";
-import type { Pair } from "../placement.ts";
+import type { Placement } from "../placement.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 
 /** After a reboot the kubelet may have yet to register, and a mark made before that would count it as a restart. */
-function mayMarkAt(pair: Pair, { kubelet }: NodeFacts): number {
-  if (!pair.site.node?.managed) return Number.POSITIVE_INFINITY;
-  return kubelet.hasOurSpelling && !kubelet.isMarked ? registeredByMs(pair) : 0;
+function mayMarkAt(placement: Placement, { kubelet }: NodeFacts): number {
+  if (!placement.nodeView.node?.managed) return Number.POSITIVE_INFINITY;
+  return kubelet.hasOurSpelling && !kubelet.isMarked ? registeredByMs(placement) : 0;
 }
 
 /** Adds the `volumesAttached` entry, and in the same write marks the Node so that its kubelet's next restart shows. */
-export function report(pair: Pair, node: NodeFacts): Plan {
+export function report(placement: Placement, node: NodeFacts): Plan {
   const mark =
-    pair.nowMs < mayMarkAt(pair, node) ? undefined : isUnknownToKubelet(pair, node) ? "untracked" : "tracked";
+    placement.nowMs < mayMarkAt(placement, node)
+      ? undefined
+      : isUnknownToKubelet(placement, node)
+        ? "untracked"
+        : "tracked";
   return { step: { kind: "report", node, mark } };
 }
 
-export function markKubelet(pair: Pair): Plan {
-  const node = holdersNode(pair);
-  if (pair.policy.mode !== "controller" || !node || node.kubelet.isMarked || !mayHaveMounted(pair, node))
+export function markKubelet(placement: Placement): Plan {
+  const node = holdersNode(placement);
+  if (placement.policy.mode !== "controller" || !node || node.kubelet.isMarked || !mayHaveMounted(placement, node))
     return NOTHING;
-  if (!isWanted(pair) && !pair.inUse && !isUnknownToKubelet(pair, node)) return NOTHING;
-  const wakeAtMs = mayMarkAt(pair, node);
-  if (pair.nowMs < wakeAtMs) return { wakeAtMs };
+  if (!isWanted(placement) && !placement.inUse && !isUnknownToKubelet(placement, node)) return NOTHING;
+  const wakeAtMs = mayMarkAt(placement, node);
+  if (placement.nowMs < wakeAtMs) return { wakeAtMs };
   return { step: { kind: "mark-kubelet", node, isRoutine: node.kubelet.restarts === 0 } };
 }
 
 /** Undefined while the record is true, or cannot be made so yet. */
-export function recordTracker(pair: Pair): Plan | undefined {
-  const node = holdersNode(pair);
+export function recordTracker(placement: Placement): Plan | undefined {
+  const node = holdersNode(placement);
   if (!node) return undefined;
   const { id, isMarked, restarts } = node.kubelet;
-  const stored = storedTracker(pair);
-  if (!isUnknownToKubelet(pair, node)) {
-    const isSure = isMarked || restarts === 0 || !mayHaveMounted(pair, node);
-    return stored !== id && isSure && (isWanted(pair) || pair.inUse) ? store(pair, id) : undefined;
+  const stored = storedTracker(placement);
+  if (!isUnknownToKubelet(placement, node)) {
+    const isSure = isMarked || restarts === 0 || !mayHaveMounted(placement, node);
+    return stored !== id && isSure && (isWanted(placement) || placement.inUse) ? store(placement, id) : undefined;
   }
   // The record must name this boot, so that the next one ends the doubt and a new Node object does not.
-  const tracker = lastTracker(pair, node);
+  const tracker = lastTracker(placement, node);
   const ofThisBoot = isEarlierBoot(tracker, node) ? runId(node.bootId, "earlier", 0) : tracker;
-  if (stored === undefined || isEarlierBoot(stored, node)) return store(pair, ofThisBoot);
-  const pod = podThatShowsMount(pair, node);
+  if (stored === undefined || isEarlierBoot(stored, node)) return store(placement, ofThisBoot);
+  const pod = podThatShowsMount(placement, node);
   if (!pod) return undefined;
   // The pods' watch may lag behind the Nodes', so the pod is read once the mark is in place.
-  if (pair.history.podRead === `${pod.uid} ${id}`) return store(pair, id);
-  return isDue(pair.history, "read-pod", pair.nowMs) ? { step: { kind: "read-pod", pod, kubelet: id } } : undefined;
+  if (placement.history.podRead === `${pod.uid} ${id}`) return store(placement, id);
+  return isDue(placement.history, "read-pod", placement.nowMs)
+    ? { step: { kind: "read-pod", pod, kubelet: id } }
+    : undefined;
 }
 
-function store(pair: Pair, trackedBy: string): Plan | undefined {
-  const { attachment, heldThrough: pv, reported, wants } = pair;
+function store(placement: Placement, trackedBy: string): Plan | undefined {
+  const { attachment, heldThrough: pv, reported, wants } = placement;
   if (!attachment) return pv?.holder && { step: { kind: "set-holder", pv, holder: { ...pv.holder, trackedBy } } };
   const isInService = reported && wants.length > 0 && attachment.attached && attachment.deletedMs === undefined;
-  const isRoutine = isInService && pair.site.node?.ready === true && attachment.record.trackedBy === undefined;
+  const isRoutine = isInService && placement.nodeView.node?.ready === true && attachment.record.trackedBy === undefined;
   return { step: { kind: "record", attachment, changes: { trackedBy }, isRoutine } };
 }

@@ -1,8 +1,8 @@
 import { isSilent } from "../../evidence/power.ts";
 import { confirmingListingAt, READINGS_APART_MS, readingsAgree } from "../../evidence/readings.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
-import { rivalMayHold } from "../holding.ts";
-import type { Pair } from "../placement.ts";
+import { mayBeHeldElsewhere } from "../holding.ts";
+import type { Placement } from "../placement.ts";
 import type { Plan } from "../steps.ts";
 import { callAttach } from "./attach-calls.ts";
 import { unconfirm, withdraw } from "./recording.ts";
@@ -10,37 +10,39 @@ import { unconfirm, withdraw } from "./recording.ts";
 /** A cloud's reads can show the state before an attach for a while after it. */
 const CLOUD_LAG_MS = 20_000;
 
-function phantomSpanMs({ history: { readings } }: Pair): number {
+function phantomSpanMs({ history: { readings } }: Placement): number {
   return readings?.fromCloud ? CLOUD_LAG_MS : READINGS_APART_MS;
 }
 
 /** Only Kubernetes believes in it. A disk that has left a silent machine is a matter for failover instead. */
-export function isPhantom(pair: Pair): boolean {
-  return readingsAgree(pair.history.readings, "detached", phantomSpanMs(pair)) && !isSilent(pair);
+export function isPhantom(placement: Placement): boolean {
+  return readingsAgree(placement.history.readings, "detached", phantomSpanMs(placement)) && !isSilent(placement);
 }
 
-export function podsThatRun({ pods }: Pair): readonly string[] {
+export function podsThatRun({ pods }: Placement): readonly string[] {
   return pods.flatMap((pod) => (pod.started ? [pod.uid] : []));
 }
 
 /** Checks a wanted, confirmed attachment against the listings. Undefined while there is nothing to do. */
-export function verifyAttached(pair: Pair, attachment: AttachmentFacts): Plan | undefined {
-  const { driver, history } = pair;
+export function verifyAttached(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
+  const { driver, history } = placement;
   const { readings, attach } = history;
-  if (isPhantom(pair)) {
+  if (isPhantom(placement)) {
     // An external attacher answers a cleared status by attaching again, wherever else the disk is.
-    return driver || !rivalMayHold(pair) ? unconfirm(attachment, podsThatRun(pair)) : withdraw(pair);
+    return driver || !mayBeHeldElsewhere(placement)
+      ? unconfirm(attachment, podsThatRun(placement))
+      : withdraw(placement);
   }
   if (!driver) return undefined;
   if (attach.state === "succeeded") return { step: { kind: "mark-attached", attachment, context: attach.context } };
   // Some drivers list only what is attached. That is too weak to take a claim back, but attaching again does no harm.
   const isUnlisted = readingsAgree(readings, "unlisted") && !readings?.fromCloud;
   if (!isUnlisted && attach.state !== "unanswered") return undefined;
-  const repeat = callAttach(pair, attachment, driver);
+  const repeat = callAttach(placement, attachment, driver);
   return repeat.step ? repeat : undefined;
 }
 
-export function verifyingListingAt(pair: Pair): number | undefined {
-  const { readings } = pair.history;
-  return readings?.shows === "detached" ? confirmingListingAt(readings, phantomSpanMs(pair)) : undefined;
+export function verifyingListingAt(placement: Placement): number | undefined {
+  const { readings } = placement.history;
+  return readings?.shows === "detached" ? confirmingListingAt(readings, phantomSpanMs(placement)) : undefined;
 }
