@@ -1,88 +1,70 @@
+// Imports point inward: cli, then commands, then controller, snapshot and adapters, then core and util.
 const TEST = "\\.test\\.ts$";
-const PURE_KUBE = "^src/kube/[^/]+$";
+const OURS = "^(src|test|bench)/";
+/** Kubernetes' protocols without the wire, which is in the folder below. */
+const PURE_KUBE = "^src/adapters/kube/[^/]+$";
+/** Of a command, only these files meet the real world. The simulator runs the rest of `drain` and `agent`. */
+const EDGE = "/(command|flags|connect|view)(\\.ts$|/)";
 
-/** A rule that lets the files of `from` import nothing but `allowed`. Tests may import what they need. */
-function only(name, comment, from, allowed) {
-  return { name, comment, severity: "error", from: { path: from, pathNot: TEST }, to: { pathNot: allowed } };
-}
-
-/** A rule that keeps the files of `from` to these folders of src, leaving them free to use packages. */
-function inward(name, from, folders) {
+/** The files of `from` may import nothing but `allowed`. Tests may import what they need. */
+function only(name, comment, from, allowed, except = []) {
   return {
     name,
-    comment: "Imports point inward: core <- engine <- kube, storage <- runtime <- cli, sim.",
+    comment,
     severity: "error",
-    from: { path: from, pathNot: TEST },
-    to: { path: "^(src|test|bench)/", pathNot: `^src/(hash|${folders.join("|")})/` },
+    from: { path: from, pathNot: [TEST, ...except] },
+    to: { pathNot: allowed },
   };
+}
+
+/** Of our own code, the files of `from` may import only these parts of src. They are free to use packages. */
+function layer(name, from, parts) {
+  const to = { path: OURS, pathNot: `^src/(${parts.join("|")})/` };
+  return { name, severity: "error", from: { path: from, pathNot: TEST }, to };
 }
 
 module.exports = {
   forbidden: [
     only("core-is-pure", "The core imports no other folder, Node.js module or package.", "^src/core/", "^src/core/"),
-    only("engine-only-core", "The engine reaches the world through its ports.", "^src/engine/", "^src/(core|engine)/"),
+    layer("util-knows-no-volumes", "^src/util/", ["util"]),
     only(
-      "no-io-above-adapters",
-      "The simulator runs this code, so its I/O is passed in. Node's crypto is there for hashing.",
-      [PURE_KUBE, "^src/runtime/"],
-      ["^src/(core|engine|runtime|hash)/", PURE_KUBE, "^(node:)?(crypto|buffer|util)$"],
+      "loop-uses-ports",
+      "Only controller/process, which wires a process together, knows an adapter.",
+      "^src/controller/(?!process/)",
+      "^src/(core|util|controller(?!/process))/",
     ),
-    inward("repair-points-inward", "^src/repair/", ["core", "engine", "kube", "runtime", "repair"]),
-    only("drain-has-no-io", "The simulator runs drains too.", "^src/drain/", [
-      "^src/(core|engine|runtime|doctor|drain|hash)/",
-      "^src/dump/intake",
-      PURE_KUBE,
-    ]),
-    only("agent-has-no-io", "The simulator runs the agent too.", "^src/node/[^/]+$", [
-      "^src/(core|engine|hash)/",
-      "^src/node/[^/]+$",
-      PURE_KUBE,
-    ]),
-    inward("linux-points-inward", "^src/node/linux/", ["core", "node"]),
-    inward("system-points-inward", "^src/(system/|index)", [
+    only(
+      "io-is-passed-in",
+      "The simulator runs this code.",
+      [PURE_KUBE, "^src/controller/process/", "^src/commands/(drain|agent)/"],
+      [PURE_KUBE, "^src/(?!adapters/)", "^src/adapters/linux/(host|layout|mountinfo)\\.ts$"],
+      [EDGE],
+    ),
+    layer("controller-points-inward", "^src/controller/", ["core", "util", "controller", "adapters/kube"]),
+    layer("adapters-point-inward", "^src/adapters/", ["core", "util", "adapters", "controller/ports"]),
+    layer("snapshot-points-inward", "^src/snapshot/", ["core", "util", "adapters", "controller/ports", "snapshot"]),
+    layer("commands-stand-alone", "^src/commands/(?!demo/)([^/]+)/", [
       "core",
-      "engine",
-      "kube",
-      "storage",
-      "doctor",
-      "drain",
-      "system",
+      "util",
+      "adapters",
+      "controller",
+      "snapshot",
+      "commands/(shared|$1)",
     ]),
-    inward("kube-points-inward", "^src/kube/", ["core", "engine", "kube"]),
-    inward("storage-points-inward", "^src/storage/", ["core", "engine", "storage"]),
-    inward("sim-points-inward", "^src/sim/", ["core", "engine", "kube", "storage", "runtime", "drain", "node", "sim"]),
-    inward("dump-points-inward", "^src/dump/", ["core", "kube", "dump"]),
-    inward("doctor-points-inward", "^src/doctor/(?!testing/)", ["core", "engine", "kube", "dump", "doctor"]),
-    inward("report-points-inward", "^src/report/", ["core", "doctor", "drain", "node", "report"]),
-    inward("cli-points-inward", "^src/cli/", [
-      "core",
-      "engine",
-      "kube",
-      "storage",
-      "runtime",
-      "sim",
-      "dump",
-      "repair",
-      "drain",
-      "node",
-      "system",
-      "doctor",
-      "report",
-      "cli",
-    ]),
+    layer("only-demo-has-the-simulator", "^src/commands/demo/", ["util", "sim", "commands/(shared|demo)"]),
+    layer("entry-points-start-commands", "^src/(cli/|index\\.ts)", ["util", "snapshot", "commands", "cli"]),
     {
       name: "fakes-decide-for-themselves",
       comment: "A fake or checker that shared the product's rules would share its mistakes. Types and names are fine.",
       severity: "error",
       from: { path: ["^src/sim/", "^test/lab/"], pathNot: TEST },
       to: {
-        path: ["^src/(core|engine|runtime|drain|node)/", PURE_KUBE],
+        path: ["^src/(core|controller|snapshot|commands)/", PURE_KUBE],
         pathNot: [
-          "^src/core/(calls|finding|ground)\\.ts$",
-          "^src/kube/transport\\.ts$",
-          "^src/runtime/(run|options)\\.ts$",
-          "^src/drain/(drain|request)\\.ts$",
-          "^src/node/agent\\.ts$",
+          "^src/core/(attachment/calls|evidence/ground|findings/finding)\\.ts$",
+          "^src/adapters/kube/transport\\.ts$",
+          "^src/controller/process/(run|options)\\.ts$",
+          "^src/commands/(drain/(drain|request)|agent/agent)\\.ts$",
         ],
         dependencyTypesNot: ["type-only"],
       },
@@ -91,7 +73,10 @@ module.exports = {
       name: "only-the-runner-starts-the-product",
       severity: "error",
       from: { path: ["^src/sim/", "^test/lab/"], pathNot: [TEST, "^src/sim/runner/"] },
-      to: { path: "^src/(runtime/run|drain/drain|node/agent)\\.ts$", dependencyTypesNot: ["type-only"] },
+      to: {
+        path: "^src/(controller/process/run|commands/drain/drain|commands/agent/agent)\\.ts$",
+        dependencyTypesNot: ["type-only"],
+      },
     },
     { name: "no-cycles", severity: "error", from: {}, to: { circular: true } },
     { name: "no-unresolved", severity: "error", from: {}, to: { couldNotResolve: true } },

@@ -1,4 +1,4 @@
-import type { Clock } from "../controller/ports/world.ts";
+import type { Clock } from "../util/clock.ts";
 
 /** About 25 days. Node.js fires a longer timer at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

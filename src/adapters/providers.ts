@@ -1,4 +1,5 @@
-import type { Log, Provider } from "../controller/ports/world.ts";
+import type { Provider } from "../controller/ports/storage.ts";
+import type { Log } from "../util/log.ts";
 import { systemClock } from "./clock.ts";
 import { readTextFile } from "./kube/http/text-file.ts";
 

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../controller/ports/world.ts";
+import type { Cancel, Clock } from "../util/clock.ts";
 
 export const SECOND = 1_000;
 export const MINUTE = 60 * SECOND;

@@ -1,6 +1,6 @@
 // One look at dumps or at a cluster, and what it takes to trust a state that has no timestamp.
 
-import type { Provider } from "../controller/ports/world.ts";
+import type { Provider } from "../controller/ports/storage.ts";
 import { NO_HISTORY } from "../core/attachment/state.ts";
 import { doubtAboutEntry } from "../core/evidence/fence-entries.ts";
 import { machineKeyOf } from "../core/evidence/power.ts";

@@ -1,4 +1,4 @@
-import type { Random } from "../controller/ports/world.ts";
+import type { Random } from "./clock.ts";
 
 /** Doubles with each failure. Up to a fifth is taken off at random, so that what failed together does not retry together. */
 export function backoffMs(failures: number, startMs: number, maxMs: number, random: Random): number {

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../controller/ports/world.ts";
+import type { Cancel, Clock } from "./clock.ts";
 
 /** Longer delays overflow the platform's timers. Whoever is woken early simply waits again. */
 const MAX_DELAY_MS = 86_400_000;

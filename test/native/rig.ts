@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
 import { systemClock } from "../../src/adapters/clock.ts";
-import type { Clock } from "../../src/controller/ports/world.ts";
+import type { Clock } from "../../src/util/clock.ts";
 import type { CloudServer } from "../providers/cloud-server.ts";
 import { type Cloud, PATIENT, startCloud } from "../providers/rig.ts";
 

@@ -1,9 +1,9 @@
 import { ApiClient, type ClientParts } from "../../src/adapters/kube/client.ts";
 import type { ApiRequest, ApiResponse, ApiTransport } from "../../src/adapters/kube/transport.ts";
-import type { Log } from "../../src/controller/ports/world.ts";
 import { directTransport } from "../../src/sim/api/direct-transport.ts";
 import { ApiServer } from "../../src/sim/api/server.ts";
 import { VirtualClock } from "../../src/sim/clock.ts";
+import type { Log } from "../../src/util/log.ts";
 import type { TestObject } from "./objects.ts";
 
 /** Gives the answer to a request that is not to reach the server. */

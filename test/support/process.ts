@@ -1,4 +1,4 @@
-import type { CallResult, Provider, ProviderDisks, StorageDriver } from "../../src/controller/ports/world.ts";
+import type { CallResult, Provider, ProviderDisks, StorageDriver } from "../../src/controller/ports/storage.ts";
 import { CONTROLLER_DEFAULTS, type Running, type RunOptions } from "../../src/controller/process/options.ts";
 import { run } from "../../src/controller/process/run.ts";
 import type { DiskReading, Power } from "../../src/core/evidence/provider.ts";

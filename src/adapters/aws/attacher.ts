@@ -1,7 +1,7 @@
-import type { Clock } from "../../controller/ports/world.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import type { EbsAttachment } from "../../core/evidence/clouds/aws.ts";
 import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes/driver.ts";
+import type { Clock } from "../../util/clock.ts";
 import { remember } from "../cloud/batches.ts";
 import { type Attacher, type Mission, WITHDRAWN } from "../cloud/native.ts";
 import { type Failure, failure, type Outcome } from "../cloud/outcome.ts";

@@ -1,4 +1,4 @@
-import type { Clock } from "../../controller/ports/world.ts";
+import type { Clock } from "../../util/clock.ts";
 import { sha256 } from "../../util/sha256.ts";
 import { remember } from "../cloud/batches.ts";
 

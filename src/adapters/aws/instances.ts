@@ -1,7 +1,7 @@
 import type { Instance } from "@aws-sdk/client-ec2";
-import type { Clock } from "../../controller/ports/world.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { rootDeviceOf } from "../../core/evidence/clouds/aws.ts";
+import type { Clock } from "../../util/clock.ts";
 import { chunks, groupBy, remember } from "../cloud/batches.ts";
 import type { Errand } from "../cloud/caller.ts";
 import type { Outcome } from "../cloud/outcome.ts";

@@ -1,8 +1,9 @@
-import type { Clock, StorageDriver } from "../../controller/ports/world.ts";
+import type { StorageDriver } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { ebsVolumeId, isInstanceId } from "../../core/evidence/clouds/aws.ts";
 import type { DetachRequest } from "../../core/volumes/driver.ts";
 import { EBS_DRIVER } from "../../core/volumes/identity.ts";
+import type { Clock } from "../../util/clock.ts";
 import { Gatherer } from "../cloud/batches.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import { type Mission, nativeDriver } from "../cloud/native.ts";

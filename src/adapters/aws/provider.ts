@@ -1,4 +1,4 @@
-import type { Provider } from "../../controller/ports/world.ts";
+import type { Provider } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import {
   AWS_COVERAGE,

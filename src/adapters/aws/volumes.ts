@@ -1,7 +1,7 @@
-import type { Random } from "../../controller/ports/world.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { ebsAttachments, ebsDisk, ebsVolumeId } from "../../core/evidence/clouds/aws.ts";
 import type { DiskReading } from "../../core/evidence/provider.ts";
+import type { Random } from "../../util/clock.ts";
 import { chunks } from "../cloud/batches.ts";
 import type { Errand } from "../cloud/caller.ts";
 import { failure, unreadDisk } from "../cloud/outcome.ts";

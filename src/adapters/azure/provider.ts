@@ -1,4 +1,4 @@
-import type { Provider } from "../../controller/ports/world.ts";
+import type { Provider } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { AZURE_COVERAGE, AZURE_VM_NOT_FOUND, azureDisk, azurePower } from "../../core/evidence/clouds/azure.ts";
 import { type AzureResource, azureResource } from "../../core/evidence/clouds/azure-ids.ts";

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { Clock } from "../../controller/ports/world.ts";
+import type { Clock } from "../../util/clock.ts";
 
 /** The time that some work has left. It ends no later than the deadline that it was made from. */
 export class Deadline {

@@ -1,6 +1,6 @@
 // A cloud's own API in the place of its CSI driver's controller.
 
-import type { CallOptions, CallResult, StorageDriver } from "../../controller/ports/world.ts";
+import type { CallOptions, CallResult, StorageDriver } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes/driver.ts";
 import type { Deadline } from "./deadline.ts";

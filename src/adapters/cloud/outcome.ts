@@ -1,9 +1,10 @@
-import type { Clock, Log, Random } from "../../controller/ports/world.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { unknownDisk } from "../../core/evidence/clouds/common.ts";
 import type { DiskReading } from "../../core/evidence/provider.ts";
 import { scrub } from "../../core/facts/scrub.ts";
 import type { StringMap } from "../../core/volumes/driver.ts";
+import type { Clock, Random } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 
 export interface Surroundings {
   readonly clock: Clock;

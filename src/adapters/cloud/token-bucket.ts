@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../../controller/ports/world.ts";
+import type { Cancel, Clock } from "../../util/clock.ts";
 import type { Deadline } from "./deadline.ts";
 
 export interface Rate {

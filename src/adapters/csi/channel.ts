@@ -2,7 +2,7 @@
 // balancing, filters), and it reports some failures of its own under codes that pass for the driver's answer.
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
 import { createConnection } from "node:net";
-import type { CallResult } from "../../controller/ports/world.ts";
+import type { CallResult } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { framed, Reply, timeoutHeader } from "./grpc-wire.ts";
 import type { Method } from "./protocol.ts";

@@ -1,6 +1,6 @@
 // How gRPC lays a unary call over HTTP/2.
 import type { IncomingHttpHeaders } from "node:http2";
-import type { CallResult } from "../../controller/ports/world.ts";
+import type { CallResult } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 
 /** An unpaged listing of a large account is far over gRPC's usual 4 MiB. */

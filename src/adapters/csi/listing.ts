@@ -1,4 +1,4 @@
-import type { CallResult, ListedVolume } from "../../controller/ports/world.ts";
+import type { CallResult, ListedVolume } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import type { Page } from "./protocol.ts";
 

@@ -1,9 +1,10 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
-import type { CallResult, Clock, Provider } from "../../controller/ports/world.ts";
+import type { CallResult, Provider } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { unknownPower } from "../../core/evidence/clouds/common.ts";
 import type { PowerReading } from "../../core/evidence/provider.ts";
+import type { Clock } from "../../util/clock.ts";
 import { remember } from "../cloud/batches.ts";
 import { Deadline } from "../cloud/deadline.ts";
 import { ProviderSetupError, type Surroundings } from "../cloud/outcome.ts";

@@ -1,4 +1,4 @@
-import type { StorageDriver } from "../../controller/ports/world.ts";
+import type { StorageDriver } from "../../controller/ports/storage.ts";
 import { Code, isInUseError } from "../../core/attachment/calls.ts";
 import {
   deviceNameFor,

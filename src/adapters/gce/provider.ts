@@ -1,4 +1,4 @@
-import type { Provider } from "../../controller/ports/world.ts";
+import type { Provider } from "../../controller/ports/storage.ts";
 import { unknownPower } from "../../core/evidence/clouds/common.ts";
 import { GCE_COVERAGE, gcePower, parseResource, VM_NOT_FOUND } from "../../core/evidence/clouds/gce.ts";
 import type { DiskReading, PowerReading } from "../../core/evidence/provider.ts";

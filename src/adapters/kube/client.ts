@@ -1,5 +1,5 @@
-import type { Clock, Random } from "../../controller/ports/world.ts";
 import { backoffMs } from "../../util/backoff.ts";
+import type { Clock, Random } from "../../util/clock.ts";
 import { sleep } from "../../util/timers.ts";
 import { ClusterClock } from "./cluster-clock.ts";
 import { Limiter, type Priority, type RateLimit } from "./limiter.ts";

@@ -7,7 +7,6 @@ import {
   type Outcome,
   type Refusal,
 } from "../../controller/ports/cluster.ts";
-import type { Clock, Log } from "../../controller/ports/world.ts";
 import type { EntryMark } from "../../core/attachment/steps.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
 import { fenceAnnotations, fenceLeaseName } from "../../core/facts/fence-record.ts";
@@ -25,6 +24,8 @@ import type {
 import { ANNOTATION, type AnnotationChanges } from "../../core/facts/records.ts";
 import type { Notice } from "../../core/findings/notices.ts";
 import type { StringMap } from "../../core/volumes/driver.ts";
+import type { Clock } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import { attachmentBody, statusPatch, taintPatch } from "./bodies.ts";
 import type { ApiClient, Call } from "./client.ts";
 import { EventPoster } from "./events.ts";

@@ -1,4 +1,4 @@
-import type { Clock } from "../../controller/ports/world.ts";
+import type { Clock } from "../../util/clock.ts";
 
 /** The Date header is cut to whole seconds, so smaller differences are noise. */
 const TOLERANCE_MS = 2_000;

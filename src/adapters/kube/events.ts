@@ -1,6 +1,7 @@
-import type { Clock, Log } from "../../controller/ports/world.ts";
 import { cutToBytes } from "../../core/attachment/plans/attach-calls.ts";
 import type { Notice } from "../../core/findings/notices.ts";
+import type { Clock } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import { sleep } from "../../util/timers.ts";
 import { apiTime } from "./bodies.ts";
 import { type ApiClient, type Call, FIELD_MANAGER } from "./client.ts";

@@ -1,4 +1,5 @@
-import type { Clock, Log } from "../../controller/ports/world.ts";
+import type { Clock } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import { lend } from "./lend.ts";
 import type { ApiTransport } from "./transport.ts";
 

@@ -1,7 +1,8 @@
 // Leader election by client-go's protocol, so that we and an external-attacher can contend for one Lease.
 
-import type { Clock, Log } from "../../controller/ports/world.ts";
 import { type Fields, fields, integer, text } from "../../core/facts/fields.ts";
+import type { Clock } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import { Nap } from "../../util/timers.ts";
 import type { ApiClient, Call } from "./client.ts";
 import { isDenied, isOk } from "./responses.ts";

@@ -1,4 +1,4 @@
-import type { Clock } from "../../controller/ports/world.ts";
+import type { Clock } from "../../util/clock.ts";
 
 /** A pod waits on `urgent` requests, and nothing on `background` ones. */
 export type Priority = "urgent" | "normal" | "background";

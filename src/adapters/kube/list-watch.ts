@@ -1,8 +1,9 @@
 // The client library's informer is not used: it keeps whole objects, and cannot run on a passed-in clock.
 
-import type { Cancel, Clock, Log, Random } from "../../controller/ports/world.ts";
 import { type Fields, fields, integer, items, text } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
+import type { Cancel, Clock, Random } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import type { ApiClient } from "./client.ts";
 import { identify } from "./parse.ts";
 import { isDenied, isOk } from "./responses.ts";

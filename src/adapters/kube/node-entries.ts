@@ -1,10 +1,10 @@
 import type { Outcome, Refusal } from "../../controller/ports/cluster.ts";
-import type { Clock } from "../../controller/ports/world.ts";
 import type { EntryMark } from "../../core/attachment/steps.ts";
 import { nodeStillAgrees } from "../../core/evidence/machine.ts";
 import { kubeletMarkChanges } from "../../core/facts/kubelet-run.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import type { AnnotationChanges } from "../../core/facts/records.ts";
+import type { Clock } from "../../util/clock.ts";
 
 export type Entries = ReadonlyMap<string, string>;
 

@@ -1,9 +1,9 @@
 // After etcd is restored from a snapshot, a watch waits in silence for a version that has yet to come again. Only a
 // restore makes a version go back, so that is what is looked for, and always within one resource.
 
-import type { Clock } from "../../controller/ports/world.ts";
 import { fields, items, text } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
+import type { Clock } from "../../util/clock.ts";
 import { sleep } from "../../util/timers.ts";
 import type { ApiClient } from "./client.ts";
 import { isAbsent, isDenied, isInconclusive, isOk } from "./responses.ts";

@@ -5,7 +5,7 @@ import { loadClusterAccess } from "../../adapters/kube/http/kubeconfig.ts";
 import { SetupError } from "../../adapters/kube/http/setup-error.ts";
 import { type Host, HostError } from "../../adapters/linux/host.ts";
 import { LinuxHost } from "../../adapters/linux/linux-host.ts";
-import type { Log } from "../../controller/ports/world.ts";
+import type { Log } from "../../util/log.ts";
 import { screenOf } from "../../util/screen.ts";
 import { VERSION } from "../../util/version.ts";
 import { DEFAULT_METRICS_PATH } from "../serve/flags.ts";

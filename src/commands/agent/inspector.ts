@@ -2,11 +2,11 @@
 
 import type { Host, HostState } from "../../adapters/linux/host.ts";
 import { type Place, placeOf } from "../../adapters/linux/layout.ts";
-import type { Clock } from "../../controller/ports/world.ts";
 import { type MountCode, scrubWords } from "../../core/facts/mount-report.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import type { Finding } from "../../core/findings/finding.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
+import type { Clock } from "../../util/clock.ts";
 import { type Holding, isHeld, takeInventory, traceOf } from "./inventory.ts";
 import { type Scene, type Trouble, troublesOf } from "./troubles.ts";
 import type { Questions, Wishes } from "./wishes.ts";

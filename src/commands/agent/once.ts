@@ -3,9 +3,10 @@
 import { ApiClient } from "../../adapters/kube/client.ts";
 import type { ApiTransport } from "../../adapters/kube/transport.ts";
 import type { Host } from "../../adapters/linux/host.ts";
-import type { Clock, Log, Random } from "../../controller/ports/world.ts";
 import { hasOtherBoot } from "../../core/evidence/mounts.ts";
 import { MOUNT_CODES } from "../../core/facts/mount-report.ts";
+import type { Clock, Random } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import { sleep } from "../../util/timers.ts";
 import type { AgentOptions } from "./agent.ts";
 import { type AgedTrouble, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";

@@ -2,8 +2,8 @@
 
 import type { ObjectName } from "../../adapters/kube/transport.ts";
 import type { Fix, Host } from "../../adapters/linux/host.ts";
-import type { Clock } from "../../controller/ports/world.ts";
 import { hasOtherBoot } from "../../core/evidence/mounts.ts";
+import type { Clock } from "../../util/clock.ts";
 import type { AgedTrouble, Inspector } from "./inspector.ts";
 import type { WishReader } from "./wishes.ts";
 import { describeFix } from "./words.ts";

@@ -1,4 +1,4 @@
-import type { Clock } from "../../controller/ports/world.ts";
+import type { Clock } from "../../util/clock.ts";
 import { Nap, sleep } from "../../util/timers.ts";
 
 /** Wakes the loops of a drain. A ring while one is busy is not lost. */

@@ -1,6 +1,8 @@
 import type { ApiClient } from "../../adapters/kube/client.ts";
 import type { ApiTransport } from "../../adapters/kube/transport.ts";
-import type { Clock, Log, Provider, Random } from "../../controller/ports/world.ts";
+import type { Provider } from "../../controller/ports/storage.ts";
+import type { Clock, Random } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import type { Bell } from "./bell.ts";
 import type { NodeEvent } from "./events.ts";
 import type { DrainRequest } from "./request.ts";

@@ -3,7 +3,9 @@ import { RELAPSE_MS, RESTORED, STILL_STALE } from "../../adapters/kube/fresh-sta
 import { lend } from "../../adapters/kube/lend.ts";
 import { isInconclusive, isOk } from "../../adapters/kube/responses.ts";
 import type { ApiTransport } from "../../adapters/kube/transport.ts";
-import type { Clock, Log, Provider, Random } from "../../controller/ports/world.ts";
+import type { Provider } from "../../controller/ports/storage.ts";
+import type { Clock, Random } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import { Timers } from "../../util/timers.ts";
 import { Bell } from "./bell.ts";
 import type { Context } from "./context.ts";

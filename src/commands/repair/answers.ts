@@ -1,4 +1,4 @@
-import type { Provider } from "../../controller/ports/world.ts";
+import type { Provider } from "../../controller/ports/storage.ts";
 import type { DiskReading, PowerReading } from "../../core/evidence/provider.ts";
 import { coversNothing, unansweredDisk, unansweredLines, unansweredMachine } from "../../core/findings/unanswered.ts";
 

@@ -3,7 +3,7 @@ import { systemClock } from "../../adapters/clock.ts";
 import { HttpTransport } from "../../adapters/kube/http/http-transport.ts";
 import { loadClusterAccess } from "../../adapters/kube/http/kubeconfig.ts";
 import { SetupError } from "../../adapters/kube/http/setup-error.ts";
-import type { Log } from "../../controller/ports/world.ts";
+import type { Log } from "../../util/log.ts";
 import { escapeControls } from "../../util/text.ts";
 import { VERSION } from "../../util/version.ts";
 import { providerSettings } from "../shared/cloud-flags.ts";

@@ -2,10 +2,10 @@ import type { ApiClient, Call } from "../../adapters/kube/client.ts";
 import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/mirrors.ts";
 import { identify, parseLease } from "../../adapters/kube/parse.ts";
 import { isAbsent, isOk } from "../../adapters/kube/responses.ts";
-import type { Clock } from "../../controller/ports/world.ts";
 import { leaseOverdueAt } from "../../core/evidence/power.ts";
 import { fields, timeMs } from "../../core/facts/fields.ts";
 import type { LeaseFacts } from "../../core/facts/objects.ts";
+import type { Clock } from "../../util/clock.ts";
 import { sleep } from "../../util/timers.ts";
 import { PassError } from "./pass.ts";
 

@@ -1,5 +1,5 @@
 import { pino } from "pino";
-import type { Log } from "../../controller/ports/world.ts";
+import type { Log } from "../../util/log.ts";
 import { escapeControls } from "../../util/text.ts";
 
 export function createLog(debug: boolean, write: (text: string) => void): Log {

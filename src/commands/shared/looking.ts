@@ -1,9 +1,9 @@
 // What `doctor`, `explain` and `dump` share: opening what they read, and closing it again.
 
 import { SetupError } from "../../adapters/kube/http/setup-error.ts";
-import type { Log, LogFields } from "../../controller/ports/world.ts";
 import { IntakeError } from "../../snapshot/intake.ts";
 import type { Source } from "../../snapshot/look.ts";
+import type { Log, LogFields } from "../../util/log.ts";
 import { escapeControls } from "../../util/text.ts";
 import { VERSION } from "../../util/version.ts";
 import type { LookFlags } from "../doctor/flags.ts";

@@ -1,7 +1,8 @@
 import { ProviderSetupError } from "../../adapters/cloud/outcome.ts";
 import { SetupError } from "../../adapters/kube/http/setup-error.ts";
 import { connectProvider, type ProviderSettings } from "../../adapters/providers.ts";
-import type { Log, Provider } from "../../controller/ports/world.ts";
+import type { Provider } from "../../controller/ports/storage.ts";
+import type { Log } from "../../util/log.ts";
 import { UsageError } from "./exit.ts";
 
 /** The caller closes it. A setting that cannot work is a UsageError. */

@@ -1,7 +1,7 @@
 import type { Concern } from "../../core/findings/concerns.ts";
 import { aboutPod, type Notice } from "../../core/findings/notices.ts";
+import type { Log } from "../../util/log.ts";
 import type { OpenFinding } from "../ports/telemetry.ts";
-import type { Log } from "../ports/world.ts";
 
 interface Entry {
   concern: Concern;

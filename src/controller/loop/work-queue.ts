@@ -1,5 +1,6 @@
+import type { Cancel, Clock } from "../../util/clock.ts";
 import { Line } from "../../util/line.ts";
-import type { Cancel, Clock, Log } from "../ports/world.ts";
+import type { Log } from "../../util/log.ts";
 
 /** Disks decided in one turn of the event loop, so that a full pass cannot starve the Lease. */
 const DISKS_PER_TURN = 500;

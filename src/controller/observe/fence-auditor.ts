@@ -1,8 +1,10 @@
 import { doubtAboutEntry, isObsolete, nextCheckAt } from "../../core/evidence/fence-entries.ts";
 import { leaseOverdueAt } from "../../core/evidence/power.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
+import type { Clock } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
-import type { Clock, Log, Provider } from "../ports/world.ts";
+import type { Provider } from "../ports/storage.ts";
 
 export interface FenceAuditorParts {
   readonly cluster: Cluster;

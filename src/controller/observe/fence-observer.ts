@@ -8,7 +8,7 @@ import {
 import type { PowerReading } from "../../core/evidence/provider.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
-import type { CallOptions, Provider } from "../ports/world.ts";
+import type { CallOptions, Provider } from "../ports/storage.ts";
 
 export interface FenceObserverParts {
   readonly cluster: Cluster;

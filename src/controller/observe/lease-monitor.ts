@@ -1,8 +1,8 @@
 import { leaseOverdueAt, taintLiftsAt } from "../../core/evidence/power.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
+import type { Clock } from "../../util/clock.ts";
 import { sleep } from "../../util/timers.ts";
 import type { Outcome } from "../ports/cluster.ts";
-import type { Clock } from "../ports/world.ts";
 
 export interface LeaseMonitorParts {
   readonly cluster: Cluster;

@@ -1,8 +1,9 @@
 import type { DiskReading } from "../../core/evidence/provider.ts";
 import type { Listing } from "../../core/evidence/readings.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
+import type { Clock } from "../../util/clock.ts";
 import { Nap, sleep } from "../../util/timers.ts";
-import type { Clock, ProviderDisks } from "../ports/world.ts";
+import type { ProviderDisks } from "../ports/storage.ts";
 
 /** A driver or a cloud, as something that can say where disks are. */
 export interface ListingSource {

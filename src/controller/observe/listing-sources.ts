@@ -1,8 +1,9 @@
 import type { DiskReading } from "../../core/evidence/provider.ts";
 import { MultiMap } from "../../core/facts/multimap.ts";
 import { csiVolume, mayBeSameDisk, type VolumeId } from "../../core/volumes/identity.ts";
+import type { Log } from "../../util/log.ts";
 import type { DriverLink } from "../perform/driver-link.ts";
-import type { Log, ProviderDisks } from "../ports/world.ts";
+import type { ProviderDisks } from "../ports/storage.ts";
 import type { ListingSource } from "./lister.ts";
 
 const UNREAD: DiskReading = { state: "unknown", detail: "it was not read" };

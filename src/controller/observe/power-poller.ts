@@ -4,9 +4,11 @@ import { saysOff } from "../../core/evidence/power.ts";
 import type { PowerReading } from "../../core/evidence/provider.ts";
 import { signOfLife } from "../../core/evidence/refutation.ts";
 import { fenceLeaseName } from "../../core/facts/fence-record.ts";
+import type { Cancel, Clock } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import { watchForFreeze } from "../../util/timers.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
-import type { Cancel, Clock, Log, Provider } from "../ports/world.ts";
+import type { Provider } from "../ports/storage.ts";
 
 export interface PowerPollerParts {
   readonly provider: Pick<Provider, "readPower" | "disks" | "entryOf">;

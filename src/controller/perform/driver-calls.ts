@@ -7,7 +7,7 @@ import type { Failure } from "../../core/attachment/state.ts";
 import type { Step } from "../../core/attachment/steps.ts";
 import type { Lane } from "../loop/memory.ts";
 import { type ClusterPort, DONE, type Outcome, type Refusal } from "../ports/cluster.ts";
-import type { ProviderDisks } from "../ports/world.ts";
+import type { ProviderDisks } from "../ports/storage.ts";
 import type { DriverLink } from "./driver-link.ts";
 
 export type CallStep = Extract<Step, { kind: "attach" | "settle-attach" | "detach" }>;

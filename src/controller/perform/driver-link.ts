@@ -1,7 +1,9 @@
 import type { ServedDriver } from "../../core/attachment/placement.ts";
 import type { DriverAbilities } from "../../core/volumes/driver.ts";
+import type { Clock } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import { Nap } from "../../util/timers.ts";
-import type { Clock, DriverIdentity, Log, StorageDriver } from "../ports/world.ts";
+import type { DriverIdentity, StorageDriver } from "../ports/storage.ts";
 
 /** Quick at first, since a driver in the same pod starts within a moment of us. */
 const PROBE_DELAYS_MS = [100, 200, 400, 800];

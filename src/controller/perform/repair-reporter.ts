@@ -3,9 +3,9 @@ import { describeRepair, repairOf } from "../../core/attachment/plans/repairs.ts
 import type { Step } from "../../core/attachment/steps.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import { aboutPod, type Notice } from "../../core/findings/notices.ts";
+import type { Log } from "../../util/log.ts";
 import type { ClusterPort, Outcome } from "../ports/cluster.ts";
 import type { RepairReport, Telemetry } from "../ports/telemetry.ts";
-import type { Log } from "../ports/world.ts";
 
 export interface RepairReporterParts {
   readonly port: ClusterPort;

@@ -3,7 +3,7 @@ import { failure, TestApi } from "../../../test/support/api.ts";
 import { attachment, holder, nodeLease, pod, withBasics } from "../../../test/support/objects.ts";
 import type { Power } from "../../core/evidence/provider.ts";
 import { sleep } from "../../util/timers.ts";
-import type { Provider } from "../ports/world.ts";
+import type { Provider } from "../ports/storage.ts";
 import { GUARD_DEFAULTS, type RunOptions } from "./options.ts";
 import { run } from "./run.ts";
 

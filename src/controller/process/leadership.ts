@@ -1,7 +1,8 @@
 import type { ApiClient } from "../../adapters/kube/client.ts";
 import { Lease, type LeaseEnd } from "../../adapters/kube/lease.ts";
 import { attacherLeaseName } from "../../core/volumes/names.ts";
-import type { Clock, Log } from "../ports/world.ts";
+import type { Clock } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import type { RunOptions } from "./options.ts";
 
 export interface LeadershipParts {

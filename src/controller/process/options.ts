@@ -2,9 +2,11 @@ import type { ElectionOptions } from "../../adapters/kube/lease.ts";
 import type { ApiTransport, ObjectName } from "../../adapters/kube/transport.ts";
 import type { Policy } from "../../core/attachment/placement.ts";
 import { REPAIRS } from "../../core/attachment/repairs.ts";
+import type { Clock, Random } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 import type { PendingRepairs } from "../loop/pending-repairs.ts";
+import type { Provider, StorageDriver } from "../ports/storage.ts";
 import type { OpenFinding, Telemetry, VolumeCount } from "../ports/telemetry.ts";
-import type { Clock, Log, Provider, Random, StorageDriver } from "../ports/world.ts";
 
 export type { ElectionOptions };
 

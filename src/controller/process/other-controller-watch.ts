@@ -3,7 +3,8 @@ import { EVENT_SOURCE } from "../../adapters/kube/events.ts";
 import { type FollowParts, ListWatch } from "../../adapters/kube/list-watch.ts";
 import { haveSameOrder } from "../../adapters/kube/node-entries.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
-import type { Cancel, Clock, Log } from "../ports/world.ts";
+import type { Cancel, Clock } from "../../util/clock.ts";
+import type { Log } from "../../util/log.ts";
 
 const STOCK_MANAGER = "kube-controller-manager";
 /** Kubernetes' controller is silent while no pod moves, so its silence has to last to mean anything. */

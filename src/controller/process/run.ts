@@ -6,13 +6,13 @@ import { type Mirrors, mirrorInto, NODE_LEASE_NAMESPACE } from "../../adapters/k
 import { failoverAdvice } from "../../core/evidence/clouds/detect.ts";
 import { Cluster } from "../../core/facts/cluster.ts";
 import { countVolumes, type VolumeCount } from "../../core/facts/counts.ts";
+import type { Log } from "../../util/log.ts";
 import { sha256 } from "../../util/sha256.ts";
 import { sleep, Timers } from "../../util/timers.ts";
 import { Engine } from "../loop/engine.ts";
 import type { PendingRepairs } from "../loop/pending-repairs.ts";
 import { DriverLink } from "../perform/driver-link.ts";
 import type { OpenFinding } from "../ports/telemetry.ts";
-import type { Log } from "../ports/world.ts";
 import { Leadership } from "./leadership.ts";
 import type { Ending, Environment, Running, RunOptions, Status } from "./options.ts";
 import { OtherControllerWatch } from "./other-controller-watch.ts";

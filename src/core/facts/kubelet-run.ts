@@ -3,22 +3,10 @@
 
 import { MANAGED_NODE_ANNOTATION } from "../volumes/names.ts";
 import { type Fields, integer, parseFields, text, texts } from "./fields.ts";
+import type { KubeletRun } from "./objects.ts";
 import { ANNOTATION, type AnnotationChanges } from "./records.ts";
 
 const OUR_REASONING = "True";
-
-export interface KubeletRun {
-  /** `<boot ID>/<Node UID>/<restarts>`, which differs from one run to the next. */
-  readonly id: string;
-  /** Since the machine booted, or since we first marked this Node. */
-  readonly restarts: number;
-  /** The next restart will show. Until then, further restarts count as this one. */
-  readonly isMarked: boolean;
-  /** No kubelet has registered since we last marked the Node, even if the machine has booted since. */
-  readonly hasOurSpelling: boolean;
-  /** The volumes that were mounted, and not in `volumesAttached`, when this run began. It never lists them. */
-  readonly untracked: readonly string[];
-}
 
 export function runId(bootId: string, nodeUid: string, restarts: number): string {
   return `${bootId}/${nodeUid}/${restarts}`;

@@ -4,7 +4,6 @@ import type { CallError } from "../attachment/calls.ts";
 import type { Ground } from "../evidence/ground.ts";
 import type { VolumeSpec } from "../volumes/spec.ts";
 import type { Fields } from "./fields.ts";
-import type { KubeletRun } from "./kubelet-run.ts";
 import type { MountReport } from "./mount-report.ts";
 
 export interface ObjectFacts {
@@ -108,6 +107,20 @@ export interface NodeFacts extends ObjectFacts {
   readonly mounts: MountReport | undefined;
   /** The field managers that own `volumesAttached`. */
   readonly attachedWriters: readonly string[];
+}
+
+/** One run of a node's kubelet, from its start to the next. */
+export interface KubeletRun {
+  /** `<boot ID>/<Node UID>/<restarts>`, which differs from one run to the next. */
+  readonly id: string;
+  /** Since the machine booted, or since we first marked this Node. */
+  readonly restarts: number;
+  /** The next restart will show. Until then, further restarts count as this one. */
+  readonly isMarked: boolean;
+  /** No kubelet has registered since we last marked the Node, even if the machine has booted since. */
+  readonly hasOurSpelling: boolean;
+  /** The volumes that were mounted, and not in `volumesAttached`, when this run began. It never lists them. */
+  readonly untracked: readonly string[];
 }
 
 /** A kubelet's heartbeat. */

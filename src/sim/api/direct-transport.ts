@@ -1,5 +1,5 @@
 import { type ApiResponse, type ApiTransport, NO_ANSWER } from "../../adapters/kube/transport.ts";
-import type { Clock } from "../../controller/ports/world.ts";
+import type { Clock } from "../../util/clock.ts";
 import type { ApiServer } from "./server.ts";
 
 export const UNANSWERED: ApiResponse = { status: NO_ANSWER, body: { message: "no answer from the API server" } };

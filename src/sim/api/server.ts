@@ -5,7 +5,7 @@ import {
   RESOURCES,
   type Resource,
 } from "../../adapters/kube/transport.ts";
-import type { Cancel, Clock } from "../../controller/ports/world.ts";
+import type { Cancel, Clock } from "../../util/clock.ts";
 import { SECOND } from "../clock.ts";
 import { mergePatch, sameJson } from "./json.ts";
 import { type KubeObject, keyOf, type Node, type ObjectOf, type Pod, timestamp } from "./objects.ts";

@@ -1,5 +1,5 @@
 import { type ApiTarget, RESOURCES, type WatchEvent } from "../../adapters/kube/transport.ts";
-import type { Cancel, Clock } from "../../controller/ports/world.ts";
+import type { Cancel, Clock } from "../../util/clock.ts";
 import { MINUTE, SECOND } from "../clock.ts";
 import type { Change, KubeObject } from "./objects.ts";
 import { parseSelector, type Selector } from "./selector.ts";

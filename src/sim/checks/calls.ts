@@ -1,5 +1,5 @@
 import type { ApiRequest } from "../../adapters/kube/transport.ts";
-import type { CallResult } from "../../controller/ports/world.ts";
+import type { CallResult } from "../../controller/ports/storage.ts";
 import { MINUTE } from "../clock.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, finalizerOf, NODE_ID_ANNOTATION, needsProvider } from "../world/disk.ts";

@@ -7,7 +7,6 @@ import type { Volume } from "../world/volumes.ts";
 import type { Caller } from "../world/witness.ts";
 import type { World } from "../world/world.ts";
 import type { Exemption } from "./breach.ts";
-import type { Doubt } from "./restarts.ts";
 
 /** The history of one disk on one machine, as far as the rules care. */
 export interface Placement {
@@ -44,6 +43,12 @@ export interface Placement {
   entryWasRecord?: boolean | undefined;
   /** What a person has done to its VolumeAttachment. */
   tampered?: "deleted" | "destroyed" | undefined;
+}
+
+interface Doubt {
+  readonly sinceMs: number;
+  /** The kubelet started without the entry, so no pod's running makes its list worth anything. */
+  readonly isLasting: boolean;
 }
 
 /** What the API server says, or last said, of one machine. */

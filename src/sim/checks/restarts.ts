@@ -10,12 +10,6 @@ import type { Ledger, Placement } from "./ledger.ts";
 const NOTICED_MS = 15 * SECOND;
 const CALM = new Set(["run", "stop", "finish", "restart-kubelet", "jam-unmounts", "lose-vol-data"]);
 
-export interface Doubt {
-  readonly sinceMs: number;
-  /** The kubelet started without the entry, so no pod's running makes its list worth anything. */
-  readonly isLasting: boolean;
-}
-
 const isCalm = ({ steps }: Story): boolean => steps.every((step) => CALM.has(step.do));
 
 const BLINDING = /^(crash|restart|pause|api-outage|restore-etcd)$|-watch$/;

@@ -1,4 +1,4 @@
-import type { CallOptions, CallResult, Provider, ProviderDisks } from "../../controller/ports/world.ts";
+import type { CallOptions, CallResult, Provider, ProviderDisks } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import type { DiskReading, MachineClues, Power, PowerReading } from "../../core/evidence/provider.ts";
 import type { DetachRequest } from "../../core/volumes/driver.ts";

@@ -4,7 +4,7 @@ import type {
   DriverIdentity,
   ListedVolume,
   StorageDriver,
-} from "../../controller/ports/world.ts";
+} from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes/driver.ts";
 import { SECOND } from "../clock.ts";

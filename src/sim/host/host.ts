@@ -1,4 +1,4 @@
-import type { Cancel } from "../../controller/ports/world.ts";
+import type { Cancel } from "../../util/clock.ts";
 import type { Dice } from "../dice.ts";
 import type { Disturbances, Victim } from "../faults/disturbances.ts";
 import type { Caller } from "../world/witness.ts";

@@ -1,6 +1,7 @@
 import type { Resource } from "../../adapters/kube/transport.ts";
-import type { Cancel, Clock, Log, LogFields } from "../../controller/ports/world.ts";
 import type { Environment, Running, RunOptions } from "../../controller/process/options.ts";
+import type { Cancel, Clock } from "../../util/clock.ts";
+import type { Log, LogFields } from "../../util/log.ts";
 import type { Dice } from "../dice.ts";
 import type { Disturbances } from "../faults/disturbances.ts";
 import type { DriverPlan, Role } from "../story/story.ts";

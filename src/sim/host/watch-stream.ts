@@ -1,5 +1,5 @@
 import type { ApiResponse, ApiTarget, Resource, Watch, WatchEvent } from "../../adapters/kube/transport.ts";
-import type { Cancel } from "../../controller/ports/world.ts";
+import type { Cancel } from "../../util/clock.ts";
 import { STREAM_ENDED, UNANSWERED } from "../api/direct-transport.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { refusal } from "../api/status.ts";

@@ -1,5 +1,5 @@
 import type { ApiRequest, Resource } from "../../adapters/kube/transport.ts";
-import type { CallResult } from "../../controller/ports/world.ts";
+import type { CallResult } from "../../controller/ports/storage.ts";
 import type { Role } from "../story/story.ts";
 import type { Disk } from "./disk.ts";
 import type { Machine } from "./machine.ts";

@@ -1,4 +1,4 @@
-import type { Provider } from "../../../src/controller/ports/world.ts";
+import type { Provider } from "../../../src/controller/ports/storage.ts";
 import type { Fields } from "../../../src/core/facts/fields.ts";
 import { type Diagnosis, diagnosisOf } from "../../../src/snapshot/checks/diagnosis.ts";
 import type { Examination } from "../../../src/snapshot/checks/examine.ts";

@@ -1,28 +1,6 @@
 import type { Coverage, DiskReading, PowerReading } from "../../core/evidence/provider.ts";
 import type { AttachRequest, DetachRequest, DriverAbilities, StringMap } from "../../core/volumes/driver.ts";
 
-export type Cancel = () => void;
-
-export interface Clock {
-  /** Milliseconds since the epoch, by this machine's clock, which may be wrong or jump. */
-  wallMs(): number;
-  /** Milliseconds from an arbitrary start. Never goes back. */
-  monotonicMs(): number;
-  after(delayMs: number, run: () => void): Cancel;
-}
-
-/** Uniform in [0, 1). */
-export type Random = () => number;
-
-export type LogFields = Readonly<Record<string, unknown>>;
-
-export interface Log {
-  debug(fields: LogFields, message: string): void;
-  info(fields: LogFields, message: string): void;
-  warn(fields: LogFields, message: string): void;
-  error(fields: LogFields, message: string): void;
-}
-
 export type CallResult<Value> =
   | { readonly ok: true; readonly value: Value }
   /** With `isUnsent`, nothing reached the provider, since `maySend` said no. */
