@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { UsageError } from "../commands/shared/exit.ts";
+import { UsageError } from "../util/usage-error.ts";
 
 /**
  * Rewrites arguments from the syntax of Go's flag package to `--flag=value`: one dash is as good as two, a

@@ -12,8 +12,9 @@ import {
 } from "../commands/serve/flags.ts";
 import { addGuardFlags, GUARD_NOTES, type GuardFlags } from "../commands/serve/guard-flags.ts";
 import { attacherSettings, controllerSettings, guardSettings, type Settings } from "../commands/serve/settings.ts";
-import { Exit, failureCodeOf, UsageError } from "../commands/shared/exit.ts";
+import { Exit, failureCodeOf } from "../commands/shared/exit.ts";
 import { escapeControls } from "../util/text.ts";
+import { UsageError } from "../util/usage-error.ts";
 import { VERSION } from "../util/version.ts";
 import { completionScript, SHELLS, type Shell } from "./completion.ts";
 import { fromGoSyntax } from "./go-flags.ts";

@@ -1,5 +1,6 @@
 // Where the readers of files and of live clusters meet whatever uses their objects.
 import type { Fields } from "../core/facts/fields.ts";
+import { UsageError } from "../util/usage-error.ts";
 
 /** What the readers pass on. They drop every other kind. */
 export const INTAKE_RESOURCES = [
@@ -76,7 +77,7 @@ export interface Intake {
 }
 
 /** Nothing useful can be read. The message is one line with the cause and the next step. */
-export class IntakeError extends Error {}
+export class IntakeError extends UsageError {}
 
 /** Whether a missing object of this resource, in this namespace if it has one, is known not to exist. */
 export function isKnown({ known }: Pick<Intake, "known">, resource: IntakeResource, namespace = ""): boolean {

@@ -5,6 +5,7 @@ import { scrub } from "../../core/facts/scrub.ts";
 import type { StringMap } from "../../core/volumes/driver.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
+import { UsageError } from "../../util/usage-error.ts";
 
 export interface Surroundings {
   readonly clock: Clock;
@@ -13,7 +14,7 @@ export interface Surroundings {
 }
 
 /** A fault that a person must mend before starting. The message is one line with the cause and the next step. */
-export class ProviderSetupError extends Error {}
+export class ProviderSetupError extends UsageError {}
 
 export interface Failure {
   readonly ok: false;

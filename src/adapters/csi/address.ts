@@ -1,8 +1,9 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { UsageError } from "../../util/usage-error.ts";
 
 /** The message is one line that names the cause and the next step. */
-export class CsiAddressError extends Error {}
+export class CsiAddressError extends UsageError {}
 
 /** The size of `sun_path`, less its terminator. Node cuts a longer path short without a word. */
 const MAX_PATH_BYTES = process.platform === "linux" ? 107 : 103;

@@ -1,5 +1,6 @@
 // The machine, as the agent's rules see it.
 import type { VolumeId } from "../../core/volumes/identity.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import type { Mount } from "./mountinfo.ts";
 
 export interface Process {
@@ -83,4 +84,4 @@ export interface Host {
 }
 
 /** The message is one line with the cause and the next step. */
-export class HostError extends Error {}
+export class HostError extends UsageError {}

@@ -1,5 +1,6 @@
 import { INCIDENT_NAMES, playDemo } from "../../sim/demo/index.ts";
-import { Exit, UsageError } from "../shared/exit.ts";
+import { UsageError } from "../../util/usage-error.ts";
+import { Exit } from "../shared/exit.ts";
 
 export async function demo(incident: string | undefined, out: (text: string) => void): Promise<number> {
   if (incident !== undefined && !INCIDENT_NAMES.includes(incident)) {

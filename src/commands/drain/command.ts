@@ -1,8 +1,9 @@
 import { createLogUpdate } from "log-update";
 import { screenOf } from "../../util/screen.ts";
 import { escapeControls } from "../../util/text.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { providerSettings } from "../shared/cloud-flags.ts";
-import { Exit, UsageError } from "../shared/exit.ts";
+import { Exit } from "../shared/exit.ts";
 import type { Streams } from "../shared/looking.ts";
 import { drainCluster, hasSucceeded } from "./connect.ts";
 import { DrainError, type DrainEvent, type DrainResult } from "./events.ts";

@@ -1,7 +1,6 @@
 import { spanOf, timeOf } from "../../snapshot/words/advice.ts";
 import { Screen, type ScreenOptions, wrap } from "../../util/screen.ts";
-import { storiesOf } from "../doctor/view/stories.ts";
-import { printStory, printUnchecked } from "../doctor/view/terminal.ts";
+import { printStory, printUnchecked, storiesOf } from "../shared/stories.ts";
 import type { Explanation } from "./explanation.ts";
 import type { Branch } from "./tree.ts";
 

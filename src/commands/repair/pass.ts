@@ -7,6 +7,7 @@ import { type Environment, GUARD_DEFAULTS, type Running } from "../../controller
 import { run } from "../../controller/process/run.ts";
 import type { Finding } from "../../core/findings/finding.ts";
 import { sleep } from "../../util/timers.ts";
+import { UsageError } from "../../util/usage-error.ts";
 
 export interface PassOptions {
   readonly freeOrphans: boolean;
@@ -17,7 +18,7 @@ export interface PassOptions {
 }
 
 /** The pass cannot go on. The message is one line with the cause and the next step. */
-export class PassError extends Error {}
+export class PassError extends UsageError {}
 
 const POLL_MS = 100;
 /** Long enough for Kubernetes' own controller to have acted, and a person looks at the result besides. */

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { folderWith } from "../../../test/support/http/rig.ts";
 import { runCommandLine } from "../../cli/program.ts";
 import { GUARD_DEFAULTS } from "../../controller/process/options.ts";
-import { UsageError } from "../shared/exit.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { labelSelector } from "../shared/label-selector.ts";
 import { Metrics } from "../shared/metrics.ts";
 import { openProvider } from "../shared/open-provider.ts";

@@ -10,8 +10,8 @@ import {
   GUARD_DEFAULTS,
   type RunOptions,
 } from "../../controller/process/options.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { providerSettings } from "../shared/cloud-flags.ts";
-import { UsageError } from "../shared/exit.ts";
 import { isNamespace, type ListenAddress } from "../shared/values.ts";
 import {
   type AttacherFlags,

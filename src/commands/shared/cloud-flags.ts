@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { ProviderSettings } from "../../adapters/providers.ts";
-import { UsageError } from "./exit.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import * as values from "./values.ts";
 
 export interface CloudFlags {

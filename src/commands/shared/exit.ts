@@ -11,6 +11,3 @@ export const VERDICT_EXITS = { healthy: 0, stuck: 1, unknown: 2 } as const;
 export function failureCodeOf(command: string): number {
   return command === "drain" ? Exit.failed : Exit.misconfigured;
 }
-
-/** A fault in the command line or in what it names. The message is one line with the cause and the next step. */
-export class UsageError extends Error {}

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { escapeControls } from "../../util/text.ts";
-import { UsageError } from "./exit.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import type { Metrics, Observed } from "./metrics.ts";
 import type { ListenAddress } from "./values.ts";
 

@@ -5,10 +5,10 @@ import { IntakeError } from "../../snapshot/intake.ts";
 import type { Source } from "../../snapshot/look.ts";
 import type { Log, LogFields } from "../../util/log.ts";
 import { escapeControls } from "../../util/text.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { VERSION } from "../../util/version.ts";
 import type { LookFlags } from "../doctor/flags.ts";
 import { providerSettings } from "./cloud-flags.ts";
-import { UsageError } from "./exit.ts";
 import { keepHeapSmall } from "./heap.ts";
 
 export interface Streams {

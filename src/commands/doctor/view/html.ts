@@ -4,8 +4,8 @@ import type { Diagnosis } from "../../../snapshot/checks/diagnosis.ts";
 import type { ReportedFinding } from "../../../snapshot/checks/report.ts";
 import { count } from "../../../snapshot/words/advice.ts";
 import { escapeControls } from "../../../util/text.ts";
+import { ageOf, headlineOf, type Story, stepsOf, storiesOf, volumeOf } from "../../shared/stories.ts";
 import { STYLE } from "./html-style.ts";
-import { ageOf, headlineOf, type Story, stepsOf, storiesOf, volumeOf } from "./stories.ts";
 
 const MOST_DRAWINGS = 1_000;
 const MOST_IN_A_COLUMN = 4;

@@ -1,63 +1,12 @@
+// The report on a terminal.
 import { stripVTControlCharacters } from "node:util";
-import type { Report, ReportedFinding } from "../../../snapshot/checks/report.ts";
-import { count, someOf } from "../../../snapshot/words/advice.ts";
+import type { Report } from "../../../snapshot/checks/report.ts";
+import { count } from "../../../snapshot/words/advice.ts";
 import { Screen, type ScreenOptions, screenOf } from "../../../util/screen.ts";
-import { Section } from "../../../util/section.ts";
-import { ageOf, headlineOf, type Story, stepsOf, storiesOf, volumeOf } from "./stories.ts";
+import { describeVolume, headlineOf, printStory, printUnchecked, type Story, storiesOf } from "../../shared/stories.ts";
 
 const MOST_STORIES = 20;
 const EXAMPLES_OF_A_CODE = 2;
-const MOST_VOLUMES = 8;
-
-function describeVolume(finding: ReportedFinding, report: Report, withNode: boolean): string {
-  const age = ageOf(finding, report);
-  const pods = finding.pods.length > 0 ? `, needed by ${someOf(finding.pods, 2)}` : "";
-  return `${volumeOf(finding)}${withNode && finding.node ? ` on ${finding.node}` : ""}${pods}${age ? `, for ${age}` : ""}`;
-}
-
-export function printStory(screen: Screen, { first, findings }: Story, report: Report): void {
-  const shown = findings.slice(0, MOST_VOLUMES);
-  const style = first.severity === "critical" ? "red" : "yellow";
-  const marks = [first.severity, ...(first.suspected ? ["suspected"] : [])];
-  if (findings.length > 1) marks.push(count(findings.length, "volume"));
-  screen.line(screen.paint(first.code, style), " ", screen.paint(`(${marks.join(", ")})`, "dim"));
-  screen.paragraph("", "", first.summary, "bold");
-  screen.line();
-
-  if (findings.length === 1) {
-    const age = ageOf(first, report);
-    new Section(screen, "Volume").text(volumeOf(first));
-    if (first.pods.length > 0) new Section(screen, "Pods").text(someOf(first.pods, MOST_VOLUMES));
-    if (age) new Section(screen, "Since").text(`${first.since} (${age})`);
-  } else {
-    const volumes = new Section(screen, "Volumes");
-    const withNode = findings.some(({ node }) => node !== first.node);
-    for (const finding of shown) volumes.text(describeVolume(finding, report, withNode), "- ");
-    const rest = findings.length - shown.length;
-    if (rest > 0) volumes.text(`and ${rest} more; -o json lists them all, each with its commands`, "  ", "dim");
-  }
-  const evidence = new Section(screen, "Evidence");
-  if (findings.length > 1) evidence.text("For the first of them:");
-  for (const line of first.evidence) evidence.text(line, "- ");
-  if (first.consequences.length > 0)
-    evidence.text(`as a result it also looks like ${first.consequences.join(", ")}`, "- ");
-  new Section(screen, "Next").text(first.next);
-  const remedy = new Section(screen, "Do", "green");
-  const steps = stepsOf(shown);
-  for (const [at, { text, commands }] of steps.entries()) {
-    remedy.text(text, steps.length > 1 ? `${at + 1}. ` : "");
-    for (const command of commands) remedy.command(command);
-  }
-  new Section(screen, "Avoid", "yellow").text(first.unsafe);
-  new Section(screen, "Runbook").text(first.runbook, "", "dim");
-}
-
-export function printUnchecked(screen: Screen, { unchecked }: Report): void {
-  if (unchecked.length === 0) return;
-  screen.line();
-  screen.line(screen.paint("Not checked", "yellow"));
-  for (const line of unchecked) screen.paragraph("  - ", "    ", line);
-}
 
 /** The first few of each code, so that an outage of many nodes hides no other kind of trouble. */
 function examplesOf(stories: readonly Story[]): ReadonlySet<Story> {

@@ -8,8 +8,8 @@ import { screenOf } from "../../../util/screen.ts";
 import { explain } from "../../explain/explanation.ts";
 import { explanationAsText } from "../../explain/view.ts";
 import { reportAsJson } from "../../shared/json.ts";
+import { stepsOf } from "../../shared/stories.ts";
 import { reportAsHtml } from "./html.ts";
-import { stepsOf } from "./stories.ts";
 import { fitToWindow, reportAsText } from "./terminal.ts";
 
 const PLAIN = { width: 100, colour: false };

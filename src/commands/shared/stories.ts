@@ -1,0 +1,110 @@
+// Findings grouped by cause, as `doctor` and `explain` both show them.
+import type { Report, ReportedFinding, Step } from "../../snapshot/checks/report.ts";
+import { count, someOf, spanOf } from "../../snapshot/words/advice.ts";
+import type { Screen } from "../../util/screen.ts";
+import { Section } from "../../util/section.ts";
+
+const MOST_VOLUMES = 8;
+
+/** Findings with one cause. */
+export interface Story {
+  readonly first: ReportedFinding;
+  readonly findings: readonly ReportedFinding[];
+}
+
+export function storiesOf({ findings }: Report): readonly Story[] {
+  const stories = new Map<number, { first: ReportedFinding; findings: ReportedFinding[] }>();
+  for (const finding of findings) {
+    const story = stories.get(finding.story) ?? { first: finding, findings: [] };
+    story.findings.push(finding);
+    stories.set(finding.story, story);
+  }
+  return [...stories.values()];
+}
+
+/** The first finding's steps, each with the commands that the others have for the same step. */
+export function stepsOf(findings: readonly ReportedFinding[]): readonly Step[] {
+  const [first] = findings;
+  return (first?.steps ?? []).map(({ text, commands: own }) => {
+    const lists = findings.map(({ steps }) => steps.find((one) => one.text === text)?.commands ?? []);
+    // A command that closes the step for every volume, such as an uncordon, has to stay last.
+    const last =
+      own.length > 1 && lists.every((list) => list.length === 0 || list.at(-1) === own.at(-1)) ? own.slice(-1) : [];
+    return { text, commands: [...new Set(lists.flat().filter((command) => command !== last[0])), ...last] };
+  });
+}
+
+function diskOf({ volume }: ReportedFinding): string {
+  return volume.replace(/^kubernetes\.io\/csi\/[^^]*\^/, "");
+}
+
+export function volumeOf(finding: ReportedFinding): string {
+  const disk = diskOf(finding);
+  return finding.claim && disk ? `${finding.claim} (${disk})` : finding.claim || disk || "not known";
+}
+
+export function ageOf({ since }: ReportedFinding, { now }: Report): string | undefined {
+  return since === null ? undefined : spanOf(Date.parse(now) - Date.parse(since));
+}
+
+export function headlineOf(report: Report): string {
+  const { verdict, findings, volumes } = report;
+  const settling = volumes.settling > 0 ? `, ${volumes.settling} in a change too recent to judge` : "";
+  const checked = `${count(volumes.checked, "volume")} checked${settling}`;
+  if (verdict === "healthy") return `No volume is stuck (${checked}).`;
+  if (verdict === "unknown") return "Cannot tell: nothing that was read is stuck, but too much was not read.";
+  const pods = new Set(findings.flatMap((finding) => finding.pods)).size;
+  const causes = count(findings.at(-1)?.story ?? 0, "cause");
+  const affected = pods === 0 ? "no pod affected" : `${count(pods, "pod")} affected`;
+  return `${count(findings.length, "stuck volume")}, ${causes}, ${affected} (${checked}).`;
+}
+
+export function describeVolume(finding: ReportedFinding, report: Report, withNode: boolean): string {
+  const age = ageOf(finding, report);
+  const pods = finding.pods.length > 0 ? `, needed by ${someOf(finding.pods, 2)}` : "";
+  return `${volumeOf(finding)}${withNode && finding.node ? ` on ${finding.node}` : ""}${pods}${age ? `, for ${age}` : ""}`;
+}
+
+export function printStory(screen: Screen, { first, findings }: Story, report: Report): void {
+  const shown = findings.slice(0, MOST_VOLUMES);
+  const style = first.severity === "critical" ? "red" : "yellow";
+  const marks = [first.severity, ...(first.suspected ? ["suspected"] : [])];
+  if (findings.length > 1) marks.push(count(findings.length, "volume"));
+  screen.line(screen.paint(first.code, style), " ", screen.paint(`(${marks.join(", ")})`, "dim"));
+  screen.paragraph("", "", first.summary, "bold");
+  screen.line();
+
+  if (findings.length === 1) {
+    const age = ageOf(first, report);
+    new Section(screen, "Volume").text(volumeOf(first));
+    if (first.pods.length > 0) new Section(screen, "Pods").text(someOf(first.pods, MOST_VOLUMES));
+    if (age) new Section(screen, "Since").text(`${first.since} (${age})`);
+  } else {
+    const volumes = new Section(screen, "Volumes");
+    const withNode = findings.some(({ node }) => node !== first.node);
+    for (const finding of shown) volumes.text(describeVolume(finding, report, withNode), "- ");
+    const rest = findings.length - shown.length;
+    if (rest > 0) volumes.text(`and ${rest} more; -o json lists them all, each with its commands`, "  ", "dim");
+  }
+  const evidence = new Section(screen, "Evidence");
+  if (findings.length > 1) evidence.text("For the first of them:");
+  for (const line of first.evidence) evidence.text(line, "- ");
+  if (first.consequences.length > 0)
+    evidence.text(`as a result it also looks like ${first.consequences.join(", ")}`, "- ");
+  new Section(screen, "Next").text(first.next);
+  const remedy = new Section(screen, "Do", "green");
+  const steps = stepsOf(shown);
+  for (const [at, { text, commands }] of steps.entries()) {
+    remedy.text(text, steps.length > 1 ? `${at + 1}. ` : "");
+    for (const command of commands) remedy.command(command);
+  }
+  new Section(screen, "Avoid", "yellow").text(first.unsafe);
+  new Section(screen, "Runbook").text(first.runbook, "", "dim");
+}
+
+export function printUnchecked(screen: Screen, { unchecked }: Report): void {
+  if (unchecked.length === 0) return;
+  screen.line();
+  screen.line(screen.paint("Not checked", "yellow"));
+  for (const line of unchecked) screen.paragraph("  - ", "    ", line);
+}
