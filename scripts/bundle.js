@@ -1,8 +1,7 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { declarations } from "./declarations.js";
 import { fail, ROOT } from "./install.js";
 import { noticeFiles } from "./notices.js";
-import { CHUNK_FOLDER, publish } from "./publish.js";
 
 // Bundled CommonJS packages still require Node's own modules, and an ES module has no `require`.
 const PROVIDE_REQUIRE =
@@ -27,6 +26,25 @@ const NAME_PROXY_AGENT = {
   },
 };
 
+/**
+ * Writes these files, and removes the folder's others whose names end in `suffix`. A file that is already right is not
+ * touched, because tests build again while others run the command.
+ * @param {string} folder @param {string} suffix @param {{ path: string, contents: Uint8Array | string }[]} files
+ * @returns {void}
+ */
+export function writeOutput(folder, suffix, files) {
+  for (const { path, contents } of files) {
+    const bytes = Buffer.from(contents);
+    if (existsSync(path) && readFileSync(path).equals(bytes)) continue;
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, bytes, { mode: bytes.toString("utf8", 0, 2) === "#!" ? 0o755 : 0o644 });
+  }
+  for (const name of readdirSync(folder, { recursive: true })) {
+    const path = join(folder, name);
+    if (name.endsWith(suffix) && !files.some((file) => file.path === path)) rmSync(path, { force: true });
+  }
+}
+
 /** @param {string} source @param {string} entry @param {import("esbuild").BuildOptions} options @returns {Promise<string>} */
 async function bundle(source, entry, options) {
   const esbuild = await import("esbuild");
@@ -45,16 +63,11 @@ async function bundle(source, entry, options) {
     })
     .catch((error) => fail(`cannot build ${source}${error.errors ? "" : `: ${error.message}`}`));
   await esbuild.stop();
-  // With this the folder runs wherever it is copied, as into an image.
-  const manifest = { path: join(dirname(entry), "package.json"), contents: '{ "type": "module" }\n' };
-  const chunks = result.outputFiles.filter(({ path }) => basename(dirname(path)) === CHUNK_FOLDER);
-  const extras = result.metafile && {
-    ...noticeFiles(result.metafile),
-    // Earlier builds' chunks stay for a while, but must not be packed.
-    [`${CHUNK_FOLDER}/.npmignore`]: ["*", ...chunks.map(({ path }) => `!${basename(path)}`), ""].join("\n"),
-  };
-  const more = Object.entries(extras ?? {}).map(([name, contents]) => ({ path: join(dirname(entry), name), contents }));
-  publish(entry, [manifest, ...more, ...result.outputFiles]);
+  const folder = dirname(entry);
+  // With its own package.json the folder runs wherever it is copied, as into an image.
+  const extras = { "package.json": '{ "type": "module" }\n', ...(result.metafile && noticeFiles(result.metafile)) };
+  const files = Object.entries(extras).map(([name, contents]) => ({ path: join(folder, name), contents }));
+  writeOutput(folder, ".js", [...files, ...result.outputFiles]);
   return entry;
 }
 
@@ -72,7 +85,7 @@ export function buildProduct() {
     minifySyntax: true,
     lineLimit: 200,
     plugins: [NAME_PROXY_AGENT],
-    chunkNames: `${CHUNK_FOLDER}/[name]-[hash]`,
+    chunkNames: "chunks/[name]-[hash]",
     banner: { js: PROVIDE_REQUIRE },
   });
 }
@@ -80,7 +93,8 @@ export function buildProduct() {
 /** @returns {Promise<void>} Builds the types of what the package exports. */
 export async function buildTypes() {
   const folder = join(ROOT, "dist", "lib");
-  publish(join(folder, "index.d.ts"), await declarations(folder));
+  const { declarations } = await import("./declarations.js");
+  writeOutput(folder, ".d.ts", declarations(folder));
 }
 
 /** @param {string} name @param {string} source @returns {Promise<string>} The built file, which needs node_modules. */

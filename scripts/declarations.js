@@ -1,27 +1,26 @@
-import { readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import ts from "typescript";
 import { fail, ROOT } from "./install.js";
 
-/** The files that the package's types come from. Each is read alone, as checking the whole program takes seconds. */
-const SOURCES = ["index", "doctor/report", "core/finding", "drain/events", "drain/options"];
-
-/** @param {string} path @returns {number} */
-function changedMs(path) {
-  return statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0;
-}
-
-/** @param {string} folder @returns {Promise<{ path: string, contents: string }[]>} Nothing while the folder's are current. */
-export async function declarations(folder) {
-  // Merely loading the compiler takes longer than the rest of the build.
-  const isCurrent = (name) => changedMs(join(folder, `${name}.d.ts`)) > changedMs(join(ROOT, "src", `${name}.ts`));
-  if (SOURCES.every(isCurrent)) return [];
-  const { default: ts } = await import("typescript");
-  return SOURCES.map((name) => {
-    const fileName = join(ROOT, "src", `${name}.ts`);
+/**
+ * The types of src/index.ts and of the files that those types import. `tsc` would declare all of src.
+ * @param {string} folder @returns {{ path: string, contents: string }[]}
+ */
+export function declarations(folder) {
+  const sources = new Set([join(ROOT, "src", "index.ts")]);
+  const files = [];
+  for (const fileName of sources) {
+    const name = relative(join(ROOT, "src"), fileName);
     const { outputText, diagnostics = [] } = ts.transpileDeclaration(readFileSync(fileName, "utf8"), { fileName });
     for (const { messageText } of diagnostics) {
-      fail(`cannot declare src/${name}.ts: ${ts.flattenDiagnosticMessageText(messageText, " ")}`);
+      fail(`cannot declare src/${name}: ${ts.flattenDiagnosticMessageText(messageText, " ")}`);
     }
-    return { path: join(folder, `${name}.d.ts`), contents: outputText.replaceAll('.ts";', '.js";') };
-  });
+    for (const { fileName: imported } of ts.preProcessFile(outputText).importedFiles) {
+      if (!imported.startsWith(".")) fail(`the types of src/${name} need ${imported}, which users may not have`);
+      sources.add(join(dirname(fileName), imported));
+    }
+    files.push({ path: join(folder, name.replace(/ts$/, "d.ts")), contents: outputText.replaceAll('.ts";', '.js";') });
+  }
+  return files;
 }

@@ -4,8 +4,8 @@ import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync, utimes
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { writeOutput } from "../../scripts/bundle.js";
 import { matchesLockFile, ROOT } from "../../scripts/install.js";
-import { publish } from "../../scripts/publish.js";
 import { authority, base64, folderWith, kubeconfigText, startServer } from "../../test/support/http/rig.ts";
 
 // A copy of the build, away from node_modules and the sources.
@@ -13,7 +13,7 @@ const copy = mkdtempSync(join(tmpdir(), "mooring-dist-"));
 const PRODUCT = join(copy, "mooring.js");
 beforeAll(() => {
   execFileSync(process.execPath, [join(ROOT, "scripts/run.js"), "build"]);
-  cpSync(join(ROOT, "dist"), copy, { recursive: true, filter: (path) => !path.endsWith(".tmp") });
+  cpSync(join(ROOT, "dist"), copy, { recursive: true });
 }, 120_000);
 afterAll(() => rmSync(copy, { recursive: true }));
 
@@ -124,21 +124,14 @@ describe("the scripts", () => {
     expect(matchesLockFile(root)).toBe(matches);
   });
 
-  test("a build keeps the chunks of the one before it, however old, and drops earlier ones", () => {
-    const folder = folderWith({ "main.js": "old", "chunks/previous.js": "", "chunks/ancient.js": "" });
+  test("a build leaves unchanged files alone, and removes the chunks of earlier builds", () => {
+    const folder = folderWith({ "main.js": "old", "chunks/same.js": "new", "chunks/earlier.js": "", "index.d.ts": "" });
     const at = (name) => join(folder, name);
-    for (const [name, day] of Object.entries({ "main.js": 2, "chunks/previous.js": 2, "chunks/ancient.js": 1 })) {
-      utimesSync(at(name), day * 86_400, day * 86_400);
-    }
-    publish(
-      at("main.js"),
-      ["main.js", "chunks/new.js"].map((name) => ({ path: at(name), contents: "new" })),
-    );
+    utimesSync(at("chunks/same.js"), 1, 1);
+    const built = ["main.js", "chunks/same.js"].map((name) => ({ path: at(name), contents: "new" }));
+    writeOutput(folder, ".js", built);
     expect(readFileSync(at("main.js"), "utf8")).toBe("new");
-    expect(["new", "previous", "ancient"].map((name) => existsSync(at(`chunks/${name}.js`)))).toEqual([
-      true,
-      true,
-      false,
-    ]);
+    expect(statSync(at("chunks/same.js")).mtimeMs).toBe(1_000);
+    expect(["chunks/earlier.js", "index.d.ts"].map((name) => existsSync(at(name)))).toEqual([false, true]);
   });
 });
