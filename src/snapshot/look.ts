@@ -1,7 +1,7 @@
 // One look at dumps or at a cluster, and what it takes to trust a state that has no timestamp.
 
 import type { Provider } from "../controller/ports/storage.ts";
-import { NO_HISTORY } from "../core/attachment/state.ts";
+import { INITIAL_STATE } from "../core/attachment/state.ts";
 import { doubtAboutEntry } from "../core/evidence/fence-entries.ts";
 import { machineKeyOf } from "../core/evidence/power.ts";
 import type { PowerReading } from "../core/evidence/provider.ts";
@@ -66,7 +66,8 @@ function doubtedEntries(provider: Provider, snapshot: Snapshot): ReadonlyMap<str
 }
 
 function coversSomeMachine(provider: Provider, surveyor: Surveyor): boolean {
-  const isCovered = (placement: PlacementFacts): boolean => machineKeyOf(placement, NO_HISTORY, provider) !== undefined;
+  const isCovered = (placement: PlacementFacts): boolean =>
+    machineKeyOf(placement, INITIAL_STATE, provider) !== undefined;
   return surveyor.snapshot.disks.some((disk) => surveyor.survey(disk).placements.some(isCovered));
 }
 

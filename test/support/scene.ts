@@ -4,7 +4,7 @@ import { type Mirrors, mirrorInto } from "../../src/adapters/kube/mirrors.ts";
 import { CONTROLLER_DEFAULTS } from "../../src/controller/process/options.ts";
 import { type Action, decide } from "../../src/core/attachment/decide.ts";
 import type { Policy, ProviderView, ServedDriver } from "../../src/core/attachment/placement.ts";
-import { type History, NO_HISTORY, type Readings } from "../../src/core/attachment/state.ts";
+import { type AttachmentState, INITIAL_STATE, type Readings } from "../../src/core/attachment/state.ts";
 import type { Power } from "../../src/core/evidence/provider.ts";
 import { Cluster } from "../../src/core/facts/cluster.ts";
 import { gather } from "../../src/core/facts/gather.ts";
@@ -18,7 +18,7 @@ export interface Scene {
   /** Nodes as their DELETED events showed them, oldest first. */
   readonly deleted?: readonly TestObject[];
   /** By node name. */
-  readonly histories?: Readonly<Record<string, Partial<History>>>;
+  readonly histories?: Readonly<Record<string, Partial<AttachmentState>>>;
   readonly policy?: Partial<Policy>;
   /** The driver has an attacher of its own. */
   readonly external?: boolean;
@@ -63,8 +63,8 @@ class Stage {
   readonly #mirrors: Mirrors;
   readonly #objects = new Map<string, TestObject>();
   readonly #disks = new Set<string>();
-  readonly #waitReasons = new Map<string, History["waitReason"]>();
-  readonly #lastSteps = new Map<string, History["lastStep"]>();
+  readonly #waitReasons = new Map<string, AttachmentState["waitReason"]>();
+  readonly #lastSteps = new Map<string, AttachmentState["lastStep"]>();
   readonly #fenced = new Set<string>();
   #version = 1;
 
@@ -107,8 +107,8 @@ class Stage {
     const facts = gather(this.#cluster, disk, orphans);
     const served =
       external || policy?.mode === "guard" ? [] : facts.placements.map((placement) => placement.volume.driver);
-    const historyOf = (key: string): History => ({
-      ...NO_HISTORY,
+    const historyOf = (key: string): AttachmentState => ({
+      ...INITIAL_STATE,
       waitReason: this.#waitReasons.get(key),
       hasWriteBarrier: this.#fenced.has(key),
       lastStep: this.#lastSteps.get(key),

@@ -13,7 +13,7 @@ import {
 } from "../../../test/support/objects.ts";
 import { CONTROLLER_DEFAULTS } from "../../controller/process/options.ts";
 import { decide } from "../../core/attachment/decide.ts";
-import { NO_HISTORY } from "../../core/attachment/state.ts";
+import { INITIAL_STATE } from "../../core/attachment/state.ts";
 import { Cluster } from "../../core/facts/cluster.ts";
 import { gather } from "../../core/facts/gather.ts";
 import { needsItsVolumes } from "../../core/facts/wants.ts";
@@ -51,7 +51,9 @@ test("no odd field in any object makes parsing, deciding or explaining throw", (
     for (const sample of SAMPLES) {
       mirrors[sample.resource].watched("ADDED", sample === victim ? damaged(sample.body, path, odd) : sample.body);
     }
-    const decisions = cluster.takeTouched().map((disk) => decide(gather(cluster, disk), () => NO_HISTORY, situation));
+    const decisions = cluster
+      .takeTouched()
+      .map((disk) => decide(gather(cluster, disk), () => INITIAL_STATE, situation));
     for (const concern of decisions.flatMap(({ concerns }) => concerns)) expect(concern.finding().summary).not.toBe("");
     expect(decisions).not.toEqual([]);
   };

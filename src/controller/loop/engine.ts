@@ -1,14 +1,14 @@
 import { type Action, type Decision, decide, pvKey } from "../../core/attachment/decide.ts";
 import type { Placement, Policy } from "../../core/attachment/placement.ts";
 import { countsAsFailover } from "../../core/attachment/plans/failover.ts";
-import { type History, NO_HISTORY } from "../../core/attachment/state.ts";
+import { type AttachmentState, INITIAL_STATE } from "../../core/attachment/state.ts";
+import { type CallStep, isCall } from "../../core/attachment/steps.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
 import { gather } from "../../core/facts/gather.ts";
 import type { Clock } from "../../util/clock.ts";
 import { Evidence } from "../observe/evidence.ts";
 import { LeaseMonitor } from "../observe/lease-monitor.ts";
 import { CallSlots } from "../perform/call-slots.ts";
-import { type CallStep, isCall } from "../perform/driver-calls.ts";
 import type { DriverLink } from "../perform/driver-link.ts";
 import { Performer, type PerformerParts } from "../perform/performer.ts";
 import { reportLift, reportRepair } from "../perform/repair-reporter.ts";
@@ -43,7 +43,7 @@ export class Engine {
   readonly #queue: WorkQueue;
   readonly #performer: Performer;
   readonly #evidence: Evidence;
-  readonly #book: OpenFindings;
+  readonly #findings: OpenFindings;
   readonly #leases: LeaseMonitor;
   readonly #pendingRepairs = new PendingRepairsKeeper();
   readonly #memories = new Memories();
@@ -70,7 +70,7 @@ export class Engine {
       ...parts,
       isStillDecided: (placement, step) => this.#isStillDecided(placement, step),
     });
-    this.#book = new OpenFindings(parts.log, (notice) => isSilent || port.tell(notice));
+    this.#findings = new OpenFindings(parts.log, (notice) => isSilent || port.tell(notice));
     this.#evidence = new Evidence({
       ...parts,
       memories: this.#memories,
@@ -110,15 +110,16 @@ export class Engine {
     const calls = this.#parts.maxCallsInFlight;
     if (!this.#links.has(name)) this.#slots.set(name, new CallSlots(calls, Math.floor(calls / 10)));
     this.#links.set(name, link);
-    for (const memory of link.reachable ? this.#memories.all() : []) {
-      for (const lane of memory.lanes()) if (lane.placement?.volume.driver === name) lane.retries = {};
+    for (const disk of link.reachable ? this.#memories.all() : []) {
+      for (const memory of disk.all())
+        if (memory.placement?.volume.driver === name) memory.apply({ type: "driver-reconnected" });
     }
     this.#parts.cluster.touchEverything();
     this.wake();
   }
 
   findings(): readonly OpenFinding[] {
-    return this.#book.open(this.#parts.nowMs());
+    return this.#findings.open(this.#parts.nowMs());
   }
 
   pendingRepairs(): PendingRepairs {
@@ -152,14 +153,14 @@ export class Engine {
       facts.placements,
       facts.pvs.map(({ pv }) => pvKey(pv)),
       nowMs,
-      (lane) => {
-        this.#performer.noteEnded(lane);
-        this.#memories.noteEnded(disk, lane, nowMs);
+      (ended) => {
+        this.#performer.noteEnded(ended);
+        this.#memories.noteEnded(disk, ended.state, nowMs);
       },
     );
-    const history = (key: string): History => {
-      const lane = memory?.find(key) ?? NO_HISTORY;
-      return key === asIfIdle ? { ...lane, inFlight: undefined } : lane;
+    const history = (key: string): AttachmentState => {
+      const state = memory?.find(key)?.state ?? INITIAL_STATE;
+      return key === asIfIdle ? { ...state, inFlight: undefined } : state;
     };
     return decide(facts, history, {
       nowMs,
@@ -192,25 +193,26 @@ export class Engine {
     const isListed = this.#evidence.ask(disk, decision);
     if (this.#parts.policy.pass) this.#pendingRepairs.note(disk, decision, isListed);
     if (!isListed) this.#memories.dropIfEmpty(disk);
-    return Math.min(decision.wakeAtMs, this.#book.update(disk, decision.concerns, decision.notices, nowMs));
+    return Math.min(decision.wakeAtMs, this.#findings.update(disk, decision.concerns, decision.notices, nowMs));
   }
 
   #noteWaitReasons(disk: string, { placements, waitReasons, withheld, concerns }: Decision, nowMs: number): void {
     for (const placement of placements) {
       const name = waitReasons.get(placement.key);
       const step = withheld.find(({ key }) => key === placement.key)?.step;
-      const lane =
+      const memory =
         name || step
-          ? this.#memories.open(disk).lane(placement.key, placement)
+          ? this.#memories.open(disk).open(placement.key, placement)
           : this.#memories.find(disk)?.find(placement.key);
-      if (!lane) continue;
-      if (lane.waitReason?.name !== name) lane.waitReason = name === undefined ? undefined : { name, sinceMs: nowMs };
-      if (step && !lane.withheld.includes(step.kind)) {
-        lane.withheld = [...lane.withheld, step.kind];
+      if (!memory) continue;
+      memory.apply({ type: "waiting", reason: name, nowMs });
+      if (step && !memory.withheld.includes(step.kind)) {
+        memory.withheld = [...memory.withheld, step.kind];
         reportRepair(this.#parts, placement, step, undefined);
       }
       // It is news again only after the placement has been sound in between.
-      if (!step && lane.withheld.length > 0 && !concerns.some(({ key }) => key === placement.key)) lane.withheld = [];
+      if (!step && memory.withheld.length > 0 && !concerns.some(({ key }) => key === placement.key))
+        memory.withheld = [];
     }
   }
 

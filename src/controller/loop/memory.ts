@@ -1,130 +1,132 @@
+// Where the engine keeps each placement's state, by disk.
+
+import { apply } from "../../core/attachment/apply.ts";
+import type { AttachmentEvent } from "../../core/attachment/events.ts";
 import type { OwnDetach } from "../../core/attachment/placement.ts";
-import { type History, NO_HISTORY } from "../../core/attachment/state.ts";
+import { type AttachmentState, INITIAL_STATE, isDetachConfirmed } from "../../core/attachment/state.ts";
 import { LISTING_LAG_MS } from "../../core/evidence/listed-elsewhere.ts";
-import { stageOf } from "../../core/evidence/readings.ts";
 import type { PlacementFacts, PlacementId } from "../../core/facts/placement-facts.ts";
 
 const NO_DETACHES: readonly OwnDetach[] = Object.freeze([]);
 
-type Writable<Shape> = { -readonly [Field in keyof Shape]: Shape[Field] };
+/** An orphan's placement has no facts but its identity, and a PV's own steps have no placement. */
+type KnownFacts = (PlacementId & Partial<PlacementFacts>) | undefined;
 
-/** A history as the engine keeps it. */
-export interface Lane extends Writable<History> {
+/** One placement's state, and what its metrics and logs need besides. */
+export class PlacementMemory {
   readonly placement: PlacementId | undefined;
   readonly migrated: boolean;
-  /** The VolumeAttachment that the history is about. */
-  attachmentUid: string | undefined;
-  /** The node ID under which that was seen confirmed. */
-  confirmedOn: string | undefined;
   attachBeganMs: number | undefined;
   detachBeganMs: number | undefined;
-  /** The withheld steps that have been reported. */
+  /** The kinds of withheld step that have been reported. */
   withheld: readonly string[];
+  #state: AttachmentState;
+
+  constructor(facts: KnownFacts, before?: PlacementMemory) {
+    this.placement = facts && { key: facts.key, volume: facts.volume, nodeName: facts.nodeName };
+    this.migrated = facts?.source?.spec.migrated === true;
+    this.withheld = before?.withheld ?? [];
+    this.#state = apply(before?.state ?? INITIAL_STATE, { type: "object-changed", facts });
+  }
+
+  get state(): AttachmentState {
+    return this.#state;
+  }
+
+  apply(event: AttachmentEvent): void {
+    this.#state = apply(this.#state, event);
+  }
 }
 
-/** The histories of one disk's placements and PVs. */
+/** What is remembered of one disk's placements and PVs. */
 export class DiskMemory {
   /** When the last listing that was looked at for this disk began. */
   surveyedAtMs: number | undefined;
+  /** When a listing last looked for holders that no object records. */
   vettedAtMs: number | undefined;
   /** When one of its VolumeAttachments was last seen to go. */
   lastEndedMs: number | undefined;
-  readonly #lanes = new Map<string, Lane>();
+  readonly #byKey = new Map<string, PlacementMemory>();
 
   get isEmpty(): boolean {
-    return this.#lanes.size === 0;
+    return this.#byKey.size === 0;
   }
 
   /** Whether a listing that shows nothing odd could still change a decision. */
   get isInDoubt(): boolean {
-    return [...this.#lanes.values()].some(
-      ({ failure, orphan, readings, seenElsewhere }) =>
+    return [...this.all()].some(
+      ({ state: { failure, orphan, readings, seenElsewhere } }) =>
         seenElsewhere || failure || orphan || (readings && (readings.shows !== "attached" || readings.pending)),
     );
   }
 
-  lanes(): Iterable<Lane> {
-    return this.#lanes.values();
+  all(): Iterable<PlacementMemory> {
+    return this.#byKey.values();
   }
 
-  find(key: string): Lane | undefined {
-    return this.#lanes.get(key);
+  find(key: string): PlacementMemory | undefined {
+    return this.#byKey.get(key);
   }
 
-  lane(key: string, placement: (PlacementId & Partial<PlacementFacts>) | undefined): Lane {
-    const lane = this.#lanes.get(key) ?? newLane(placement);
-    this.#lanes.set(key, lane);
-    return lane;
+  open(key: string, facts: KnownFacts): PlacementMemory {
+    const memory = this.#byKey.get(key) ?? new PlacementMemory(facts);
+    this.#byKey.set(key, memory);
+    return memory;
   }
 
   /** The placements that matter although no object may show them. */
   pinned(): readonly PlacementId[] {
-    return [...this.#lanes.values()].flatMap(({ placement, inFlight, abandoned, orphan }) =>
-      placement && (inFlight || abandoned || orphan) ? [placement] : [],
+    return [...this.all()].flatMap(({ placement, state }) =>
+      placement && (state.inFlight || state.hasAbandonedAttach || state.orphan) ? [placement] : [],
     );
   }
 
-  /** Forgets what was known of objects that have gone or moved on, and tells `ended` of each that has gone. */
+  /** Brings each state up to date with the objects, and tells `ended` of each whose object has gone. */
   align(
     placements: readonly PlacementFacts[],
     pvKeys: readonly string[],
     nowMs: number,
-    ended: (lane: Lane) => void,
+    ended: (memory: PlacementMemory) => void,
   ): void {
-    const byKey = new Map(placements.map((placement) => [placement.key, placement]));
+    const factsByKey = new Map(placements.map((facts) => [facts.key, facts]));
     // A disk that the cluster no longer names is not ours, and would never be listed again.
-    if (
-      pvKeys.length === 0 &&
-      !placements.some((placement) => placement.attachment || placement.reported || placement.wants.length > 0)
-    ) {
-      for (const lane of this.#lanes.values()) if (lane.orphan) lane.orphan = undefined;
+    const isNamed =
+      pvKeys.length > 0 || placements.some((one) => one.attachment || one.reported || one.wants.length > 0);
+    if (!isNamed) {
+      for (const memory of this.all()) memory.apply({ type: "orphan-gone" });
     }
-    for (const [key, lane] of this.#lanes) {
-      const placement = byKey.get(key);
-      if (placement && lane.readings && lane.readings.stage !== stageOf(placement)) lane.readings = undefined;
-      if (placement?.attachment || placement?.reported) lane.orphan = undefined;
-      const isCurrent = placement ? placement.attachment?.uid === lane.attachmentUid : pvKeys.includes(key);
-      if (isCurrent && placement?.attachment?.attached) lane.confirmedOn = placement.attachment.nodeId;
-      if (isCurrent || lane.inFlight) continue;
-      if (lane.attachmentUid !== undefined) {
+    for (const [key, memory] of this.#byKey) {
+      const facts = factsByKey.get(key);
+      if (facts) memory.apply({ type: "facts-seen", facts });
+      const { attachmentUid, inFlight } = memory.state;
+      const isCurrent = facts ? facts.attachment?.uid === attachmentUid : pvKeys.includes(key);
+      if (isCurrent || inFlight) continue;
+      if (attachmentUid !== undefined) {
         this.lastEndedMs = nowMs;
         // The object accounted for a holder in the last listing, which may be there still.
         this.vettedAtMs = undefined;
       }
-      ended(lane);
-      const { podsToRestart, abandoned, withheld } = lane;
-      if (placement) this.#lanes.set(key, { ...newLane(placement), podsToRestart, abandoned, withheld });
-      else this.#lanes.delete(key);
+      ended(memory);
+      if (facts) this.#byKey.set(key, new PlacementMemory(facts, memory));
+      else this.#byKey.delete(key);
     }
   }
-}
-
-function newLane(placement: (PlacementId & Partial<PlacementFacts>) | undefined): Lane {
-  return {
-    ...NO_HISTORY,
-    placement: placement && { key: placement.key, volume: placement.volume, nodeName: placement.nodeName },
-    migrated: placement?.source?.spec.migrated === true,
-    attachmentUid: placement?.attachment?.uid,
-    confirmedOn: placement?.attachment?.attached ? placement.attachment.nodeId : undefined,
-    attachBeganMs: undefined,
-    detachBeganMs: undefined,
-    withheld: [],
-  };
 }
 
 /** Only the disks with something to remember have an entry. */
 export class Memories {
   readonly #byDisk = new Map<string, DiskMemory>();
-  /** By disk, the one that was detached longest ago first. These outlast the disk's histories. */
+  /** By disk, the one that was detached longest ago first. These outlast the disk's states. */
   readonly #detaches = new Map<string, readonly OwnDetach[]>();
 
   ownDetaches(disk: string): readonly OwnDetach[] {
     return this.#detaches.get(disk) ?? NO_DETACHES;
   }
 
-  /** The lane's attachment has gone. */
-  noteEnded(disk: string, { confirmedOn: nodeId, detached, released }: Lane, nowMs: number): void {
-    if (nodeId === undefined || (!detached && released === undefined)) return;
+  /** An attachment has gone. */
+  noteEnded(disk: string, state: AttachmentState, nowMs: number): void {
+    const nodeId = state.confirmedOn;
+    if (nodeId === undefined || (!isDetachConfirmed(state) && !state.release)) return;
     const isRecent = ({ atMs }: OwnDetach): boolean => nowMs - atMs < LISTING_LAG_MS;
     for (const [other, detaches] of this.#detaches) {
       if (detaches.some(isRecent)) break;

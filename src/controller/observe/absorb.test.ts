@@ -24,8 +24,8 @@ function attachedToNodeA() {
     const parts = { cluster, memories, coverage: { driver: DRIVER, machineKey } };
     return absorbListing(parts, listing, [volume], new Set(asked));
   };
-  const lane = (nodeName) => memories.find(volume.disk)?.find(`${nodeName} ${volume.uniqueName}`);
-  return { absorb, lane, lookedUp };
+  const memory = (nodeName) => memories.find(volume.disk)?.find(`${nodeName} ${volume.uniqueName}`);
+  return { absorb, memory, state: (nodeName) => memory(nodeName).state, lookedUp };
 }
 
 test("a sweep that shows nothing odd wakes no disk", () => {
@@ -33,27 +33,28 @@ test("a sweep that shows nothing odd wakes no disk", () => {
 });
 
 test("a run of readings starts again when one disagrees, but not when one says nothing", () => {
-  const { absorb, lane } = attachedToNodeA();
+  const { absorb, state } = attachedToNodeA();
   for (const [index, holders] of [[], ["i-node-a"], [], undefined, []].entries()) absorb(index * 1_000, holders);
-  expect(lane("node-a").readings).toMatchObject({ shows: "detached", firstEndedMs: 2_100, lastBeganMs: 4_000 });
+  expect(state("node-a").readings).toMatchObject({ shows: "detached", firstEndedMs: 2_100, lastBeganMs: 4_000 });
 });
 
 test("a listing that began before our last call, or before a later listing, is no evidence", () => {
-  const { absorb, lane } = attachedToNodeA();
+  const { absorb, memory, state } = attachedToNodeA();
   absorb(5_000, ["i-node-a"]);
   absorb(1_000, []);
-  lane("node-a").lastCallMs = 9_000;
+  expect(state("node-a").readings.shows).toBe("attached");
+  memory("node-a").apply({ type: "step-done", step: { kind: "attach" }, placement: {}, nowMs: 9_000 });
   absorb(8_000, []);
-  expect(lane("node-a").readings.shows).toBe("attached");
+  expect(state("node-a").readings).toBeUndefined();
 });
 
-test("a holder that no object accounts for is a orphan until a listing lacks it", () => {
-  const { absorb, lane } = attachedToNodeA();
+test("a holder that no object accounts for is an orphan until a listing lacks it", () => {
+  const { absorb, state } = attachedToNodeA();
   absorb(0, ["i-node-a", "i-node-b"]);
   absorb(1_000, undefined);
-  expect([lane("node-a").orphan, lane("node-b").orphan]).toMatchObject([undefined, { isKnown: true }]);
+  expect([state("node-a").orphan, state("node-b").orphan]).toMatchObject([undefined, { isKnown: true }]);
   absorb(2_000, ["i-node-a"]);
-  expect(lane("node-b").orphan).toBeUndefined();
+  expect(state("node-b").orphan).toBeUndefined();
 });
 
 test("reading one disk whose holder is on record does not go through the whole cluster", () => {

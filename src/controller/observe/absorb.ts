@@ -1,10 +1,9 @@
-// Enters a listing in the histories that it says something new about.
+// Enters a listing in the states that it says something new about.
 
-import { isRead } from "../../core/attachment/steps.ts";
 import { unaccountedHolders } from "../../core/evidence/orphans.ts";
 import { holderIdsOf } from "../../core/evidence/power.ts";
 import type { Coverage } from "../../core/evidence/provider.ts";
-import { isSameNodeId, type Listing, withReading, withSighting } from "../../core/evidence/readings.ts";
+import { isSameNodeId, type Listing } from "../../core/evidence/readings.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
 import { gather } from "../../core/facts/gather.ts";
 import { machinesOf } from "../../core/facts/machines.ts";
@@ -47,7 +46,8 @@ export function absorbListing(
     if (listing.beganMs < (memory.surveyedAtMs ?? 0)) return asked.has(disk);
     memory.surveyedAtMs = listing.beganMs;
     const { placements } = gather(cluster, disk);
-    for (const placement of placements) noteReading(memory, placement, listing);
+    for (const facts of placements)
+      if (facts.attachment || facts.reported) memory.open(facts.key, facts).apply({ type: "listed", facts, listing });
     noteOrphans(memory, spellings.get(disk), placements, listing, knownMachines);
     return true;
   });
@@ -65,17 +65,6 @@ function isNews(cluster: Cluster, volume: VolumeId, listing: Listing): boolean {
       deletedMs === undefined &&
       holders.some((holder) => !holder.pending && isSameNodeId(holder.nodeId, nodeId)),
   );
-}
-
-function noteReading(memory: DiskMemory, placement: PlacementFacts, listing: Listing): void {
-  if (!placement.attachment && !placement.reported) return;
-  const lane = memory.lane(placement.key, placement);
-  const isCalling = lane.inFlight !== undefined && !isRead({ kind: lane.inFlight });
-  if (isCalling || listing.beganMs < (lane.lastCallMs ?? 0) || lane.attachmentUid !== placement.attachment?.uid) return;
-  lane.readings = withReading(lane.readings, placement, listing);
-  if (lane.readings) lane.seenElsewhere = lane.readings.elsewhere.length > 0;
-  const isSound = lane.readings?.shows === "attached" && placement.attachment?.attached;
-  if (isSound && lane.failure?.call === "attach" && lane.failure.answered) lane.failure = undefined;
 }
 
 function noteOrphans(
@@ -101,14 +90,13 @@ function noteOrphans(
       () => machines(volume.driver),
       listing.holderIdOf,
     )) {
-      const lane = memory.lane(placement.key, placement);
-      lane.orphan = withSighting(lane.orphan, holder, isKnown, listing);
+      memory.open(placement.key, placement).apply({ type: "orphan-seen", holder, isKnown, listing });
       seen.add(placement.key);
     }
   }
-  for (const lane of memory.lanes()) {
-    const { placement } = lane;
+  for (const remembered of memory.all()) {
+    const { placement } = remembered;
     if (placement && !seen.has(placement.key) && read.some((volume) => mayBeSameDisk(volume, placement.volume)))
-      lane.orphan = undefined;
+      remembered.apply({ type: "orphan-gone" });
   }
 }

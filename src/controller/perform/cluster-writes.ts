@@ -1,17 +1,14 @@
-// Carries out the steps that go to the API server, and keeps in the placement's history what no object will show.
+// Carries out the steps that go to the API server.
 
 import { wasOffered } from "../../core/attachment/holding.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
-import type { Step } from "../../core/attachment/steps.ts";
-import type { Ground } from "../../core/evidence/ground.ts";
+import type { CallStep, Step } from "../../core/attachment/steps.ts";
 import { isLasting } from "../../core/evidence/grounds.ts";
 import type { PvFacts } from "../../core/facts/objects.ts";
 import { abandonedChanges, holderChanges, recordChanges } from "../../core/facts/records.ts";
-import { attachedNotices } from "../../core/findings/notices.ts";
 import { attacherFinalizer, attachmentName, NODE_ID_ANNOTATION, type Sha256 } from "../../core/volumes/names.ts";
-import type { DiskMemory, Lane } from "../loop/memory.ts";
 import { type ClusterPort, DONE, type Outcome } from "../ports/cluster.ts";
-import { type CallStep, failWithoutCall } from "./driver-calls.ts";
+import { type StepResult, secretUnread } from "./step-result.ts";
 
 export type WriteStep = Exclude<Step, CallStep | { kind: "provider-detach" }>;
 type StepOf<Kind> = Step & { readonly kind: Kind };
@@ -30,33 +27,7 @@ function withFinalizer(finalizers: readonly string[], driver: string, present: b
   return [...finalizers.filter((finalizer) => finalizer !== ours), ...(present ? [ours] : [])];
 }
 
-/** The ground on which a step, once done, has given the attachment up. */
-export function groundSpentBy(step: Step, placement: Placement): Ground | undefined {
-  const onlyPrepares = ["taint", "delete-pod", "create", "record"].includes(step.kind);
-  if (onlyPrepares || (step.kind === "withdraw" && placement.attachment)) return undefined;
-  return "ground" in step ? step.ground : undefined;
-}
-
-export async function writeStep(
-  parts: WriteParts,
-  memory: DiskMemory,
-  placement: Placement,
-  lane: Lane,
-  step: WriteStep,
-): Promise<Outcome> {
-  if (step.kind === "report") lane.isUntold = false;
-  const outcome = await write(parts, placement, lane, step);
-  if (step.kind === "delete") lane.hasWriteBarrier = outcome.ok;
-  else if (outcome.ok && (step.kind === "create" || "attachment" in step)) lane.hasWriteBarrier = true;
-  if (outcome.ok) remember(parts, memory, placement, lane, step);
-  // By the next try the confirmation may be old, or of a machine that the object no longer stands for.
-  else if (step.kind === "mark-attached" && lane.attach.state === "succeeded") {
-    lane.attach = { state: "answered" };
-  }
-  return outcome;
-}
-
-function write(parts: WriteParts, placement: Placement, lane: Lane, step: WriteStep): Promise<Outcome> {
+export function writeStep(parts: WriteParts, placement: Placement, step: WriteStep): Promise<StepResult> {
   const { port } = parts;
   switch (step.kind) {
     case "read-node":
@@ -71,12 +42,12 @@ function write(parts: WriteParts, placement: Placement, lane: Lane, step: WriteS
     case "read-attachments":
       return port.readAttachments(step.names);
     case "create":
-      return create(parts, placement, lane, step);
+      return create(parts, placement, step);
     case "record":
     case "rebind":
       return port.changeAttachment(step.attachment, { annotations: recordChanges(step.changes) });
     case "claim":
-      return claim(port, placement, lane, step);
+      return claim(port, placement, step);
     case "mark-attached":
       return port.setAttachmentStatus(step.attachment, { attached: true, context: step.context });
     case "mark-unattached":
@@ -112,12 +83,7 @@ function write(parts: WriteParts, placement: Placement, lane: Lane, step: WriteS
   }
 }
 
-async function create(
-  { port, sha256 }: WriteParts,
-  placement: Placement,
-  lane: Lane,
-  step: StepOf<"create">,
-): Promise<Outcome> {
+async function create({ port, sha256 }: WriteParts, placement: Placement, step: StepOf<"create">): Promise<StepResult> {
   const { volume, nodeName } = placement;
   const { nodeId, record, source, protect } = step;
   const [created] = await Promise.all([
@@ -131,66 +97,17 @@ async function create(
     // Should this one fail, the next decision finds the PV unprotected and holds the call back.
     protect && setPvFinalizer(port, protect, volume.driver, true),
   ]);
-  if (!created.ok) return created;
-  lane.attachmentUid = created.value;
-  lane.isUntold = !record.offered;
-  if (nodeId !== undefined) lane.attach = { state: record.offered ? "answered" : "never-made" };
-  return DONE;
+  return created.ok ? { ok: true, attachmentUid: created.value } : created;
 }
 
-async function claim(port: ClusterPort, placement: Placement, lane: Lane, step: StepOf<"claim">): Promise<Outcome> {
+async function claim(port: ClusterPort, placement: Placement, step: StepOf<"claim">): Promise<StepResult> {
   const { attachment, nodeId, record } = step;
   // With the finalizer on, a Secret that cannot be read would block the deletion too.
   const secret =
     record.secret === undefined || wasOffered(placement) ? undefined : await port.readSecret(record.secret);
-  if (secret && !secret.ok) return failWithoutCall(lane, "attach", secret);
+  if (secret && !secret.ok) return secretUnread(secret);
   return port.changeAttachment(attachment, {
     annotations: { ...recordChanges(record), [NODE_ID_ANNOTATION]: nodeId },
     finalizers: withFinalizer(attachment.finalizers, attachment.driver, true),
   });
-}
-
-function remember({ port }: WriteParts, memory: DiskMemory, placement: Placement, lane: Lane, step: WriteStep): void {
-  switch (step.kind) {
-    case "claim": {
-      // A node ID with no finalizer shows that a call was made and the finalizer removed by hand.
-      const isUncalled = lane.detached || (!step.attachment.hasFinalizer && step.attachment.nodeId === undefined);
-      if (isUncalled && !wasOffered(placement)) lane.attach = { state: "never-made" };
-      lane.detached = false;
-      lane.failure = undefined;
-      break;
-    }
-    case "read-pod":
-      lane.podRead = `${step.pod.uid} ${step.kubelet}`;
-      break;
-    case "record":
-      if (step.changes.released && !step.attachment.record.released)
-        lane.isDetachUnsent = placement.driver !== undefined;
-      break;
-    case "mark-attached":
-      lane.attach = { state: "answered" };
-      lane.failure = undefined;
-      break;
-    case "mark-unattached":
-      if (lane.attach.state !== "unanswered") lane.attach = { state: "answered" };
-      lane.unconfirmed = step.forRebind === true;
-      lane.aliasDetached = false;
-      lane.podsToRestart = step.podsToRestart ?? lane.podsToRestart;
-      break;
-    case "rebind":
-      if (lane.attach.state === "succeeded") lane.attach = { state: "answered" };
-      lane.unconfirmed = false;
-      lane.readings = undefined;
-      break;
-    case "report":
-      lane.released = undefined;
-      lane.abandoned = false;
-      if (placement.attachment?.deletedMs === undefined)
-        for (const notice of attachedNotices(placement)) port.tell(notice);
-      break;
-    case "delete":
-      lane.abandoned ||= step.abandonsAttach && !placement.source?.pv;
-      for (const alias of placement.driver ? [] : placement.aliases) memory.lane(alias.key, alias).aliasDetached = true;
-      break;
-  }
 }

@@ -1,19 +1,22 @@
+import { groundSpentBy } from "../../core/attachment/apply.ts";
 import type { Action } from "../../core/attachment/decide.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import type { Retry } from "../../core/attachment/state.ts";
-import { isRead, type Step } from "../../core/attachment/steps.ts";
+import { isCall, isRead, type Step } from "../../core/attachment/steps.ts";
+import { attachedNotices } from "../../core/findings/notices.ts";
 import { pluginName } from "../../core/volumes/identity.ts";
 import { backoffMs } from "../../util/backoff.ts";
 import type { Random } from "../../util/clock.ts";
 import type { Log, LogFields } from "../../util/log.ts";
-import type { DiskMemory, Lane } from "../loop/memory.ts";
-import type { Outcome, Refusal } from "../ports/cluster.ts";
+import type { DiskMemory, PlacementMemory } from "../loop/memory.ts";
+import type { Refusal } from "../ports/cluster.ts";
 import type { Provider } from "../ports/storage.ts";
 import type { OperationReport, Telemetry } from "../ports/telemetry.ts";
-import { groundSpentBy, setPvFinalizer, type WriteParts, writeStep } from "./cluster-writes.ts";
-import { type CallParts, callDriver, callProvider, isCall } from "./driver-calls.ts";
+import { setPvFinalizer, type WriteParts, writeStep } from "./cluster-writes.ts";
+import { type CallParts, callDriver, callProvider } from "./driver-calls.ts";
 import type { DriverLink } from "./driver-link.ts";
 import { reportRepair } from "./repair-reporter.ts";
+import type { StepResult } from "./step-result.ts";
 
 /** Losing a race for an object is routine, and is retried at once unless it keeps happening. */
 const FREE_CONFLICTS = 8;
@@ -21,6 +24,7 @@ const FREE_CONFLICTS = 8;
 export interface PerformerParts extends CallParts, WriteParts {
   readonly provider: Provider | undefined;
   readonly log: Log;
+  readonly nowMs: () => number;
   readonly telemetry: Telemetry;
   readonly random: Random;
   readonly retryStartMs: number;
@@ -35,52 +39,58 @@ export class Performer {
     this.#parts = parts;
   }
 
-  async perform(action: Action, memory: DiskMemory, link: DriverLink | undefined): Promise<void> {
+  async perform(action: Action, disk: DiskMemory, link: DriverLink | undefined): Promise<void> {
     const { log, nowMs } = this.#parts;
     const { key, placement, step } = action;
-    const lane = memory.lane(key, placement);
+    const memory = disk.open(key, placement);
     const beganMs = nowMs();
     const fields = logFields(action);
-    if (isRead(step)) log.debug(fields, "action");
-    else log.info(fields, "action");
-    lane.inFlight = step.kind;
-    const outcome = await this.#run(action, memory, lane, link).catch(
-      (error: unknown): Refusal => ({ ok: false, stale: false, message: `internal error: ${String(error)}` }),
+    log[isRead(step) ? "debug" : "info"](fields, "action");
+    memory.apply({ type: "step-began", step, nowMs: beganMs });
+    const result = await this.#run(action, link).catch(
+      (error: unknown): StepResult => ({ ok: false, stale: false, message: `internal error: ${String(error)}` }),
     );
-    lane.inFlight = undefined;
-    lane.lastStep = outcome.ok ? step.kind : undefined;
-    const { [step.kind]: last, ...others } = lane.retries;
-    lane.retries = outcome.ok ? others : { ...others, [step.kind]: this.#nextRetry(last, outcome) };
-    if (!outcome.ok) {
-      const isNews = !outcome.stale && outcome.message !== last?.reason;
-      log[isNews ? "warn" : "debug"]({ ...fields, error: outcome.message }, "action failed");
+    const before = memory.state;
+    const ended = { step, placement, nowMs: nowMs() };
+    if (result.ok) {
+      memory.apply({ type: "step-done", ...ended, attachmentUid: result.attachmentUid, context: result.context });
+      if (placement) this.#followUp(placement, step, disk);
+    } else {
+      const last = before.retries[step.kind];
+      memory.apply({ type: "step-failed", ...ended, retry: this.#nextRetry(last, result), error: result.error });
+      const isNews = !result.stale && result.message !== last?.reason;
+      log[isNews ? "warn" : "debug"]({ ...fields, error: result.message }, "action failed");
     }
     if (!placement) return;
-    this.#account(placement, lane, step, outcome, beganMs);
-    reportRepair(this.#parts, placement, step, outcome);
+    this.#timeOperations(placement, memory, step, result, beganMs);
+    const ground = before.release ? undefined : memory.state.release?.ground;
+    if (ground)
+      this.#parts.telemetry.released({ volume: placement.volume.uniqueName, node: placement.nodeName, ground });
+    reportRepair(this.#parts, placement, step, result);
   }
 
-  /** The lane's attachment has gone. */
-  noteEnded({ placement, detachBeganMs, migrated }: Lane): void {
-    if (!placement || detachBeganMs === undefined) return;
-    const durationMs = this.#parts.nowMs() - detachBeganMs;
-    const plugin = pluginName(placement.volume);
-    this.#parts.telemetry.operation({ operation: "volume_detach", plugin, migrated, succeeded: true, durationMs });
+  /** The placement's VolumeAttachment has gone, which ends its detach. */
+  noteEnded(memory: PlacementMemory): void {
+    if (memory.detachBeganMs !== undefined) this.#reportOperation(memory, "volume_detach", memory.detachBeganMs, true);
   }
 
-  async #run(
-    { placement, step }: Action,
-    memory: DiskMemory,
-    lane: Lane,
-    link: DriverLink | undefined,
-  ): Promise<Outcome> {
-    if (step.kind === "unprotect-pv") return setPvFinalizer(this.#parts.port, step.pv, step.driver, false);
-    const disks = this.#parts.provider?.disks;
+  async #run({ placement, step }: Action, link: DriverLink | undefined): Promise<StepResult> {
+    const { port, provider } = this.#parts;
+    if (step.kind === "unprotect-pv") return setPvFinalizer(port, step.pv, step.driver, false);
     if (step.kind === "provider-detach") {
-      if (disks) return callProvider(this.#parts, disks, lane, step);
-    } else if (placement && !isCall(step)) return writeStep(this.#parts, memory, placement, lane, step);
-    if (placement && link && isCall(step)) return callDriver(this.#parts, link, placement, lane, step);
+      if (placement && provider?.disks) return callProvider(this.#parts, provider.disks, placement, step);
+    } else if (isCall(step)) {
+      if (placement && link) return callDriver(this.#parts, link, placement, step);
+    } else if (placement) return writeStep(this.#parts, placement, step);
     throw new Error(`nothing can carry out the step ${step.kind}`);
+  }
+
+  /** What a finished step means for others than its own placement. */
+  #followUp(placement: Placement, { kind }: Step, disk: DiskMemory): void {
+    if (kind === "report" && placement.attachment?.deletedMs === undefined)
+      for (const notice of attachedNotices(placement)) this.#parts.port.tell(notice);
+    if (kind === "delete" && !placement.driver)
+      for (const alias of placement.aliases) disk.open(alias.key, alias).apply({ type: "alias-deleted" });
   }
 
   #nextRetry(last: Retry | undefined, { stale, message, retryAfterMs = 0 }: Refusal): Retry {
@@ -91,35 +101,43 @@ export class Performer {
     return { failures, atMs: nowMs() + Math.max(delayMs, retryAfterMs), reason: message };
   }
 
-  #account(placement: Placement, lane: Lane, step: Step, outcome: Outcome, beganMs: number): void {
-    const { telemetry, nowMs } = this.#parts;
-    const report = (operation: OperationReport["operation"], sinceMs: number): void => {
-      const { migrated } = lane;
-      const durationMs = nowMs() - sinceMs;
-      telemetry.operation({
-        operation,
-        plugin: pluginName(placement.volume),
-        migrated,
-        succeeded: outcome.ok,
-        durationMs,
-      });
-    };
-    if (!outcome.ok) {
-      if (isCall(step) && !outcome.stale) report(step.kind === "detach" ? "volume_detach" : "volume_attach", beganMs);
+  /** An attach or a detach takes several steps, and its metric spans them all. */
+  #timeOperations(
+    placement: Placement,
+    memory: PlacementMemory,
+    step: Step,
+    result: StepResult,
+    beganMs: number,
+  ): void {
+    if (!result.ok) {
+      const operation = step.kind === "detach" ? "volume_detach" : "volume_attach";
+      if (isCall(step) && !result.stale) this.#reportOperation(memory, operation, beganMs, false);
       return;
     }
-    if (step.kind === "create" || step.kind === "attach") lane.attachBeganMs ??= beganMs;
+    if (step.kind === "create" || step.kind === "attach") memory.attachBeganMs ??= beganMs;
     if (step.kind === (placement.policy.mode === "controller" ? "report" : "mark-attached")) {
-      report("volume_attach", lane.attachBeganMs ?? beganMs);
-      lane.attachBeganMs = undefined;
-      lane.detachBeganMs = undefined;
+      this.#reportOperation(memory, "volume_attach", memory.attachBeganMs ?? beganMs, true);
+      memory.attachBeganMs = undefined;
+      memory.detachBeganMs = undefined;
     }
-    const ground = groundSpentBy(step, placement);
-    if (ground !== undefined || step.kind === "detach") lane.detachBeganMs ??= beganMs;
-    if (ground === undefined || lane.released !== undefined) return;
-    lane.released = ground;
-    lane.machineVanished = placement.power?.power === "not-found";
-    telemetry.released({ volume: placement.volume.uniqueName, node: placement.nodeName, ground });
+    if (step.kind === "detach" || groundSpentBy(step, placement)) memory.detachBeganMs ??= beganMs;
+  }
+
+  #reportOperation(
+    { placement, migrated }: PlacementMemory,
+    operation: OperationReport["operation"],
+    sinceMs: number,
+    succeeded: boolean,
+  ): void {
+    const { telemetry, nowMs } = this.#parts;
+    if (!placement) return;
+    telemetry.operation({
+      operation,
+      plugin: pluginName(placement.volume),
+      migrated,
+      succeeded,
+      durationMs: nowMs() - sinceMs,
+    });
   }
 }
 

@@ -4,8 +4,9 @@ import type { Step } from "../../core/attachment/steps.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import { aboutPod, type Notice } from "../../core/findings/notices.ts";
 import type { Log } from "../../util/log.ts";
-import type { ClusterPort, Outcome } from "../ports/cluster.ts";
+import type { ClusterPort } from "../ports/cluster.ts";
 import type { RepairReport, Telemetry } from "../ports/telemetry.ts";
+import type { StepResult } from "./step-result.ts";
 
 export interface RepairReporterParts {
   readonly port: ClusterPort;
@@ -34,7 +35,7 @@ export function reportRepair(
   parts: RepairReporterParts,
   placement: Placement,
   step: Step,
-  outcome: Outcome | undefined,
+  outcome: StepResult | undefined,
 ): void {
   const report = describeStep(placement, step);
   const about =
@@ -42,7 +43,7 @@ export function reportRepair(
   if (report) publish(parts, report, about, outcome);
 }
 
-export function reportLift(parts: RepairReporterParts, node: NodeFacts, outcome: Outcome): void {
+export function reportLift(parts: RepairReporterParts, node: NodeFacts, outcome: StepResult): void {
   const description = `Lift our out-of-service taint from node ${node.key}; its kubelet renews its Lease again.`;
   const report = {
     repair: "failover",
@@ -63,7 +64,7 @@ function publish(
   { port, log, telemetry }: RepairReporterParts,
   report: Omit<RepairReport, "result">,
   about: Notice["about"],
-  outcome: Outcome | undefined,
+  outcome: StepResult | undefined,
 ): void {
   if (outcome?.ok === false && outcome.stale) return;
   const error = outcome?.ok === false ? outcome.message : undefined;

@@ -90,14 +90,14 @@ scenes("an unwanted attach with no answer", [
   ["is repeated before it is undone", { objects: [cancelled(9), node("node-a")] }, ["settle-attach i-node-a"]],
   [
     "is undone once it has one",
-    { objects: [cancelled(1), node("node-a")], histories: { "node-a": { attach: { state: "answered" } } } },
+    { objects: [cancelled(1), node("node-a")], histories: { "node-a": { phase: { name: "settled" } } } },
     ["detach i-node-a (never-offered)"],
   ],
   [
     "is still repeated after a day",
     {
       objects: [cancelled(1_440), node("node-a")],
-      histories: { "node-a": { pursuedSinceMs: START_MS - 1_440 * MINUTE } },
+      histories: { "node-a": { phase: { name: "unknown", pursuedSinceMs: START_MS - 1_440 * MINUTE } } },
     },
     ["settle-attach i-node-a"],
   ],
@@ -105,7 +105,7 @@ scenes("an unwanted attach with no answer", [
     "is noted as given up after ten minutes, for those who asked for a timer",
     {
       objects: [cancelled(10), node("node-a")],
-      histories: { "node-a": { pursuedSinceMs: START_MS - 10 * MINUTE } },
+      histories: { "node-a": { phase: { name: "unknown", pursuedSinceMs: START_MS - 10 * MINUTE } } },
       policy: { forceDetachAfterMs: 6 * MINUTE },
     },
     ["note-abandoned node-a"],

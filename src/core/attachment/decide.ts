@@ -8,7 +8,7 @@ import type { Placement, Situation } from "./placement.ts";
 import { planFor } from "./plans/plan.ts";
 import { isWithheld } from "./plans/repairs.ts";
 import { type Histories, relatePlacements } from "./relate.ts";
-import { type History, isDue } from "./state.ts";
+import { type AttachmentState, isDue } from "./state.ts";
 import type { Step } from "./steps.ts";
 
 export interface Action {
@@ -55,7 +55,7 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
   const wakeAt = (atMs: number | undefined): void => {
     if (atMs !== undefined && atMs > nowMs) wakeAtMs = Math.min(wakeAtMs, atMs);
   };
-  const wakeForRetries = (history: History): void => {
+  const wakeForRetries = (history: AttachmentState): void => {
     for (const retry of Object.values(history.retries)) wakeAt(retry.atMs);
   };
 

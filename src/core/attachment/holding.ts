@@ -30,7 +30,7 @@ export function mayHold(placement: Placement): boolean {
   if (isOrphan(placement)) return true;
   if (!attachment || !driver || wasOffered(placement) || attachment.deletedMs !== undefined)
     return isRecorded(placement);
-  return attachment.hasFinalizer && (history.attach.state !== "never-made" || history.readings?.shows === "attached");
+  return attachment.hasFinalizer && (history.phase.name !== "not-called" || history.readings?.shows === "attached");
 }
 
 export function mayBeHeldElsewhere(placement: Placement): boolean {
@@ -46,8 +46,7 @@ export function isWanted(placement: Placement): boolean {
 /** Whether an attach may still land, so that a detach now could be overtaken by it. */
 export function attachMayBePending({ attachment, driver, history }: Placement): boolean {
   if (!attachment?.hasFinalizer) return false;
-  if (driver)
-    return history.attach.state === "unanswered" || (history.attach.state === "unknown" && !attachment.attached);
+  if (driver) return history.phase.name === "attaching" || (history.phase.name === "unknown" && !attachment.attached);
   if (attachment.attached) return false;
   if (attachment.attachError === undefined) return true;
   const error = { ...attachment.attachError, code: codeInMessage(attachment.attachError.message) };

@@ -2,7 +2,7 @@ import type { Coverage, PowerReading } from "../evidence/provider.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import type { DriverAbilities } from "../volumes/driver.ts";
 import type { Repair } from "./repairs.ts";
-import type { History } from "./state.ts";
+import type { AttachmentState } from "./state.ts";
 import type { Access } from "./writers.ts";
 
 export interface Policy {
@@ -81,7 +81,7 @@ export interface Situation {
 
 /** A placement as the rules see it: its facts, its history and its neighbours. */
 export interface Placement extends PlacementFacts, Situation {
-  readonly history: History;
+  readonly history: AttachmentState;
   /** Undefined when the calls are an external attacher's, or there are none. */
   readonly driver: ServedDriver | undefined;
   /** Undefined when no source of power readings covers the machine that has the volume. */

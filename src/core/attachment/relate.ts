@@ -8,10 +8,10 @@ import { mayBeSameDisk } from "../volumes/identity.ts";
 import { isSingleNode } from "../volumes/spec.ts";
 import { wasOffered } from "./holding.ts";
 import type { Placement, Situation } from "./placement.ts";
-import type { History } from "./state.ts";
+import type { AttachmentState } from "./state.ts";
 import { accessOf, admitsOnlyReaders } from "./writers.ts";
 
-export type Histories = (key: string) => History;
+export type Histories = (key: string) => AttachmentState;
 
 type Linking = Placement & { readonly contenders: Placement[]; readonly aliases: Placement[] };
 

@@ -26,7 +26,7 @@ function standingGround(placement: Placement, attachment: AttachmentFacts): Grou
   // What a person mounted by hand can come back at any boot, and no kubelet would say so.
   if (orphan && (!isWanted(placement) || placement.history.isDetachUnsent)) return undefined;
   const node = mayBeClone(placement) ? undefined : holdersNode(placement);
-  if (placement.history.released === "unmounted" || released?.ground === "unmounted") return "unmounted";
+  if (placement.history.release?.ground === "unmounted" || released?.ground === "unmounted") return "unmounted";
   // A forced release may have left a mount behind, but not one that outlives a reboot.
   if (!orphan && released?.bootId && node?.bootId && node.bootId !== released.bootId) return "unmounted";
   if (!isWanted(placement) || !mayBeDetaching(placement, attachment)) return undefined;
@@ -48,7 +48,7 @@ export function aliasInTheWay(placement: Placement): Placement | undefined {
   return placement.aliases.find((alias) => {
     if (alias.handsOff || alias.volume.kind === "legacy") return mayHold(alias);
     // Ours is the only attacher that can be told to hold an attach back.
-    const mayLand = alias.driver ? alias.history.attach.state === "succeeded" : alias.attachment !== undefined;
+    const mayLand = alias.driver ? alias.history.phase.name === "attach-confirmed" : alias.attachment !== undefined;
     return wasOffered(alias) ? alias.reported || releaseGround(alias) === undefined : mayLand && isWanted(alias);
   });
 }
@@ -57,7 +57,8 @@ export function aliasInTheWay(placement: Placement): Placement | undefined {
 export function hasAliasInUse({ aliases }: Placement): boolean {
   return aliases.some(
     (alias) =>
-      alias.attachment?.deletedMs === undefined && (wasOffered(alias) || alias.history.attach.state === "succeeded"),
+      alias.attachment?.deletedMs === undefined &&
+      (wasOffered(alias) || alias.history.phase.name === "attach-confirmed"),
   );
 }
 

@@ -1,3 +1,5 @@
+// What this process remembers of one placement, beyond what the API objects say. Only `apply` changes it.
+
 import type { Ground } from "../evidence/ground.ts";
 import type { DiskHolder } from "../evidence/provider.ts";
 import type { Machine } from "../facts/objects.ts";
@@ -5,15 +7,43 @@ import type { StringMap } from "../volumes/driver.ts";
 import type { CallError } from "./calls.ts";
 import type { StepKind } from "./steps.ts";
 
-/** What is known of the last attach call for a VolumeAttachment. */
-export type AttachCall =
-  /** An earlier process may have one on its way. */
-  | { readonly state: "unknown" }
-  | { readonly state: "never-made" }
-  | { readonly state: "unanswered" }
-  /** It succeeded, and the API does not show that yet. */
-  | { readonly state: "succeeded"; readonly context: StringMap; readonly machine?: Machine | undefined }
-  | { readonly state: "answered" };
+/** Where the calls to the driver stand. docs/architecture.md has the diagram. */
+export type Phase =
+  | {
+      /** An attach may still land: an earlier process's (`unknown`), or one of ours that got no real answer. */
+      readonly name: "unknown" | "attaching";
+      /** When we first repeated it only to learn how it ended, no pod wanting it any more. */
+      readonly pursuedSinceMs?: number | undefined;
+    }
+  /** Nobody has called the driver for this VolumeAttachment, so there is nothing to undo. */
+  | { readonly name: "not-called" }
+  /** The attach succeeded, and the VolumeAttachment's status does not show that yet. */
+  | { readonly name: "attach-confirmed"; readonly context: StringMap; readonly machine: Machine | undefined }
+  /** No attach is on its way, and the status says all that is known. */
+  | { readonly name: "settled" }
+  /** The driver has said OK to a detach. */
+  | { readonly name: "detach-confirmed" };
+
+/** What the VolumeAttachment's `status.attached` is worth. */
+export type StatusTrust =
+  | "trusted"
+  /** An external attacher was set to detach the same disk under another name, so the disk must be attached again. */
+  | "outdated-by-alias"
+  /** We cleared it in order to move the record to the node's present machine, so a new `true` is about that machine. */
+  | "cleared-for-rebind";
+
+export interface Release {
+  readonly ground: Ground;
+  /** The provider could not find the machine, and the disk had left it. Our own later calls do not undo that evidence. */
+  readonly machineVanished: boolean;
+}
+
+export interface Call {
+  readonly kind: StepKind;
+  readonly endedMs: number;
+  /** At some time before this call, a listing showed that the driver's OK to a detach was false. */
+  readonly followsFalseOk: boolean;
+}
 
 export interface Failure extends CallError {
   readonly call: "attach" | "detach";
@@ -52,79 +82,83 @@ export interface Retry {
   readonly reason: string;
 }
 
-/**
- * What this process has seen happen to one placement. Losing it costs time and never safety: `NO_HISTORY` assumes the worst.
- */
-export interface History {
-  readonly inFlight: StepKind | undefined;
-  /** The last step to succeed, if none has failed since. */
-  readonly lastStep: StepKind | undefined;
-  readonly retries: Readonly<Partial<Record<StepKind, Retry>>>;
-  readonly attach: AttachCall;
-  /** When we first repeated an unanswered attach that is no longer wanted. */
-  readonly pursuedSinceMs: number | undefined;
-  /** The driver has confirmed the detach. */
-  readonly detached: boolean;
-  /** The provider has shown an earlier such confirmation to be false. */
-  readonly wasContradicted: boolean;
-  readonly failure: Failure | undefined;
-  readonly lastCall: StepKind | undefined;
-  readonly lastCallMs: number | undefined;
-  readonly readings: Readings | undefined;
-  /** The last reading showed it on another machine and not on this one. This outlasts a run of readings. */
-  readonly seenElsewhere: boolean;
-  readonly orphan: OrphanSighting | undefined;
-  /** Since when every plan has named this spell. */
-  readonly waitReason: { readonly name: string; readonly sinceMs: number } | undefined;
-  /** The ground on which we gave it up. */
-  readonly released: Ground | undefined;
-  /** We have written the VolumeAttachment since any write of it that may still be on its way, which now cannot land. */
+/** Losing it costs time and never safety, because `INITIAL_STATE` assumes the worst. */
+export interface AttachmentState {
+  /** The VolumeAttachment that all this is about. */
+  readonly attachmentUid?: string | undefined;
+  readonly phase: Phase;
+  readonly status: StatusTrust;
+  /** Set from the step that gives the attachment up, until it is attached or reported again. */
+  readonly release?: Release | undefined;
+  readonly lastCall?: Call | undefined;
+  readonly failure?: Failure | undefined;
+
+  // What our own writes prove.
+  /** A previous leader's delayed write to the VolumeAttachment can no longer apply, because we have bumped its version. */
   readonly hasWriteBarrier: boolean;
-  /** We made the VolumeAttachment, and have never tried to tell a Node of it. */
-  readonly isUntold: boolean;
-  /** We have recorded that a detach may begin, and have not begun one. */
+  /** We created the VolumeAttachment and never tried to add it to `volumesAttached`, so nothing can have mounted it. */
+  readonly isNeverReported: boolean;
+  /** We have recorded that a detach may begin, and have made no call since. */
   readonly isDetachUnsent: boolean;
-  /** We gave it up because its machine was not found and the disk had left. Our own calls do not undo that evidence. */
-  readonly machineVanished: boolean;
-  /** We have cleared `status.attached` in order to move the record to the present machine. */
-  readonly unconfirmed: boolean;
-  /** An external attacher was set to detach the same disk under another name. */
-  readonly aliasDetached: boolean;
+  /** The node ID under which the status last said attached. */
+  readonly confirmedOn?: string | undefined;
+  /** The UID of the pod that we last read from the API server, and the run of the kubelet at that time. */
+  readonly podRead?: string | undefined;
+
+  // What listings show.
+  readonly readings?: Readings | undefined;
+  /** The last reading had the disk on another machine and not on this one. This outlasts a run of readings. */
+  readonly seenElsewhere: boolean;
+  readonly orphan?: OrphanSighting | undefined;
+
+  // Our steps.
+  readonly inFlight?: StepKind | undefined;
+  /** The last step to succeed, if none has failed since. */
+  readonly lastStep?: StepKind | undefined;
+  readonly retries: Readonly<Partial<Record<StepKind, Retry>>>;
+  /** What every plan has waited for, and since when. */
+  readonly waitReason?: { readonly name: string; readonly sinceMs: number } | undefined;
+
+  // Harm to tell a person of. It outlives the VolumeAttachment.
   /** Pods that were running when the disk was found missing, by UID. */
   readonly podsToRestart: readonly string[];
   /** An attach was given up without an answer, and there is no PV on which to note that. */
-  readonly abandoned: boolean;
-  /** The UID of the pod that we last read from the API server, and the run of the kubelet at that time. */
-  readonly podRead: string | undefined;
+  readonly hasAbandonedAttach: boolean;
 }
 
-export const NO_HISTORY: History = Object.freeze({
-  inFlight: undefined,
-  lastStep: undefined,
-  retries: Object.freeze({}),
-  attach: Object.freeze({ state: "unknown" }),
-  pursuedSinceMs: undefined,
-  detached: false,
-  wasContradicted: false,
-  failure: undefined,
+/** Every field is spelled out, so that all states have one shape and copying them stays fast. */
+export const INITIAL_STATE: AttachmentState = {
+  attachmentUid: undefined,
+  phase: { name: "unknown" },
+  status: "trusted",
+  release: undefined,
   lastCall: undefined,
-  lastCallMs: undefined,
+  failure: undefined,
+  hasWriteBarrier: false,
+  isNeverReported: false,
+  isDetachUnsent: false,
+  confirmedOn: undefined,
+  podRead: undefined,
+  readings: undefined,
   seenElsewhere: false,
   orphan: undefined,
+  inFlight: undefined,
+  lastStep: undefined,
+  retries: {},
   waitReason: undefined,
-  readings: undefined,
-  released: undefined,
-  machineVanished: false,
-  isDetachUnsent: false,
-  hasWriteBarrier: false,
-  isUntold: false,
-  unconfirmed: false,
-  aliasDetached: false,
-  podsToRestart: Object.freeze([]),
-  abandoned: false,
-  podRead: undefined,
-});
+  podsToRestart: [],
+  hasAbandonedAttach: false,
+};
 
-export function isDue(history: History, kind: StepKind, nowMs: number): boolean {
-  return (history.retries[kind]?.atMs ?? nowMs) <= nowMs;
+export function isDue(state: AttachmentState, kind: StepKind, nowMs: number): boolean {
+  return (state.retries[kind]?.atMs ?? nowMs) <= nowMs;
+}
+
+export function isDetachConfirmed({ phase }: AttachmentState): boolean {
+  return phase.name === "detach-confirmed";
+}
+
+/** When our last call to a driver or provider ended, or 0. */
+export function lastCallMs({ lastCall }: AttachmentState): number {
+  return lastCall?.endedMs ?? 0;
 }

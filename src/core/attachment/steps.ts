@@ -86,6 +86,13 @@ export type Step =
 
 export type StepKind = Step["kind"];
 
+/** A call to a driver. */
+export type CallStep = Extract<Step, { kind: "attach" | "settle-attach" | "detach" }>;
+
+export function isCall(step: Step): step is CallStep {
+  return step.kind === "attach" || step.kind === "settle-attach" || step.kind === "detach";
+}
+
 export function isRead({ kind }: { readonly kind: StepKind }): boolean {
   return kind.startsWith("read-");
 }
@@ -98,7 +105,7 @@ export interface Plan {
   /** When a reading of the disk could, or one of the machine's power. */
   readonly listAtMs?: number | undefined;
   readonly powerAtMs?: number | undefined;
-  /** Names a state whose duration the next plans need to know. */
+  /** Names a wait whose length the next plans need to know. */
   readonly waitReason?: string | undefined;
 }
 

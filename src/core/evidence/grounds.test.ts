@@ -156,7 +156,7 @@ scenes("Already free", [
   ["not listings that leave it out", { objects: [attached, dead], histories: seen(readings("unlisted", HOUR)) }, []],
   [
     "not while an attach may land",
-    { objects: [attached, dead], histories: seen(readings("detached", MINUTE), { attach: { state: "unanswered" } }) },
+    { objects: [attached, dead], histories: seen(readings("detached", MINUTE), { phase: { name: "attaching" } }) },
     [],
   ],
 ]);
@@ -259,7 +259,7 @@ const deleting = attachment("node-a", { deletedMinutesAgo: 1 });
 const notFound = (streak) => ({
   "node-a": {
     failure: { call: "detach", code: 5, message: "no such machine", answered: true, streak },
-    attach: { state: "answered" },
+    phase: { name: "settled" },
     retries: { detach: { failures: streak, atMs: START_MS + 2 * HOUR, reason: "" } },
   },
 });
@@ -313,7 +313,7 @@ scenes("a VolumeAttachment under deletion", [
   ["is not detached while in use", { objects: [deleting, holder()], afterMs: HOUR }, []],
   [
     "loses its finalizer once the driver says OK",
-    { objects: [deleting, node("node-a")], histories: { "node-a": { detached: true } } },
+    { objects: [deleting, node("node-a")], histories: { "node-a": { phase: { name: "detach-confirmed" } } } },
     ["finish node-a (unmounted)"],
   ],
 ]);

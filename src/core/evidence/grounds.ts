@@ -68,7 +68,7 @@ function isUnmounted(placement: Placement): boolean {
   if (machine === undefined || offered || placement.policy.mode !== "controller") return false;
   // A Node that passes to another machine keeps its entries.
   const itsNode = nodeView.node && isOriginalNode(placement, nodeView.node) ? nodeView.node : finalState;
-  return itsNode ? !itsNode.attached.has(volume.uniqueName) : history.isUntold;
+  return itsNode ? !itsNode.attached.has(volume.uniqueName) : history.isNeverReported;
 }
 
 /** The person who runs this pass has said so, and its Lease bears them out even if the Node still looks ready. */
@@ -111,8 +111,8 @@ export function freeSpanMs(placement: Placement): number {
 }
 
 export function isAlreadyFree(placement: Placement): boolean {
-  const { attach, readings } = placement.history;
-  return attach.state !== "unanswered" && readingsAgree(readings, "detached", freeSpanMs(placement));
+  const { phase, readings } = placement.history;
+  return phase.name !== "attaching" && readingsAgree(readings, "detached", freeSpanMs(placement));
 }
 
 export function timerCovers({ volume, driver, policy, machineKey, attachment }: Placement): boolean {

@@ -2,7 +2,7 @@
 
 import { isRecorded } from "../attachment/holding.ts";
 import type { PowerFacts } from "../attachment/placement.ts";
-import { NO_HISTORY } from "../attachment/state.ts";
+import { INITIAL_STATE } from "../attachment/state.ts";
 import type { Cluster } from "../facts/cluster.ts";
 import { gather } from "../facts/gather.ts";
 import { type NodeView, type PlacementFacts, type PlacementId, placementKey } from "../facts/placement-facts.ts";
@@ -50,7 +50,7 @@ export function heldOn(cluster: Cluster, nodeName: string, isKubeletThere: boole
 
 /** A node's name may also have the attachments of machines that had it before, which may still be running. */
 export function isOnMachine(placement: PlacementFacts, machineKey: string | undefined, coverage: Coverage): boolean {
-  return machineKey !== undefined && machineKeyOf(placement, NO_HISTORY, coverage) === machineKey;
+  return machineKey !== undefined && machineKeyOf(placement, INITIAL_STATE, coverage) === machineKey;
 }
 
 export interface NodeEvidence {

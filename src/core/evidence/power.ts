@@ -2,7 +2,7 @@
 
 import { isRecorded, wasOffered } from "../attachment/holding.ts";
 import type { Placement } from "../attachment/placement.ts";
-import { type History, NO_HISTORY } from "../attachment/state.ts";
+import { type AttachmentState, INITIAL_STATE } from "../attachment/state.ts";
 import { timeMs } from "../facts/fields.ts";
 import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 import { isOwnTaint } from "../facts/records.ts";
@@ -26,7 +26,11 @@ const LOOKS_READY_MS = 120_000;
 const LEASE_SLACK_MS = 2_000;
 
 /** The key under which a source of power readings knows the machine that has the volume. */
-export function machineKeyOf(placement: PlacementFacts, history: History, coverage: Coverage): string | undefined {
+export function machineKeyOf(
+  placement: PlacementFacts,
+  history: AttachmentState,
+  coverage: Coverage,
+): string | undefined {
   const { nodeName, attachment, volume, nodeView } = placement;
   const relation = relationOf(placement);
   const savedId = attachment?.nodeId ?? history.orphan?.nodeId;
@@ -52,7 +56,7 @@ export function machineKeyOf(placement: PlacementFacts, history: History, covera
 }
 
 export function holderIdsOf(coverage: Coverage | undefined): Listing["holderIdOf"] {
-  return coverage?.readsOnly ? (placement) => machineKeyOf(placement, NO_HISTORY, coverage) : undefined;
+  return coverage?.readsOnly ? (placement) => machineKeyOf(placement, INITIAL_STATE, coverage) : undefined;
 }
 
 /** A kubelet renews four times in its Lease's duration. We count from when we saw that, as its clock may be wrong. */
@@ -106,7 +110,11 @@ export function isMachineOff(placement: Placement): boolean {
   // Finding the disk shows that the region and account are right, and a machine with the disk would be found.
   const hasLeft =
     wasOffered(placement) && history.readings?.fromCloud === true && readingsAgree(history.readings, "detached");
-  return power?.power !== "not-found" || hasLeft || (history.released === "machine-off" && history.machineVanished);
+  return (
+    power?.power !== "not-found" ||
+    hasLeft ||
+    (history.release?.ground === "machine-off" && history.release.machineVanished)
+  );
 }
 
 export function isPowerFresh({ power, nowMs }: Pick<Placement, "power" | "nowMs">): boolean {

@@ -102,10 +102,10 @@ export function confirmingListingAt(readings: Readings | undefined, spanMs = REA
 
 /** A first reading since our last call, and then the one that would confirm it. */
 export function nextListingAt(
-  { history: { readings, lastCallMs }, surveyedAtMs, nowMs }: Placement,
+  { history: { readings, lastCall }, surveyedAtMs, nowMs }: Placement,
   spanMs?: number,
 ): number | undefined {
   if (readings) return confirmingListingAt(readings, spanMs);
-  const isUnread = surveyedAtMs === undefined || surveyedAtMs < (lastCallMs ?? 0);
+  const isUnread = surveyedAtMs === undefined || surveyedAtMs < (lastCall?.endedMs ?? 0);
   return isUnread ? nowMs : surveyedAtMs + READINGS_APART_MS;
 }

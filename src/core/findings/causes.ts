@@ -160,7 +160,7 @@ function detachCause(placement: Placement, attachment: AttachmentFacts): Cause {
   if (obstacle) return failedCall(placement, obstacle.code, { message: obstacle.message });
   const error = lastError(placement, "detach", attachment.detachError);
   if (error) return failedCall(placement, codeOfError(placement, error, "detach"), error);
-  if (driver && !attachment.attached && ["unknown", "unanswered"].includes(history.attach.state)) {
+  if (driver && !attachment.attached && ["unknown", "attaching"].includes(history.phase.name)) {
     return explain.unansweredAttach(placement);
   }
   return explain.slowStep(placement, "stuck-detach");

@@ -38,7 +38,7 @@ export function concernsOf(placements: readonly Placement[], { pvs }: VolumeFact
     }
     const stranded = placement.pods.filter((pod) => history.podsToRestart.includes(pod.uid));
     if (stranded.length > 0) concerns.push(concern(`${key} phantom`, subject, lostDisk(nodeName), stranded));
-    if (history.abandoned)
+    if (history.hasAbandonedAttach)
       concerns.push(concern(`${key} abandoned`, subject, abandonedAttach(nodeName, undefined), []));
   }
   for (const { pv } of pvs) {

@@ -2,7 +2,7 @@
 
 import type { Placement, Policy, ProviderView } from "../../core/attachment/placement.ts";
 import { relatePlacements } from "../../core/attachment/relate.ts";
-import { type History, NO_HISTORY } from "../../core/attachment/state.ts";
+import { type AttachmentState, INITIAL_STATE } from "../../core/attachment/state.ts";
 import { type Sighting, unaccountedHolders } from "../../core/evidence/orphans.ts";
 import { holderIdsOf, leaseOverdueAt, machineKeyOf, saysOff } from "../../core/evidence/power.ts";
 import type { DiskReading } from "../../core/evidence/provider.ts";
@@ -69,7 +69,7 @@ export class Surveyor {
     };
     return {
       pvs,
-      placements: relatePlacements({ placements, pvs: [] }, (key) => histories?.get(key) ?? NO_HISTORY, situation),
+      placements: relatePlacements({ placements, pvs: [] }, (key) => histories?.get(key) ?? INITIAL_STATE, situation),
     };
   }
 
@@ -102,7 +102,7 @@ export class Surveyor {
   /** A Node says Ready for most of a minute after its machine has gone off. Its Lease and its provider know sooner. */
   #withSilence(placement: PlacementFacts, cloud: Cloud | undefined): PlacementFacts {
     if (!cloud || !placement.nodeView.node?.ready || this.kubeletOf(placement.nodeName) !== "overdue") return placement;
-    const machineKey = machineKeyOf(placement, NO_HISTORY, cloud.coverage);
+    const machineKey = machineKeyOf(placement, INITIAL_STATE, cloud.coverage);
     if (machineKey === undefined || !saysOff(cloud.power(machineKey))) return placement;
     return {
       ...placement,
@@ -136,7 +136,7 @@ export class Surveyor {
     placements: readonly PlacementFacts[],
     sightings: readonly Sighting[],
     { coverage }: Cloud,
-  ): ReadonlyMap<string, History> {
+  ): ReadonlyMap<string, AttachmentState> {
     const read = (volume: VolumeId): DiskReading => {
       const reading = this.reading(volume) ?? UNREAD;
       return reading.state === "missing" && !this.trustsOmission(volume) ? UNREAD : reading;
@@ -153,7 +153,7 @@ export class Surveyor {
       placements.map((placement) => {
         const sighting = sightings.find((one) => one.placement.key === placement.key);
         const orphan = sighting && withSighting(undefined, sighting.holder, sighting.isKnown, listing);
-        return [placement.key, { ...NO_HISTORY, orphan, readings: withReading(undefined, placement, listing) }];
+        return [placement.key, { ...INITIAL_STATE, orphan, readings: withReading(undefined, placement, listing) }];
       }),
     );
   }

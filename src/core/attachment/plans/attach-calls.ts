@@ -82,11 +82,11 @@ export function confirmAttach(placement: Placement, attachment: AttachmentFacts,
   if (!driver.abilities.publishes) {
     return mayBeHeldElsewhere(placement) ? NOTHING : { step: { kind: "mark-attached", attachment, context: {} } };
   }
-  const { attach } = placement.history;
+  const { phase } = placement.history;
   const { machine } = attachment.record;
   // The controller may have moved the object to a new machine while the call to the old one was out.
-  if (attach.state === "succeeded" && !(machine && isOtherHardware(attach.machine, machine))) {
-    return { step: { kind: "mark-attached", attachment, context: attach.context } };
+  if (phase.name === "attach-confirmed" && !(machine && isOtherHardware(phase.machine, machine))) {
+    return { step: { kind: "mark-attached", attachment, context: phase.context } };
   }
   return callAttach(placement, attachment, driver);
 }

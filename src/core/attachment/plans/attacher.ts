@@ -3,6 +3,7 @@ import type { AttachmentFacts } from "../../facts/objects.ts";
 import { wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
 import { hasAliasInUse } from "../releasing.ts";
+import { isDetachConfirmed } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { claim, confirmAttach, recordFailure } from "./attach-calls.ts";
 import { callDetach, hasLeft } from "./detach-calls.ts";
@@ -32,7 +33,7 @@ export function planAsAttacher(placement: Placement): Plan {
     const unrecorded = recordFailure(placement, attachment, "attach");
     if (unrecorded) return unrecorded;
     // The machine changed in mid-attach. What was asked for the old one is undone before the new one's ID is saved.
-    return placement.history.detached || hasLeft(placement, driver)
+    return isDetachConfirmed(placement.history) || hasLeft(placement, driver)
       ? claim(placement, attachment, nodeId)
       : callDetach(placement, attachment, driver);
   }
@@ -41,7 +42,7 @@ export function planAsAttacher(placement: Placement): Plan {
 
 function undo(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): Plan {
   if (!attachment.hasFinalizer) return clearStatus(attachment);
-  if (placement.history.detached || hasLeft(placement, driver))
+  if (isDetachConfirmed(placement.history) || hasLeft(placement, driver))
     return { step: { kind: "finish", attachment, ground: undefined } };
   return hasAliasInUse(placement) ? NOTHING : callDetach(placement, attachment, driver);
 }

@@ -37,8 +37,8 @@ export function isNotFound({ history: { failure } }: Placement): boolean {
 
 /** Whether the disk is known to be off the machine although the driver has not said OK. */
 export function hasLeft(placement: Placement, driver: ServedDriver): boolean {
-  const { attach, failure, readings } = placement.history;
-  if (!driver.abilities.publishes || (attach.state === "never-made" && !wasOffered(placement))) return true;
+  const { phase, failure, readings } = placement.history;
+  if (!driver.abilities.publishes || (phase.name === "not-called" && !wasOffered(placement))) return true;
   if (failure?.call !== "detach" || !failure.answered || attachMayBePending(placement)) return false;
   if (isAlreadyFree(placement)) return true;
   if (!isNotFound(placement)) return false;
@@ -107,8 +107,9 @@ export function mayGiveUpAttach(placement: Placement): boolean {
 function givesUpAt(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): number {
   if (!mayGiveUpAttach(placement)) return Number.POSITIVE_INFINITY;
   const canRepeat = driver.reachable && requestFor(placement, driver, detachNodeId(placement)) !== undefined;
-  const sinceMs =
-    placement.history.pursuedSinceMs ?? (canRepeat ? placement.nowMs : (attachment.deletedMs ?? attachment.createdMs));
+  const { phase } = placement.history;
+  const pursuedSinceMs = "pursuedSinceMs" in phase ? phase.pursuedSinceMs : undefined;
+  const sinceMs = pursuedSinceMs ?? (canRepeat ? placement.nowMs : (attachment.deletedMs ?? attachment.createdMs));
   return sinceMs + PURSUE_ATTACH_MS;
 }
 
@@ -158,12 +159,12 @@ function announceRepeat({ policy, history, nowMs }: Placement, attachment: Attac
 
 /** After a refusal, the listing may show that there is nothing left to detach. */
 function awaitReadings(placement: Placement, driver: ServedDriver): Plan | undefined {
-  const { failure, readings, lastCallMs } = placement.history;
+  const { failure, readings, lastCall } = placement.history;
   const canBeRead = driver.abilities.listsAttachments || cloudCovers(placement);
   if (!canBeRead || failure?.call !== "detach" || !failure.answered) return undefined;
-  if (failure.code === undefined || lastCallMs === undefined) return undefined;
-  const listAtMs = readings ? confirmingListingAt(readings, freeSpanMs(placement)) : lastCallMs;
-  const wakeAtMs = lastCallMs + freeSpanMs(placement) + READINGS_GRACE_MS;
+  if (failure.code === undefined || lastCall === undefined) return undefined;
+  const listAtMs = readings ? confirmingListingAt(readings, freeSpanMs(placement)) : lastCall.endedMs;
+  const wakeAtMs = lastCall.endedMs + freeSpanMs(placement) + READINGS_GRACE_MS;
   // Only NOT_FOUND is worth a listing of its own. Other refusals wait for one only once a listing has hinted.
   if (listAtMs === undefined || placement.nowMs >= wakeAtMs || (!readings && !isNotFound(placement))) return undefined;
   return { listAtMs, wakeAtMs };

@@ -119,7 +119,7 @@ export function revive(placement: Placement, attachment: AttachmentFacts, driver
   if (hasOtherNodeId(placement) || mayBeClone(placement)) return NOTHING;
   // It is confirmed afresh before anyone is told that it is there.
   if (attachment.attached) return unconfirm(attachment);
-  if (placement.history.attach.state !== "succeeded")
+  if (placement.history.phase.name !== "attach-confirmed")
     return attachmentWriteBarrier(placement, attachment) ?? callAttach(placement, attachment, driver);
   if (mayBeHeldElsewhere(placement)) return NOTHING;
   if (!placement.reported) return report(placement, node);

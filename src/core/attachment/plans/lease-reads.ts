@@ -1,9 +1,11 @@
 // When a decision needs a kubelet's Lease from the API server.
+
 import { droppedOnComebackUntil, registeredByMs } from "../../evidence/forgetting.ts";
 import { holdersNode, isSaidToBeOff, isVouchedOff } from "../../evidence/grounds.ts";
 import { hasOwnHeartbeat, isLeaseFresh, nextLeaseReadAt } from "../../evidence/heartbeat.ts";
 import { isRecorded, isWanted } from "../holding.ts";
 import type { Placement } from "../placement.ts";
+import { isDetachConfirmed } from "../state.ts";
 import { NOTHING, type Plan, type Step } from "../steps.ts";
 
 const SOONEST_POLL_MS = 500;
@@ -31,6 +33,7 @@ export function readLease(placement: Placement): Plan {
 
 /** A kubelet can come back at any moment, so each step on an operator's word has a reading of its own. */
 export function needsFreshLease(placement: Placement, step: Step | undefined): boolean {
-  if (!step || !("ground" in step) || step.ground !== "operators-word" || placement.history.detached) return false;
+  if (!step || !("ground" in step) || step.ground !== "operators-word" || isDetachConfirmed(placement.history))
+    return false;
   return !isVouchedOff(placement) && (hasOwnHeartbeat(placement) || placement.inUse) && !isLeaseFresh(placement);
 }

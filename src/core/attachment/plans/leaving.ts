@@ -7,7 +7,7 @@ import type { AttachmentFacts } from "../../facts/objects.ts";
 import { isWanted, wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
 import { aliasInTheWay, hasAliasInUse, mayBeDetaching, releaseGround } from "../releasing.ts";
-import { isDue } from "../state.ts";
+import { isDue, lastCallMs } from "../state.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
 import { clearStatus } from "./attacher.ts";
 import { callDetach, hasLeft, isNotFound, isPursuingAttach } from "./detach-calls.ts";
@@ -45,7 +45,9 @@ function detach(placement: Placement, attachment: AttachmentFacts, driver: Serve
   if (typeof check !== "boolean") return check;
   if (check || (ground && hasLeft(placement, driver))) {
     return (
-      withdraw(placement) ?? { step: { kind: "finish", attachment, ground: ground ?? placement.history.released } }
+      withdraw(placement) ?? {
+        step: { kind: "finish", attachment, ground: ground ?? placement.history.release?.ground },
+      }
     );
   }
   const falseEntry = withdrawFalseEntry(placement, attachment);
@@ -70,8 +72,8 @@ function detach(placement: Placement, attachment: AttachmentFacts, driver: Serve
 }
 
 function outwaitLostDetach(placement: Placement): Plan | undefined {
-  const { failure, lastCallMs = 0 } = placement.history;
-  const wakeAtMs = lastCallMs + LOST_DETACH_MS;
+  const { failure } = placement.history;
+  const wakeAtMs = lastCallMs(placement.history) + LOST_DETACH_MS;
   const isFreeAnyway = failure?.answered === false && cloudCovers(placement) && isAlreadyFree(placement);
   return isFreeAnyway && placement.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
 }
@@ -93,7 +95,7 @@ function onFreshNode(placement: Placement, plan: Plan, ground: Ground | undefine
   const kind = plan.step?.kind;
   if ((kind !== "detach" && kind !== "provider-detach") || !isDue(history, kind, nowMs) || !attachment || !ground)
     return plan;
-  const isLasting = ground === "never-offered" || (ground === "unmounted" && history.released === ground);
+  const isLasting = ground === "never-offered" || (ground === "unmounted" && history.release?.ground === ground);
   const first = (isLasting ? undefined : rereadNode(placement)) ?? markReleased(placement, attachment, ground);
   return first ? together(nowMs, first, plan) : plan;
 }

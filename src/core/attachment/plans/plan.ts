@@ -5,7 +5,7 @@ import { relayedReadingEndsAt } from "../../evidence/relayed-reading.ts";
 import { isInUseError } from "../calls.ts";
 import { isRecorded } from "../holding.ts";
 import type { Placement } from "../placement.ts";
-import { isDue } from "../state.ts";
+import { isDetachConfirmed, isDue } from "../state.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
 import { planAsAttacher } from "./attacher.ts";
 import { planAsController } from "./controller.ts";
@@ -35,7 +35,7 @@ export function planFor(placement: Placement): Plan {
     "ground" in step &&
     step.ground === "machine-off" &&
     isMachineOff(placement) &&
-    !placement.history.detached;
+    !isDetachConfirmed(placement.history);
   // A stopped machine can be started at any moment, so every step on that ground has a reading of its own.
   return restsOnPower && !isPowerFresh(placement) && mayBeTaken(placement, plan)
     ? { ...plan, step: undefined, powerAtMs: placement.nowMs }

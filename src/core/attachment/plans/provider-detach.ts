@@ -6,7 +6,7 @@ import { cloudCovers, nextListingAt, readingsAgree, showsPending } from "../../e
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import { type CallError, Code, codeInMessage, isRealAnswer, isThrottled } from "../calls.ts";
 import type { Placement } from "../placement.ts";
-import { isDue } from "../state.ts";
+import { isDetachConfirmed, isDue, lastCallMs } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { REPEATED } from "./attach-calls.ts";
 import { markWaiting } from "./recording.ts";
@@ -20,25 +20,26 @@ const NOT_FOUND_REASON = "not-found ";
 
 /** A plan while the driver's OK awaits its check; else whether the OK stands. */
 export function checkDetach(placement: Placement): Plan | boolean {
-  const { detached, readings, wasContradicted, lastCallMs = 0 } = placement.history;
-  if (!detached || !cloudCovers(placement)) return detached;
+  const { readings, lastCall } = placement.history;
+  if (!isDetachConfirmed(placement.history)) return false;
+  if (!cloudCovers(placement)) return true;
+  const calledMs = lastCallMs(placement.history);
   if (readings && readings.shows !== "attached") return true;
-  const endsAtMs = lastCallMs + CHECK_MS;
-  const mustWait = readings ? readings.pending : wasContradicted;
+  const endsAtMs = calledMs + CHECK_MS;
+  const mustWait = readings ? readings.pending : lastCall?.followsFalseOk;
   if (placement.nowMs >= endsAtMs && !mustWait) return readings === undefined;
   const lastLookMs = Math.max(placement.surveyedAtMs ?? 0, readings?.lastBeganMs ?? 0);
-  const listAtMs =
-    lastLookMs < lastCallMs ? lastCallMs : lastLookMs + (placement.nowMs < endsAtMs ? 1_000 : CHECK_MS / 2);
+  const listAtMs = lastLookMs < calledMs ? calledMs : lastLookMs + (placement.nowMs < endsAtMs ? 1_000 : CHECK_MS / 2);
   return { listAtMs, wakeAtMs: endsAtMs };
 }
 
 /** For an object under deletion that its driver has not seen off. `ground` is what allows a detach, if anything does. */
 export function helpDetach(placement: Placement, attachment: AttachmentFacts, ground: Ground | undefined): Plan {
   const { history, nowMs } = placement;
-  const { readings, lastCallMs = 0 } = history;
+  const { readings, lastCall } = history;
   const { nodeId, deletedMs = nowMs } = attachment;
   if (nodeId === undefined || !attachment.hasFinalizer) return NOTHING;
-  const isFailing = attachment.detachError !== undefined || history.detached;
+  const isFailing = attachment.detachError !== undefined || isDetachConfirmed(history);
   // It only waits its turn under the provider's rate limit, which a second call would have to share.
   if (placement.driver?.abilities.isProvider && !isFailing) return NOTHING;
   const turnEndsMs = deletedMs + (isFailing ? FAILING_DRIVERS_TURN_MS : DRIVERS_TURN_MS);
@@ -48,7 +49,7 @@ export function helpDetach(placement: Placement, attachment: AttachmentFacts, gr
   }
   if (readings?.shows !== "attached") return { listAtMs: nextListingAt(placement, freeSpanMs(placement)) };
   if (!cloudCovers(placement) || placement.provider?.coverage.readsOnly || ground === undefined) return NOTHING;
-  const mayCallAtMs = history.lastCall === "provider-detach" ? lastCallMs + CHECK_MS : 0;
+  const mayCallAtMs = lastCall?.kind === "provider-detach" ? lastCall.endedMs + CHECK_MS : 0;
   if (readings.pending || readings.lastBeganMs < mayCallAtMs) return { listAtMs: readings.lastBeganMs + CHECK_MS / 4 };
   if (!isDue(history, "provider-detach", nowMs)) return NOTHING;
   return { step: { kind: "provider-detach", request: { handle: placement.volume.handle, nodeId }, ground } };

@@ -47,7 +47,7 @@ export function unconfirm(attachment: AttachmentFacts, podsToRestart?: readonly 
 /** Makes the attachment the present machine's, to be attached and confirmed again under the same node ID. */
 export function rebind(placement: Placement, attachment: AttachmentFacts, node: NodeFacts, ground?: Ground): Plan {
   // An external attacher may confirm it again at once, and that confirmation is the one we want.
-  if (attachment.attached && !placement.history.unconfirmed) {
+  if (attachment.attached && placement.history.status !== "cleared-for-rebind") {
     // The mark would cast doubt on a volume that is known to be mounted nowhere.
     const mark = ground === "unmounted" ? undefined : markOffered(attachment);
     return mark ?? { step: { kind: "mark-unattached", attachment, forRebind: true } };

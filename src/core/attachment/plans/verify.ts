@@ -26,7 +26,7 @@ export function podsThatRun({ pods }: Placement): readonly string[] {
 /** Checks a wanted, confirmed attachment against the listings. Undefined while there is nothing to do. */
 export function verifyAttached(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   const { driver, history } = placement;
-  const { readings, attach } = history;
+  const { readings, phase } = history;
   if (isPhantom(placement)) {
     // An external attacher answers a cleared status by attaching again, wherever else the disk is.
     return driver || !mayBeHeldElsewhere(placement)
@@ -34,10 +34,10 @@ export function verifyAttached(placement: Placement, attachment: AttachmentFacts
       : withdraw(placement);
   }
   if (!driver) return undefined;
-  if (attach.state === "succeeded") return { step: { kind: "mark-attached", attachment, context: attach.context } };
+  if (phase.name === "attach-confirmed") return { step: { kind: "mark-attached", attachment, context: phase.context } };
   // Some drivers list only what is attached. That is too weak to take a claim back, but attaching again does no harm.
   const isUnlisted = readingsAgree(readings, "unlisted") && !readings?.fromCloud;
-  if (!isUnlisted && attach.state !== "unanswered") return undefined;
+  if (!isUnlisted && phase.name !== "attaching") return undefined;
   const repeat = callAttach(placement, attachment, driver);
   return repeat.step ? repeat : undefined;
 }

@@ -1,0 +1,211 @@
+// The state machine of one placement: what each event does and does not prove.
+
+import type { Ground } from "../evidence/ground.ts";
+import { type Listing, stageOf, withReading, withSighting } from "../evidence/readings.ts";
+import type { PlacementFacts } from "../facts/placement-facts.ts";
+import { type CallError, isRealAnswer } from "./calls.ts";
+import type { AttachmentEvent, StepDone, StepFailed } from "./events.ts";
+import { wasOffered } from "./holding.ts";
+import type { Placement } from "./placement.ts";
+import {
+  type AttachmentState,
+  type Failure,
+  INITIAL_STATE,
+  isDetachConfirmed,
+  lastCallMs,
+  type Phase,
+} from "./state.ts";
+import { isCall, isRead, type Step } from "./steps.ts";
+
+type Changes = Partial<AttachmentState> | undefined;
+
+const SETTLED: Phase = { name: "settled" };
+const NOT_CALLED: Phase = { name: "not-called" };
+
+export function apply(state: AttachmentState, event: AttachmentEvent): AttachmentState {
+  const changes = changesFor(state, event);
+  return changes ? { ...state, ...changes } : state;
+}
+
+function changesFor(state: AttachmentState, event: AttachmentEvent): Changes {
+  switch (event.type) {
+    case "step-began":
+      return { inFlight: event.step.kind, ...onBegin(state, event.step, event.nowMs) };
+    case "step-done":
+      return onDone(state, event);
+    case "step-failed":
+      return onFailure(state, event);
+    case "facts-seen":
+      return onFacts(state, event.facts);
+    case "object-changed": {
+      const { podsToRestart, hasAbandonedAttach } = state;
+      const attachment = event.facts?.attachment;
+      const confirmedOn = attachment?.attached ? attachment.nodeId : undefined;
+      return { ...INITIAL_STATE, attachmentUid: attachment?.uid, confirmedOn, podsToRestart, hasAbandonedAttach };
+    }
+    case "listed":
+      return onListing(state, event.facts, event.listing);
+    case "orphan-seen":
+      return { orphan: withSighting(state.orphan, event.holder, event.isKnown, event.listing) };
+    case "orphan-gone":
+      return state.orphan && { orphan: undefined };
+    case "alias-deleted":
+      return { status: "outdated-by-alias" };
+    case "driver-reconnected":
+      return { retries: {} };
+    case "waiting":
+      if (state.waitReason?.name === event.reason) return undefined;
+      return { waitReason: event.reason === undefined ? undefined : { name: event.reason, sinceMs: event.nowMs } };
+  }
+}
+
+function onBegin({ phase }: AttachmentState, { kind }: Step, nowMs: number): Changes {
+  // The write may land even if its reply says otherwise.
+  if (kind === "report") return { isNeverReported: false };
+  if (phase.name !== "unknown" && phase.name !== "attaching") return undefined;
+  if (kind === "attach") return { phase: { name: phase.name } };
+  if (kind === "settle-attach") return { phase: { ...phase, pursuedSinceMs: phase.pursuedSinceMs ?? nowMs } };
+  return undefined;
+}
+
+function onDone(state: AttachmentState, event: StepDone): Changes {
+  const { step, placement } = event;
+  const { [step.kind]: _ended, ...retries } = state.retries;
+  const ended = { inFlight: undefined, lastStep: step.kind, retries };
+  if (!placement) return ended;
+  const effects = isCall(step) || step.kind === "provider-detach" ? afterCall : afterWrite;
+  const ground = state.release ? undefined : groundSpentBy(step, placement);
+  return {
+    ...ended,
+    ...("attachment" in step && { hasWriteBarrier: true }),
+    ...effects(state, event, placement),
+    ...(ground && { release: { ground, machineVanished: placement.power?.power === "not-found" } }),
+  };
+}
+
+function onFailure(state: AttachmentState, event: StepFailed): Changes {
+  const { step, placement, error } = event;
+  const ended = { inFlight: undefined, lastStep: undefined, retries: { ...state.retries, [step.kind]: event.retry } };
+  if (placement && error?.code !== undefined) return { ...ended, ...afterCall(state, event, placement) };
+  if (error) return { ...ended, failure: nextFailure(state, step, error) };
+  // The deletion may still be on its way, so it is now a delayed write like a previous leader's.
+  if (step.kind === "delete") return { ...ended, hasWriteBarrier: false };
+  // By the next try the confirmation may be old, or of a machine that the object no longer stands for.
+  if (step.kind === "mark-attached" && state.phase.name === "attach-confirmed") return { ...ended, phase: SETTLED };
+  return ended;
+}
+
+/** The ground on which a step, once done, has given the attachment up. */
+export function groundSpentBy(step: Step, placement: Placement): Ground | undefined {
+  const onlyPrepares = ["taint", "delete-pod", "create", "record"].includes(step.kind);
+  if (onlyPrepares || (step.kind === "withdraw" && placement.attachment)) return undefined;
+  return "ground" in step ? step.ground : undefined;
+}
+
+/** A driver or provider was called. Whatever it said, the readings taken so far are void. */
+function afterCall(state: AttachmentState, event: StepDone | StepFailed, placement: Placement): Changes {
+  const { step, nowMs } = event;
+  const error = event.type === "step-failed" ? event.error : undefined;
+  const wasFalseOk = isDetachConfirmed(state) && state.readings?.shows === "attached";
+  const lastCall = { kind: step.kind, endedMs: nowMs, followsFalseOk: state.lastCall?.followsFalseOk || wasFalseOk };
+  const called = { lastCall, isDetachUnsent: false, readings: undefined };
+  // A provider's OK means no more than "accepted", so only readings tell whether it worked.
+  if (step.kind === "provider-detach") return error ? called : { ...called, phase: SETTLED };
+  const failure = error && nextFailure(state, step, error);
+  if (step.kind === "detach") {
+    const phase: Phase = failure ? SETTLED : { name: "detach-confirmed" };
+    return { ...called, failure, phase, ...abandonment(step, placement) };
+  }
+  const attempted = { ...called, failure, release: step.kind === "attach" ? undefined : state.release };
+  if (event.type === "step-done") {
+    const machine = placement.attachment?.record.machine;
+    return {
+      ...attempted,
+      seenElsewhere: false,
+      phase: { name: "attach-confirmed", context: event.context ?? {}, machine },
+    };
+  }
+  const pursuedSinceMs = "pursuedSinceMs" in state.phase ? state.phase.pursuedSinceMs : undefined;
+  return { ...attempted, phase: failure?.answered ? SETTLED : { name: "attaching", pursuedSinceMs } };
+}
+
+function nextFailure({ failure }: AttachmentState, step: Step, { code, message }: CallError): Failure {
+  const call = step.kind === "detach" ? "detach" : "attach";
+  const previous = failure?.call === call ? failure : undefined;
+  const streak = previous !== undefined && previous.code === code ? previous.streak + 1 : 1;
+  return { call, code, message, streak, answered: code === undefined || isRealAnswer({ code, message }, previous) };
+}
+
+function abandonment({ abandonsAttach }: { readonly abandonsAttach: boolean }, { source }: Placement): Changes {
+  return abandonsAttach && !source?.pv ? { hasAbandonedAttach: true } : undefined;
+}
+
+/** A request to the API server has succeeded. */
+function afterWrite(state: AttachmentState, { step, attachmentUid }: StepDone, placement: Placement): Changes {
+  const { phase } = state;
+  switch (step.kind) {
+    case "create": {
+      const { offered } = step.record;
+      const born = step.nodeId === undefined ? phase : offered ? SETTLED : NOT_CALLED;
+      return { attachmentUid, hasWriteBarrier: true, isNeverReported: !offered, phase: born };
+    }
+    case "claim": {
+      // A node ID with no finalizer shows that a call was made, and the finalizer removed by hand.
+      const isUntouched = !step.attachment.hasFinalizer && step.attachment.nodeId === undefined;
+      if (!isUntouched && !isDetachConfirmed(state)) return { failure: undefined };
+      if (!wasOffered(placement)) return { failure: undefined, phase: NOT_CALLED };
+      return { failure: undefined, phase: isDetachConfirmed(state) ? SETTLED : phase };
+    }
+    case "read-pod":
+      return { podRead: `${step.pod.uid} ${step.kubelet}` };
+    case "record": {
+      const recordsRelease = step.changes.released && !step.attachment.record.released;
+      return recordsRelease ? { isDetachUnsent: placement.driver !== undefined } : undefined;
+    }
+    case "mark-attached":
+      return { phase: SETTLED, failure: undefined };
+    case "mark-unattached":
+      return {
+        phase: phase.name === "attaching" || phase.name === "detach-confirmed" ? phase : SETTLED,
+        status: step.forRebind ? "cleared-for-rebind" : "trusted",
+        podsToRestart: step.podsToRestart ?? state.podsToRestart,
+      };
+    case "rebind":
+      return {
+        phase: phase.name === "attach-confirmed" ? SETTLED : phase,
+        status: state.status === "cleared-for-rebind" ? "trusted" : state.status,
+        readings: undefined,
+      };
+    case "report":
+      return { release: undefined, hasAbandonedAttach: false };
+    case "delete":
+      return abandonment(step, placement);
+    default:
+      return undefined;
+  }
+}
+
+/** This runs before every decision, so it gives undefined when nothing has changed. */
+function onFacts(state: AttachmentState, facts: PlacementFacts): Changes {
+  const { attachment, reported } = facts;
+  const readings = state.readings?.stage === stageOf(facts) ? state.readings : undefined;
+  const orphan = attachment || reported ? undefined : state.orphan;
+  const isConfirmed = attachment?.attached && attachment.uid === state.attachmentUid;
+  const confirmedOn = isConfirmed ? attachment.nodeId : state.confirmedOn;
+  const isSame = readings === state.readings && orphan === state.orphan && confirmedOn === state.confirmedOn;
+  return isSame ? undefined : { readings, orphan, confirmedOn };
+}
+
+function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listing): Changes {
+  const { inFlight, failure } = state;
+  // A listing that overlaps a step of ours may show the disk as it was before that step.
+  const overlaps = (inFlight && !isRead({ kind: inFlight })) || listing.beganMs < lastCallMs(state);
+  if (overlaps || state.attachmentUid !== facts.attachment?.uid) return undefined;
+  const readings = withReading(state.readings, facts, listing);
+  const isSound = readings?.shows === "attached" && facts.attachment?.attached;
+  return {
+    readings,
+    seenElsewhere: readings ? readings.elsewhere.length > 0 : state.seenElsewhere,
+    failure: isSound && failure?.call === "attach" && failure.answered ? undefined : failure,
+  };
+}
