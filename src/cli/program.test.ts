@@ -1,33 +1,26 @@
 import { readFileSync } from "node:fs";
-import { Command } from "commander";
 import { describe, expect, test } from "vitest";
+import { parseServe as cli, longNames, parse } from "../../test/support/command-line.ts";
 import { folderWith } from "../../test/support/http/rig.ts";
-import { addAttacherFlags, addControllerFlags } from "../commands/serve/flags.ts";
-import { ownNamespace } from "../commands/serve/settings.ts";
+import { ATTACHER, CONTROLLER } from "../commands/serve/flags.ts";
+import { ownNamespace } from "../commands/serve/options.ts";
 import { ATTACHER_DEFAULTS, CONTROLLER_DEFAULTS } from "../controller/process/options.ts";
-import { runCommandLine } from "./program.ts";
 
-async function cli(line, env = { POD_NAMESPACE: "storage" }) {
-  const seen = { out: "", err: "" };
-  const record = (key, exitCode) => async (value) => {
-    seen[key] = value;
-    return exitCode;
-  };
-  const exitCode = await runCommandLine(line.split(" ").filter(Boolean), {
-    env,
-    out: (text) => (seen.out += text),
-    err: (text) => (seen.err += text),
-    serve: record("settings", 0),
-    demo: record("incident", 1),
-  });
-  return { ...seen, exitCode };
+async function settings(line) {
+  const { flags, run } = await cli(line);
+  return { ...flags, run };
 }
-const settings = async (line) => (await cli(line)).settings;
 
 test("without flags each command has its own defaults", async () => {
-  const shared = { maxEntries: 0, debug: false };
-  expect(await settings("controller")).toEqual({ ...shared, run: CONTROLLER_DEFAULTS, csiAddresses: [] });
-  expect(await settings("attacher")).toEqual({ ...shared, run: ATTACHER_DEFAULTS, csiAddresses: ["/run/csi/socket"] });
+  const shared = { maxEntries: 0, verbosity: 0, kubeconfig: undefined, context: undefined, httpEndpoint: undefined };
+  expect(await settings("controller")).toMatchObject({ ...shared, csiAddress: undefined, nativeAttach: false });
+  expect(await settings("attacher")).toMatchObject({
+    ...shared,
+    csiAddress: "/run/csi/socket",
+    metricsPath: "/metrics",
+  });
+  expect((await settings("controller")).run).toEqual(CONTROLLER_DEFAULTS);
+  expect((await settings("attacher")).run).toEqual(ATTACHER_DEFAULTS);
   const timings = { namespace: "storage", leaseDurationMs: 15_000, renewDeadlineMs: 10_000 };
   expect((await settings("attacher -leader-election")).run.election).toMatchObject({
     ...timings,
@@ -45,32 +38,33 @@ test("every flag of controller reaches its setting", async () => {
     --retry-interval-max 2m --reconcile-sync 9s --max-entries 50 --default-fstype xfs --kube-api-qps 2.5 --kube-api-burst 4
     --leader-election --leader-election-namespace ns --leader-election-lease-duration 4s --leader-election-renew-deadline 3s
     --leader-election-retry-period 1s --http-endpoint [::1]:80 --v 4`;
-  expect(await settings(line.replaceAll("\n", ""))).toEqual({
-    csiAddresses: ["/a", "/b"],
+  const { flags, run } = await cli(line.replaceAll("\n", ""));
+  expect(flags).toMatchObject({
+    csiAddress: ["/a", "/b"],
     kubeconfig: "k",
     context: "c",
     maxEntries: 50,
-    http: { address: { host: "::1", port: 80 }, metricsPath: "/metrics" },
-    debug: true,
-    run: {
-      ...CONTROLLER_DEFAULTS,
-      forceDetachAfterMs: 5_400_000,
-      neverForceDetachDrivers: ["x.io", "y.io"],
-      defaultFsType: "xfs",
-      callTimeoutMs: 1_500,
-      maxCallsInFlight: 7,
-      retryStartMs: 100,
-      retryMaxMs: 120_000,
-      listingPeriodMs: 9_000,
-      rateLimit: { perSecond: 2.5, burst: 4 },
-      election: {
-        namespace: "ns",
-        identity: expect.stringMatching(/._[0-9a-f-]{36}$/),
-        leaseDurationMs: 4_000,
-        renewDeadlineMs: 3_000,
-        retryPeriodMs: 1_000,
-        labels: {},
-      },
+    httpEndpoint: { host: "::1", port: 80 },
+    verbosity: 4,
+  });
+  expect(run).toEqual({
+    ...CONTROLLER_DEFAULTS,
+    forceDetachAfterMs: 5_400_000,
+    neverForceDetachDrivers: ["x.io", "y.io"],
+    defaultFsType: "xfs",
+    callTimeoutMs: 1_500,
+    maxCallsInFlight: 7,
+    retryStartMs: 100,
+    retryMaxMs: 120_000,
+    listingPeriodMs: 9_000,
+    rateLimit: { perSecond: 2.5, burst: 4 },
+    election: {
+      namespace: "ns",
+      identity: expect.stringMatching(/._[0-9a-f-]{36}$/),
+      leaseDurationMs: 4_000,
+      renewDeadlineMs: 3_000,
+      retryPeriodMs: 1_000,
+      labels: {},
     },
   });
 });
@@ -78,8 +72,8 @@ test("every flag of controller reaches its setting", async () => {
 test.each([
   ["controller --force-detach-after never", { run: { forceDetachAfterMs: Infinity } }],
   ["controller --timeout .5m500000us", { run: { callTimeoutMs: 30_500 } }],
-  ["attacher -v=5 -timeout 1m -csi-address=unix:///a --", { debug: true, csiAddresses: ["unix:///a"] }],
-  ["attacher --v=5 -v 3", { debug: false }],
+  ["attacher -v=5 -timeout 1m -csi-address=unix:///a --", { verbosity: 5, csiAddress: "unix:///a" }],
+  ["attacher --v=5 -v 3", { verbosity: 3 }],
   ["attacher --leader-election=true --leader-election=F", { run: { election: undefined } }],
   ["attacher --leader-election-lease-duration=0", { run: { election: undefined } }],
   ["attacher --kube-api-qps -1 --kube-api-burst 100", { run: { rateLimit: undefined } }],
@@ -88,7 +82,7 @@ test.each([
   ["attacher --default-fstype --v", { run: { defaultFsType: "--v" } }],
   [
     "attacher --http-endpoint= --metrics-address=:1 --metrics-path=/m",
-    { http: { address: { port: 1 }, metricsPath: "/m" } },
+    { httpEndpoint: false, metricsAddress: { port: 1 }, metricsPath: "/m" },
   ],
   ["attacher --leader-election=1 --leader-election-namespace=", { run: { election: { namespace: "storage" } } }],
   [
@@ -104,7 +98,10 @@ test("external-attacher's other flags change nothing", async () => {
     --max-grpc-log-length -1 --logging-format=json --log-flush-frequency 5s --vmodule a=2 --log-json-split-stream
     --log-text-split-stream=false --log-json-info-buffer-size=2Mi --log-text-info-buffer-size 0 -logtostderr
     --alsologtostderr=true --stderrthreshold=INFO --log_dir /x`;
-  expect(await settings(`attacher ${others.replaceAll("\n", "")}`)).toEqual(await settings("attacher"));
+  const given = await settings(`attacher ${others.replaceAll("\n", "")}`);
+  const isShown = (key) => key === "run" || ATTACHER.flags[key].help !== "";
+  const shown = (all) => Object.entries(all).filter(([key]) => isShown(key));
+  expect(shown(given)).toEqual(shown(await settings("attacher")));
 });
 
 describe("a wrong command line is one line and exit 2", () => {
@@ -167,7 +164,8 @@ test("no command at all is a misuse, answered with help", async () => {
 });
 
 test("demo passes on its incident and its exit code", async () => {
-  expect(await cli("demo node-gone")).toMatchObject({ incident: "node-gone", exitCode: 1 });
+  const read = (_flags, [incident]) => ({ incident, exitCode: 1 });
+  expect(await parse(["demo", "node-gone"], read)).toMatchObject({ incident: "node-gone", exitCode: 1 });
 });
 
 test("the Lease's namespace is POD_NAMESPACE, else the service account's, else default", () => {
@@ -180,6 +178,6 @@ test("the Lease's namespace is POD_NAMESPACE, else the service account's, else d
 
 test("docs/flags.md names every flag", () => {
   const docs = readFileSync(new URL("../../docs/flags.md", import.meta.url), "utf8");
-  const options = [addControllerFlags, addAttacherFlags].flatMap((add) => add(new Command()).options);
-  expect(options.map(({ long }) => long).filter((flag) => !new RegExp(`\`${flag}[\` ]`).test(docs))).toEqual([]);
+  const flags = [CONTROLLER, ATTACHER].flatMap(({ flags }) => longNames(flags));
+  expect(flags.filter((flag) => !new RegExp(`\`${flag}[\` ]`).test(docs))).toEqual([]);
 });

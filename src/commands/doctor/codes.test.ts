@@ -8,8 +8,8 @@ import { SCENES } from "../../../test/support/doctor/scenes.ts";
 import { attachment, holder, pod } from "../../../test/support/objects.ts";
 import { FINDING_CODES } from "../../core/findings/finding.ts";
 import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
-import { reportAsJson } from "../shared/json.ts";
 import { reportAsHtml } from "./view/html.ts";
+import { reportAsJson } from "./view/json.ts";
 import { reportAsText } from "./view/terminal.ts";
 
 const read = (path) => readFileSync(new URL(`../../../${path}`, import.meta.url), "utf8");

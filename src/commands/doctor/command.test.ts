@@ -1,15 +1,16 @@
 // The built program and the built package, as their users meet them.
+
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { Command } from "commander";
 import yaml from "js-yaml";
 import { beforeAll, describe, expect, test } from "vitest";
+import { longNames } from "../../../test/support/command-line.ts";
 import { folderOf, sample, samplePath } from "../../../test/support/dumps/rig.ts";
 import { diagnose } from "../../index.ts";
-import { addDoctorFlags } from "./flags.ts";
+import { DOCTOR } from "./flags.ts";
 
 const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 const SAMPLE = samplePath("cluster-dump.yaml");
@@ -98,7 +99,7 @@ test.each([
 
 test("docs/flags.md names every flag of doctor", () => {
   const docs = readFileSync(join(ROOT, "docs/flags.md"), "utf8");
-  const flags = addDoctorFlags(new Command()).options.map(({ long }) => long);
+  const flags = longNames(DOCTOR.flags);
   expect(flags.filter((flag) => !new RegExp(`\`${flag}[\` ]`).test(docs))).toEqual([]);
 });
 

@@ -7,10 +7,11 @@ import { count } from "../../snapshot/words/advice.ts";
 import { screenOf } from "../../util/screen.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { VERDICT_EXITS } from "../shared/exit.ts";
-import { reportAsJson } from "../shared/json.ts";
-import { type Streams, say, withSource } from "../shared/looking.ts";
+import { type Io, say } from "../shared/output.ts";
+import { withSource } from "../shared/source.ts";
 import type { DoctorFlags } from "./flags.ts";
 import { reportAsHtml } from "./view/html.ts";
+import { reportAsJson } from "./view/json.ts";
 import { fitToWindow, reportAsText } from "./view/terminal.ts";
 
 const WATCH_PAUSE_MS = 5_000;
@@ -18,22 +19,22 @@ const WATCH_PAUSE_MS = 5_000;
 const WATCH_REST = 5;
 const HOME_AND_CLEAR = "\u001b[H\u001b[J";
 
-export async function doctor(flags: DoctorFlags, streams: Streams): Promise<number> {
+export async function doctor(flags: DoctorFlags, io: Io): Promise<number> {
   if (flags.watch && flags.output === "html")
     throw new UsageError("--watch cannot keep a page current; use -o text or json");
-  return withSource(flags, streams, async (source) => {
-    if (flags.watch) return watch(source, flags, streams);
+  return withSource(flags, io, async (source) => {
+    if (flags.watch) return watch(source, flags, io);
     const diagnosis = flags.filename
       ? diagnosisOf(await look(source), source.namespace)
-      : await lookLive(source, streams, new Persistence());
-    for (const piece of render(diagnosis, flags)) streams.out(piece);
+      : await lookLive(source, io, new Persistence());
+    for (const piece of render(diagnosis, flags)) io.out(piece);
     return VERDICT_EXITS[diagnosis.report.verdict];
   });
 }
 
 function render(diagnosis: Diagnosis, { output, watch }: DoctorFlags): Iterable<string> {
   if (output === "html") return [reportAsHtml(diagnosis)];
-  if (output === "json") return reportAsJson(diagnosis.report, watch === true);
+  if (output === "json") return reportAsJson(diagnosis.report, watch);
   return [reportAsText(diagnosis.report, screenOf(process.stdout, process.env))];
 }
 
@@ -43,7 +44,7 @@ async function lookAndWeigh(source: Source, persistence: Persistence): Promise<[
   return [diagnosisOf(examination, source.namespace, lasting), examination.cases.length - lasting.length];
 }
 
-async function lookLive(source: Source, streams: Streams, persistence: Persistence): Promise<Diagnosis> {
+async function lookLive(source: Source, io: Io, persistence: Persistence): Promise<Diagnosis> {
   // Returning lets the first look be collected, which on a large cluster halves the memory.
   const lookOnce = async (): Promise<Diagnosis | number> => {
     const [diagnosis, undated] = await lookAndWeigh(source, persistence);
@@ -51,7 +52,7 @@ async function lookLive(source: Source, streams: Streams, persistence: Persisten
   };
   const first = await lookOnce();
   if (typeof first !== "number") return first;
-  say(streams, `${count(first, "volume")} may only be in mid-change; looking again in ${SECOND_LOOK_MS / 1_000} s`);
+  say(io, `${count(first, "volume")} may only be in mid-change; looking again in ${SECOND_LOOK_MS / 1_000} s`);
   await sleep(SECOND_LOOK_MS + 10);
   return (await lookAndWeigh(source, persistence))[0];
 }
@@ -66,7 +67,7 @@ function gistOf({ verdict, unchecked, findings }: Report): string {
 }
 
 /** Ends on a signal, with the exit code of the last report. */
-async function watch(source: Source, flags: DoctorFlags, streams: Streams): Promise<number> {
+async function watch(source: Source, flags: DoctorFlags, io: Io): Promise<number> {
   const stopped = new Promise<undefined>((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => resolve(undefined));
     process.stdout.once("error", () => resolve(undefined));
@@ -81,19 +82,19 @@ async function watch(source: Source, flags: DoctorFlags, streams: Streams): Prom
     try {
       // What the first look cannot date may have been stuck for days. What a later one finds is new.
       const looking = isFirst
-        ? lookLive(source, streams, persistence)
+        ? lookLive(source, io, persistence)
         : lookAndWeigh(source, persistence).then(([one]) => one);
       const diagnosis = await Promise.race([looking, stopped]);
       if (!diagnosis) return exitCode;
       const { report } = diagnosis;
       const text = `${flags.output === "text" ? `As of ${report.now}\n` : ""}${[...render(diagnosis, flags)].join("")}`;
-      if (redraws) streams.out(HOME_AND_CLEAR + fitToWindow(text, report, process.stdout, process.env));
-      else if (gistOf(report) !== shown) streams.out(text);
+      if (redraws) io.out(HOME_AND_CLEAR + fitToWindow(text, report, process.stdout, process.env));
+      else if (gistOf(report) !== shown) io.out(text);
       shown = gistOf(report);
       exitCode = VERDICT_EXITS[report.verdict];
     } catch (error) {
       if (!(error instanceof IntakeError) || isFirst) throw error;
-      if (shown !== error.message) say(streams, `${error.message}; the report above is out of date, trying again`);
+      if (shown !== error.message) say(io, `${error.message}; the report above is out of date, trying again`);
       shown = error.message;
       exitCode = VERDICT_EXITS.unknown;
     }

@@ -1,27 +1,13 @@
 import { readFileSync } from "node:fs";
-import { Command } from "commander";
 import { expect, test } from "vitest";
-import { runCommandLine } from "../../cli/program.ts";
-import { addCloudFlags } from "../shared/cloud-flags.ts";
+import { longNames, parse } from "../../../test/support/command-line.ts";
+import { PROVIDER_FLAGS } from "../shared/flags.ts";
 import { movesNeeded } from "./evict/pace.ts";
-import { addDrainFlags, drainOptions } from "./flags.ts";
+import { DRAIN } from "./flags.ts";
 import { DRAIN_DEFAULTS, requestOf } from "./request.ts";
 import { DrainBoard, downtimeTable } from "./view/board.ts";
 
-async function cli(...args: string[]) {
-  const seen = { err: "" };
-  const drain = async (nodes, flags) => {
-    seen.request = requestOf(drainOptions(nodes, flags));
-    return 0;
-  };
-  const code = await runCommandLine(["drain", ...args], {
-    env: {},
-    out() {},
-    err: (text) => (seen.err += text),
-    drain,
-  });
-  return { ...seen, code };
-}
+const cli = (...args) => parse(["drain", ...args], (flags, nodes) => ({ request: requestOf({ ...flags, nodes }) }));
 
 test("flags are spelled as kubectl takes them", async () => {
   expect((await cli("a")).request).toMatchObject({ ...DRAIN_DEFAULTS, nodes: ["a"] });
@@ -40,7 +26,7 @@ test("flags are spelled as kubectl takes them", async () => {
 test.each([["--max-moves=0"], ["--dry-run=maybe"], ["--pod-selector=a b"], ["--timeout=5"], ["--token=hunter2"]])(
   "%s exits 1 with one line, and no secret",
   async (flag) => {
-    const { code, err, request } = await cli("a", flag);
+    const { exitCode: code, err, request } = await cli("a", flag);
     expect({ code, request }).toEqual({ code: 1, request: undefined });
     expect(err).toMatch(/^mooring: [^\n]+\n$/);
     expect(err).not.toContain("hunter2");
@@ -91,7 +77,6 @@ test("the board fits its terminal, shows what moves first, and keeps names as te
 
 test("docs/drain.md names every flag of its own", () => {
   const docs = readFileSync(new URL("../../../docs/drain.md", import.meta.url), "utf8");
-  const flagsOf = (add) => add(new Command()).options.map(({ long }) => long);
-  const own = flagsOf(addDrainFlags).filter((flag) => !flagsOf(addCloudFlags).includes(flag));
+  const own = longNames(DRAIN.flags).filter((flag) => !longNames(PROVIDER_FLAGS).includes(flag));
   expect(own.filter((flag) => !new RegExp(`\`${flag}[\` ]`).test(docs))).toEqual([]);
 });

@@ -2,12 +2,12 @@ import { createLogUpdate } from "log-update";
 import { screenOf } from "../../util/screen.ts";
 import { escapeControls } from "../../util/text.ts";
 import { UsageError } from "../../util/usage-error.ts";
-import { providerSettings } from "../shared/cloud-flags.ts";
 import { Exit } from "../shared/exit.ts";
-import type { Streams } from "../shared/looking.ts";
+import { providerSettings } from "../shared/flags.ts";
+import { type Io, toJson } from "../shared/output.ts";
 import { drainCluster, hasSucceeded } from "./connect.ts";
 import { DrainError, type DrainEvent, type DrainResult } from "./events.ts";
-import { type DrainFlags, drainOptions } from "./flags.ts";
+import type { DrainFlags } from "./flags.ts";
 import type { DrainOptions } from "./options.ts";
 import { DrainBoard, downtimeTable } from "./view/board.ts";
 import { closingLines, type Line, linesOf } from "./view/lines.ts";
@@ -21,11 +21,11 @@ interface Display {
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 const FRAME_MS = 100;
 
-export async function drain(nodes: readonly string[], flags: DrainFlags, streams: Streams): Promise<number> {
+export async function drain(flags: DrainFlags, io: Io, nodes: readonly string[]): Promise<number> {
   const settings = providerSettings(flags);
-  const options = drainOptions(nodes, flags);
+  const options = { ...flags, nodes };
   const isTerminal = process.stdout.isTTY && process.stderr.isTTY && process.env.TERM !== "dumb";
-  const display = flags.output === "json" ? asJson(streams) : (isTerminal ? onTerminal : asLines)(options, streams);
+  const display = flags.output === "json" ? asJson(io) : (isTerminal ? onTerminal : asLines)(options, io);
   const interruption = new AbortController();
   // A second signal finds no listener, and ends the process at once.
   const interrupt = (): void => {
@@ -44,22 +44,22 @@ export async function drain(nodes: readonly string[], flags: DrainFlags, streams
   }
 }
 
-function print(lines: readonly Line[], streams: Streams): void {
-  for (const { to, text } of lines) streams[to](`${escapeControls(text)}\n`);
+function print(lines: readonly Line[], io: Io): void {
+  for (const { to, text } of lines) io[to](`${escapeControls(text)}\n`);
 }
 
-function asJson({ out }: Streams): Display {
-  return { event: (event) => out(`${escapeControls(JSON.stringify(event))}\n`), end: () => undefined };
+function asJson({ out }: Io): Display {
+  return { event: (event) => out(`${toJson(event, 0)}\n`), end: () => undefined };
 }
 
-function asLines(options: DrainOptions, streams: Streams): Display {
+function asLines(options: DrainOptions, io: Io): Display {
   return {
-    event: (event) => print(linesOf(event, options), streams),
-    end: (result) => print(result ? closingLines(result) : [], streams),
+    event: (event) => print(linesOf(event, options), io),
+    end: (result) => print(result ? closingLines(result) : [], io),
   };
 }
 
-function onTerminal(options: DrainOptions, streams: Streams): Display {
+function onTerminal(options: DrainOptions, io: Io): Display {
   const board = new DrainBoard();
   // Hiding the cursor would install signal handlers of the library's own.
   const redraw = createLogUpdate(process.stderr, { showCursor: true });
@@ -78,15 +78,15 @@ function onTerminal(options: DrainOptions, streams: Streams): Display {
       board.note(event, performance.now());
       const lines = event.type === "volume" ? [] : linesOf(event, options);
       if (lines.length > 0) redraw.clear();
-      print(lines, streams);
+      print(lines, io);
       draw();
     },
     end(result): void {
       clearInterval(frames);
       redraw.clear();
       const table = result && downtimeTable(result);
-      if (table) streams.out(`\n${table}`);
-      print(result ? closingLines(result) : [], streams);
+      if (table) io.out(`\n${table}`);
+      print(result ? closingLines(result) : [], io);
     },
   };
 }

@@ -1,11 +1,11 @@
+// Where the command and the library both enter: it connects to a real cluster and runs the drain.
+
 import { systemClock } from "../../adapters/clock.ts";
-import { ProviderSetupError } from "../../adapters/cloud/outcome.ts";
-import { HttpTransport } from "../../adapters/kube/http/http-transport.ts";
-import { loadClusterAccess } from "../../adapters/kube/http/kubeconfig.ts";
-import { SetupError } from "../../adapters/kube/http/setup-error.ts";
-import { connectProvider, type ProviderSettings } from "../../adapters/providers.ts";
-import { VERSION } from "../../util/version.ts";
-import { runDrain, warningsTo } from "./drain.ts";
+import type { ProviderSettings } from "../../adapters/providers.ts";
+import { UsageError } from "../../util/usage-error.ts";
+import { withConnections } from "../shared/connect.ts";
+import { warningsTo, withoutRepeats } from "../shared/output.ts";
+import { runDrain } from "./drain.ts";
 import { DrainError, type DrainEvent, type DrainResult } from "./events.ts";
 import type { DrainOptions } from "./options.ts";
 import { requestOf } from "./request.ts";
@@ -16,7 +16,7 @@ export async function drainCluster(
   settings: ProviderSettings | undefined,
 ): Promise<DrainResult> {
   const request = requestOf(options);
-  const opened: { close(): void }[] = [];
+  // An error from the caller's `onEvent` stops the drain, and is the one that is thrown.
   const thrown: unknown[] = [];
   const stop = new AbortController();
   const abort = (): void => stop.abort();
@@ -30,32 +30,27 @@ export async function drainCluster(
   };
   if (options.signal?.aborted) abort();
   options.signal?.addEventListener("abort", abort);
-  opened.push({ close: () => options.signal?.removeEventListener("abort", abort) });
+  const warn = (message: string): void =>
+    onEvent({ time: new Date().toISOString(), node: "", type: "warning", message });
   try {
-    const access = loadClusterAccess({ kubeconfig: options.kubeconfig, context: options.context, env: process.env });
-    const api = new HttpTransport(access, { userAgent: `mooring/${VERSION} (drain)` });
-    opened.push(api);
-    await api.checkSetup();
-    const log = warningsTo((message) =>
-      onEvent({ time: new Date().toISOString(), node: "", type: "warning", message }),
-    );
-    const provider = settings && (await connectProvider(settings, log));
-    if (provider) opened.push(provider);
-    const result = await runDrain(request, {
-      clock: systemClock,
-      random: Math.random,
-      api,
-      provider,
-      signal: stop.signal,
-      onEvent,
+    const result = await withConnections(async (connect) => {
+      const api = await connect.cluster(options, "drain");
+      await api.checkSetup();
+      const provider = await connect.provider(settings, warningsTo(withoutRepeats(warn)));
+      return runDrain(request, {
+        clock: systemClock,
+        random: Math.random,
+        api,
+        provider,
+        signal: stop.signal,
+        onEvent,
+      });
     });
     if (thrown.length === 0) return result;
   } catch (error) {
-    thrown.push(
-      error instanceof SetupError || error instanceof ProviderSetupError ? new DrainError(error.message) : error,
-    );
+    thrown.push(error instanceof UsageError ? new DrainError(error.message) : error);
   } finally {
-    for (const one of opened) one.close();
+    options.signal?.removeEventListener("abort", abort);
   }
   throw thrown[0];
 }

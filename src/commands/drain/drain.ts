@@ -7,6 +7,7 @@ import type { Provider } from "../../controller/ports/storage.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import { Timers } from "../../util/timers.ts";
+import { warningsTo, withoutRepeats } from "../shared/output.ts";
 import { Bell } from "./bell.ts";
 import type { Context } from "./context.ts";
 import { DrainError, type DrainEvent, type DrainResult, type NodeEvent, type NodeResult } from "./events.ts";
@@ -62,16 +63,6 @@ async function drainUnlessRestored(
   }
 }
 
-/** Turns warnings into calls, one for each text. */
-export function warningsTo(tell: (message: string) => void): Log {
-  const told = new Set<string>();
-  const warn: Log["warn"] = ({ error }, message) => {
-    const line = typeof error === "string" ? `${message}: ${error}` : message;
-    if (told.size < told.add(line).size) tell(line);
-  };
-  return { debug: () => undefined, info: () => undefined, warn, error: warn };
-}
-
 /** Cordons every node, and then drains them in turn as kubectl does, or together against a deadline. */
 class Drain {
   readonly #request: DrainRequest;
@@ -97,7 +88,7 @@ class Drain {
     this.#bell = new Bell(clock);
     signal?.addEventListener("abort", this.#bell.ring);
     this.#limits = { deadlineAtMs: clock.monotonicMs() + (request.deadlineMs || Number.POSITIVE_INFINITY), isAborted };
-    const warnings = warningsTo((message) => this.#emit("", { type: "warning", message }));
+    const warnings = warningsTo(withoutRepeats((message) => this.#emit("", { type: "warning", message })));
     // A list that fails at the start becomes the error, and is said once.
     const log: Log = {
       ...warnings,
@@ -207,7 +198,7 @@ class Drain {
   #contextOf(nodeName: string, allNodes: readonly string[]): Context {
     const { api, provider, random } = this.#environment;
     const emit = (event: NodeEvent): void => this.#emit(nodeName, event);
-    const log = warningsTo((message) => emit({ type: "warning", message }));
+    const log = warningsTo(withoutRepeats((message) => emit({ type: "warning", message })));
     const shared = {
       request: this.#request,
       view: this.#view,

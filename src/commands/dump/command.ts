@@ -4,24 +4,23 @@ import { pipeline } from "node:stream/promises";
 import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { Exit } from "../shared/exit.ts";
-import { say, withSource } from "../shared/looking.ts";
+import { type Io, say } from "../shared/output.ts";
+import { withSource } from "../shared/source.ts";
 import type { DumpFlags } from "./flags.ts";
 import { SmallDump } from "./small-dump.ts";
 
-export function dump(flags: DumpFlags, err: (text: string) => void): Promise<number> {
-  // Standard output is for the dump alone.
-  const streams = { out: err, err };
-  return withSource(flags, streams, async ({ read }) => {
+export function dump(flags: DumpFlags, io: Io): Promise<number> {
+  return withSource(flags, io, async ({ read }) => {
     const small = new SmallDump();
     const intake = await read(small);
     const where = `namespace ${flags.namespace}`;
     if (intake.namespace === "absent")
       throw new UsageError(`${where}: there is no such namespace; see kubectl get namespaces`);
-    if (intake.namespace === "unknown") say(streams, `${where} has no pod or claim that could be read; check its name`);
+    if (intake.namespace === "unknown") say(io, `${where} has no pod or claim that could be read; check its name`);
     await write(Readable.from(small.text(intake)), flags.outputFile);
-    for (const reason of intake.unread.values()) say(streams, reason);
+    for (const reason of intake.unread.values()) say(io, reason);
     const missing = INTAKE_RESOURCES.filter((resource) => !intake.known.has(resource) && !intake.unread.has(resource));
-    if (missing.length > 0) say(streams, `the source has no list of ${missing.join(", ")}`);
+    if (missing.length > 0) say(io, `the source has no list of ${missing.join(", ")}`);
     return Exit.ok;
   });
 }

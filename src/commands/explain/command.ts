@@ -1,19 +1,20 @@
 import { look } from "../../snapshot/look.ts";
 import { screenOf } from "../../util/screen.ts";
-import type { LookFlags } from "../doctor/flags.ts";
 import { Exit } from "../shared/exit.ts";
-import { type Streams, withSource } from "../shared/looking.ts";
+import type { Io } from "../shared/output.ts";
+import { withSource } from "../shared/source.ts";
 import { explain as explainTarget } from "./explanation.ts";
+import type { ExplainFlags } from "./flags.ts";
 import { parseTarget } from "./target.ts";
 import { explanationAsText } from "./view.ts";
 
-export function explain(object: string, name: string | undefined, flags: LookFlags, streams: Streams): Promise<number> {
-  return withSource(flags, streams, async (source) => {
+export function explain(flags: ExplainFlags, io: Io, [object = "", name]: readonly string[]): Promise<number> {
+  return withSource(flags, io, async (source) => {
     const target = parseTarget(object, name);
     // The namespace says where the object is. What keeps its volume may be anywhere.
     const examination = await look({ ...source, namespace: undefined });
     const explanation = explainTarget(target, source.namespace, examination);
-    streams.out(explanationAsText(explanation, screenOf(process.stdout, process.env)));
+    io.out(explanationAsText(explanation, screenOf(process.stdout, io.env)));
     return Exit.ok;
   });
 }

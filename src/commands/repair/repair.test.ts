@@ -5,7 +5,7 @@ import { directTransport } from "../../sim/api/direct-transport.ts";
 import { ApiServer } from "../../sim/api/server.ts";
 import { VirtualClock } from "../../sim/clock.ts";
 import { sleep } from "../../util/timers.ts";
-import { repair } from "./repair.ts";
+import { runRepair } from "./repair.ts";
 
 const VOLUME = "kubernetes.io/csi/disk.example^vol-1";
 const ATTACHMENT = `csi-${createHash("sha256").update("vol-1disk.examplenode-a").digest("hex")}`;
@@ -34,9 +34,9 @@ function cluster({ ready = "True", inUse = false, taints = undefined } = {}) {
     const lines = [];
     const ignore = () => {};
     const log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
-    const dialogue = { say: (line) => lines.push(line), note: ignore, ask };
+    const terminal = { say: (line) => lines.push(line), note: ignore, ask };
     const world = { clock, random: () => 0.5, api, drivers: [], log, provider };
-    const ending = repair({ waitMs: 60_000, dryRun: false, freeOrphans: false, ...request }, world, dialogue).catch(
+    const ending = runRepair({ waitMs: 60_000, dryRun: false, freeOrphans: false, ...request }, world, terminal).catch(
       (error) => error.message,
     );
     await clock.advance(300_000);

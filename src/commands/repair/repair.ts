@@ -7,25 +7,13 @@ import type { RepairReport } from "../../controller/ports/telemetry.ts";
 import type { Environment } from "../../controller/process/options.ts";
 import type { Finding } from "../../core/findings/finding.ts";
 import { Answers } from "./answers.ts";
+import type { RepairFlags } from "./flags.ts";
 import { KubeletSilence } from "./kubelet-silence.ts";
 import { findLeftovers, removeReport, removeTaint } from "./leftovers.ts";
 import { Pass, PassError } from "./pass.ts";
 import { assertNodeExists, volumeFilter } from "./scope.ts";
 
-export interface RepairRequest {
-  readonly dryRun: boolean;
-  readonly yes: boolean;
-  /** A PV's name, a disk's ID or a unique volume name. */
-  readonly volume: string | undefined;
-  readonly node: string | undefined;
-  readonly nodeIsOff: string | undefined;
-  readonly liftTaints: boolean;
-  readonly removeReports: boolean;
-  readonly freeOrphans: boolean;
-  readonly waitMs: number;
-}
-
-export interface Dialogue {
+export interface Terminal {
   /** One line of the result. */
   say(line: string): void;
   /** One line of progress. */
@@ -37,60 +25,60 @@ export interface Dialogue {
 type World = Omit<Environment, "telemetry">;
 
 /** Gives whether no volume in its scope stays stuck, or after a dry run would. Throws `PassError`. */
-export async function repair(request: RepairRequest, world: World, dialogue: Dialogue): Promise<boolean> {
+export async function runRepair(flags: RepairFlags, world: World, terminal: Terminal): Promise<boolean> {
   const { api: transport, clock, random } = world;
   const client = new ApiClient({ transport, clock, random, rateLimit: undefined, mayWrite: () => true });
-  if (request.liftTaints || request.removeReports) return cleanUp(request, client, dialogue);
+  if (flags.liftTaints || flags.removeReports) return cleanUp(flags, client, terminal);
 
-  const { nodeIsOff, freeOrphans } = request;
-  const filter = await volumeFilter(client, request.volume);
-  const node = request.node ?? nodeIsOff;
+  const { nodeIsOff, freeOrphans } = flags;
+  const filter = await volumeFilter(client, flags.volume);
+  const node = flags.node ?? nodeIsOff;
   const concerns = (volume: string, nodeName: string): boolean =>
     filter.matches(volume) && (node ?? nodeName) === nodeName;
   const silence = nodeIsOff === undefined ? undefined : new KubeletSilence(client, clock, nodeIsOff);
   const answers = world.provider && new Answers(world.provider);
   const failedOver = new Set<string>();
   const pass = new Pass(
-    { freeOrphans, nodeIsOff, concerns, report: reporter(dialogue) },
+    { freeOrphans, nodeIsOff, concerns, report: reporter(terminal) },
     { ...world, api: lend(transport), provider: answers?.provider },
   );
   try {
-    if (silence) dialogue.note(`Checking that the kubelet of ${nodeIsOff} is silent...`);
-    const lingering = (): void => dialogue.note("Watching, to tell what is stuck from what is still moving...");
+    if (silence) terminal.note(`Checking that the kubelet of ${nodeIsOff} is silent...`);
+    const lingering = (): void => terminal.note("Watching, to tell what is stuck from what is still moving...");
     const [{ proposals, unsettled }] = await Promise.all([pass.look(lingering), silence?.establish()]);
     if (proposals.length === 0) {
       if (unsettled.length === 0) await Promise.all([filter.assertExists(), node && assertNodeExists(client, node)]);
       const stuck = await pass.stuckBeside([]);
       if (stuck.length > 0)
-        dialogue.say("No repair is safe to make unaided. `mooring doctor` says what to do about these:");
+        terminal.say("No repair is safe to make unaided. `mooring doctor` says what to do about these:");
       const nothing =
         nodeIsOff === undefined ? "Nothing to repair." : `Nothing to repair: no volume is attached to ${nodeIsOff}.`;
-      return conclude(stuck, answers, nothing, dialogue);
+      return conclude(stuck, answers, nothing, terminal);
     }
-    if (nodeIsOff !== undefined) warnOfWord(nodeIsOff, dialogue);
-    show(proposals, dialogue);
-    const isGoing = await isApproved(request, dialogue);
-    if (!isGoing && !request.dryRun) return false;
+    if (nodeIsOff !== undefined) warnOfWord(nodeIsOff, terminal);
+    show(proposals, terminal);
+    const isGoing = await isApproved(flags, terminal);
+    if (!isGoing && !flags.dryRun) return false;
     for (const { repair: kind, node: name } of isGoing ? proposals : []) {
       if (kind === "failover" && name !== nodeIsOff) failedOver.add(name);
     }
-    const left = isGoing ? await pass.carryOut(proposals, request.waitMs, async () => silence?.confirm()) : [];
-    if (left.length > 0) dialogue.say("Not finished in time. Running this again carries on. Still waiting:");
+    const left = isGoing ? await pass.carryOut(proposals, flags.waitMs, async () => silence?.confirm()) : [];
+    if (left.length > 0) terminal.say("Not finished in time. Running this again carries on. Still waiting:");
     const others = left.length > 0 ? [] : await pass.stuckBeside(proposals);
-    if (others.length > 0) dialogue.say("These stay stuck, and `mooring doctor` says what to do about them:");
-    return conclude([...left, ...others], answers, isGoing ? "Repaired." : undefined, dialogue);
+    if (others.length > 0) terminal.say("These stay stuck, and `mooring doctor` says what to do about them:");
+    return conclude([...left, ...others], answers, isGoing ? "Repaired." : undefined, terminal);
   } finally {
     await pass.close();
     // Kubernetes would go on forcing detaches on the taint, with nobody left to notice the machine start.
-    await Promise.all([...failedOver].map((name) => removeTaint(client, name))).finally(() => transport.close());
+    await Promise.all([...failedOver].map((name) => removeTaint(client, name)));
   }
 }
 
-function reporter(dialogue: Dialogue): (report: RepairReport) => void {
+function reporter(terminal: Terminal): (report: RepairReport) => void {
   const said = new Set<string>();
   return ({ result, description, error }) => {
     const line = result === "done" ? `Done: ${description}` : `Failed, and will be retried: ${description} ${error}`;
-    if (result !== "withheld" && !said.has(line)) dialogue.say(line);
+    if (result !== "withheld" && !said.has(line)) terminal.say(line);
     said.add(line);
   };
 }
@@ -104,23 +92,23 @@ const WHAT_FOLLOWS: Readonly<Record<Proposal["repair"], string>> = {
   phantoms: "Pods that had it mounted must be restarted afterwards.",
 };
 
-function show(proposals: readonly Proposal[], dialogue: Dialogue): void {
-  dialogue.say(proposals.length === 1 ? "1 safe repair:" : `${proposals.length} safe repairs:`);
+function show(proposals: readonly Proposal[], terminal: Terminal): void {
+  terminal.say(proposals.length === 1 ? "1 safe repair:" : `${proposals.length} safe repairs:`);
   for (const [at, { volume, node, description, repair: kind }] of proposals.entries()) {
     for (const line of ["", `${at + 1}. ${volume} on ${node}`, `   ${description}`, `   ${WHAT_FOLLOWS[kind]}`])
-      dialogue.say(line);
+      terminal.say(line);
   }
-  dialogue.say("");
+  terminal.say("");
 }
 
-function warnOfWord(node: string, dialogue: Dialogue): void {
-  dialogue.say(
+function warnOfWord(node: string, terminal: Terminal): void {
+  terminal.say(
     `WARNING: you are vouching that the machine of ${node} is powered off, and will stay so until its volumes have left.`,
   );
-  dialogue.say(
+  terminal.say(
     "A silent kubelet does not show that. If the machine is only cut off, or hibernated, this can destroy its data.",
   );
-  dialogue.say("");
+  terminal.say("");
 }
 
 /** Lists what is stuck. If nothing is, that counts as `success` only when the provider has answered too. */
@@ -128,49 +116,49 @@ function conclude(
   stuck: readonly Finding[],
   answers: Answers | undefined,
   success: string | undefined,
-  dialogue: Dialogue,
+  terminal: Terminal,
 ): boolean {
   const gaps = answers?.gaps().join("; ") ?? "";
-  for (const { code, volume, summary } of stuck) dialogue.say(`  ${code}: ${volume}: ${summary}`);
+  for (const { code, volume, summary } of stuck) terminal.say(`  ${code}: ${volume}: ${summary}`);
   // In the wrong region every disk seems to be gone.
   if (gaps !== "" && stuck.every(({ code }) => code === "disk-gone"))
     throw new PassError(`cannot tell; not checked: ${gaps}`);
-  if (gaps !== "") dialogue.say(`Not checked: ${gaps}`);
-  if (stuck.length === 0 && success) dialogue.say(success);
+  if (gaps !== "") terminal.say(`Not checked: ${gaps}`);
+  if (stuck.length === 0 && success) terminal.say(success);
   return stuck.length === 0;
 }
 
-async function isApproved({ dryRun, yes }: RepairRequest, dialogue: Dialogue): Promise<boolean> {
-  if (!dryRun && (yes || (await dialogue.ask?.("Go ahead? [y/N] ")))) return true;
+async function isApproved({ dryRun, yes }: RepairFlags, terminal: Terminal): Promise<boolean> {
+  if (!dryRun && (yes || (await terminal.ask?.("Go ahead? [y/N] ")))) return true;
   const why = dryRun
     ? "this is a dry run"
-    : dialogue.ask
+    : terminal.ask
       ? "you said no"
       : "there is no terminal to ask on; pass --yes to go ahead";
-  dialogue.say(`Nothing was changed: ${why}.`);
+  terminal.say(`Nothing was changed: ${why}.`);
   return false;
 }
 
-async function cleanUp(request: RepairRequest, client: ApiClient, dialogue: Dialogue): Promise<boolean> {
-  if (request.node !== undefined) await assertNodeExists(client, request.node);
+async function cleanUp(flags: RepairFlags, client: ApiClient, terminal: Terminal): Promise<boolean> {
+  if (flags.node !== undefined) await assertNodeExists(client, flags.node);
   const { tainted, reported } = await findLeftovers(client);
   const plan = (isAsked: boolean, found: readonly string[], what: string, verb: string): readonly string[] => {
-    const names = found.filter((name) => isAsked && (request.node ?? name) === name);
+    const names = found.filter((name) => isAsked && (flags.node ?? name) === name);
     if (isAsked)
-      dialogue.say(names.length > 0 ? `${what} would be ${verb} from: ${names.join(", ")}` : `No node has ${what}.`);
+      terminal.say(names.length > 0 ? `${what} would be ${verb} from: ${names.join(", ")}` : `No node has ${what}.`);
     return names;
   };
-  const taints = plan(request.liftTaints, tainted, "mooring's out-of-service taint", "lifted");
-  const reports = plan(request.removeReports, reported, "a mount report", "removed");
+  const taints = plan(flags.liftTaints, tainted, "mooring's out-of-service taint", "lifted");
+  const reports = plan(flags.removeReports, reported, "a mount report", "removed");
   if (taints.length + reports.length === 0) return true;
-  if (!(await isApproved(request, dialogue))) return request.dryRun;
+  if (!(await isApproved(flags, terminal))) return flags.dryRun;
   for (const name of taints) {
     await removeTaint(client, name);
-    dialogue.say(`Done: lifted it from ${name}.`);
+    terminal.say(`Done: lifted it from ${name}.`);
   }
   for (const name of reports) {
     await removeReport(client, name);
-    dialogue.say(`Done: removed the report of ${name}.`);
+    terminal.say(`Done: removed the report of ${name}.`);
   }
   return true;
 }

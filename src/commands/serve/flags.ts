@@ -1,137 +1,126 @@
-import { type Command, Option } from "commander";
-import type { ObjectName } from "../../adapters/kube/transport.ts";
-import { ATTACHER_DEFAULTS, CONTROLLER_DEFAULTS, type RunOptions } from "../../controller/process/options.ts";
-import { addCloudFlags, type CloudFlags } from "../shared/cloud-flags.ts";
+// The command lines of `controller`, `attacher` and `guard`, which share most of their flags.
+
+import {
+  ATTACHER_DEFAULTS,
+  CONTROLLER_DEFAULTS,
+  GUARD_DEFAULTS,
+  type RunOptions,
+} from "../../controller/process/options.ts";
+import { REPAIRS, type Repair } from "../../core/attachment/repairs.ts";
+import type { Selector } from "../../core/facts/labels.ts";
+import * as shared from "../shared/flags.ts";
+import {
+  countFlag,
+  defaultedFlag,
+  durationFlag,
+  type Flag,
+  flag,
+  inGroup,
+  switchFlag,
+  type Usage,
+  type ValuesOf,
+} from "../shared/usage.ts";
 import * as values from "../shared/values.ts";
 
-/** What the long-running commands take. Durations are in milliseconds. */
-export interface SharedFlags {
-  readonly kubeconfig?: string;
-  readonly context?: string;
-  readonly kubeApiQps?: number;
-  readonly kubeApiBurst: number;
-  readonly timeout: number;
-  readonly workerThreads?: number;
-  readonly retryIntervalStart: number;
-  readonly retryIntervalMax: number;
-  readonly reconcileSync: number;
-  readonly maxEntries: number;
-  readonly defaultFstype?: string;
-  readonly listingNamesExtraNodes?: readonly string[];
-  readonly leaderElection?: boolean;
-  readonly leaderElectionNamespace?: string;
-  readonly leaderElectionLeaseDuration: number;
-  readonly leaderElectionRenewDeadline: number;
-  readonly leaderElectionRetryPeriod: number;
-  readonly httpEndpoint?: values.ListenAddress | false;
-  readonly v: number;
-  readonly version?: boolean;
+type AnyFlags = ValuesOf<typeof CONTROLLER.flags> & ValuesOf<typeof ATTACHER.flags> & ValuesOf<typeof GUARD.flags>;
+
+/** The flags that all three have, and optionally those that only some have. Only the attacher has just one driver. */
+export type ServeFlags = ValuesOf<ReturnType<typeof commonFlags>> &
+  Partial<Omit<AnyFlags, "csiAddress">> & { readonly csiAddress: string | readonly string[] | undefined };
+
+/** As in Go, the Lease's timings are checked only if there is an election, so any duration parses. */
+function leaseFlag(name: string, help: string, defaultMs: number): Flag<number> {
+  return durationFlag(`--leader-election-${name}`, help, defaultMs, values.duration);
 }
 
-export interface FailoverFlags extends CloudFlags {
-  readonly pauseConfigmap?: ObjectName;
-  readonly freeOrphans?: boolean;
-  readonly maxFailoversPerMinute: number;
-}
-
-export interface ControllerFlags extends SharedFlags, FailoverFlags {
-  readonly csiAddress?: readonly string[];
-  readonly nativeAttach?: boolean;
-  readonly forceDetachAfter: number;
-  readonly neverForceDetach?: readonly string[];
-}
-
-export interface AttacherFlags extends SharedFlags {
-  readonly csiAddress: string;
-  readonly leaderElectionLabels?: Readonly<Record<string, string>>;
-  readonly metricsAddress?: values.ListenAddress | false;
-  readonly metricsPath: string;
-}
-
-export const DEFAULT_METRICS_PATH = "/metrics";
-export const DEFAULT_BURST = 10;
-
-export function showDuration(ms: number): string {
-  if (ms === Number.POSITIVE_INFINITY) return "never";
-  if (ms % 60_000 === 0) return `${ms / 60_000}m`;
-  return ms % 1_000 === 0 ? `${ms / 1_000}s` : `${ms}ms`;
-}
-
-function durationFlag(name: string, help: string, defaultMs: number, parse = values.positiveDuration): Option {
-  return new Option(`--${name} <duration>`, help).argParser(parse).default(defaultMs, showDuration(defaultMs));
-}
-
-function countFlag(name: string, help: string, least: number, byDefault: number): Option {
-  return new Option(`--${name} <n>`, help).argParser(values.integerFrom(least)).default(byDefault);
-}
-
-export function switchFlag(name: string, help: string): Option {
-  return new Option(`--${name} [bool]`, help).argParser(values.boolean);
-}
-
-export function addSharedFlags(command: Command, defaults: RunOptions, electionRetryMs: number): Command {
-  // Go checks the Lease's timings only when it elects, so here too they are checked later, and together.
-  const leaseFlag = (name: string, help: string, defaultMs: number): Option =>
-    durationFlag(`leader-election-${name}`, help, defaultMs, values.duration);
-  if (defaults.mode !== "guard") {
-    command
-      .addOption(countFlag("worker-threads", "calls in flight to each driver", 1, defaults.maxCallsInFlight))
-      .option("--default-fstype <type>", "file system of volumes that name none");
-  }
-  return command
-    .addOption(durationFlag("timeout", "limit on one driver call or one whole listing", defaults.callTimeoutMs))
-    .addOption(durationFlag("retry-interval-start", "first wait after a failure; it doubles", defaults.retryStartMs))
-    .addOption(durationFlag("retry-interval-max", "longest wait after a failure", defaults.retryMaxMs))
-    .addOption(durationFlag("reconcile-sync", "how often to list a driver's attachments", defaults.listingPeriodMs))
-    .addOption(countFlag("max-entries", "volumes in a page of a listing; 0 for no limit", 0, 0))
-    .option(
-      "--listing-names-extra-nodes <driver>",
-      "publish although it lists other holders; repeatable",
-      values.driverNames,
-    )
-    .optionsGroup("Cluster:")
-    .option("--kubeconfig <file>", "else KUBECONFIG, ~/.kube/config, then the pod's own credentials")
-    .option("--context <name>", "kubeconfig context to use in place of the current one")
-    .option("--kube-api-qps <n>", "requests a second; no limit unless given", values.decimal)
-    .addOption(countFlag("kube-api-burst", "requests allowed at once under that limit", 0, DEFAULT_BURST))
-    .optionsGroup("Leader election:")
-    .addOption(switchFlag("leader-election", "act only while holding a Lease"))
-    .option("--leader-election-namespace <name>", "where the Lease is; the pod's unless given", values.namespace)
-    .addOption(leaseFlag("lease-duration", "how long a standby waits for a silent leader", 15_000))
-    .addOption(leaseFlag("renew-deadline", "how long a leader tries to renew before it exits", 10_000))
-    .addOption(leaseFlag("retry-period", "wait between tries to take or renew the Lease", electionRetryMs))
-    .optionsGroup("Diagnostics:")
-    .option("--http-endpoint <address>", "serve metrics and health checks, as on :8080", values.listenAddress)
-    .addOption(countFlag("v", "log verbosity; 4 and up adds debug lines", 0, 0))
-    .addOption(switchFlag("version", "print the version").hideHelp());
-}
-
-export function pauseFlag(): Option {
-  const help = "do nothing while this ConfigMap exists";
-  return new Option("--pause-configmap <namespace/name>", help).argParser(values.objectName);
-}
-
-export function addFailoverFlags(command: Command): Command {
-  const pace = "failovers a minute, not counting terminated machines";
-  return addCloudFlags(command.addOption(pauseFlag()))
-    .addOption(switchFlag("free-orphans", "free an orphan that its live kubelet does not list"))
-    .addOption(countFlag("max-failovers-per-minute", pace, 1, CONTROLLER_DEFAULTS.maxFailoversPerMinute));
-}
-
-export function addControllerFlags(command: Command): Command {
-  const help = "take a silent node's volumes after this long, though it may still write";
-  addFailoverFlags(command)
-    .optionsGroup("Volumes:")
-    .option("--csi-address <socket>", "serve this driver without its external-attacher; repeatable", values.repeated)
-    .addOption(
-      new Option("--native-attach [bool]", "serve the driver of --cloud through the cloud's own API").argParser(
-        values.boolean,
+function commonFlags({ callTimeoutMs, retryStartMs, retryMaxMs, listingPeriodMs }: RunOptions, leaseRetryMs: number) {
+  return {
+    ...inGroup("Volumes:", {
+      callTimeoutMs: durationFlag("--timeout", "limit on one driver call or one whole listing", callTimeoutMs),
+      retryStartMs: durationFlag("--retry-interval-start", "first wait after a failure; it doubles", retryStartMs),
+      retryMaxMs: durationFlag("--retry-interval-max", "longest wait after a failure", retryMaxMs),
+      listingPeriodMs: durationFlag("--reconcile-sync", "how often to list a driver's attachments", listingPeriodMs),
+      maxEntries: countFlag("--max-entries", "volumes in a page of a listing; 0 for no limit", 0, 0),
+      listingNamesExtraNodes: flag(
+        "--listing-names-extra-nodes <driver>",
+        "publish although it lists other holders; repeatable",
+        values.driverNames,
       ),
-    )
-    .addOption(durationFlag("force-detach-after", help, CONTROLLER_DEFAULTS.forceDetachAfterMs, values.durationOrNever))
-    .option("--never-force-detach <driver>", "never do so for this driver; repeatable", values.driverNames);
-  return addSharedFlags(command, CONTROLLER_DEFAULTS, 2_000);
+    }),
+    ...inGroup("Cluster:", { ...shared.CLUSTER_FLAGS, ...shared.RATE_FLAGS }),
+    ...inGroup("Leader election:", {
+      leaderElection: switchFlag("--leader-election [bool]", "act only while holding a Lease"),
+      leaseNamespace: flag(
+        "--leader-election-namespace <name>",
+        "where the Lease is; the pod's unless given",
+        values.namespace,
+      ),
+      leaseDurationMs: leaseFlag("lease-duration", "how long a standby waits for a silent leader", 15_000),
+      renewDeadlineMs: leaseFlag("renew-deadline", "how long a leader tries to renew before it exits", 10_000),
+      retryPeriodMs: leaseFlag("retry-period", "wait between tries to take or renew the Lease", leaseRetryMs),
+    }),
+    ...inGroup("Diagnostics:", { ...shared.DIAGNOSTIC_FLAGS, version: switchFlag("--version [bool]", "") }),
+  };
 }
+
+/** For the two that call drivers to attach. */
+function driverFlags({ maxCallsInFlight }: RunOptions) {
+  return {
+    workerThreads: countFlag("--worker-threads", "calls in flight to each driver", 1, maxCallsInFlight),
+    defaultFsType: flag("--default-fstype <type>", "file system of volumes that name none", String),
+  };
+}
+
+/** For the two that see the whole cluster. */
+const FAILOVER_FLAGS = inGroup("Provider:", {
+  ...shared.PROVIDER_FLAGS,
+  freeOrphans: switchFlag("--free-orphans [bool]", "free an orphan that its live kubelet does not list"),
+  maxFailoversPerMinute: countFlag(
+    "--max-failovers-per-minute",
+    "failovers a minute, not counting terminated machines",
+    1,
+    CONTROLLER_DEFAULTS.maxFailoversPerMinute,
+  ),
+});
+
+export const CONTROLLER = {
+  name: "controller",
+  description: "replace Kubernetes' attach/detach controller",
+  dialect: "go",
+  flags: {
+    pauseConfigMap: shared.PAUSE_FLAG,
+    ...FAILOVER_FLAGS,
+    ...inGroup("Volumes:", {
+      csiAddress: flag(
+        "--csi-address <socket>",
+        "serve this driver without its external-attacher; repeatable",
+        values.repeated,
+      ),
+      nativeAttach: switchFlag("--native-attach [bool]", "serve the driver of --cloud through the cloud's own API"),
+      forceDetachAfterMs: durationFlag(
+        "--force-detach-after",
+        "take a silent node's volumes after this long, though it may still write",
+        CONTROLLER_DEFAULTS.forceDetachAfterMs,
+        values.durationOrNever,
+      ),
+      neverForceDetach: flag(
+        "--never-force-detach <driver>",
+        "never do so for this driver; repeatable",
+        values.driverNames,
+      ),
+      ...driverFlags(CONTROLLER_DEFAULTS),
+    }),
+    ...commonFlags(CONTROLLER_DEFAULTS, 2_000),
+  },
+  notes: `
+First switch Kubernetes' own controller off, with this flag of kube-controller-manager:
+  --controllers=*,-persistentvolume-attach-detach-controller
+
+Examples:
+  mooring controller --kubeconfig admin.conf
+  mooring controller --csi-address /csi/ebs.sock --csi-address /csi/nfs.sock --leader-election
+  mooring controller --cloud aws --cluster-id harbor --http-endpoint :8080`,
+} satisfies Usage;
 
 /** external-attacher's flags that mean nothing here, with those of klog that its older releases took. */
 const IGNORED_SWITCHES = [
@@ -162,17 +151,99 @@ const IGNORED_VALUES: Readonly<Record<string, (text: string) => unknown>> = {
   log_file_max_size: String,
   stderrthreshold: String,
 };
+const IGNORED_FLAGS: object = Object.fromEntries([
+  ...IGNORED_SWITCHES.map((name) => [name, switchFlag(`--${name} [bool]`, "")]),
+  ...Object.entries(IGNORED_VALUES).map(([name, parse]) => [name, flag(`--${name} <value>`, "", parse)]),
+]);
 
-export function addAttacherFlags(command: Command): Command {
-  command.optionsGroup("Volumes:").option("--csi-address <socket>", "the driver's socket", "/run/csi/socket");
-  addSharedFlags(command, ATTACHER_DEFAULTS, 5_000)
-    .option("--metrics-address <address>", "older name of --http-endpoint", values.listenAddress)
-    .option("--metrics-path <path>", "where metrics are served", values.metricsPath, DEFAULT_METRICS_PATH)
-    .optionsGroup("Leader election:")
-    .option("--leader-election-labels <key:value,...>", "labels for the Lease while it is held", values.labels);
-  for (const name of IGNORED_SWITCHES) command.addOption(switchFlag(name, "").hideHelp());
-  for (const [name, parse] of Object.entries(IGNORED_VALUES)) {
-    command.addOption(new Option(`--${name} <value>`).argParser(parse).hideHelp());
-  }
-  return command.optionsGroup("Diagnostics:");
+export const ATTACHER = {
+  name: "attacher",
+  description: "replace one driver's external-attacher, taking the same flags",
+  dialect: "go",
+  flags: {
+    ...inGroup("Volumes:", {
+      csiAddress: defaultedFlag("--csi-address <socket>", "the driver's socket", String, "/run/csi/socket"),
+      ...driverFlags(ATTACHER_DEFAULTS),
+    }),
+    ...commonFlags(ATTACHER_DEFAULTS, 5_000),
+    ...inGroup("Diagnostics:", {
+      metricsAddress: flag("--metrics-address <address>", "older name of --http-endpoint", values.listenAddress),
+      metricsPath: defaultedFlag(
+        "--metrics-path <path>",
+        "where metrics are served",
+        values.metricsPath,
+        shared.DEFAULT_METRICS_PATH,
+      ),
+    }),
+    ...inGroup("Leader election:", {
+      leaseLabels: flag(
+        "--leader-election-labels <key:value,...>",
+        "labels for the Lease while it is held",
+        values.labels,
+      ),
+      ...IGNORED_FLAGS,
+    }),
+  },
+  notes: `
+The other flags of external-attacher (--resync, --feature-gates, --automaxprocs
+and its log flags) are accepted and have no effect.
+
+Example:
+  mooring attacher --csi-address=/csi/csi.sock --leader-election=true --timeout=60s -v=5`,
+} satisfies Usage;
+
+function listIn(text: string): string[] {
+  return text.split(",").map((item) => item.trim());
 }
+
+function drivers(text: string, earlier: readonly string[] = []): string[] {
+  // An in-tree plugin, such as kubernetes.io/iscsi, goes by its own name.
+  const areNames = listIn(text).every((name) => /^(kubernetes\.io\/)?[\w.-]{1,63}$/.test(name));
+  if (areNames) return [...earlier, ...listIn(text)];
+  return values.expected("drivers' names with commas between, such as ebs.csi.aws.com");
+}
+
+function actions(text: string, earlier: readonly Repair[] = []): Repair[] {
+  const chosen = listIn(text).map((name) => REPAIRS.find((repair) => repair === name));
+  if (chosen.every((repair) => repair !== undefined)) return [...earlier, ...chosen];
+  return values.expected(`some of ${REPAIRS.join(",")}; for none, use --dry-run`);
+}
+
+/** A second selector narrows the first. Replacing it would act on nodes that were meant to be left out. */
+function nodeSelector(text: string, earlier: Selector = () => true): Selector {
+  const selects = values.labelSelector(text);
+  return (labels) => earlier(labels) && selects(labels);
+}
+
+export const GUARD = {
+  name: "guard",
+  description: "fail over and clean up beside Kubernetes' own controller",
+  dialect: "go",
+  flags: {
+    ...inGroup("Scope:", {
+      dryRun: switchFlag("--dry-run [bool]", "only report what it would do"),
+      selectsNode: flag("--node-selector <selector>", "act only on the nodes with these labels", nodeSelector),
+      onlyDrivers: flag("--drivers <name,...>", "act only on these drivers' volumes", drivers),
+      actions: flag("--actions <name,...>", `make only these repairs: ${REPAIRS.join(", ")}`, actions),
+      pauseConfigMap: shared.PAUSE_FLAG,
+    }),
+    ...FAILOVER_FLAGS,
+    ...inGroup("Volumes:", {
+      csiAddress: flag(
+        "--csi-address <socket>",
+        "sweep this driver's list of attachments; repeatable",
+        values.repeated,
+      ),
+    }),
+    ...commonFlags(GUARD_DEFAULTS, 2_000),
+  },
+  notes: `
+Kubernetes' own controller stays on. Without a provider the guard still reports,
+and makes the repairs that need no evidence from one.
+
+Examples:
+  mooring guard --dry-run
+  mooring guard --cloud aws --cluster-id harbor --leader-election
+  mooring guard --cloud gce --cluster-id harbor --node-selector pool=db --actions failover,release
+  mooring guard --fence-agent fence_redfish --fence-map bmc.yaml --machines-never-suspend`,
+} satisfies Usage;

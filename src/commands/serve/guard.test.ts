@@ -1,22 +1,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Command } from "commander";
 import { expect, test } from "vitest";
+import { parseServe as cli, longNames } from "../../../test/support/command-line.ts";
 import { folderWith } from "../../../test/support/http/rig.ts";
-import { runCommandLine } from "../../cli/program.ts";
 import { GUARD_DEFAULTS } from "../../controller/process/options.ts";
 import { UsageError } from "../../util/usage-error.ts";
-import { labelSelector } from "../shared/label-selector.ts";
+import { withConnections } from "../shared/connect.ts";
 import { Metrics } from "../shared/metrics.ts";
-import { openProvider } from "../shared/open-provider.ts";
-import { addGuardFlags } from "./guard-flags.ts";
-
-async function cli(line) {
-  const seen = { err: "" };
-  const serve = async (settings) => Object.assign(seen, settings) && 0;
-  const exitCode = await runCommandLine(line.split(" "), { env: {}, err: (text) => (seen.err += text), serve });
-  return { ...seen, exitCode };
-}
+import { labelSelector } from "../shared/values.ts";
+import { GUARD } from "./flags.ts";
 
 test("a guard without flags has its defaults and no provider", async () => {
   const { run, provider } = await cli("guard");
@@ -115,8 +107,10 @@ test("a guard counts its repairs, and exports nothing under the names of Kuberne
 
 test("a fence map may be saved as Windows does, and a bad one is a usage error", async () => {
   const mapFile = join(folderWith({}), "map.yaml");
-  const open = () => openProvider({ kind: "fence-agent", program: process.execPath, mapFile });
-  await expect(open()).rejects.toThrow(new UsageError(`--fence-map ${mapFile} does not exist; check the path`));
+  const settings = { kind: "fence-agent", program: process.execPath, mapFile };
+  const open = () => withConnections((connect) => connect.provider(settings));
+  await expect(open()).rejects.toThrow(`--fence-map ${mapFile} does not exist; check the path`);
+  await expect(open()).rejects.toBeInstanceOf(UsageError);
   writeFileSync(mapFile, "nodes:");
   await expect(open()).rejects.toBeInstanceOf(UsageError);
   writeFileSync(mapFile, "\ufeffnodes:\r\n  a:\r\n    ip: x\r\n", "utf16le");
@@ -125,6 +119,6 @@ test("a fence map may be saved as Windows does, and a bad one is a usage error",
 
 test("docs/flags.md names every flag of guard", () => {
   const docs = readFileSync(new URL("../../../docs/flags.md", import.meta.url), "utf8");
-  const flags = addGuardFlags(new Command()).options.map(({ long }) => long);
+  const flags = longNames(GUARD.flags);
   expect(flags.filter((flag) => !new RegExp(`\`${flag}[\` ]`).test(docs))).toEqual([]);
 });

@@ -1,11 +1,15 @@
+// The log of the commands that keep running: one JSON object a line.
+
 import { pino } from "pino";
 import type { Log } from "../../util/log.ts";
 import { escapeControls } from "../../util/text.ts";
 
-export function createLog(debug: boolean, write: (text: string) => void): Log {
+const DEBUG_VERBOSITY = 4;
+
+export function createLog(verbosity: number, write: (text: string) => void): Log {
   return pino(
     {
-      level: debug ? "debug" : "info",
+      level: verbosity >= DEBUG_VERBOSITY ? "debug" : "info",
       base: null,
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },

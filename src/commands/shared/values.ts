@@ -1,10 +1,11 @@
+// Parsers of flags' values. Each takes the spelling of Go's flag package, and otherwise says what it expected.
+
 import { isIPv6 } from "node:net";
 import { InvalidArgumentError } from "commander";
 import type { ObjectName } from "../../adapters/kube/transport.ts";
+import { parseSelector, type Selector } from "../../core/facts/labels.ts";
 
-// Each parser takes a flag's text, spelled as Go's flag package reads it, and says what it expected otherwise.
-
-function expected(what: string): never {
+export function expected(what: string): never {
   throw new InvalidArgumentError(`Give ${what}.`);
 }
 
@@ -47,6 +48,20 @@ export function durationOrNever(text: string): number {
   } catch {
     return expected("a duration above zero, such as 6m, or never");
   }
+}
+
+export function showDuration(ms: number): string {
+  if (ms === Number.POSITIVE_INFINITY) return "never";
+  if (ms % 60_000 === 0) return `${ms / 60_000}m`;
+  return ms % 1_000 === 0 ? `${ms / 1_000}s` : `${ms}ms`;
+}
+
+/** `Date.parse` alone would take a time with no zone for a local one, and roll 31 February over. */
+export function instant(text: string): number {
+  const day = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/i.exec(text)?.[1];
+  const ms = text === "now" ? Date.now() : day ? Date.parse(text) : Number.NaN;
+  if (!Number.isNaN(ms) && (!day || new Date(day).toISOString().startsWith(day))) return ms;
+  return expected("a time with its zone, such as 2026-03-01T14:05:00Z, or now");
 }
 
 export function boolean(text: string): boolean {
@@ -136,4 +151,17 @@ export function repeated(text: string, earlier: readonly string[] = []): string[
 /** A list in one flag would match no driver, and so protect none. */
 export function driverNames(text: string, earlier: readonly string[] = []): string[] {
   return /^[\w.-]{1,63}$/.test(text) ? [...earlier, text] : expected("one driver's name, and repeat the flag for more");
+}
+
+export function labelSelector(text: string): Selector {
+  return parseSelector(text) ?? expected("a label selector as for kubectl -l, such as 'pool=db,zone in (a,b),!spot'");
+}
+
+export function cloudName(text: string): "aws" | "gce" | "azure" {
+  return text === "aws" || text === "gce" || text === "azure" ? text : expected("aws, gce or azure");
+}
+
+export function clusterId(text: string): string {
+  if (/^[\w.:@+=/-]{1,106}$/.test(text)) return text;
+  return expected("the cluster's name as its machines' tags or labels have it");
 }

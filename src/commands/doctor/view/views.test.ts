@@ -7,9 +7,9 @@ import { claim, node, pv, uniqueName } from "../../../../test/support/objects.ts
 import { screenOf } from "../../../util/screen.ts";
 import { explain } from "../../explain/explanation.ts";
 import { explanationAsText } from "../../explain/view.ts";
-import { reportAsJson } from "../../shared/json.ts";
 import { stepsOf } from "../../shared/stories.ts";
 import { reportAsHtml } from "./html.ts";
+import { reportAsJson } from "./json.ts";
 import { fitToWindow, reportAsText } from "./terminal.ts";
 
 const PLAIN = { width: 100, colour: false };

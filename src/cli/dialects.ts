@@ -1,3 +1,5 @@
+// Commands that stand in for a Go program take flags as it does. These rewrite them to the form that commander reads.
+
 import type { Command } from "commander";
 import { UsageError } from "../util/usage-error.ts";
 
@@ -5,7 +7,7 @@ import { UsageError } from "../util/usage-error.ts";
  * Rewrites arguments from the syntax of Go's flag package to `--flag=value`: one dash is as good as two, a
  * boolean takes a value only after `=`, and any other flag takes the next argument whatever it looks like.
  */
-export function fromGoSyntax(args: readonly string[], command: Command): string[] {
+function fromGoSyntax(args: readonly string[], command: Command): string[] {
   const rest = [...args];
   const rewritten: string[] = [];
   let previousSwitch: string | undefined;
@@ -28,3 +30,21 @@ export function fromGoSyntax(args: readonly string[], command: Command): string[
   }
   return rewritten;
 }
+
+/** In kubectl's syntax a flag that needs no value takes one only after `=`, so a node's name can follow it. */
+function fromKubectlSyntax(args: readonly string[], command: Command): string[] {
+  const rest = [...args];
+  const rewritten: string[] = [];
+  for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
+    if (arg === "--") return [...rewritten, arg, ...rest];
+    const [, flag, value] = /^(--[^=]+)(?:=(.*))?$/s.exec(arg) ?? /^(-[^-])(?:=?(.+))?$/s.exec(arg) ?? [];
+    const option = command.options.find(({ long, short }) => flag !== undefined && (long === flag || short === flag));
+    // An unknown flag loses its value, which may be a token and would be quoted in the error.
+    if (flag !== undefined && !option) return [...rewritten, flag];
+    const given = value ?? (option?.optional ? "true" : option && rest.shift());
+    rewritten.push(option && given !== undefined ? `${option.long}=${given}` : arg);
+  }
+  return rewritten;
+}
+
+export const DIALECTS = { go: fromGoSyntax, kubectl: fromKubectlSyntax };

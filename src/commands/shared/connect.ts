@@ -1,0 +1,45 @@
+// How every command reaches a cluster and a provider. Each is imported on first use, so reading a dump loads neither.
+
+import type { HttpTransport, TransportOptions } from "../../adapters/kube/http/http-transport.ts";
+import type { ProviderSettings } from "../../adapters/providers.ts";
+import type { Provider } from "../../controller/ports/storage.ts";
+import type { Log } from "../../util/log.ts";
+import { VERSION } from "../../util/version.ts";
+import type { CLUSTER_FLAGS } from "./flags.ts";
+import type { ValuesOf } from "./usage.ts";
+
+type ClusterFlags = Partial<ValuesOf<typeof CLUSTER_FLAGS>>;
+
+/** Both throw a `UsageError` for settings that cannot work. */
+export interface Connect {
+  /** `command` goes into the User-Agent header. */
+  cluster(flags: ClusterFlags, command: string, options?: Partial<TransportOptions>): Promise<HttpTransport>;
+  provider(settings: ProviderSettings | undefined, log: Log): Promise<Provider | undefined>;
+}
+
+/** Closes whatever `use` has connected to, however it ends. */
+export async function withConnections<Result>(use: (connect: Connect) => Promise<Result>): Promise<Result> {
+  const opened: { close(): void }[] = [];
+  const connect: Connect = {
+    async cluster({ kubeconfig, context }, command, options) {
+      const { loadClusterAccess } = await import("../../adapters/kube/http/kubeconfig.ts");
+      const { HttpTransport } = await import("../../adapters/kube/http/http-transport.ts");
+      const access = loadClusterAccess({ kubeconfig, context, env: process.env });
+      const api = new HttpTransport(access, { ...options, userAgent: `mooring/${VERSION} (${command})` });
+      opened.push(api);
+      return api;
+    },
+    async provider(settings, log) {
+      if (!settings) return undefined;
+      const { connectProvider } = await import("../../adapters/providers.ts");
+      const provider = await connectProvider(settings, log);
+      opened.push(provider);
+      return provider;
+    },
+  };
+  try {
+    return await use(connect);
+  } finally {
+    for (const one of opened) one.close();
+  }
+}
