@@ -1,7 +1,11 @@
+// Lists a live cluster once, for a snapshot.
+
 import { setTimeout as sleep } from "node:timers/promises";
+import { listPages, NOT_A_LIST } from "../adapters/kube/list-pages.ts";
 import { describeFailure, isAbsent, isOk } from "../adapters/kube/responses.ts";
-import { type ApiResponse, type ApiTarget, type ApiTransport, NO_ANSWER } from "../adapters/kube/transport.ts";
-import { fields, items, text } from "../core/facts/fields.ts";
+import { type ApiRequest, type ApiResponse, type ApiTransport, NO_ANSWER } from "../adapters/kube/transport.ts";
+import { type Fields, fields, text } from "../core/facts/fields.ts";
+import { backoffMs } from "../util/backoff.ts";
 import { INTAKE_RESOURCES, type Intake, IntakeError, type IntakeResource, type Scope, type Sink } from "./intake.ts";
 import { Gate } from "./objects/gate.ts";
 import { isNamespaced, NODE_LEASE_NAMESPACE } from "./objects/kinds.ts";
@@ -13,7 +17,6 @@ export interface LiveOptions {
   readonly wait?: (ms: number) => Promise<unknown>;
 }
 
-const PAGE_SIZE = "500";
 const PAGE_TIMEOUT_MS = 60_000;
 /** A server that swallows packets must not keep someone on call waiting for a minute. */
 const FIRST_TIMEOUT_MS = 15_000;
@@ -25,7 +28,7 @@ const MAX_DELAY_MS = 10_000;
 class LiveReader {
   readonly warnings: string[] = [];
   serverTimeMs: number | undefined;
-  /** Those of which a list had an object. */
+  /** The resources whose list was not empty. */
   readonly found = new Set<IntakeResource>();
   #answered = false;
   readonly #transport: ApiTransport;
@@ -40,49 +43,42 @@ class LiveReader {
 
   /** Gives the response that ended the list early, if one did. */
   async list(resource: IntakeResource, namespace: string | undefined): Promise<ApiResponse | undefined> {
-    let token = "";
-    for (let restarts = 0; ; ) {
-      const query: Record<string, string> = token === "" ? { limit: PAGE_SIZE } : { limit: PAGE_SIZE, continue: token };
-      const response = await this.#read({ resource, namespace, query }, "list");
-      const body = fields(response.body);
-      const next = text(fields(body.metadata).continue);
-      if (response.status === 410 && restarts++ < MAX_RESTARTS) {
-        // The snapshot has been compacted away. The server may offer to go on in a newer one; else we start again.
-        if (restarts === 1) this.warnings.push(`the list of ${resource} took so long that it mixes two moments`);
-        token = next;
-        continue;
+    const isList = (body: Fields): boolean => "items" in body;
+    const readFrom = async (from: string): Promise<ApiResponse | undefined> => {
+      for await (const page of listPages({ resource, namespace }, (call) => this.#read(call), { from, isList })) {
+        if (!page.ok) return page.response;
+        for (const object of page.items) if (isWellFormed(object)) this.#gate.object(resource, object);
+        if (page.items.length > 0) this.found.add(resource);
       }
-      if (!isOk(response)) return response;
-      if (!("items" in body) || (next !== "" && next === token)) {
-        return {
-          status: 502,
-          body: { message: `${this.#transport.server} sent no Kubernetes list; check its address` },
-        };
-      }
-      for (const object of items(body.items).map(fields)) if (isWellFormed(object)) this.#gate.object(resource, object);
-      if (items(body.items).length > 0) this.found.add(resource);
-      if (next === "") return undefined;
-      token = next;
+      return undefined;
+    };
+    let failure = await readFrom("");
+    // 410: etcd has compacted the list's snapshot away. The server may offer to go on in a newer one; else we start again.
+    for (let restarts = 0; failure?.status === 410 && restarts < MAX_RESTARTS; restarts++) {
+      if (restarts === 0) this.warnings.push(`the list of ${resource} took so long that it mixes two moments`);
+      failure = await readFrom(text(fields(fields(failure.body).metadata).continue));
     }
+    if (failure !== NOT_A_LIST) return failure;
+    return { ...failure, body: { message: `${this.#transport.server} sent no Kubernetes list; check its address` } };
   }
 
   /** A list in a namespace that does not exist is simply empty. */
   async lookUp(namespace: string): Promise<Intake["namespace"]> {
     if (this.found.has("pods") || this.found.has("persistentvolumeclaims")) return "exists";
-    const response = await this.#read({ resource: "namespaces", name: namespace }, "get");
+    const response = await this.#read({ verb: "get", resource: "namespaces", name: namespace });
     return isOk(response) ? "exists" : isAbsent(response) ? "absent" : "unknown";
   }
 
-  async #read(target: ApiTarget, verb: "get" | "list"): Promise<ApiResponse> {
+  async #read(call: Omit<ApiRequest, "timeoutMs">): Promise<ApiResponse> {
     for (let tries = 1; ; tries++) {
       const timeoutMs = this.#answered ? PAGE_TIMEOUT_MS : FIRST_TIMEOUT_MS;
-      const response = await this.#transport.request({ ...target, verb, timeoutMs });
+      const response = await this.#transport.request({ ...call, timeoutMs });
       const { status, retryAfterMs, dateMs } = response;
       this.#answered ||= status !== NO_ANSWER;
       this.serverTimeMs ??= dateMs;
-      const mayPass = status === 429 || status >= 500 || (status === NO_ANSWER && this.#answered && tries === 1);
-      if (!mayPass || tries === MAX_TRIES) return response;
-      await this.#wait(Math.min(retryAfterMs ?? FIRST_DELAY_MS * 2 ** (tries - 1), MAX_DELAY_MS));
+      const isTransient = status === 429 || status >= 500 || (status === NO_ANSWER && this.#answered && tries === 1);
+      if (!isTransient || tries === MAX_TRIES) return response;
+      await this.#wait(Math.min(retryAfterMs ?? backoffMs(tries, FIRST_DELAY_MS, MAX_DELAY_MS), MAX_DELAY_MS));
     }
   }
 }

@@ -1,10 +1,11 @@
 import { Code } from "../../core/attachment/calls.ts";
 import { backoffMs } from "../../util/backoff.ts";
+import type { RateLimit } from "../../util/token-bucket.ts";
 import type { Deadline } from "./deadline.ts";
 import { WITHDRAWN } from "./native.ts";
 import { failure, noAnswer, type Outcome, type Surroundings } from "./outcome.ts";
+import { type Priority, RateLimiter } from "./rate-limiter.ts";
 import { Slots } from "./slots.ts";
-import { type Priority, type Rate, TokenBucket } from "./token-bucket.ts";
 
 /** One read's circumstances, shared by all the calls that it takes. */
 export interface Errand {
@@ -28,19 +29,19 @@ const MAX_CHANGE_WAIT_MS = 2_000;
 export class Caller {
   readonly #service: string;
   readonly #surroundings: Surroundings;
-  readonly #bucket: TokenBucket;
+  readonly #limiter: RateLimiter;
   readonly #bulk = new Slots(BULK_IN_FLIGHT);
 
-  constructor(service: string, rate: Rate, surroundings: Surroundings) {
+  constructor(service: string, rate: RateLimit, surroundings: Surroundings) {
     this.#service = service;
     this.#surroundings = surroundings;
-    this.#bucket = new TokenBucket(surroundings.clock, rate);
+    this.#limiter = new RateLimiter(surroundings.clock, rate);
   }
 
   /** Repeats a throttled call until the deadline, and one that met a fault once. */
   async read<Value>({ priority, deadline }: Errand, send: Send<Value>): Promise<Outcome<Value>> {
     const attempt = async (): Promise<Outcome<Value> | undefined> =>
-      (await this.#bucket.take(priority, deadline)) ? this.#send(deadline, send) : undefined;
+      (await this.#limiter.take(priority, deadline)) ? this.#send(deadline, send) : undefined;
     let last: Outcome<Value> = noAnswer(this.#service);
     for (let tries = 1, faults = 0; !deadline.isOver; tries++) {
       last = (await (priority === "bulk" ? this.#bulk.run(deadline, attempt) : attempt())) ?? last;
@@ -53,7 +54,7 @@ export class Caller {
 
   /** Sends at most once. Whether to try again is for whoever can check that it is still safe. */
   async change<Value>(deadline: Deadline, send: Send<Value>): Promise<Outcome<Value>> {
-    if (!(await deadline.within(MAX_CHANGE_WAIT_MS, (wait) => this.#bucket.take("urgent", wait)))) {
+    if (!(await deadline.within(MAX_CHANGE_WAIT_MS, (wait) => this.#limiter.take("urgent", wait)))) {
       return failure(Code.ResourceExhausted, `not sent yet, to keep within the rate limit of ${this.#service}`);
     }
     return (await this.#send(deadline, send)) ?? noAnswer(this.#service);
@@ -69,9 +70,9 @@ export class Caller {
       Code.ResourceExhausted,
       `not sent yet, to keep within the rate limit of ${this.#service}`,
     );
-    for (let tries = 1; await this.#bucket.take(priority, deadline); tries++) {
+    for (let tries = 1; await this.#limiter.take(priority, deadline); tries++) {
       if (!maySend()) {
-        this.#bucket.giveBack();
+        this.#limiter.giveBack();
         return WITHDRAWN;
       }
       last = (await this.#send(deadline, send)) ?? noAnswer(this.#service);
@@ -83,7 +84,7 @@ export class Caller {
 
   async #send<Value>(deadline: Deadline, send: Send<Value>): Promise<Outcome<Value> | undefined> {
     const outcome = await deadline.race(send(deadline.signal));
-    if (outcome?.ok === false && outcome.code === Code.ResourceExhausted) this.#bucket.empty();
+    if (outcome?.ok === false && outcome.code === Code.ResourceExhausted) this.#limiter.noteThrottled();
     return outcome;
   }
 }

@@ -1,8 +1,9 @@
 import { backoffMs } from "../../util/backoff.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import { sleep } from "../../util/timers.ts";
+import type { RateLimit } from "../../util/token-bucket.ts";
 import { ClusterClock } from "./cluster-clock.ts";
-import { Limiter, type Priority, type RateLimit } from "./limiter.ts";
+import { Limiter, type Priority } from "./limiter.ts";
 import { describeFailure, isInconclusive, isOk } from "./responses.ts";
 import { RestoreCheck } from "./restore-check.ts";
 import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Watch, WatchEvent } from "./transport.ts";

@@ -1,33 +1,25 @@
 import type { Clock } from "../../util/clock.ts";
+import { type RateLimit, TokenBucket } from "../../util/token-bucket.ts";
 
 /** A pod waits on `urgent` requests, and nothing on `background` ones. */
 export type Priority = "urgent" | "normal" | "background";
-
-export interface RateLimit {
-  readonly perSecond: number;
-  readonly burst: number;
-}
 
 /** Enough to keep an API server busy, and far below the share of its seats that one client gets. */
 const MAX_IN_FLIGHT = 48;
 /** Background requests start only while fewer than this are in flight. */
 const BACKGROUND_BELOW = 4;
 
-/** Bounds the requests in flight and, if asked, their rate. It is small, and no library's runs on a passed-in clock. */
+/** Bounds the requests in flight and, if asked, their rate. */
 export class Limiter {
   readonly #clock: Clock;
-  readonly #rate: RateLimit | undefined;
+  readonly #bucket: TokenBucket | undefined;
   readonly #waiting: Record<Priority, (() => void)[]> = { urgent: [], normal: [], background: [] };
   #inFlight = 0;
-  #tokens: number;
-  #refilledAtMs: number;
   #isAwaitingToken = false;
 
   constructor(clock: Clock, rate: RateLimit | undefined) {
     this.#clock = clock;
-    this.#rate = rate;
-    this.#tokens = rate?.burst ?? 0;
-    this.#refilledAtMs = clock.monotonicMs();
+    this.#bucket = rate && new TokenBucket(clock, rate);
   }
 
   enter(priority: Priority): Promise<void> {
@@ -54,22 +46,14 @@ export class Limiter {
   }
 
   #takeToken(): boolean {
-    if (this.#rate === undefined) return true;
-    const { perSecond, burst } = this.#rate;
-    const nowMs = this.#clock.monotonicMs();
-    this.#tokens = Math.min(Math.max(1, burst), this.#tokens + ((nowMs - this.#refilledAtMs) * perSecond) / 1_000);
-    this.#refilledAtMs = nowMs;
-    if (this.#tokens >= 1) {
-      this.#tokens -= 1;
-      return true;
-    }
-    if (!this.#isAwaitingToken) {
+    const waitMs = this.#bucket?.tryTake() ?? 0;
+    if (waitMs > 0 && !this.#isAwaitingToken) {
       this.#isAwaitingToken = true;
-      this.#clock.after(((1 - this.#tokens) * 1_000) / perSecond, () => {
+      this.#clock.after(waitMs, () => {
         this.#isAwaitingToken = false;
         this.#admit();
       });
     }
-    return false;
+    return waitMs === 0;
   }
 }

@@ -1,10 +1,11 @@
 // The client library's informer is not used: it keeps whole objects, and cannot run on a passed-in clock.
 
-import { type Fields, fields, integer, items, text } from "../../core/facts/fields.ts";
+import { type Fields, fields, integer, text } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
 import type { Cancel, Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
-import type { ApiClient } from "./client.ts";
+import type { ApiClient, Call } from "./client.ts";
+import { listPages } from "./list-pages.ts";
 import { identify } from "./parse.ts";
 import { isDenied, isOk } from "./responses.ts";
 import type { Landmark, Progress } from "./restore-check.ts";
@@ -30,7 +31,7 @@ export interface FollowParts {
   readonly pageSize?: number;
 }
 
-const PAGE_SIZE = 500;
+const LISTED: ApiResponse = { status: 200, body: {} };
 const LIST_TIMEOUT_MS = 60_000;
 /** The server sends a bookmark about once a minute, so a watch that is silent for longer has died unnoticed. */
 const SILENCE_MS = 90_000;
@@ -133,25 +134,20 @@ export class ListWatch {
 
   /** Names no version, so that the server answers from its present state and not from a cache that may lag. */
   async #list(): Promise<ApiResponse> {
-    const { restores } = this.#parts.client;
+    const { client, pageSize } = this.#parts;
+    const { restores } = client;
+    const send = (call: Call): Promise<ApiResponse> => client.send({ ...call, timeoutMs: LIST_TIMEOUT_MS }, "urgent");
+    const pages = this.#skipsHistory
+      ? listPages({ ...this.#target, query: undefined }, send, { pageSize: 1 })
+      : listPages(this.#target, send, { pageSize });
+    let version = "";
     let newest: Landmark | undefined;
-    for (let token = ""; ; ) {
-      const limit = String(this.#parts.pageSize ?? PAGE_SIZE);
-      const page = this.#skipsHistory ? { limit: "1" } : { ...this.#target.query, limit };
-      const query = token === "" ? page : { ...page, continue: token };
-      const response = await this.#parts.client.send(
-        { ...this.#target, verb: "list", query, timeoutMs: LIST_TIMEOUT_MS },
-        "urgent",
-      );
-      if (!isOk(response)) return response;
-      const body = fields(response.body);
-      const metadata = fields(body.metadata);
-      const version = text(metadata.resourceVersion);
-      // Taking this for an empty list would make every volume look unwanted.
-      if (version === "") return { status: 502, body: { message: "the reply is not a Kubernetes list" } };
-      restores.compareList(this.#progress, body);
-      if (token === "") this.#follower.listBegan();
-      for (const item of items(body.items).map(fields)) {
+    for await (const page of pages) {
+      if (!page.ok) return page.response;
+      version = page.version;
+      restores.compareList(this.#progress, page.response.body);
+      if (page.isFirst) this.#follower.listBegan();
+      for (const item of page.items) {
         const id = identify(item);
         const known = this.#follower.get?.(id.key);
         // A reply may have brought a change from after the list began.
@@ -159,15 +155,14 @@ export class ListWatch {
         if (isNewer(id.version, newest?.version ?? "")) newest = landmarkOf(item, false);
         this.#follower.listed(item);
       }
-      token = this.#skipsHistory ? "" : text(metadata.continue);
-      if (token !== "") continue;
-      this.#follower.listEnded(version);
-      this.#mustList = false;
-      Object.assign(this.#progress, { version, landmark: newest });
-      if (!this.#skipsHistory) restores.trust(this.#progress);
-      this.#markSynced();
-      return response;
+      if (this.#skipsHistory) break;
     }
+    this.#follower.listEnded(version);
+    this.#mustList = false;
+    Object.assign(this.#progress, { version, landmark: newest });
+    if (!this.#skipsHistory) restores.trust(this.#progress);
+    this.#markSynced();
+    return LISTED;
   }
 
   async #watch(): Promise<ApiResponse> {

@@ -3,7 +3,6 @@
 import { ApiClient } from "../../adapters/kube/client.ts";
 import { EventPoster } from "../../adapters/kube/events.ts";
 import { FreshStarts, type Start } from "../../adapters/kube/fresh-starts.ts";
-import type { RateLimit } from "../../adapters/kube/limiter.ts";
 import type { ApiTransport, ObjectName } from "../../adapters/kube/transport.ts";
 import { type Host, HostError } from "../../adapters/linux/host.ts";
 import type { OpenFinding } from "../../controller/ports/telemetry.ts";
@@ -12,6 +11,7 @@ import type { Notice } from "../../core/findings/notices.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import { Nap, sleep, Timers } from "../../util/timers.ts";
+import type { RateLimit } from "../../util/token-bucket.ts";
 import { IdleDisks } from "./idle-disks.ts";
 import { type AgedTrouble, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";
 import { publish } from "./publisher.ts";

@@ -1,22 +1,18 @@
 // What `--volume` and `--node` mean in this cluster. It only lists, which is all that a guard's role allows of PVs.
 
-import type { ApiClient, Call } from "../../adapters/kube/client.ts";
+import type { ApiClient } from "../../adapters/kube/client.ts";
+import { listPages } from "../../adapters/kube/list-pages.ts";
 import { identify, parseAttachment, parseNode, parsePv } from "../../adapters/kube/parse.ts";
-import { isOk } from "../../adapters/kube/responses.ts";
 import type { Resource } from "../../adapters/kube/transport.ts";
-import { type Fields, fields, items, text } from "../../core/facts/fields.ts";
+import type { Fields } from "../../core/facts/fields.ts";
 import { mayBeSameDisk, parseUniqueName, type VolumeId } from "../../core/volumes/identity.ts";
 import { PassError } from "./pass.ts";
 
 export async function* listAll(client: ApiClient, resource: Resource): AsyncIterable<Fields> {
-  let token = "";
-  do {
-    const call: Call = { verb: "list", resource, query: { limit: "500", ...(token && { continue: token }) } };
-    const response = await client.sendAtOnce(call);
-    if (!isOk(response)) throw new PassError(client.describe(call.verb, call, response));
-    yield* items(fields(response.body).items).map(fields);
-    token = text(fields(fields(response.body).metadata).continue);
-  } while (token !== "");
+  for await (const page of listPages({ resource }, (call) => client.sendAtOnce(call))) {
+    if (!page.ok) throw new PassError(client.describe("list", { resource }, page.response));
+    yield* page.items;
+  }
 }
 
 export interface VolumeFilter {

@@ -1,4 +1,5 @@
 import type { Call } from "../../../adapters/kube/client.ts";
+import { listPages } from "../../../adapters/kube/list-pages.ts";
 import { type FollowParts, ListWatch } from "../../../adapters/kube/list-watch.ts";
 import { Mirror } from "../../../adapters/kube/mirror.ts";
 import { NODE_LEASE_NAMESPACE } from "../../../adapters/kube/mirrors.ts";
@@ -7,7 +8,7 @@ import { isAbsent, isOk } from "../../../adapters/kube/responses.ts";
 import type { ApiResponse, ApiTarget } from "../../../adapters/kube/transport.ts";
 import { DONE, type Outcome } from "../../../controller/ports/cluster.ts";
 import { Cluster } from "../../../core/facts/cluster.ts";
-import { type Fields, fields, items, text } from "../../../core/facts/fields.ts";
+import { type Fields, fields } from "../../../core/facts/fields.ts";
 import type {
   AttachmentFacts,
   ClaimFacts,
@@ -145,20 +146,11 @@ export class View {
   }
 
   async #list(target: ApiTarget, each: (object: Fields) => void): Promise<Outcome> {
-    const limit = String(this.#parts.pageSize ?? 0);
-    let token = "";
-    do {
-      const call: Call = {
-        ...target,
-        verb: "list",
-        query: { ...target.query, limit, ...(token && { continue: token }) },
-      };
-      const response = await this.#parts.client.send(call, "urgent");
-      const metadata = fields(fields(response.body).metadata);
-      if (!isOk(response) || !metadata.resourceVersion) return this.#refusal(call, response);
-      for (const item of items(fields(response.body).items)) each(fields(item));
-      token = text(metadata.continue);
-    } while (token !== "");
+    const { client, pageSize = 0 } = this.#parts;
+    for await (const page of listPages(target, (call) => client.send(call, "urgent"), { pageSize })) {
+      if (!page.ok) return this.#refusal({ ...target, verb: "list" }, page.response);
+      for (const item of page.items) each(item);
+    }
     return DONE;
   }
 

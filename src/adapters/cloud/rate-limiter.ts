@@ -1,10 +1,6 @@
 import type { Cancel, Clock } from "../../util/clock.ts";
+import { type RateLimit, TokenBucket } from "../../util/token-bucket.ts";
 import type { Deadline } from "./deadline.ts";
-
-export interface Rate {
-  readonly burst: number;
-  readonly perSecond: number;
-}
 
 /** `bulk` is a sweep, which nobody waits on. */
 export type Priority = "urgent" | "bulk";
@@ -12,20 +8,18 @@ export type Priority = "urgent" | "bulk";
 /** The part of a full bucket that bulk calls leave, so that an urgent one finds a token waiting. */
 const RESERVE = 0.2;
 
-/** Not a package's limiter: this one needs priorities, a reserve, cancellation and the clock that it is given. */
-export class TokenBucket {
+/** The calls that wait for a token of one bucket, urgent ones first. */
+export class RateLimiter {
   readonly #clock: Clock;
-  readonly #rate: Rate;
+  readonly #bucket: TokenBucket;
+  readonly #reserve: Record<Priority, number>;
   readonly #waiting: Record<Priority, Set<() => void>> = { urgent: new Set(), bulk: new Set() };
-  #tokens: number;
-  #countedAtMs: number;
   #cancelWake: Cancel | undefined;
 
-  constructor(clock: Clock, rate: Rate) {
+  constructor(clock: Clock, rate: RateLimit) {
     this.#clock = clock;
-    this.#rate = rate;
-    this.#tokens = rate.burst;
-    this.#countedAtMs = clock.monotonicMs();
+    this.#bucket = new TokenBucket(clock, rate);
+    this.#reserve = { urgent: 0, bulk: rate.burst * RESERVE };
   }
 
   /** False if the deadline came first, and then no token is spent. */
@@ -43,33 +37,25 @@ export class TokenBucket {
     return false;
   }
 
-  /** For a token that was taken and not used. */
   giveBack(): void {
-    this.#tokens += 1;
+    this.#bucket.giveBack();
     this.#serve();
   }
 
-  /** The provider's own bucket, which other callers share, has run dry. */
-  empty(): void {
-    this.#tokens = 0;
-    this.#countedAtMs = this.#clock.monotonicMs();
+  /** The provider has throttled a call, so its own bucket, which other callers share, is empty. */
+  noteThrottled(): void {
+    this.#bucket.empty();
   }
 
   #serve(): void {
-    const { burst, perSecond } = this.#rate;
-    const nowMs = this.#clock.monotonicMs();
-    this.#tokens = Math.min(burst, this.#tokens + ((nowMs - this.#countedAtMs) * perSecond) / 1000);
-    this.#countedAtMs = nowMs;
     this.#cancelWake?.();
     for (const priority of ["urgent", "bulk"] as const) {
-      const needed = priority === "urgent" ? 1 : 1 + burst * RESERVE;
       for (const grant of this.#waiting[priority]) {
-        if (this.#tokens < needed) {
-          const waitMs = Math.ceil(((needed - this.#tokens) * 1000) / perSecond);
-          this.#cancelWake = this.#clock.after(waitMs, () => this.#serve());
+        const waitMs = this.#bucket.tryTake(this.#reserve[priority]);
+        if (waitMs > 0) {
+          this.#cancelWake = this.#clock.after(Math.ceil(waitMs), () => this.#serve());
           return;
         }
-        this.#tokens -= 1;
         this.#waiting[priority].delete(grant);
         grant();
       }
