@@ -1,7 +1,7 @@
 import { fields, text } from "../../core/facts/fields.ts";
 import { type ApiResponse, type ApiTarget, NO_ANSWER } from "./transport.ts";
 
-export function isOk({ status }: ApiResponse): boolean {
+export function isOk({ status }: Pick<ApiResponse, "status">): boolean {
   return status >= 200 && status < 300;
 }
 

@@ -1,3 +1,4 @@
+import { isOk } from "../responses.ts";
 import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Resource, Watch, WatchEvent } from "../transport.ts";
 import type { Unread } from "../unread.ts";
 import { Call, type Route } from "./call.ts";
@@ -6,8 +7,7 @@ import type { Outgoing } from "./exchange.ts";
 import { PING_INTERVAL_MS } from "./http2-connection.ts";
 import type { ClusterAccess } from "./kubeconfig.ts";
 import { Pool } from "./pool.ts";
-import { type Kind, PROTOBUF } from "./protobuf.ts";
-import { type BodyReader, eventReader, isSuccess, MAX_REPLY_MIB, noAnswer, wholeBodyReader } from "./replies.ts";
+import { type BodyReader, eventReader, noAnswer, type ProtobufList, wholeBodyReader } from "./replies.ts";
 import { requestPath } from "./request-path.ts";
 import { SetupError } from "./setup-error.ts";
 import { type Trim, trimmer } from "./trim.ts";
@@ -17,14 +17,15 @@ const METHODS = { get: "GET", list: "GET", create: "POST", update: "PUT", patch:
 
 /** For a watch to begin, and to end after its own `timeoutSeconds`: a proxy can answer pings for a dead server. */
 const WATCH_PATIENCE_MS = 30_000;
+const PROTOBUF_OR_JSON = "application/vnd.kubernetes.protobuf, application/json";
 const CLOSED = noAnswer("mooring is stopping");
 
 export interface TransportOptions {
   readonly userAgent: string;
-  /** Left out of every reply. */
+  /** Keys that are cut out of every reply before it is parsed. */
   readonly unread?: Unread;
   /** The lists to ask for as protobuf, with what to read of them. A server that answers in JSON is understood too. */
-  readonly protobufLists?: Readonly<Partial<Record<Resource, Kind>>>;
+  readonly protobufLists?: Readonly<Partial<Record<Resource, ProtobufList>>>;
   readonly pingIntervalMs?: number;
   readonly watchPatienceMs?: number;
 }
@@ -76,14 +77,14 @@ export class HttpTransport implements ApiTransport {
     if (path === undefined) return badName(request);
 
     const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
-    const kind = verb === "list" ? this.#protobufLists?.[request.resource] : undefined;
-    const headers: Record<string, string> = kind ? { accept: `${PROTOBUF}, application/json` } : {};
+    const protobuf = verb === "list" ? this.#protobufLists?.[request.resource] : undefined;
+    const headers: Record<string, string> = protobuf ? { accept: PROTOBUF_OR_JSON } : {};
     if (body) {
       headers["content-type"] = verb === "patch" ? "application/merge-patch+json" : "application/json";
       headers["content-length"] = String(body.length);
     }
     const call = this.#start({ method: METHODS[verb], path, headers, body, endless: false }, (status) =>
-      wholeBodyReader(status, MAX_REPLY_MIB, { trim: this.#trims.get(request.resource), kind }),
+      wholeBodyReader(status, { trim: this.#trims.get(request.resource), protobuf }),
     );
     call.limitTo(timeoutMs);
     return call.result;
@@ -96,7 +97,7 @@ export class HttpTransport implements ApiTransport {
     }
     const lifetimeMs = Number(target.query?.timeoutSeconds) * 1000 || Infinity;
     const call: Call = this.#start({ method: "GET", path, headers: {}, endless: true }, (status) => {
-      if (!isSuccess(status)) return wholeBodyReader(status);
+      if (!isOk({ status })) return wholeBodyReader(status);
       call.limitTo(lifetimeMs + this.#watchPatienceMs);
       // A handler may cancel between two events of one chunk.
       return eventReader((event) => call.settled || onEvent(event), this.#trims.get(target.resource));

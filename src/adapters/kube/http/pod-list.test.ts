@@ -4,16 +4,15 @@ import { listedPod, podList } from "../../../../bench/limit/pod-protobuf.ts";
 import * as make from "../../../../bench/objects.ts";
 import { MIGRATIONS } from "../../../core/volumes/migration.ts";
 import { identify, parsePod } from "../parse.ts";
-import { POD, POD_LIST } from "./pod-list.ts";
-import { INLINED } from "./protobuf.ts";
-import { MAX_REPLY_MIB, wholeBodyReader } from "./replies.ts";
+import { POD_LIST, POD_SCHEMA } from "./pod-list.ts";
+import { wholeBodyReader } from "./replies.ts";
 
 const PODS = [make.pod(1, 1, true), make.pod(2, 1, false), make.pod(3, 2, true)];
 const LIST = podList({ resourceVersion: "7", continue: "more" }, PODS.map(listedPod));
 const factsOf = (pod) => parsePod(pod, identify(pod));
 
 function read(body, status = 200) {
-  const reader = wholeBodyReader(status, MAX_REPLY_MIB, { kind: POD_LIST });
+  const reader = wholeBodyReader(status, { protobuf: POD_LIST });
   reader.push(body);
   return reader.finish();
 }
@@ -44,18 +43,16 @@ test("another kind is no list, and damage never throws", () => {
   );
 });
 
-/** A pod with every field of the shape, which notes each path that is asked for and that the shape lacks. */
-function sample(shape, path, lacking, only = undefined) {
-  const entries = Object.values(shape).flatMap(([name, value]) =>
-    name === INLINED ? Object.values(value.shape).filter(([source]) => source === only) : [[name, value]],
-  );
-  const inlined = Object.values(shape).flatMap(([name, value]) => (name === INLINED ? Object.values(value.shape) : []));
-  const known = new Set([...entries, ...inlined].map(([name]) => name));
+/** A pod with every field of the schema, which notes each path that is asked for and that the schema lacks. */
+function sample(type, path, lacking, only = undefined) {
+  const all = type.fieldsArray.flatMap((field) => (field.name === "source" ? field.resolvedType.fieldsArray : [field]));
+  const known = new Set(all.map(({ name }) => name));
+  const given = all.filter(({ name, parent }) => parent.name !== "VolumeSource" || name === only);
   const object = Object.fromEntries(
-    entries.map(([name, value]) => {
+    given.map(({ name, resolvedType, repeated }) => {
       const plain = { volumeID: "vol-1", kind: "Managed" }[name] ?? "x";
-      const one = value.shape ? sample(value.shape, `${path}.${name}`, lacking, only) : plain;
-      return [name, value.isList ? [one] : one];
+      const one = resolvedType ? sample(resolvedType, `${path}.${name}`, lacking, only) : plain;
+      return [name, repeated ? [one] : one];
     }),
   );
   // So that no reader stops at the first sign that the container has run.
@@ -71,7 +68,7 @@ function sample(shape, path, lacking, only = undefined) {
 test("every field that is read of a pod is decoded", () => {
   const lacking = new Set();
   for (const source of ["persistentVolumeClaim", "ephemeral", "iscsi", "fc", "flexVolume", ...MIGRATIONS.keys()]) {
-    const { claims, inline } = factsOf(sample(POD, "pod", lacking, source));
+    const { claims, inline } = factsOf(sample(POD_SCHEMA.resolveAll().lookupType("Pod"), "pod", lacking, source));
     expect([source, claims.length + inline.length]).toEqual([source, 1]);
   }
   // These are read of PersistentVolumes too, and a pod's volume has none of them.

@@ -39,7 +39,7 @@ test("size limits apply before the end arrives", () => {
   const reader = eventReader(() => {});
   for (let count = 0; count < MAX_EVENT_MIB; count++) expect(reader.push(mebibyte)).toBeUndefined();
   expect(reader.push(Buffer.from("x"))).toBe("a watch event is larger than 16 MiB");
-  const whole = wholeBodyReader(200, 1);
+  const whole = wholeBodyReader(200, { maxMiB: 1 });
   expect([whole.push(mebibyte), whole.push(mebibyte)]).toEqual([undefined, "the reply is larger than 1 MiB"]);
 });
 

@@ -1,17 +1,20 @@
+// Turns the bytes of an API server's reply into a body, or into watch events.
+
 import type { IncomingHttpHeaders } from "node:http";
+import { type Fields, isFields } from "../../../core/facts/fields.ts";
 import { scrub } from "../../../core/facts/scrub.ts";
+import { isOk } from "../responses.ts";
 import { type ApiResponse, NO_ANSWER, type WatchEvent } from "../transport.ts";
-import { isFields } from "./kubeconfig-file.ts";
-import { isProtobuf, type Kind, readProtobuf, STATUS_KIND } from "./protobuf.ts";
 import type { Trim } from "./trim.ts";
 
 const MIB = 1024 * 1024;
 /** Half the longest string that V8 can hold. */
-export const MAX_REPLY_MIB = 256;
+const MAX_REPLY_MIB = 256;
 /** etcd stores at most 1.5 MiB for an object unless told otherwise. */
 export const MAX_EVENT_MIB = 16;
 const QUOTED_CHARACTERS = 200;
 const NEWLINE = 0x0a;
+const PROTOBUF_MAGIC = Buffer.from("k8s\0");
 const EVENT_TYPES: ReadonlySet<unknown> = new Set(["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]);
 
 /** Takes in the body of one reply. */
@@ -32,11 +35,18 @@ function scrubbed(status: unknown): unknown {
   );
 }
 
-/** How to make less work of a reply. */
-export interface Shortcuts {
+/** Decodes one kind of list, and a refusal of it. Each gives undefined for anything but a whole message of its kind. */
+export interface ProtobufList {
+  readonly kind: string;
+  readList(envelope: Buffer): Fields | undefined;
+  readStatus(envelope: Buffer): Fields | undefined;
+}
+
+interface BodyOptions {
+  readonly maxMiB?: number;
   readonly trim?: Trim | undefined;
-  /** What the reply is, should it be protobuf. */
-  readonly kind?: Kind | undefined;
+  /** For a request that accepts protobuf. */
+  readonly protobuf?: ProtobufList | undefined;
 }
 
 /** Most replies and events arrive in one piece, which needs no copy. */
@@ -56,14 +66,9 @@ function parseJson(text: string): unknown {
   }
 }
 
-export function isSuccess(status: number): boolean {
-  return status >= 200 && status < 300;
-}
-
 export function wholeBodyReader(
   status: number,
-  maxMiB: number = MAX_REPLY_MIB,
-  { trim, kind }: Shortcuts = {},
+  { maxMiB = MAX_REPLY_MIB, trim, protobuf }: BodyOptions = {},
 ): BodyReader {
   const chunks: Buffer[] = [];
   let size = 0;
@@ -75,10 +80,12 @@ export function wholeBodyReader(
     },
     finish() {
       const bytes = joined(chunks.splice(0));
-      if (kind && isProtobuf(bytes)) return protobufReply(status, bytes, kind);
-      const text = decode(bytes, isSuccess(status) ? trim : undefined);
+      if (protobuf && PROTOBUF_MAGIC.equals(bytes.subarray(0, PROTOBUF_MAGIC.length))) {
+        return protobufReply(status, bytes.subarray(PROTOBUF_MAGIC.length), protobuf);
+      }
+      const text = decode(bytes, isOk({ status }) ? trim : undefined);
       const body = parseJson(text);
-      if (isSuccess(status)) {
+      if (isOk({ status })) {
         // Not quoted: it may be a Secret that was cut short.
         return isFields(body) ? { body } : { problem: "the reply is not JSON; check that this is an API server" };
       }
@@ -92,10 +99,10 @@ export function wholeBodyReader(
   };
 }
 
-function protobufReply(status: number, bytes: Buffer, kind: Kind): ReturnType<BodyReader["finish"]> {
-  if (!isSuccess(status)) return { body: scrubbed(readProtobuf(bytes, STATUS_KIND) ?? { message: `HTTP ${status}` }) };
-  const body = readProtobuf(bytes, kind);
-  return body ? { body } : { problem: `the reply is not a whole ${kind.name}` };
+function protobufReply(status: number, envelope: Buffer, protobuf: ProtobufList): ReturnType<BodyReader["finish"]> {
+  if (!isOk({ status })) return { body: scrubbed(protobuf.readStatus(envelope) ?? { message: `HTTP ${status}` }) };
+  const body = protobuf.readList(envelope);
+  return body ? { body } : { problem: `the reply is not a whole ${protobuf.kind}` };
 }
 
 /** One event to a line. Lines are cut as bytes and decoded whole, so a chunk may end inside a character. */
