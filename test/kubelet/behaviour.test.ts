@@ -1,6 +1,7 @@
 // One suite for the real kubelet and for what stands in for it, so that they cannot drift apart.
 import { describe, expect } from "vitest";
 import { labSubject, realSubject } from "./rig/lab-subject.ts";
+import { simSubject } from "./rig/sim-subject.ts";
 import { sharedCluster } from "./rig/site.ts";
 import type { Subject } from "./rig/subject.ts";
 
@@ -122,6 +123,13 @@ const BEHAVIOURS: Record<string, (kubelet: Subject) => Promise<void>> = {
 };
 
 const test = sharedCluster();
+
+describe("the simulator's stand-in", () => {
+  for (const [name, behaviour] of Object.entries(BEHAVIOURS))
+    test(name, async () => {
+      for (let seed = 1; seed <= 20; seed++) await behaviour(await simSubject(seed));
+    });
+});
 
 describe.concurrent("the lab's stand-in", () => {
   for (const [name, behaviour] of Object.entries(BEHAVIOURS))

@@ -94,6 +94,7 @@ export class DiskMemory {
       pvKeys.length > 0 || placements.some((one) => one.attachment || one.reported || one.wants.length > 0);
     if (!isNamed) {
       for (const memory of this.all()) memory.apply({ type: "orphan-gone" });
+      this.vettedAtMs = undefined;
     }
     for (const [key, memory] of this.#byKey) {
       const facts = factsByKey.get(key);

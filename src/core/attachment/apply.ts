@@ -1,6 +1,7 @@
 // The state machine of one placement: what each event does and does not prove.
 
 import type { Ground } from "../evidence/ground.ts";
+import { relationOf } from "../evidence/machine.ts";
 import { type Listing, stageOf, withReading, withSighting } from "../evidence/readings.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import { type CallError, isRealAnswer } from "./calls.ts";
@@ -175,14 +176,20 @@ function afterWrite(state: AttachmentState, { step, attachmentUid }: StepDone, p
         phase: phase.name === "attach-confirmed" ? SETTLED : phase,
         status: state.status === "cleared-for-rebind" ? "trusted" : state.status,
         readings: undefined,
+        podsToRestart: stillStranded(state, placement),
       };
     case "report":
       return { release: undefined, hasAbandonedAttach: false };
     case "delete":
-      return abandonment(step, placement);
+      return { ...abandonment(step, placement), podsToRestart: stillStranded(state, placement) };
     default:
       return undefined;
   }
+}
+
+/** Pods that start again on a new machine mount afresh. */
+function stillStranded({ podsToRestart }: AttachmentState, placement: Placement): readonly string[] {
+  return relationOf(placement) === "replaced" ? [] : podsToRestart;
 }
 
 /** This runs before every decision, so it gives undefined when nothing has changed. */

@@ -66,5 +66,6 @@ export function hasAliasInUse({ aliases }: Placement): boolean {
 export function isMisaddressed(placement: Placement): boolean {
   const { attachment, reported, pods } = placement;
   if (!attachment?.attached || attachment.record.offered || reported || pods.some((pod) => pod.started)) return false;
-  return relationOf(placement) === "readdressed";
+  // A kubelet also lists a volume that a pod waits for. With no such pod, the list means a mount.
+  return relationOf(placement) === "readdressed" && (pods.length > 0 || !placement.inUse);
 }

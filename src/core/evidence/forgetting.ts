@@ -73,6 +73,13 @@ export function droppedOnComebackUntil(placement: Placement, node: NodeFacts): n
   if (!mayHaveMounted(placement, node) || wasFoundUnmounted(placement, node)) return undefined;
   if (isEarlierBoot(lastTracker(placement, node), node)) return undefined;
   const fromMs = comeback.atMs + OUTLIVES_REPORT_MS;
+  // That report cannot have dropped a volume that the node was given only afterwards.
+  if (
+    comeback.dropped === undefined &&
+    (placement.attachment?.createdMs ?? 0) > fromMs &&
+    !placement.attachment?.record.offered
+  )
+    return undefined;
   // It may also die before it registers. Only where there is no Lease to show otherwise does waiting settle it.
   const isSettled = lease ? renewedAfterMs >= fromMs : placement.nowMs >= registeredByMs(placement);
   return isSettled ? undefined : fromMs;

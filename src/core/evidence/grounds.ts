@@ -7,10 +7,10 @@ import { detachCutsOff } from "../volumes/cut-off.ts";
 import { isTaintedByAzure } from "./clouds/azure-taints.ts";
 import { mayBeForgotten } from "./forgetting.ts";
 import type { Ground } from "./ground.ts";
-import { hasOwnHeartbeat, isKubeletAlive } from "./heartbeat.ts";
+import { hasOutlivedItsNode, hasOwnHeartbeat, isKubeletAlive } from "./heartbeat.ts";
 import { finalStateOf, isOriginalNode, isOtherHardware, mayBeClone, recordedMachine, relationOf } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
-import { isMachineOff, isPowerFresh, isSilent } from "./power.ts";
+import { isMachineOff, isPowerFresh, isSilent, readsSuccessor } from "./power.ts";
 import { cloudCovers, READINGS_APART_MS, readingsAgree } from "./readings.ts";
 import { providerAllows } from "./refutation.ts";
 import { wasJustSeenOff } from "./relayed-reading.ts";
@@ -28,12 +28,15 @@ export function groundFor(placement: Placement): Ground | undefined {
   if (placement.attachment?.record.orphan)
     return orphanGround(placement) ?? (isAlreadyFree(placement) ? "already-free" : undefined);
   if (!wasOffered(placement)) return "never-offered";
-  if (mayBeMountedUnderNewId(placement))
-    return isVouchedFor(placement.nodeView.node) && !isKubeletAlive(placement) ? "operators-word" : undefined;
+  if (mayBeMountedUnderNewId(placement)) {
+    const hasWord = isVouchedFor(placement.nodeView.node) && providerAllows("out-of-service", placement);
+    return hasWord && !isKubeletAlive(placement) ? "operators-word" : undefined;
+  }
   if (isUnmounted(placement) && !mayBeClone(placement)) return "unmounted";
   if (isMachineOff(placement) || wasJustSeenOff(placement)) return "machine-off";
   if (hasOperatorsWord(placement)) return "operators-word";
-  if (isAlreadyFree(placement)) return "already-free";
+  // Some drivers list a volume as unpublished while its old machine still reaches the storage.
+  if (isAlreadyFree(placement) && detachCutsOff(placement.volume)) return "already-free";
   return hasTimerRun(placement) ? "timer" : undefined;
 }
 
@@ -90,12 +93,14 @@ export function isRefutedByKubelet(placement: Placement): boolean {
 export function isSaidToBeOff(placement: Placement): boolean {
   const { node } = placement.nodeView;
   const own = holdersNode(placement);
-  const isMarked = placement.attachment?.record.nodeIsOff && providerAllows("off", placement);
+  const isMarked =
+    placement.attachment?.record.nodeIsOff && (providerAllows("off", placement) || readsSuccessor(placement));
   if (isMarked && (!own?.ready || isVouchedOff(placement))) return true;
   if (!providerAllows("out-of-service", placement)) return false;
-  if (own) return isVouchedFor(own);
+  if (own && !mayBeClone(placement)) return isVouchedFor(own);
   // A taint on a new Node object speaks of the new machine.
-  return isVouchedFor(node && isOriginalNode(placement, node) ? node : finalStateOf(placement));
+  if (node && isOriginalNode(placement, node)) return isVouchedFor(node);
+  return isVouchedFor(finalStateOf(placement)) && !own && !hasOutlivedItsNode(placement);
 }
 
 /** Azure's controller taints hibernated machines too, so its taint is nobody's word. */

@@ -33,3 +33,8 @@ export function nextLeaseReadAt(placement: Placement): number | undefined {
 export function isLeaseFresh({ nodeView: { leaseRead }, nowMs }: Placement): boolean {
   return leaseRead !== undefined && nowMs >= leaseRead.atMs && nowMs - leaseRead.atMs <= LEASE_READ_VALID_MS;
 }
+
+/** A Lease goes with its Node and is not made again, so a kubelet that was alive until then can no longer show it. */
+export function hasOutlivedItsNode({ nodeView: { node, lease, wasAliveAtDeletion } }: PlacementFacts): boolean {
+  return wasAliveAtDeletion === true && (node !== undefined || lease === undefined);
+}

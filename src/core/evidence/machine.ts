@@ -97,6 +97,14 @@ export function mayBeClone(placement: PlacementFacts): boolean {
   return awaitsId && relationOf(placement) === "reregistered";
 }
 
+/** Whether the Node may be another machine's, although the attachment's record does not say so. */
+export function mayBeOtherMachine(placement: PlacementFacts): boolean {
+  const { node } = placement.nodeView;
+  return (
+    mayBeClone(placement) || (node !== undefined && isOtherHardware(finalStateOf(placement)?.machine, node.machine))
+  );
+}
+
 /** The final state of the deleted Node to which the volume was given, if we saw it. */
 export function finalStateOf(placement: PlacementFacts): NodeFacts | undefined {
   const { finalState } = placement.nodeView;

@@ -1,3 +1,4 @@
+import { isKubeletAlive } from "../evidence/heartbeat.ts";
 import { isOtherHardware, isSameRegistration } from "../evidence/machine.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Sha256 } from "../volumes/names.ts";
@@ -131,6 +132,7 @@ export class Cluster {
   setNode(name: string, node: NodeFacts | undefined, nowMs?: number): void {
     const nodeView = this.#nodeView(name);
     const before = nodeView.node;
+    if (before && before.uid !== node?.uid) nodeView.wasAliveAtDeletion = isKubeletAlive({ nodeView });
     nodeView.node = node;
     if (before?.uid !== node?.uid) nodeView.firstVersion = node?.version;
     if (!node || before?.uid !== node.uid) nodeView.takeover = undefined;

@@ -17,9 +17,9 @@ import { mayBegin } from "../attachment/plans/keep.ts";
 import { isOurMachine } from "../attachment/plans/orphans.ts";
 import { isPhantom } from "../attachment/plans/verify.ts";
 import { aliasInTheWay, hasAliasInUse, releaseGround } from "../attachment/releasing.ts";
-import { isRefutedByKubelet } from "../evidence/grounds.ts";
+import { holdersNode, isRefutedByKubelet, isVouchedFor } from "../evidence/grounds.ts";
 import { hasOtherNodeId, mayBeClone, relationOf } from "../evidence/machine.ts";
-import { isMachineOff } from "../evidence/power.ts";
+import { isMachineOff, isSilent } from "../evidence/power.ts";
 import { isSeenTwice, readingsAgree } from "../evidence/readings.ts";
 import type { AttachmentFacts } from "../facts/objects.ts";
 import type { Cause } from "./cause.ts";
@@ -75,12 +75,19 @@ function attacherCause(placement: Placement): Cause | undefined {
 function machineCause(placement: Placement): Cause | undefined {
   const ground = placement.policy.mode === "guard" ? guardGround(placement) : releaseGround(placement);
   if (!wasOffered(placement) || ground !== undefined) return undefined;
-  if (!isWanted(placement) && isRefutedByKubelet(placement)) return nodeAlive(placement);
+  if (!isWanted(placement) && (isRefutedByKubelet(placement) || isTaintedWhileHeard(placement)))
+    return nodeAlive(placement);
   const trouble = machineTrouble(placement);
   if (trouble) return machineUnaccounted(placement, trouble);
   if (mayBeClone(placement)) return machineUnidentified(placement);
   const isLockedOut = relationOf(placement) === "readdressed" && placement.pods.some((pod) => !pod.running);
   return isLockedOut ? explain.otherNodeId(placement) : undefined;
+}
+
+/** A provider is not asked about a machine whose kubelet is heard from, so there the taint never gets as far as a word. */
+function isTaintedWhileHeard(placement: Placement): boolean {
+  const node = holdersNode(placement);
+  return placement.machineKey !== undefined && node?.ready === true && isVouchedFor(node) && !isSilent(placement);
 }
 
 /** What is wrong with the placement's machine, whether or not that holds the volume up. */

@@ -7,8 +7,8 @@ import { isTaintedByAzure } from "../evidence/clouds/azure-taints.ts";
 import { failoverAdvice } from "../evidence/clouds/detect.ts";
 import { doubtAboutEntry, subjectOf } from "../evidence/fence-entries.ts";
 import { timerCovers, timerEndsAt } from "../evidence/grounds.ts";
-import { recordedMachine } from "../evidence/machine.ts";
-import { isMachineOff } from "../evidence/power.ts";
+import { mayBeClone, recordedMachine } from "../evidence/machine.ts";
+import { isMachineOff, readsSuccessor } from "../evidence/power.ts";
 import { refutationOf } from "../evidence/refutation.ts";
 import { ANNOTATION } from "../facts/records.ts";
 import { OUT_OF_SERVICE_TAINT } from "../volumes/names.ts";
@@ -18,8 +18,9 @@ import { quoted } from "./shell.ts";
 export const STOCK_TIMER_MS = 360_000;
 const AZURES_TAINT = "Its out-of-service taint is no evidence, since Azure also taints hibernated machines.";
 
-export function vouchCommand({ attachment, heldThrough, nodeName }: Placement, hasNode: boolean): string {
-  if (hasNode)
+export function vouchCommand(placement: Placement, hasNode: boolean): string {
+  const { attachment, heldThrough, nodeName } = placement;
+  if (hasNode && !mayBeClone(placement))
     return `kubectl taint node ${quoted(nodeName)} ${OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute --overwrite`;
   if (heldThrough) return `kubectl annotate pv ${quoted(heldThrough.key)} ${ANNOTATION.holder}-`;
   return `kubectl annotate volumeattachment ${quoted(attachment?.key ?? "")} ${ANNOTATION.nodeIsOff}=true --overwrite`;
@@ -68,6 +69,8 @@ function wayOut(placement: Placement, hasNode: boolean): readonly string[] {
       `Make sure that the machine is off, and not hibernated, then ${run}`,
     ];
   }
+  if (readsSuccessor(placement))
+    return [`The provider answers for the new machine. Make sure that the old one is gone, then ${run}`];
   const sign = refutationOf(hasNode ? "out-of-service" : "off", placement.power);
   const doubt = placement.provider && doubtAboutEntry(placement.provider.coverage, subjectOf(placement));
   if (doubt && !sign)

@@ -12,8 +12,13 @@ import { failoverDebt, taintDebts } from "./repairs.ts";
 import { isSharedWithWriter } from "./second-writers.ts";
 
 /** With no PersistentVolume, nothing may tie a mount to its pod, and no call can be repeated. */
-const WITHOUT_PV = new Set<FindingCode>(["volume-gone", "stuck-unmount", "vol-data-missing", "stuck-attach"]);
-const MAKES_PHANTOMS = new Set<Action["do"]>(["detach-by-hand", "false-ok"]);
+const WITHOUT_PV = new Set<FindingCode>([
+  "volume-gone",
+  "stuck-unmount",
+  "vol-data-missing",
+  "stuck-attach",
+  "orphaned-attachment",
+]);
 
 export interface Audit {
   /** What the product still owes. */
@@ -132,5 +137,5 @@ function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boole
     return own.some((placement) => placement.untracked) || mayExcuse("abandoned-attach", world.story);
   if (code === "duplicate-handle") return pvs.length > 1;
   // Only a disk that was taken away, or that a reading said was, can have left pods with dead mounts.
-  return code === "phantom-attachment" && world.story.steps.some((step) => MAKES_PHANTOMS.has(step.do));
+  return code === "phantom-attachment" && mayExcuse("unverifiable-attachment", world.story);
 }

@@ -1,8 +1,16 @@
 import type { FindingCode } from "../../core/findings/finding.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { isInCloud } from "../world/cloud.ts";
-import { type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameOf } from "../world/disk.ts";
-import { isConnected, isReady, type Machine, reportsAttached, showsInUse, systemUuidOf } from "../world/machine.ts";
+import { CEPH, type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameOf } from "../world/disk.ts";
+import {
+  isConnected,
+  isReady,
+  isVouchedFor,
+  type Machine,
+  reportsAttached,
+  showsInUse,
+  systemUuidOf,
+} from "../world/machine.ts";
 import type { World } from "../world/world.ts";
 import { timerApplies } from "./grounds.ts";
 import type { Ledger, Placement } from "./ledger.ts";
@@ -114,10 +122,16 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
     (placement.announced || !disk.driver) &&
     (!node || showsInUse(node, disk) || isUnreadyAnew(ledger, placement) || mayBeForgotten(ledger, placement));
   const obstacles: Obstacle[] = [];
-  if (mayBeMounted && !hasWord && !isListedFree && !timerRuns) {
+  // Ceph's listing does not show that the old machine has lost its way to the storage.
+  const isCutOff = isListedFree && disk.driver?.name !== CEPH;
+  if (mayBeMounted && !hasWord && !isCutOff && !timerRuns) {
     const onLiveNode = showsInUse(node, disk) ? MOUNT_TROUBLE : (["forgotten-mount"] as const);
     const codes = isSaidOff ? (["node-alive"] as const) : node && isReady(node) ? onLiveNode : NODE_TROUBLE;
     obstacles.push({ why: `${machine.label} may have it mounted`, codes });
+    // Only a process that saw the Node go knows of its last taint.
+    const last = ledger.standing(machine)?.node;
+    if (!node && last && isVouchedFor(last) && isConnected(machine))
+      obstacles.push({ why: `${machine.label} lives, whatever its taint said`, codes: ["node-alive"] });
     if (machine.handMounts.has(disk)) obstacles.push({ why: "a person has it mounted", codes: ["mount-references"] });
   }
 

@@ -97,10 +97,9 @@ function rereadContenders({ policy, contenders, history, nowMs }: Placement): Pl
 export function mayGiveUpAttach(placement: Placement): boolean {
   const { driver, policy } = placement;
   if (Number.isFinite(policy.forceDetachAfterMs)) return true;
-  return (
-    driver !== undefined &&
-    (cloudCovers(placement) || requestFor(placement, driver, detachNodeId(placement)) === undefined)
-  );
+  if (driver === undefined) return false;
+  const lacksSecret = /^secret ".*" not found$/.test(placement.history.failure?.message ?? "");
+  return cloudCovers(placement) || lacksSecret || requestFor(placement, driver, detachNodeId(placement)) === undefined;
 }
 
 /** The time counts from our first repeat, so that a repeat made late is not itself given up at once. */

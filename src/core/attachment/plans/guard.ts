@@ -3,7 +3,7 @@
 import { mayBeForgotten } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
 import { hasOperatorsWord, holdersNode, isVouchedOff, orphanGround } from "../../evidence/grounds.ts";
-import { currentNodeId, finalStateOf, relationOf } from "../../evidence/machine.ts";
+import { currentNodeId, finalStateOf, mayBeOtherMachine, relationOf } from "../../evidence/machine.ts";
 import { isMounted } from "../../evidence/mounts.ts";
 import { isMachineOff } from "../../evidence/power.ts";
 import { readingsAgree, showsPending } from "../../evidence/readings.ts";
@@ -35,7 +35,7 @@ export function guardGround(placement: Placement): Ground | undefined {
     return undefined;
   if (isMachineOff(placement)) return "machine-off";
   if (hasOperatorsWord(placement)) return "operators-word";
-  const node = holdersNode(placement) ?? finalStateOf(placement);
+  const node = (mayBeOtherMachine(placement) ? undefined : holdersNode(placement)) ?? finalStateOf(placement);
   if (!node) return wasOffered(placement) ? undefined : "never-offered";
   const names = [placement, ...placement.aliases].map(({ volume }) => volume.uniqueName);
   const isListed = names.some((name) => node.attached.has(name) || node.inUse.has(name));
