@@ -1,10 +1,8 @@
 import { diagnoseObjects } from "./commands/doctor/diagnose.ts";
-import type { DrainResult } from "./commands/drain/events.ts";
-import type { DrainOptions } from "./commands/drain/options.ts";
+import type { DrainOptions, DrainResult } from "./commands/drain/api.ts";
 import type { DiagnoseOptions, Report } from "./snapshot/checks/report.ts";
 
-export { DrainError, type DrainEvent, type DrainResult } from "./commands/drain/events.ts";
-export type { DrainOptions } from "./commands/drain/options.ts";
+export { DrainError, type DrainEvent, type DrainOptions, type DrainResult } from "./commands/drain/api.ts";
 export type { DiagnoseOptions, Report, ReportedFinding } from "./snapshot/checks/report.ts";
 
 /**

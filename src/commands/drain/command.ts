@@ -1,3 +1,12 @@
+// `mooring drain`. It chooses a display, and then:
+//   connect.ts     reaches the cluster, for the library too
+//   drain.ts       cordons the nodes, and drains each
+//   node-drain.ts  is the loop for one node, over the pods and volumes in state.ts. It uses
+//     watch/  what the cluster and the provider show
+//     plan/   which pods go, in which groups, and what stands in the way
+//     evict/  asks pods to go, at a pace
+//     wait/   follows volumes off the node, and pods to their replacements
+
 import { createLogUpdate } from "log-update";
 import { screenOf } from "../../util/screen.ts";
 import { escapeControls } from "../../util/text.ts";
@@ -5,10 +14,10 @@ import { UsageError } from "../../util/usage-error.ts";
 import { Exit } from "../shared/exit.ts";
 import { providerSettings } from "../shared/flags.ts";
 import { type Io, toJson } from "../shared/output.ts";
+import type { DrainOptions } from "./api.ts";
+import { DrainError, type DrainEvent, type DrainResult } from "./api.ts";
 import { drainCluster, hasSucceeded } from "./connect.ts";
-import { DrainError, type DrainEvent, type DrainResult } from "./events.ts";
 import type { DrainFlags } from "./flags.ts";
-import type { DrainOptions } from "./options.ts";
 import { DrainBoard, downtimeTable } from "./view/board.ts";
 import { closingLines, type Line, linesOf } from "./view/lines.ts";
 

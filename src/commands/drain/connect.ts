@@ -5,9 +5,9 @@ import type { ProviderSettings } from "../../adapters/providers.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { withConnections } from "../shared/connect.ts";
 import { warningsTo, withoutRepeats } from "../shared/output.ts";
+import type { DrainOptions } from "./api.ts";
+import { DrainError, type DrainEvent, type DrainResult } from "./api.ts";
 import { runDrain } from "./drain.ts";
-import { DrainError, type DrainEvent, type DrainResult } from "./events.ts";
-import type { DrainOptions } from "./options.ts";
 import { requestOf } from "./request.ts";
 
 /** Drains on a real cluster. It resolves with every node's result, drained or not. */

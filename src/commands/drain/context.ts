@@ -3,29 +3,66 @@ import type { ApiTransport } from "../../adapters/kube/transport.ts";
 import type { Provider } from "../../controller/ports/storage.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
-import type { Bell } from "./bell.ts";
-import type { NodeEvent } from "./events.ts";
+import { Nap, sleep } from "../../util/timers.ts";
+import type { NodeEvent } from "./api.ts";
 import type { DrainRequest } from "./request.ts";
-import type { View } from "./watch/cluster-view.ts";
+import type { ClusterCache } from "./watch/cache.ts";
 
 /** What the parts of one node's drain share. Their times are the clock's monotonic ones. */
-export interface Context {
+export interface DrainContext {
   readonly nodeName: string;
   /** This node and the others of the same drain. */
   readonly allNodes: readonly string[];
   readonly request: DrainRequest;
-  readonly view: View;
+  readonly cache: ClusterCache;
   readonly client: ApiClient;
   readonly api: ApiTransport;
   readonly provider: Provider | undefined;
   readonly clock: Clock;
   readonly random: Random;
-  readonly bell: Bell;
+  readonly wakeup: Wakeup;
+  /** `Infinity` for none. */
+  readonly deadlineAtMs: number;
+  isAborted(): boolean;
   /** Its warnings become events, each only once. */
   readonly log: Log;
   emit(event: NodeEvent): void;
 }
 
-export function warn({ log }: Pick<Context, "log">, message: string): void {
+export function warn({ log }: DrainContext, message: string): void {
   log.warn({}, message);
+}
+
+/** Wakes the loops of a drain when something changes. A change during a turn causes another turn. */
+export class Wakeup {
+  readonly #clock: Clock;
+  readonly #naps = new Set<Nap>();
+  #changes = 0;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  readonly wake = (): void => {
+    this.#changes += 1;
+    for (const nap of this.#naps) nap.interrupt();
+  };
+
+  /** Calls `turn` until it gives a result: after every change, and at least once a period. */
+  async until<Result>(periodMs: number, turn: () => Result | undefined): Promise<Result> {
+    const nap = new Nap(this.#clock);
+    this.#naps.add(nap);
+    try {
+      for (;;) {
+        const seen = this.#changes;
+        const result = turn();
+        if (result !== undefined) return result;
+        if (seen === this.#changes) await nap.take(periodMs);
+        // Changes that arrive together get one turn.
+        await sleep(this.#clock, 0);
+      }
+    } finally {
+      this.#naps.delete(nap);
+    }
+  }
 }

@@ -1,3 +1,5 @@
+// A drain of several nodes, with all I/O passed in.
+
 import { ApiClient, type Call } from "../../adapters/kube/client.ts";
 import { RELAPSE_MS, RESTORED, STILL_STALE } from "../../adapters/kube/fresh-starts.ts";
 import { lend } from "../../adapters/kube/lend.ts";
@@ -8,12 +10,11 @@ import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import { Timers } from "../../util/timers.ts";
 import { warningsTo, withoutRepeats } from "../shared/output.ts";
-import { Bell } from "./bell.ts";
-import type { Context } from "./context.ts";
-import { DrainError, type DrainEvent, type DrainResult, type NodeEvent, type NodeResult } from "./events.ts";
-import { type Limits, NodeDrain } from "./node-drain.ts";
+import { DrainError, type DrainEvent, type DrainResult, type NodeEvent, type NodeResult } from "./api.ts";
+import { type DrainContext, Wakeup } from "./context.ts";
+import { NodeDrain } from "./node-drain.ts";
 import type { DrainRequest } from "./request.ts";
-import { View } from "./watch/cluster-view.ts";
+import { ClusterCache } from "./watch/cache.ts";
 
 export interface DrainEnvironment {
   readonly clock: Clock;
@@ -33,7 +34,7 @@ const CORDON_TRIES = 5;
 export async function runDrain(request: DrainRequest, environment: DrainEnvironment): Promise<DrainResult> {
   const { clock } = environment;
   const endsAtMs = clock.monotonicMs() + request.deadlineMs;
-  // A restore undoes the cordon and brings evicted pods back, so the drain begins anew.
+  // A restore of etcd undoes the cordon and brings evicted pods back, so the drain begins anew.
   for (let restoredAtMs = Number.NEGATIVE_INFINITY; ; restoredAtMs = clock.monotonicMs()) {
     const deadlineMs = request.deadlineMs && Math.max(1, endsAtMs - clock.monotonicMs());
     const result = await drainUnlessRestored({ ...request, deadlineMs }, environment);
@@ -65,13 +66,8 @@ async function drainUnlessRestored(
 
 /** Cordons every node, and then drains them in turn as kubectl does, or together against a deadline. */
 class Drain {
-  readonly #request: DrainRequest;
   readonly #environment: DrainEnvironment;
-  readonly #clock: Timers;
-  readonly #client: ApiClient;
-  readonly #bell: Bell;
-  readonly #view: View;
-  readonly #limits: Limits;
+  readonly #shared: Omit<DrainContext, "nodeName" | "allNodes" | "log" | "emit"> & { readonly clock: Timers };
   readonly #finished = new Set<string>();
   #hasBegun = false;
   #isClosed = false;
@@ -81,41 +77,45 @@ class Drain {
     const clock = new Timers(environment.clock);
     const isAborted = (): boolean => signal?.aborted === true;
     const mayWrite = (): boolean => !this.#isClosed && !isAborted();
-    this.#request = request;
-    this.#environment = environment;
-    this.#clock = clock;
-    this.#client = new ApiClient({ transport: api, clock, random, rateLimit: undefined, mayWrite, restored });
-    this.#bell = new Bell(clock);
-    signal?.addEventListener("abort", this.#bell.ring);
-    this.#limits = { deadlineAtMs: clock.monotonicMs() + (request.deadlineMs || Number.POSITIVE_INFINITY), isAborted };
-    const warnings = warningsTo(withoutRepeats((message) => this.#emit("", { type: "warning", message })));
-    // A list that fails at the start becomes the error, and is said once.
+    const client = new ApiClient({ transport: api, clock, random, rateLimit: undefined, mayWrite, restored });
+    const wakeup = new Wakeup(clock);
+    signal?.addEventListener("abort", wakeup.wake);
+    const deadlineAtMs = clock.monotonicMs() + (request.deadlineMs || Number.POSITIVE_INFINITY);
+    const warnings = this.#logFor("");
+    // A list that fails at the start becomes the drain's error, so it is not also a warning.
     const log: Log = {
       ...warnings,
       warn: (about, message) => (this.#hasBegun || !about.resource) && warnings.warn(about, message),
     };
-    const parts = { client: this.#client, clock, random, log, pageSize: request.chunkSize };
-    this.#view = new View(parts, provider !== undefined, this.#bell.ring);
+    const cache = new ClusterCache(
+      { client, clock, random, log, pageSize: request.chunkSize },
+      provider !== undefined,
+      wakeup.wake,
+    );
+    this.#environment = environment;
+    this.#shared = { request, cache, client, api, provider, clock, random, wakeup, deadlineAtMs, isAborted };
   }
 
   async run(): Promise<DrainResult> {
+    const { request, cache } = this.#shared;
     await this.#sync();
     const names = this.#chooseNodes();
     this.#hasBegun = true;
-    const uids = new Map(names.map((name) => [name, this.#view.nodes.get(name)?.uid]));
-    const uncordoned = new Map<string, string | undefined>();
-    for (const name of this.#request.waitOnly ? [] : names) uncordoned.set(name, await this.#cordon(name));
+    const uids = new Map(names.map((name) => [name, cache.nodes.get(name)?.uid]));
+    const cordonError = new Map<string, string | undefined>();
+    for (const name of request.waitOnly ? [] : names) cordonError.set(name, await this.#cordon(name));
 
     const drain = async (name: string): Promise<NodeResult> => {
+      const emit = (event: NodeEvent): void => this.#emit(name, event);
+      const context = { ...this.#shared, nodeName: name, allNodes: names, log: this.#logFor(name), emit };
       const result =
-        this.#unstarted(name, uncordoned.get(name)) ??
-        (await new NodeDrain(this.#contextOf(name, names), this.#limits, uids.get(name)).run());
+        this.#unstarted(name, cordonError.get(name)) ?? (await new NodeDrain(context, uids.get(name)).run());
       const { node: _node, ...rest } = result;
-      this.#emit(name, { type: "finished", ...rest });
+      emit({ type: "finished", ...rest });
       this.#finished.add(name);
       return result;
     };
-    if (this.#request.deadlineMs > 0) return { nodes: await Promise.all(names.map(drain)) };
+    if (request.deadlineMs > 0) return { nodes: await Promise.all(names.map(drain)) };
     const nodes: NodeResult[] = [];
     for (const name of names) nodes.push(await drain(name));
     return { nodes };
@@ -123,31 +123,31 @@ class Drain {
 
   close(): void {
     this.#isClosed = true;
-    this.#clock.cancelAll();
-    this.#environment.signal?.removeEventListener("abort", this.#bell.ring);
+    this.#shared.clock.cancelAll();
+    this.#environment.signal?.removeEventListener("abort", this.#shared.wakeup.wake);
   }
 
+  /** Waits for the first lists. */
   async #sync(): Promise<void> {
-    const view = this.#view;
-    const { timeoutMs } = this.#request;
-    let wellAtMs = this.#clock.monotonicMs();
-    const endsAtMs = Math.min(this.#limits.deadlineAtMs, wellAtMs + (timeoutMs || Number.POSITIVE_INFINITY));
-    await this.#bell.until(TICK_MS, () => {
-      const nowMs = this.#clock.monotonicMs();
-      if (view.problem === undefined) wellAtMs = nowMs;
-      if (view.failure) throw new DrainError(view.failure);
-      if (this.#limits.isAborted()) throw new DrainError("the drain was interrupted before it changed anything");
-      if (view.isSynced) return true;
-      if (nowMs - wellAtMs < MAX_UNREACHABLE_MS && nowMs < endsAtMs) return undefined;
-      throw new DrainError(view.problem ?? `the time ran out while ${this.#environment.api.server} was being read`);
+    const { request, cache, clock, wakeup, deadlineAtMs, isAborted } = this.#shared;
+    let lastReachableMs = clock.monotonicMs();
+    const endsAtMs = Math.min(deadlineAtMs, lastReachableMs + (request.timeoutMs || Number.POSITIVE_INFINITY));
+    await wakeup.until(TICK_MS, () => {
+      const nowMs = clock.monotonicMs();
+      if (cache.problem === undefined) lastReachableMs = nowMs;
+      if (cache.failure) throw new DrainError(cache.failure);
+      if (isAborted()) throw new DrainError("the drain was interrupted before it changed anything");
+      if (cache.isSynced) return true;
+      if (nowMs - lastReachableMs < MAX_UNREACHABLE_MS && nowMs < endsAtMs) return undefined;
+      throw new DrainError(cache.problem ?? `the time ran out while ${this.#environment.api.server} was being read`);
     });
   }
 
   #chooseNodes(): readonly string[] {
-    const { nodes, selectsNode, waitOnly } = this.#request;
-    const view = this.#view;
+    const { request, cache } = this.#shared;
+    const { nodes, selectsNode, waitOnly } = request;
     if (selectsNode) {
-      const chosen = view.nodes.all().filter(({ labels }) => selectsNode(labels));
+      const chosen = cache.nodes.all().filter(({ labels }) => selectsNode(labels));
       if (chosen.length === 0)
         throw new DrainError(
           "no node matches the selector, so nothing was drained; see kubectl get nodes --show-labels",
@@ -156,16 +156,17 @@ class Drain {
     }
     // A machine manager may delete the Node before its hook runs.
     const isKnown = (name: string): boolean =>
-      view.nodes.get(name) !== undefined || (waitOnly && view.cluster.attachments.onNode(name).length > 0);
+      cache.nodes.get(name) !== undefined || (waitOnly && cache.cluster.attachments.onNode(name).length > 0);
     const missing = nodes.find((name) => !isKnown(name));
     if (missing !== undefined) throw new DrainError(`nodes "${missing}" not found; see kubectl get nodes`);
     return nodes;
   }
 
-  /** Gives why it could not. */
+  /** Gives the reason if it fails. */
   async #cordon(name: string): Promise<string | undefined> {
-    const { dryRun } = this.#request;
-    const node = this.#view.nodes.get(name);
+    const { request, cache, client } = this.#shared;
+    const { dryRun } = request;
+    const node = cache.nodes.get(name);
     const already = node?.cordoned === true;
     const body = { metadata: { uid: node?.uid }, spec: { unschedulable: true } };
     const call: Call = {
@@ -176,41 +177,31 @@ class Drain {
       query: dryRun === "none" ? {} : { dryRun: "All" },
     };
     for (let tries = 1; !already && dryRun !== "client"; tries += 1) {
-      const response = await this.#client.send(call, "urgent");
-      if (isOk(response) && dryRun === "none") this.#view.nodes.learn(response.body);
+      const response = await client.send(call, "urgent");
+      if (isOk(response) && dryRun === "none") cache.nodes.learn(response.body);
       if (isOk(response)) break;
       const mayPass = isInconclusive(response) || response.status === 429;
       if (!mayPass || tries === CORDON_TRIES)
-        return `unable to cordon node "${name}": ${this.#client.describe("patch", call, response)}`;
-      await this.#client.rest(tries, response);
+        return `unable to cordon node "${name}": ${client.describe("patch", call, response)}`;
+      await client.rest(tries, response);
     }
     this.#emit(name, { type: "cordoned", already });
     return undefined;
   }
 
-  /** kubectl drains a node that it could not cordon, but the pods would only come back. */
-  #unstarted(node: string, uncordoned: string | undefined): NodeResult | undefined {
+  /** The result for a node that is skipped. Unlike kubectl we skip one without a cordon, as its pods would return. */
+  #unstarted(node: string, cordonError: string | undefined): NodeResult | undefined {
     const nothing = { node, pods: [], remaining: [], staying: [], localClaims: [] };
-    if (this.#limits.isAborted()) return { ...nothing, outcome: "aborted", errors: ["the drain was interrupted"] };
-    return uncordoned === undefined ? undefined : { ...nothing, outcome: "failed", errors: [uncordoned] };
+    if (this.#shared.isAborted()) return { ...nothing, outcome: "aborted", errors: ["the drain was interrupted"] };
+    return cordonError === undefined ? undefined : { ...nothing, outcome: "failed", errors: [cordonError] };
   }
 
-  #contextOf(nodeName: string, allNodes: readonly string[]): Context {
-    const { api, provider, random } = this.#environment;
-    const emit = (event: NodeEvent): void => this.#emit(nodeName, event);
-    const log = warningsTo(withoutRepeats((message) => emit({ type: "warning", message })));
-    const shared = {
-      request: this.#request,
-      view: this.#view,
-      client: this.#client,
-      clock: this.#clock,
-      bell: this.#bell,
-    };
-    return { ...shared, nodeName, allNodes, api, provider, random, log, emit };
+  #logFor(node: string): Log {
+    return warningsTo(withoutRepeats((message) => this.#emit(node, { type: "warning", message })));
   }
 
   #emit(node: string, event: NodeEvent): void {
     if (this.#isClosed || this.#finished.has(node)) return;
-    this.#environment.onEvent({ time: new Date(this.#clock.wallMs()).toISOString(), node, ...event });
+    this.#environment.onEvent({ time: new Date(this.#shared.clock.wallMs()).toISOString(), node, ...event });
   }
 }

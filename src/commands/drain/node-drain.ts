@@ -1,90 +1,76 @@
 import { HOSTNAME_LABEL, type Placeable } from "../../snapshot/affinity.ts";
 import { spanOf } from "../../snapshot/words/advice.ts";
-import { Confirmation } from "./await/confirmation.ts";
-import { FinalCheck } from "./await/final-check.ts";
-import { findingsFor } from "./await/findings.ts";
-import { Manifest } from "./await/manifest.ts";
-import { describePod, describeVolume, phaseOf, whyAwaited } from "./await/progress.ts";
-import { type Departure, isAwaited, isOffNode } from "./await/records.ts";
-import { type Context, warn } from "./context.ts";
-import type { NodeResult, RemainingVolume } from "./events.ts";
+import type { NodeResult, RemainingVolume } from "./api.ts";
+import { type DrainContext, warn } from "./context.ts";
 import { DeadNode } from "./evict/dead-node.ts";
 import { Evictor } from "./evict/evictor.ts";
-import { Pace } from "./evict/pace.ts";
-import { Replacements } from "./evict/replacements.ts";
-import { Roster } from "./evict/roster.ts";
+import { evictNext } from "./evict/pace.ts";
+import { localClaims } from "./plan/destinations.ts";
 import { type Group, groupsOf } from "./plan/groups.ts";
-import { localClaims } from "./plan/local-volumes.ts";
 import { budgetRefusals, planEvent, planWarnings } from "./plan/plan.ts";
+import { NodePods } from "./plan/pods.ts";
+import { isAwaited, isOffNode, type TrackedVolume } from "./state.ts";
+import { DetachCheck, FinalCheck } from "./wait/checks.ts";
+import { describePod, describeVolume, findingsFor, phaseOf, whyAwaited } from "./wait/progress.ts";
+import { followReplacements } from "./wait/replacements.ts";
+import { NodeVolumes } from "./wait/volumes.ts";
 import { Machine } from "./watch/machine.ts";
 
 type Ending = Pick<NodeResult, "outcome" | "errors">;
 
-export interface Limits {
-  /** `Infinity` for none. */
-  readonly deadlineAtMs: number;
-  isAborted(): boolean;
-}
-
 const TICK_MS = 1_000;
 const QUIET_MS = 30_000;
-/** Time that runs out with nothing left on the node is no failure, if the last check is this quick. */
+/** If the node is empty when the time runs out, the final check gets this much longer. */
 const LAST_CHECK_MS = 2_000;
 
 /** One node's drain. Each turn looks at the node as it is, so a second run simply carries on from the first. */
 export class NodeDrain {
-  readonly #context: Context;
-  readonly #limits: Limits;
+  readonly #context: DrainContext;
   readonly #uid: string | undefined;
   /** As it was at the start, since the Node may go. */
   readonly #node: Placeable;
   readonly #endsAtMs: number;
-  readonly #roster: Roster;
-  readonly #manifest: Manifest;
+  readonly #nodePods: NodePods;
+  readonly #nodeVolumes: NodeVolumes;
   readonly #machine: Machine;
-  readonly #confirmation: Confirmation;
-  readonly #replacements: Replacements;
+  readonly #detachCheck: DetachCheck;
   readonly #evictor: Evictor;
-  readonly #pace: Pace;
   readonly #deadNode: DeadNode;
   readonly #finalCheck: FinalCheck;
-  /** Undefined until the plan is made. */
-  #stuck: ReadonlySet<Departure> | undefined;
-  #rehearsal: "running" | "over" | undefined;
+  /** The volumes that were stuck before the drain began. Undefined until the plan is made. */
+  #stuck: ReadonlySet<TrackedVolume> | undefined;
+  #dryRun: "running" | "over" | undefined;
   #movedAtMs: number;
 
   /** `uid` is that of the Node that was cordoned. */
-  constructor(context: Context, limits: Limits, uid: string | undefined) {
-    const { clock, request, view, nodeName } = context;
+  constructor(context: DrainContext, uid: string | undefined) {
+    const { clock, request, cache, nodeName } = context;
     this.#context = context;
-    this.#limits = limits;
     this.#uid = uid;
-    this.#node = view.nodes.get(nodeName) ?? { key: nodeName, labels: { [HOSTNAME_LABEL]: nodeName } };
+    this.#node = cache.nodes.get(nodeName) ?? { key: nodeName, labels: { [HOSTNAME_LABEL]: nodeName } };
     this.#movedAtMs = clock.monotonicMs();
-    this.#endsAtMs = Math.min(limits.deadlineAtMs, this.#movedAtMs + (request.timeoutMs || Number.POSITIVE_INFINITY));
-    this.#roster = new Roster(context);
-    this.#manifest = new Manifest(context);
+    this.#endsAtMs = Math.min(context.deadlineAtMs, this.#movedAtMs + (request.timeoutMs || Number.POSITIVE_INFINITY));
+    this.#nodePods = new NodePods(context);
+    this.#nodeVolumes = new NodeVolumes(context);
     this.#machine = new Machine(context);
-    this.#confirmation = new Confirmation(context, this.#machine, this.#manifest);
-    this.#replacements = new Replacements(context);
+    this.#detachCheck = new DetachCheck(context, this.#machine, this.#nodeVolumes);
     this.#evictor = new Evictor(context);
-    this.#pace = new Pace(context, this.#evictor, limits.deadlineAtMs);
-    this.#deadNode = new DeadNode(context, this.#evictor, this.#machine, this.#manifest.departures);
-    this.#finalCheck = new FinalCheck(context, this.#confirmation);
+    this.#deadNode = new DeadNode(context, this.#evictor, this.#machine, this.#nodeVolumes.volumes);
+    this.#finalCheck = new FinalCheck(context, this.#detachCheck);
   }
 
   async run(): Promise<NodeResult> {
-    const { bell, nodeName, clock } = this.#context;
-    if (Number.isFinite(this.#endsAtMs)) clock.after(this.#endsAtMs - clock.monotonicMs(), bell.ring);
-    const ending = await bell.until(TICK_MS, () => this.#turn());
-    const { departures } = this.#manifest;
-    const hasFailed = !["drained", "refused"].includes(ending.outcome) && this.#rehearsal !== "over";
+    const { wakeup, nodeName, clock } = this.#context;
+    if (Number.isFinite(this.#endsAtMs)) clock.after(this.#endsAtMs - clock.monotonicMs(), wakeup.wake);
+    const ending = await wakeup.until(TICK_MS, () => this.#turn());
+    const { volumes } = this.#nodeVolumes;
+    const hasFailed = !["drained", "refused"].includes(ending.outcome) && this.#dryRun !== "over";
     const result: NodeResult = {
       node: nodeName,
       ...ending,
-      pods: this.#roster.leavers.map(describePod),
+      pods: this.#nodePods.evictions.map(describePod),
       remaining: hasFailed ? this.#remaining() : [],
-      staying: departures.filter(({ keptBy }) => keptBy.length > 0).map(describeVolume),
+      staying: volumes.filter(({ keptBy }) => keptBy.length > 0).map(describeVolume),
       localClaims: this.#localClaims(),
     };
     this.#machine.close();
@@ -93,48 +79,48 @@ export class NodeDrain {
   }
 
   #turn(): Ending | undefined {
-    const { clock, view, request } = this.#context;
+    const { clock, cache, request } = this.#context;
     const lateMs = clock.monotonicMs() - this.#endsAtMs;
-    const isWhole = this.#observe(lateMs >= 0);
-    const failure = view.failure ?? this.#evictor.failure ?? this.#upset();
-    if (this.#limits.isAborted()) return { outcome: "aborted", errors: ["the drain was interrupted"] };
+    const isComplete = this.#observe(lateMs >= 0);
+    const failure = cache.failure ?? this.#evictor.failure ?? this.#whyUndone();
+    if (this.#context.isAborted()) return { outcome: "aborted", errors: ["the drain was interrupted"] };
     if (failure) return { outcome: "failed", errors: [failure] };
-    const refusal = isWhole && !this.#stuck ? this.#plan() : undefined;
+    const refusal = isComplete && !this.#stuck ? this.#plan() : undefined;
     if (refusal) return refusal;
-    const isEmpty = isWhole && this.#isEmpty();
-    if (request.dryRun !== "none") return isWhole ? this.#rehearse() : lateMs >= 0 ? this.#timeOut() : undefined;
-    if (this.#finalCheck.holds(isEmpty)) return this.#verdict();
+    const isEmpty = isComplete && this.#isEmpty();
+    if (request.dryRun !== "none") return isComplete ? this.#dryRunTurn() : lateMs >= 0 ? this.#timeOut() : undefined;
+    if (this.#finalCheck.hasPassed(isEmpty)) return this.#verdict();
     if (lateMs >= (isEmpty ? LAST_CHECK_MS : 0)) return this.#timeOut();
-    if (isWhole && !request.waitOnly) {
-      this.#deadNode.advance(this.#roster.leavers);
-      this.#pace.advance(this.#groups(), this.#manifest.departures);
+    if (isComplete && !request.waitOnly) {
+      this.#deadNode.advance(this.#nodePods.evictions);
+      evictNext(this.#context, this.#evictor, this.#groups(), this.#nodeVolumes.volumes);
     }
-    if (isWhole) this.#tellIfQuiet();
+    if (isComplete) this.#reportIfStalled();
     return undefined;
   }
 
-  /** Gives whether the records are complete. */
+  /** Brings the pods and volumes up to date, and gives whether everything has been read. */
   #observe(isHurried: boolean): boolean {
-    const { view, emit, clock } = this.#context;
-    if (!this.#roster.update()) return false;
+    const { cache, emit, clock } = this.#context;
+    if (!this.#nodePods.update()) return false;
     this.#machine.update();
-    this.#manifest.update(this.#roster, this.#machine.ground !== undefined);
-    this.#confirmation.update();
-    this.#replacements.update(this.#roster.leavers, isHurried);
-    for (const departure of this.#manifest.departures) {
-      const phase = phaseOf(departure);
-      if (phase === departure.phase) continue;
-      departure.phase = phase;
+    this.#nodeVolumes.update(this.#nodePods, this.#machine.ground !== undefined);
+    this.#detachCheck.update();
+    followReplacements(this.#context, this.#nodePods.evictions, isHurried);
+    for (const tracked of this.#nodeVolumes.volumes) {
+      const phase = phaseOf(tracked);
+      if (phase === tracked.phase) continue;
+      tracked.phase = phase;
       this.#movedAtMs = clock.monotonicMs();
-      if (this.#stuck) emit({ type: "volume", ...describeVolume(departure) });
+      if (this.#stuck) emit({ type: "volume", ...describeVolume(tracked) });
     }
-    return view.isSynced;
+    return cache.isSynced;
   }
 
-  /** Someone has undone what the drain rests on. */
-  #upset(): string | undefined {
-    const { view, nodeName, request } = this.#context;
-    const node = view.nodes.get(nodeName);
+  /** Why the drain cannot go on, if the Node was replaced or uncordoned. */
+  #whyUndone(): string | undefined {
+    const { cache, nodeName, request } = this.#context;
+    const node = cache.nodes.get(nodeName);
     if (!node || this.#uid === undefined) return undefined;
     if (node.uid !== this.#uid)
       return `another Node has taken the name ${nodeName}; run the drain again if it is meant too`;
@@ -143,63 +129,64 @@ export class NodeDrain {
   }
 
   #groups(): readonly Group[] {
-    return groupsOf(this.#roster.leavers, this.#stuck ?? new Set());
+    return groupsOf(this.#nodePods.evictions, this.#stuck ?? new Set());
   }
 
+  /** Refuses the drain, or reports its plan and warnings. */
   #plan(): Ending | undefined {
     const context = this.#context;
-    const { view, nodeName, provider } = context;
-    const { leavers, refusals } = this.#roster;
-    const { departures } = this.#manifest;
-    const errors = refusals.length > 0 || this.#machine.ground ? refusals : budgetRefusals(context, leavers);
+    const { cache, nodeName, provider } = context;
+    const { evictions, refusals } = this.#nodePods;
+    const { volumes } = this.#nodeVolumes;
+    const errors = refusals.length > 0 || this.#machine.ground ? refusals : budgetRefusals(context, evictions);
     if (errors.length > 0) return { outcome: "refused", errors };
-    const stuck = findingsFor(context, departures.filter(isAwaited), [], "lasting");
+    const stuck = findingsFor(context, volumes.filter(isAwaited), [], "lasting");
     this.#stuck = new Set(stuck.keys());
     const groups = this.#groups();
     for (const warning of planWarnings(context, groups, stuck)) warn(context, warning);
-    for (const objection of this.#objections()) warn(context, `the drain will end in an error: ${objection}`);
+    for (const objection of this.#whyUnsafeToDelete()) warn(context, `the drain will end in an error: ${objection}`);
     if (provider && provider.driver === undefined && this.#machine.key === undefined)
       warn(context, `${provider.name} does not cover ${nodeName}, so only Kubernetes' records are checked`);
-    if (view.nodes.get(nodeName)?.ready === false && !this.#machine.ground) {
+    if (cache.nodes.get(nodeName)?.ready === false && !this.#machine.ground) {
       warn(
         context,
         `${nodeName} is not ready. Its machine may still be writing, so nothing is forced until a provider says that it is off, or you taint it out of service`,
       );
     }
-    context.emit(planEvent(groups, departures));
+    context.emit(planEvent(groups, volumes));
     return undefined;
   }
 
-  /** The API server says of each eviction whether it would be let through now. */
-  #rehearse(): Ending | undefined {
-    const { request, emit, bell } = this.#context;
-    const leavers = this.#groups().flatMap((group) =>
-      group.leavers.filter(({ state }) => state === "waiting" && !request.waitOnly),
+  /** A server-side dry run asks the API server whether each eviction would be allowed now. */
+  #dryRunTurn(): Ending | undefined {
+    const { request, emit, wakeup } = this.#context;
+    const evictions = this.#groups().flatMap((group) =>
+      group.evictions.filter(({ state }) => state === "waiting" && !request.waitOnly),
     );
     if (request.dryRun === "client") {
-      for (const { pod } of leavers) emit({ type: "evicting", pod: pod.key });
-      this.#rehearsal = "over";
-    } else if (this.#rehearsal === undefined) {
-      this.#rehearsal = "running";
-      void Promise.all(leavers.map((leaver) => this.#evictor.evict(leaver))).then(() => {
-        this.#rehearsal = "over";
-        bell.ring();
+      for (const { pod } of evictions) emit({ type: "evicting", pod: pod.key });
+      this.#dryRun = "over";
+    } else if (this.#dryRun === undefined) {
+      this.#dryRun = "running";
+      void Promise.all(evictions.map((eviction) => this.#evictor.evict(eviction))).then(() => {
+        this.#dryRun = "over";
+        wakeup.wake();
       });
     }
-    if (this.#rehearsal === "running") return undefined;
-    const unanswered = this.#roster.leavers.flatMap(({ pod, isTouched, setback }) =>
-      isTouched && setback ? `the eviction of ${pod.key} got no answer: ${setback.message}` : [],
+    if (this.#dryRun === "running") return undefined;
+    const unanswered = this.#nodePods.evictions.flatMap(({ pod, isRequested, retry }) =>
+      isRequested && retry ? `the eviction of ${pod.key} got no answer: ${retry.message}` : [],
     );
-    const errors = [...unanswered, ...this.#objections()];
+    const errors = [...unanswered, ...this.#whyUnsafeToDelete()];
     return { outcome: errors.length > 0 ? "failed" : "planned", errors };
   }
 
   #localClaims(): readonly string[] {
-    return localClaims(this.#context, this.#node, this.#roster.leavers);
+    return localClaims(this.#context, this.#node, this.#nodePods.evictions);
   }
 
   /** Why the machine cannot be called safe to delete, even once every pod and disk has left it. */
-  #objections(): readonly string[] {
+  #whyUnsafeToDelete(): readonly string[] {
     const { request, provider, nodeName } = this.#context;
     const objections: string[] = [];
     const claims = request.ignoreLocalVolumes ? [] : this.#localClaims();
@@ -218,20 +205,21 @@ export class NodeDrain {
 
   #isEmpty(): boolean {
     const { waitOnly } = this.#context.request;
-    const arePodsGone = waitOnly || this.#roster.leavers.every((leaver) => leaver.ending && isOffNode(leaver));
-    return arePodsGone && !this.#manifest.departures.some(isAwaited);
+    const arePodsGone =
+      waitOnly || this.#nodePods.evictions.every((eviction) => eviction.ending && isOffNode(eviction));
+    return arePodsGone && !this.#nodeVolumes.volumes.some(isAwaited);
   }
 
   #verdict(): Ending {
-    const { leavers, refusals } = this.#roster;
-    const returned = leavers.filter(
+    const { evictions, refusals } = this.#nodePods;
+    const returned = evictions.filter(
       ({ ending, replacement }) =>
         ending?.outcome === "returned" &&
-        this.#manifest.departures.some(({ keptBy }) => keptBy.some(({ uid }) => uid === replacement?.uid)),
+        this.#nodeVolumes.volumes.some(({ keptBy }) => keptBy.some(({ uid }) => uid === replacement?.uid)),
     );
     const errors = [
       ...refusals,
-      ...this.#objections(),
+      ...this.#whyUnsafeToDelete(),
       ...returned.map(
         ({ pod, ending }) =>
           `the volumes of ${pod.key} have not left: ${ending?.reason}; keep it off the node, and drain again`,
@@ -241,30 +229,30 @@ export class NodeDrain {
   }
 
   #timeOut(): Ending {
-    const { request, view } = this.#context;
-    const isDeadline = this.#endsAtMs === this.#limits.deadlineAtMs;
+    const { request, cache } = this.#context;
+    const isDeadline = this.#endsAtMs === this.#context.deadlineAtMs;
     const limit = isDeadline
       ? `the deadline of ${spanOf(request.deadlineMs)} has passed`
       : `global timeout reached: ${spanOf(request.timeoutMs)}`;
-    return { outcome: "timed-out", errors: [limit, view.problem ?? this.#finalCheck.problem ?? []].flat() };
+    return { outcome: "timed-out", errors: [limit, cache.problem ?? this.#finalCheck.problem ?? []].flat() };
   }
 
   #remaining(): readonly RemainingVolume[] {
     const context = this.#context;
-    const awaited = this.#manifest.departures.filter(isAwaited);
-    const findings = findingsFor(context, awaited, this.#confirmation.clouds, "young");
-    return awaited.map((departure) => ({
-      ...describeVolume(departure),
-      reason: whyAwaited(departure, context.request.waitOnly),
-      finding: findings.get(departure) ?? null,
+    const awaited = this.#nodeVolumes.volumes.filter(isAwaited);
+    const findings = findingsFor(context, awaited, this.#detachCheck.clouds, "all");
+    return awaited.map((tracked) => ({
+      ...describeVolume(tracked),
+      reason: whyAwaited(tracked, context.request.waitOnly),
+      finding: findings.get(tracked) ?? null,
     }));
   }
 
-  #tellIfQuiet(): void {
+  #reportIfStalled(): void {
     const { clock, emit } = this.#context;
     if (clock.monotonicMs() - this.#movedAtMs < QUIET_MS) return;
     this.#movedAtMs = clock.monotonicMs();
-    const pods = this.#roster.leavers.filter(({ ending }) => !ending).map(({ pod }) => pod.key);
+    const pods = this.#nodePods.evictions.filter(({ ending }) => !ending).map(({ pod }) => pod.key);
     emit({ type: "waiting", pods, remaining: this.#remaining() });
   }
 }

@@ -1,6 +1,8 @@
+// Checks a drain's options and fills in their defaults.
+
 import { parseSelector, type Selector } from "../../core/facts/labels.ts";
-import { DrainError } from "./events.ts";
-import type { DrainOptions } from "./options.ts";
+import type { DrainOptions } from "./api.ts";
+import { DrainError } from "./api.ts";
 
 export const DRAIN_DEFAULTS = {
   force: false,

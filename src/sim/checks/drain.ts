@@ -1,5 +1,5 @@
 import type { ApiRequest } from "../../adapters/kube/transport.ts";
-import type { NodeResult } from "../../commands/drain/events.ts";
+import type { NodeResult } from "../../commands/drain/api.ts";
 import { keyOf, type VolumeAttachment } from "../api/objects.ts";
 import { MINUTE } from "../clock.ts";
 import type { Drain } from "../story/story.ts";

@@ -1,5 +1,5 @@
+import type { DrainEvent, DrainResult } from "../../commands/drain/api.ts";
 import { runDrain } from "../../commands/drain/drain.ts";
-import type { DrainEvent, DrainResult } from "../../commands/drain/events.ts";
 import { requestOf } from "../../commands/drain/request.ts";
 import type { DrainChecks } from "../checks/drain.ts";
 import { MINUTE, SECOND } from "../clock.ts";

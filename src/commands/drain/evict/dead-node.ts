@@ -10,8 +10,8 @@ import { isOnMachine } from "../../../core/evidence/on-node.ts";
 import { saysOff } from "../../../core/evidence/power.ts";
 import type { AttachmentFacts } from "../../../core/facts/objects.ts";
 import { recordChanges } from "../../../core/facts/records.ts";
-import { type Departure, isAwaited, type Leaver } from "../await/records.ts";
-import { type Context, warn } from "../context.ts";
+import { type DrainContext, warn } from "../context.ts";
+import { type Eviction, isAwaited, type TrackedVolume } from "../state.ts";
 import type { Machine } from "../watch/machine.ts";
 import type { Evictor } from "./evictor.ts";
 
@@ -22,63 +22,55 @@ const GROUNDS: Readonly<Record<string, string>> = {
   "operators-word": "it is unready, and someone has tainted it out of service",
 };
 
-function isOurControllers({ record }: AttachmentFacts): boolean {
+/** Whether mooring's controller, and not Kubernetes' own, made this VolumeAttachment. */
+function isManagedByMooring({ record }: AttachmentFacts): boolean {
   return record.machine !== undefined && !record.orphan;
 }
 
+/** A guard closes its provider when it ends, and the drain still needs this one. */
 function lendProvider(provider: Provider): Provider {
   const { name, driver, readsOnly, disks, entryOf, identify } = provider;
-  const machineKey = provider.machineKey.bind(provider);
-  return {
-    name,
-    driver,
-    readsOnly,
-    disks,
-    machineKey,
-    entryOf,
-    identify,
-    readPower: provider.readPower.bind(provider),
-    close: () => undefined,
-  };
+  const bound = { machineKey: provider.machineKey.bind(provider), readPower: provider.readPower.bind(provider) };
+  return { name, driver, readsOnly, disks, entryOf, identify, ...bound, close: () => undefined };
 }
 
 /**
- * Clears a node whose kubelet will never answer. Pods go on the node's own ground. Volumes are left to the cluster's
- * controller and to a guard that is confined to them, so that each is taken by the same rules as in any failover.
+ * Clears a node whose kubelet will never answer. Pods are force-deleted once the machine is known to be off. Volumes
+ * are left to the cluster's controller and to a guard that acts only on them, so the rules of any failover apply.
  */
 export class DeadNode {
-  readonly #context: Context;
+  readonly #context: DrainContext;
   readonly #evictor: Evictor;
   readonly #machine: Machine;
-  readonly #departures: readonly Departure[];
+  readonly #volumes: readonly TrackedVolume[];
   readonly #marking = new Set<string>();
   #guard: Running | undefined;
   #isClosed = false;
 
-  constructor(context: Context, evictor: Evictor, machine: Machine, departures: readonly Departure[]) {
+  constructor(context: DrainContext, evictor: Evictor, machine: Machine, volumes: readonly TrackedVolume[]) {
     this.#context = context;
     this.#evictor = evictor;
     this.#machine = machine;
-    this.#departures = departures;
+    this.#volumes = volumes;
   }
 
-  advance(leavers: readonly Leaver[]): void {
+  advance(evictions: readonly Eviction[]): void {
     const { provider, nodeName } = this.#context;
-    // A guard lists the whole cluster and has to see the Lease stand still for itself, so it starts at the first sign.
-    if (provider && saysOff(this.#machine.power) && this.#departures.some(isAwaited))
+    // A guard needs time to list the cluster and watch the Lease, so it starts at the first "off" reading.
+    if (provider && saysOff(this.#machine.power) && this.#volumes.some(isAwaited))
       this.#guard ??= this.#startGuard(provider);
     const { ground } = this.#machine;
     if (ground === undefined) return;
-    for (const leaver of leavers.filter(({ state, isForced }) => state !== "gone" && !isForced)) {
+    for (const eviction of evictions.filter(({ state, isForced }) => state !== "gone" && !isForced)) {
       warn(this.#context, `force-deleting the pods of ${nodeName}: ${GROUNDS[ground]}`);
-      void this.#evictor.forceDelete(leaver);
+      void this.#evictor.forceDelete(eviction);
     }
-    // The controller heeds no passed-on reading while the Node looks ready.
-    if (ground !== "machine-off" || this.#context.view.nodes.get(nodeName)?.ready) return;
-    for (const placement of this.#departures.filter(isAwaited).flatMap(({ records }) => records)) {
+    // The controller ignores the readings that `#markOff` records while the Node still looks ready.
+    if (ground !== "machine-off" || this.#context.cache.nodes.get(nodeName)?.ready) return;
+    for (const placement of this.#volumes.filter(isAwaited).flatMap(({ records }) => records)) {
       const { attachment, pods } = placement;
       const isOnIt = provider !== undefined && isOnMachine(placement, this.#machine.key, provider);
-      if (attachment && isOnIt && pods.length === 0 && isOurControllers(attachment)) void this.#markOff(attachment);
+      if (attachment && isOnIt && pods.length === 0 && isManagedByMooring(attachment)) void this.#markOff(attachment);
     }
   }
 
@@ -100,7 +92,7 @@ export class DeadNode {
       );
   }
 
-  /** mooring's controller may have no provider of its own, so it is given each reading, with its time. */
+  /** mooring's controller may have no provider of its own, so each reading's time goes on the VolumeAttachment. */
   async #markOff({ key: name, version, record, ignored }: AttachmentFacts): Promise<void> {
     const { client, clock } = this.#context;
     const { power } = this.#machine;
@@ -117,22 +109,17 @@ export class DeadNode {
 
   #startGuard(provider: Provider): Running {
     const { api, clock, random, log, nodeName } = this.#context;
-    const isOurs =
-      (uniqueName: string) =>
-      (departure: Departure): boolean =>
-        isAwaited(departure) &&
-        [departure, ...departure.records].some(({ volume }) => volume.uniqueName === uniqueName);
+    const isNamed = (tracked: TrackedVolume, uniqueName: string): boolean =>
+      [tracked, ...tracked.records].some(({ volume }) => volume.uniqueName === uniqueName);
     const permits = (uniqueName: string, node: string): boolean =>
-      !this.#isClosed && node === nodeName && this.#departures.some(isOurs(uniqueName));
+      !this.#isClosed && node === nodeName && this.#volumes.some((one) => isAwaited(one) && isNamed(one, uniqueName));
     const ignore = (): void => undefined;
     const repaired = ({ result, description, error }: RepairReport): void => {
       if (result === "failed") warn(this.#context, `${description} That failed: ${error}`);
     };
-    const attachments = this.#departures.flatMap(({ records }) =>
-      records.flatMap(({ attachment }) => attachment ?? []),
-    );
+    const attachments = this.#volumes.flatMap(({ records }) => records.flatMap(({ attachment }) => attachment ?? []));
     // mooring's controller would put back a VolumeAttachment that was removed behind its back.
-    const repairs = attachments.some(isOurControllers) ? (["failover"] as const) : GUARD_DEFAULTS.repairs;
+    const repairs = attachments.some(isManagedByMooring) ? (["failover"] as const) : GUARD_DEFAULTS.repairs;
     const guard = run(
       { ...GUARD_DEFAULTS, repairs, listingPeriodMs: LISTING_PERIOD_MS, pass: { nodeIsOff: undefined, permits } },
       {

@@ -3,10 +3,10 @@ import { isAbsent, isInconclusive, isOk } from "../../../adapters/kube/responses
 import type { ApiResponse } from "../../../adapters/kube/transport.ts";
 import { fields, items, text } from "../../../core/facts/fields.ts";
 import { nameOf, namespaceOf } from "../../../snapshot/snapshot.ts";
-import type { Leaver } from "../await/records.ts";
-import { type Context, warn } from "../context.ts";
+import { type DrainContext, warn } from "../context.ts";
 import { budgetsOver } from "../plan/budgets.ts";
-import type { Pod } from "../watch/pod.ts";
+import type { Eviction } from "../state.ts";
+import type { Pod } from "../watch/objects.ts";
 
 /** As kubectl. A change in the budget ends the wait sooner. */
 const BUDGET_RETRY_MS = 5_000;
@@ -23,38 +23,30 @@ function causeIn({ body }: ApiResponse, reason: string): string | undefined {
 export class Evictor {
   /** Why some pod can never be evicted. */
   failure: string | undefined;
-  readonly #context: Context;
+  readonly #context: DrainContext;
 
-  constructor(context: Context) {
+  constructor(context: DrainContext) {
     this.#context = context;
   }
 
-  isDue({ state, setback }: Leaver): boolean {
-    const { clock, view } = this.#context;
-    if (state !== "waiting") return false;
-    if (!setback || clock.monotonicMs() >= setback.retryAtMs) return true;
-    const budget = setback.budget && view.budgets.get(setback.budget.key);
-    return setback.budget !== undefined && budget?.version !== setback.budget.version && budget?.allowed !== 0;
-  }
-
-  async evict(leaver: Leaver): Promise<void> {
-    const { client, view, emit, clock, bell } = this.#context;
-    const { pod } = leaver;
-    const [budget] = budgetsOver(pod, view.budgets.all());
+  async evict(eviction: Eviction): Promise<void> {
+    const { client, cache, emit, clock, wakeup } = this.#context;
+    const { pod } = eviction;
+    const [budget] = budgetsOver(pod, cache.budgets.all());
     const call = this.#callFor(pod, this.#graceSeconds());
     const askedAtMs = clock.monotonicMs();
-    leaver.state = "asking";
-    leaver.setback = undefined;
+    eviction.state = "asking";
+    eviction.retry = undefined;
     emit({ type: "evicting", pod: pod.key });
     const response = await client.send(call, "urgent");
     const said = text(fields(response.body).message);
     const isAccepted = isOk(response) || isAbsent(response) || causeIn(response, "NamespaceTerminating") !== undefined;
     const isOverlap = /more than one PodDisruptionBudget/.test(said);
-    leaver.isTouched ||= isAccepted || (isInconclusive(response) && !isOverlap);
-    if (isAccepted) leaver.beganAtMs = Math.min(leaver.beganAtMs ?? askedAtMs, askedAtMs);
-    bell.ring();
-    if (leaver.state !== "asking") return;
-    leaver.state = isAccepted ? "leaving" : "waiting";
+    eviction.isRequested ||= isAccepted || (isInconclusive(response) && !isOverlap);
+    if (isAccepted) eviction.beganAtMs = Math.min(eviction.beganAtMs ?? askedAtMs, askedAtMs);
+    wakeup.wake();
+    if (eviction.state !== "asking") return;
+    eviction.state = isAccepted ? "leaving" : "waiting";
     if (isAccepted) return;
 
     const problem = client.describe(call.verb, call, response);
@@ -65,7 +57,7 @@ export class Evictor {
     const cause = response.status === 429 ? causeIn(response, "DisruptionBudget") : undefined;
     const retryMs = cause === undefined ? Math.max(RETRY_MS, response.retryAfterMs ?? 0) : BUDGET_RETRY_MS;
     const message = cause === undefined ? problem : `${said} ${cause}`;
-    leaver.setback = {
+    eviction.retry = {
       message,
       retryAtMs: clock.monotonicMs() + retryMs,
       budget: cause === undefined ? undefined : budget,
@@ -74,28 +66,28 @@ export class Evictor {
     emit({ type: "blocked", pod: pod.key, budget: name ? `${namespaceOf(pod.key)}/${name}` : "", message, retryMs });
   }
 
-  /** For a pod on a machine that is off. It is not sent if it has to wait in line, as the ground may lapse. */
-  async forceDelete(leaver: Leaver): Promise<void> {
-    const { client, clock, bell } = this.#context;
-    const call = this.#callFor(leaver.pod, 0, true);
-    leaver.isForced = leaver.isTouched = true;
-    leaver.beganAtMs ??= clock.monotonicMs();
-    if (leaver.state === "waiting") leaver.state = "leaving";
+  /** For a pod on a machine that is off. The request is never queued, since the machine may start meanwhile. */
+  async forceDelete(eviction: Eviction): Promise<void> {
+    const { client, clock, wakeup } = this.#context;
+    const call = this.#callFor(eviction.pod, 0, true);
+    eviction.isForced = eviction.isRequested = true;
+    eviction.beganAtMs ??= clock.monotonicMs();
+    if (eviction.state === "waiting") eviction.state = "leaving";
     const response = await client.sendPromptly(call);
     if (isOk(response) || isAbsent(response) || response.status === 409) return;
     warn(this.#context, client.describe(call.verb, call, response));
     clock.after(RETRY_MS, () => {
-      leaver.isForced = false;
-      if (leaver.state === "leaving" && leaver.pod.deletedMs === undefined) leaver.state = "waiting";
-      bell.ring();
+      eviction.isForced = false;
+      if (eviction.state === "leaving" && eviction.pod.deletedMs === undefined) eviction.state = "waiting";
+      wakeup.wake();
     });
   }
 
-  /** No grace removes a pod without its kubelet's word, which on a silent node would let a second copy start. */
+  /** A grace period of 0 deletes the pod at once. On an unready node it may still run, beside its replacement. */
   #graceSeconds(): number | undefined {
-    const { request, view, nodeName } = this.#context;
+    const { request, cache, nodeName } = this.#context;
     const seconds = request.gracePeriodSeconds;
-    if (seconds !== 0 || view.nodes.get(nodeName)?.ready) return seconds < 0 ? undefined : seconds;
+    if (seconds !== 0 || cache.nodes.get(nodeName)?.ready) return seconds < 0 ? undefined : seconds;
     warn(this.#context, `--grace-period=0 is taken as 1, since nothing shows that the machine of ${nodeName} is off`);
     return 1;
   }

@@ -5,7 +5,7 @@ import { fields, integer, isFields } from "../../../core/facts/fields.ts";
 import { readSelector, type Selector } from "../../../core/facts/labels.ts";
 import type { ObjectFacts } from "../../../core/facts/objects.ts";
 import { namespaceOf } from "../../../snapshot/snapshot.ts";
-import { hasFinished, type Pod } from "../watch/pod.ts";
+import { hasFinished, type Pod } from "../watch/objects.ts";
 
 export interface Budget extends ObjectFacts {
   readonly selects: Selector;
@@ -36,12 +36,12 @@ export function budgetsOver(pod: Pod, budgets: readonly Budget[]): readonly Budg
   return budgets.filter(({ key, selects }) => namespaceOf(key) === namespaceOf(pod.key) && selects(pod.labels));
 }
 
-export interface Demand {
+interface Demand {
   readonly budget: Budget;
   readonly pods: readonly Pod[];
 }
 
-/** What evicting these pods together takes from each budget. One that is not ready mostly goes free. */
+/** What evicting these pods together takes from each budget. A pod that is not ready usually takes nothing. */
 export function demandsOf(pods: readonly Pod[], budgets: readonly Budget[]): readonly Demand[] {
   const demands = new Map<Budget, Pod[]>();
   for (const pod of pods.filter(({ ready }) => ready)) {

@@ -1,41 +1,39 @@
 // What can be checked before anything is evicted.
 import type { ReportedFinding } from "../../../snapshot/checks/report.ts";
-import { describeVolume } from "../await/progress.ts";
-import type { Departure, Leaver } from "../await/records.ts";
-import type { Context } from "../context.ts";
-import type { NodeEvent } from "../events.ts";
-import { lastingVolumes, whyNotReturning } from "../evict/replacements.ts";
+import type { NodeEvent } from "../api.ts";
+import type { DrainContext } from "../context.ts";
+import type { Eviction, TrackedVolume } from "../state.ts";
+import { describeVolume } from "../wait/progress.ts";
+import { lastingVolumes, whyNotReturning } from "../wait/replacements.ts";
 import { hopelessBudgets } from "./budgets.ts";
 import { Destinations } from "./destinations.ts";
 import { type Group, inseparable } from "./groups.ts";
 
-const keysOf = (leavers: readonly Leaver[]): readonly string[] => leavers.map(({ pod }) => pod.key);
+const keysOf = (evictions: readonly Eviction[]): readonly string[] => evictions.map(({ pod }) => pod.key);
 
-export function budgetRefusals({ request, view }: Context, leavers: readonly Leaver[]): readonly string[] {
+export function budgetRefusals({ request, cache }: DrainContext, evictions: readonly Eviction[]): readonly string[] {
   if (request.disableEviction || request.waitOnly) return [];
-  const budgets = view.budgets.all();
-  return inseparable(leavers).flatMap((set) =>
-    hopelessBudgets(
-      set.map(({ pod }) => pod),
-      budgets,
-    ),
-  );
+  const budgets = cache.budgets.all();
+  const sets = inseparable(evictions).map((set) => set.map(({ pod }) => pod));
+  return sets.flatMap((pods) => hopelessBudgets(pods, budgets));
 }
 
 export function planWarnings(
-  { view, allNodes, request }: Context,
+  { cache, allNodes, request }: DrainContext,
   groups: readonly Group[],
-  stuck: ReadonlyMap<Departure, ReportedFinding>,
+  stuck: ReadonlyMap<TrackedVolume, ReportedFinding>,
 ): readonly string[] {
   const warnings = [...stuck].map(
     ([{ volume }, { code, summary }]) => `${volume.uniqueName} is stuck already (${code}): ${summary}`,
   );
   if (request.waitOnly) return warnings;
-  const destinations = new Destinations(view, allNodes);
-  for (const set of groups.flatMap(({ leavers }) => inseparable(leavers.filter(({ volumes }) => volumes.size > 0)))) {
-    const returning = set.filter((leaver) => whyNotReturning(leaver) === undefined);
-    for (const leaver of set.filter((one) => !returning.includes(one))) {
-      warnings.push(`${leaver.pod.key} will not come back: ${whyNotReturning(leaver)}`);
+  const destinations = new Destinations(cache, allNodes);
+  for (const set of groups.flatMap(({ evictions }) =>
+    inseparable(evictions.filter(({ volumes }) => volumes.size > 0)),
+  )) {
+    const returning = set.filter((eviction) => whyNotReturning(eviction) === undefined);
+    for (const eviction of set.filter((one) => !returning.includes(one))) {
+      warnings.push(`${eviction.pod.key} will not come back: ${whyNotReturning(eviction)}`);
     }
     const volumes = [...new Set(returning.flatMap(lastingVolumes))];
     const problem = volumes.length > 0 ? destinations.reserve(volumes) : undefined;
@@ -45,20 +43,20 @@ export function planWarnings(
   return warnings;
 }
 
-export function planEvent(groups: readonly Group[], departures: readonly Departure[]): NodeEvent {
+export function planEvent(groups: readonly Group[], volumes: readonly TrackedVolume[]): NodeEvent {
   const podsOf = (some: readonly Group[]): readonly string[] =>
-    some.flatMap(({ leavers }) => keysOf(leavers.filter(({ state }) => state !== "skipped")));
+    some.flatMap(({ evictions }) => keysOf(evictions.filter(({ state }) => state !== "skipped")));
   const first = groups.filter(({ rank }) => rank === 0);
   return {
     type: "plan",
     atOnce: podsOf(first.filter(({ volumes }) => volumes.length === 0)),
     groups: first
       .filter(({ volumes }) => volumes.length > 0)
-      .map(({ leavers, volumes }) => ({
-        pods: keysOf(leavers),
+      .map(({ evictions, volumes }) => ({
+        pods: keysOf(evictions),
         volumes: volumes.map(({ volume }) => volume.uniqueName),
       })),
     last: podsOf(groups.filter(({ rank }) => rank > 0)),
-    volumes: departures.map(describeVolume),
+    volumes: volumes.map(describeVolume),
   };
 }

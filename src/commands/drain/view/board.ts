@@ -2,7 +2,7 @@
 
 import { Screen, type ScreenOptions, type Style } from "../../../util/screen.ts";
 import { escapeControls } from "../../../util/text.ts";
-import type { DrainEvent, DrainResult, DrainVolume, VolumePhase } from "../events.ts";
+import type { DrainEvent, DrainResult, DrainVolume, VolumePhase } from "../api.ts";
 import { volumeLabel } from "./lines.ts";
 
 interface Row {
@@ -74,13 +74,6 @@ export function downtimeTable({ nodes }: DrainResult): string {
   if (rows.length === 0) return "";
   const table = [["POD", "OUTCOME", "NODE", "DETACHED", "ATTACHED", "DOWNTIME"], ...rows];
   const widthOf = (column: number): number => Math.max(...table.map((row) => row[column]?.length ?? 0));
-  return table
-    .map(
-      (row) =>
-        `${row
-          .map((cell, column) => cell.padEnd(widthOf(column)))
-          .join("   ")
-          .trimEnd()}\n`,
-    )
-    .join("");
+  const padded = table.map((row) => row.map((cell, column) => cell.padEnd(widthOf(column))));
+  return padded.map((row) => `${row.join("   ").trimEnd()}\n`).join("");
 }

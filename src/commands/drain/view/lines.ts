@@ -1,8 +1,7 @@
 // A drain's events as lines. Those that kubectl also prints have its words and its streams, since scripts read them.
 import { nameOf, namespaceOf } from "../../../snapshot/snapshot.ts";
 import { count, someOf, spanOf } from "../../../snapshot/words/advice.ts";
-import type { DrainEvent, DrainResult, DrainVolume, NodeResult, RemainingVolume } from "../events.ts";
-import type { DrainOptions } from "../options.ts";
+import type { DrainEvent, DrainOptions, DrainResult, DrainVolume, NodeResult, RemainingVolume } from "../api.ts";
 
 export interface Line {
   readonly to: "out" | "err";
@@ -88,11 +87,8 @@ export function linesOf(event: DrainEvent, options: DrainOptions): readonly Line
         : [out(`${options.disableEviction ? "deleting" : "evicting"} pod ${event.pod}${suffix}`)];
     case "blocked": {
       const when = event.retryMs > 0 ? `will retry after ${spanOf(event.retryMs)}` : "will retry when that changes";
-      return [
-        err(
-          `error when evicting pods/"${nameOf(event.pod)}" -n "${namespaceOf(event.pod)}" (${when}): ${event.message}`,
-        ),
-      ];
+      const pod = `pods/"${nameOf(event.pod)}" -n "${namespaceOf(event.pod)}"`;
+      return [err(`error when evicting ${pod} (${when}): ${event.message}`)];
     }
     case "gone":
       return [out(`pod/${nameOf(event.pod)} ${event.how === "evicted" ? "evicted" : "deleted"}`)];
@@ -116,7 +112,7 @@ export function linesOf(event: DrainEvent, options: DrainOptions): readonly Line
   }
 }
 
-/** "drained" alone reads as if the node were empty. */
+/** What is left on a node, which "drained" alone would hide. */
 function whatStays({ node, outcome, staying, localClaims, pods }: NodeResult): readonly string[] {
   const left = outcome === "drained" ? pods.filter(({ onNode }) => onNode).map(({ pod }) => pod) : [];
   const parts = [

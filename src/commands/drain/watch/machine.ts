@@ -7,7 +7,7 @@ import { isSameRegistration } from "../../../core/evidence/machine.ts";
 import { groundToClear } from "../../../core/evidence/on-node.ts";
 import { leaseOverdueAt, saysOff } from "../../../core/evidence/power.ts";
 import type { Machine as Identity } from "../../../core/facts/objects.ts";
-import type { Context } from "../context.ts";
+import type { DrainContext } from "../context.ts";
 
 export const PROVIDER_TIMEOUT_MS = 15_000;
 const READING_PERIOD_MS = 3_000;
@@ -16,38 +16,39 @@ const READING_PERIOD_MS = 3_000;
 export class Machine {
   /** Undefined without a provider that covers it. Once known it is kept, as the Node may go. */
   key: string | undefined;
-  readonly #context: Context;
+  readonly #context: DrainContext;
   readonly #poller: PowerPoller | undefined;
   readonly #observer: FenceObserver | undefined;
   readonly #watchingSinceMs: number;
   #lastKnown: Identity | undefined;
 
-  constructor(context: Context) {
-    const { provider, view, clock, log, bell } = context;
+  constructor(context: DrainContext) {
+    const { provider, cache, clock, log, wakeup } = context;
     const nowMs = (): number => clock.monotonicMs();
     this.#context = context;
     this.#watchingSinceMs = nowMs();
-    const parts = { port: view, clock, log, nowMs, timeoutMs: PROVIDER_TIMEOUT_MS, answered: bell.ring };
-    this.#observer = provider && new FenceObserver({ cluster: view.cluster, port: view, provider, learned: bell.ring });
+    const parts = { port: cache, clock, log, nowMs, timeoutMs: PROVIDER_TIMEOUT_MS, answered: wakeup.wake };
+    this.#observer =
+      provider && new FenceObserver({ cluster: cache.cluster, port: cache, provider, learned: wakeup.wake });
     this.#poller =
       this.#observer && new PowerPoller({ ...parts, provider: this.#observer.source, mayCall: () => true });
   }
 
   /** The last reading, however old. */
   get power(): PowerFacts | undefined {
-    const { provider, view, nodeName } = this.#context;
+    const { provider, cache, nodeName } = this.#context;
     if (!provider || this.key === undefined) return undefined;
-    const nodeView = view.cluster.nodeView(nodeName);
-    const given = nodeView.node ? [] : view.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.createdMs);
+    const nodeView = cache.cluster.nodeView(nodeName);
+    const given = nodeView.node ? [] : cache.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.createdMs);
     const givenMs = given.length > 0 ? Math.min(...given) : undefined;
     return believed(this.#poller?.facts(this.key), provider, { nodeName, nodeView, machine: this.#lastKnown, givenMs });
   }
 
   /** The ground on which its pods may be removed without its kubelet, at this moment. */
   get ground(): Ground | undefined {
-    const { view, nodeName, clock } = this.#context;
+    const { cache, nodeName, clock } = this.#context;
     const { power } = this;
-    const nodeView = view.cluster.nodeView(nodeName);
+    const nodeView = cache.cluster.nodeView(nodeName);
     return groundToClear({
       nodeView,
       machineKey: this.key,
@@ -59,10 +60,10 @@ export class Machine {
 
   /** Reads the power once, and then for as long as anything casts doubt on it. */
   update(): void {
-    const { view, nodeName, clock } = this.#context;
+    const { cache, nodeName, clock } = this.#context;
     this.key ??= this.#findKey();
     if (this.key === undefined) return;
-    const nodeView = view.cluster.nodeView(nodeName);
+    const nodeView = cache.cluster.nodeView(nodeName);
     this.#lastKnown = nodeView.node?.machine ?? this.#lastKnown ?? this.#onlyRecorded();
     this.#observer?.heard(nodeName);
     const facts = this.#poller?.facts(this.key);
@@ -78,19 +79,19 @@ export class Machine {
 
   /** With no Node, the machine that its VolumeAttachments agree on. */
   #onlyRecorded(): Identity | undefined {
-    const { view, nodeName } = this.#context;
-    const [first, ...others] = view.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.record.machine);
+    const { cache, nodeName } = this.#context;
+    const [first, ...others] = cache.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.record.machine);
     return first && others.every((other) => other && isSameRegistration(first, other)) ? first : undefined;
   }
 
   #findKey(): string | undefined {
-    const { provider, view, nodeName } = this.#context;
-    const { node, csiNode } = view.cluster.nodeView(nodeName);
+    const { provider, cache, nodeName } = this.#context;
+    const { node, csiNode } = cache.cluster.nodeView(nodeName);
     const driver = provider?.driver ?? "";
-    const attachment = view.cluster.attachments
+    const attachment = cache.cluster.attachments
       .onNode(nodeName)
       .find(({ facts }) => facts.driver === driver && facts.nodeId);
-    // An attachment may be an earlier machine's, so it speaks only where no Node does.
+    // A VolumeAttachment may be left from an earlier machine, so its node ID is used only if the Node is gone.
     const nodeId = node ? csiNode?.nodeIds.get(driver) : attachment?.facts.nodeId;
     return provider?.machineKey({ nodeName, providerId: node?.machine.providerId ?? "", nodeId: nodeId ?? "" });
   }

@@ -3,8 +3,8 @@ import { isAbsent, isDenied, isOk } from "../../../adapters/kube/responses.ts";
 import type { Resource } from "../../../adapters/kube/transport.ts";
 import { fields, integer } from "../../../core/facts/fields.ts";
 import { nameOf, namespaceOf } from "../../../snapshot/snapshot.ts";
-import type { Context } from "../context.ts";
-import { hasFinished, type Pod } from "./pod.ts";
+import type { DrainContext } from "../context.ts";
+import { hasFinished, type Pod } from "./objects.ts";
 
 export type OwnerState =
   | { readonly is: "present"; readonly deleting: boolean; readonly replicas: number; readonly firstOrdinal: number }
@@ -22,14 +22,14 @@ const TRIES = 5;
 
 /** Reads each pod's controller once, where it bears on whether the pod goes or comes back. */
 export class Owners {
-  readonly #context: Context;
+  readonly #context: DrainContext;
   readonly #states = new Map<string, OwnerState | undefined>();
 
-  constructor(context: Context) {
+  constructor(context: DrainContext) {
     this.#context = context;
   }
 
-  /** Undefined until the answer is in, which rings the bell. */
+  /** Undefined until the answer comes, which wakes the drain. */
   of({ key, owner, storage }: Pod): OwnerState | undefined {
     const resource = KINDS.get(owner?.kind ?? "");
     const matters = (resource === "daemonsets" || storage) && !this.#context.request.waitOnly;
@@ -38,7 +38,7 @@ export class Owners {
       this.#states.set(owner.uid, undefined);
       void this.#read({ verb: "get", resource, namespace: namespaceOf(key), name: owner.name }).then((state) => {
         this.#states.set(owner.uid, state);
-        this.#context.bell.ring();
+        this.#context.wakeup.wake();
       });
     }
     return this.#states.get(owner.uid);

@@ -25,8 +25,7 @@ import {
 import { nameOf } from "../../../snapshot/snapshot.ts";
 import { sha256 } from "../../../util/sha256.ts";
 import { type Budget, parseBudget } from "../plan/budgets.ts";
-import { type Pod, parseWholePod } from "./pod.ts";
-import { type DrainPv, drainPvParser } from "./pv.ts";
+import { type DrainPv, drainPvParser, type Pod, parseWholePod } from "./objects.ts";
 
 export interface Namespace {
   /** Those with volumes, on any node or none. */
@@ -37,7 +36,7 @@ export interface Namespace {
 type Changed<Facts> = (key: string, facts: Facts | undefined, before: Facts | undefined) => void;
 
 /** What a drain watches. Of pods and claims, which are many, it follows only the nodes and namespaces that matter. */
-export class View {
+export class ClusterCache {
   /** Its pods are those of the followed nodes. */
   readonly cluster = new Cluster(sha256);
   readonly nodes: Mirror<DetailedNode>;
@@ -47,12 +46,12 @@ export class View {
   readonly attachments: Mirror<AttachmentFacts>;
   readonly budgets: Mirror<Budget>;
   readonly namespaces = new Map<string, Namespace>();
-  /** Why the view will never be complete. */
+  /** Why the cache will never be complete. */
   failure: string | undefined;
   readonly #parts: FollowParts;
   readonly #changed: () => void;
   readonly #leases: Mirror<LeaseFacts> | undefined;
-  readonly #residents = new Map<string, Mirror<Pod>>();
+  readonly #podsOn = new Map<string, Mirror<Pod>>();
   readonly #watches: ListWatch[] = [];
   readonly #unsynced = new Set<ListWatch>();
 
@@ -83,20 +82,20 @@ export class View {
     return this.#unsynced.size === 0;
   }
 
-  /** Why the view is falling behind, while it is. */
+  /** Why the cache is falling behind, while it is. */
   get problem(): string | undefined {
     return this.#watches.find(({ problem }) => problem !== undefined)?.problem;
   }
 
   /** Follows the node's pods from the first call on. */
-  residents(nodeName: string): Mirror<Pod> {
+  podsOn(nodeName: string): Mirror<Pod> {
     // By UID, since a name can move from one followed node to another, and their watches keep no order.
     const changed: Changed<Pod> = (_key, pod, before) => {
       if (before && before.uid !== pod?.uid) this.cluster.setPod(before.uid, undefined);
       if (pod) this.cluster.setPod(pod.uid, pod.storage);
     };
-    const mirror = this.#residents.get(nodeName) ?? this.#follow(podsOn(nodeName), parseWholePod, changed);
-    this.#residents.set(nodeName, mirror);
+    const mirror = this.#podsOn.get(nodeName) ?? this.#follow(podsTarget(nodeName), parseWholePod, changed);
+    this.#podsOn.set(nodeName, mirror);
     return mirror;
   }
 
@@ -122,9 +121,9 @@ export class View {
     return this.#leases ? this.#get(target, this.#leases, `${NODE_LEASE_NAMESPACE}/${name}`) : DONE;
   }
 
-  /** A watch may lag, and what it has yet to tell may be an arrival. So the API server itself is asked, causes first. */
+  /** Asks the API server, since a lagging watch may hide an arrival. Pods are read before the attachments they cause. */
   async readAfresh(nodeName: string): Promise<Outcome> {
-    const pods = await this.#list(podsOn(nodeName), (pod) => this.residents(nodeName).learn(pod));
+    const pods = await this.#list(podsTarget(nodeName), (pod) => this.podsOn(nodeName).learn(pod));
     if (!pods.ok) return pods;
     const attachments = await this.#list({ resource: "volumeattachments" }, (attachment) => {
       if (fields(attachment.spec).nodeName === nodeName) this.attachments.learn(attachment);
@@ -182,6 +181,6 @@ export class View {
   }
 }
 
-function podsOn(nodeName: string): ApiTarget {
+function podsTarget(nodeName: string): ApiTarget {
   return { resource: "pods", query: { fieldSelector: `spec.nodeName=${nodeName}` } };
 }

@@ -1,3 +1,5 @@
+// Pods and PersistentVolumes, cut down to what a drain reads.
+
 import type { Parser } from "../../../adapters/kube/parse.ts";
 import {
   type Fields,
@@ -12,7 +14,7 @@ import {
 } from "../../../core/facts/fields.ts";
 import type { Labels } from "../../../core/facts/labels.ts";
 import type { ObjectFacts } from "../../../core/facts/objects.ts";
-import { type DetailedPod, parseDetailedPod } from "../../../snapshot/collector.ts";
+import { type DetailedPod, type DetailedPv, detailedPvParser, parseDetailedPod } from "../../../snapshot/collector.ts";
 
 export interface Owner {
   readonly kind: string;
@@ -23,7 +25,6 @@ export interface Owner {
 /** In the order in which they leave: unmounting needs the node plugin, and detaching the driver's controller. */
 export const ROLES = ["workload", "storage-controller", "node-plugin"] as const;
 
-/** A pod, cut down to what a drain reads. */
 export interface Pod extends ObjectFacts {
   readonly nodeName: string;
   readonly labels: Labels;
@@ -87,3 +88,15 @@ export const parseWholePod: Parser<Pod> = (object, id) => {
     storage: parseDetailedPod(object, id),
   };
 };
+
+export type DrainPv = DetailedPv & { readonly isHostPath: boolean };
+
+/** `isHostPath` holds for `local` volumes too, which are also a path on the machine. */
+export function drainPvParser(): Parser<DrainPv> {
+  const parse = detailedPvParser();
+  return (object, id) => {
+    const pv = parse(object, id);
+    const { local, hostPath } = fields(object.spec);
+    return pv && Object.assign(pv, { isHostPath: isFields(local) || isFields(hostPath) });
+  };
+}
