@@ -3,7 +3,7 @@
 import { wasOffered } from "../../core/attachment/holding.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import type { CallStep, Step } from "../../core/attachment/steps.ts";
-import { isLasting } from "../../core/evidence/grounds.ts";
+import { isLasting } from "../../core/evidence/ground.ts";
 import type { PvFacts } from "../../core/facts/objects.ts";
 import { abandonedChanges, holderChanges, recordChanges } from "../../core/facts/records.ts";
 import { attacherFinalizer, attachmentName, NODE_ID_ANNOTATION, type Sha256 } from "../../core/volumes/names.ts";

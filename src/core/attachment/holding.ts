@@ -2,7 +2,7 @@
 
 import { isBelieved } from "../evidence/listed-elsewhere.ts";
 import { relationOf } from "../evidence/machine.ts";
-import type { PodFacts } from "../facts/objects.ts";
+import type { AttachmentFacts, PodFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import { codeInMessage, isNodeFull, isRealAnswer, isThrottled } from "./calls.ts";
 import type { Placement } from "./placement.ts";
@@ -62,4 +62,20 @@ export function podsKeptWaiting(placement: Placement): readonly PodFacts[] {
     ...placement.aliases.filter((alias) => !alias.attachment && !isWanted(placement)),
   ];
   return others.filter(isShutOut).flatMap((other) => other.wants.map(({ pod }) => pod));
+}
+
+/** Whether a detach may be on its way, which rules out keeping the disk where it is. */
+export function mayBeDetaching(placement: Placement, { attached, record }: AttachmentFacts): boolean {
+  return (
+    record.released !== undefined ||
+    (attached && !record.offered && !placement.reported && relationOf(placement) === "same")
+  );
+}
+
+/** Attached under an ID that is not this machine's, and never reported to it: an attacher read a CSINode left behind. */
+export function isMisaddressed(placement: Placement): boolean {
+  const { attachment, reported, pods } = placement;
+  if (!attachment?.attached || attachment.record.offered || reported || pods.some((pod) => pod.started)) return false;
+  // A kubelet also lists a volume that a pod waits for. With no such pod, the list means a mount.
+  return relationOf(placement) === "readdressed" && (pods.length > 0 || !placement.inUse);
 }

@@ -1,43 +1,62 @@
-// The grounds on which a volume may be taken from a machine. Nothing is detached without one.
+// May this disk be taken from this machine, and on what ground? Nothing is detached without one.
 
-import { wasOffered } from "../attachment/holding.ts";
-import type { Placement } from "../attachment/placement.ts";
-import type { NodeFacts, Waiting } from "../facts/objects.ts";
+import { isMisaddressed, isWanted, mayBeDetaching, wasOffered } from "../attachment/holding.ts";
+import type { Placement, Policy } from "../attachment/placement.ts";
 import { detachCutsOff } from "../volumes/cut-off.ts";
-import { isTaintedByAzure } from "./clouds/azure-taints.ts";
-import { mayBeForgotten } from "./forgetting.ts";
+import { isAlreadyFree } from "./already-free.ts";
 import type { Ground } from "./ground.ts";
-import { hasOutlivedItsNode, hasOwnHeartbeat, isKubeletAlive } from "./heartbeat.ts";
-import { finalStateOf, isOriginalNode, isOtherHardware, mayBeClone, recordedMachine, relationOf } from "./machine.ts";
+import { isKubeletAlive } from "./heartbeat.ts";
+import { currentNodeId, holdersNode, mayBeClone, relationOf } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
-import { isMachineOff, isPowerFresh, isSilent, readsSuccessor } from "./power.ts";
-import { cloudCovers, READINGS_APART_MS, readingsAgree } from "./readings.ts";
+import { hasOperatorsWord, isVouchedFor } from "./operators-word.ts";
+import { isMachineOff, isSilent } from "./power.ts";
 import { providerAllows } from "./refutation.ts";
 import { wasJustSeenOff } from "./relayed-reading.ts";
+import { hasTimerRun } from "./timer.ts";
+import { isListedNowhere, isUnmounted, lastKnownNode, mayBeMountedUnderNewId } from "./unmounted.ts";
 
-const FREE_WHILE_IN_USE_MS = 300_000;
-const GONE_REASON = "node-gone";
+type Mode = Policy["mode"];
+type Rule = readonly [ground: Ground, holds: (placement: Placement) => boolean];
 
-/** The Node of the machine that has the volume, while there is one. */
-export function holdersNode(placement: Placement): NodeFacts | undefined {
-  return relationOf(placement) === "replaced" ? undefined : placement.nodeView.node;
+/** For each mode, the grounds in the order in which they are tried. */
+const RULES: Readonly<Record<Mode, readonly Rule[]>> = {
+  controller: [
+    ["never-offered", (placement) => !wasOffered(placement)],
+    ["unmounted", isUnmounted],
+    ["machine-off", (placement) => isMachineOff(placement) || wasJustSeenOff(placement)],
+    ["operators-word", hasOperatorsWord],
+    // Some drivers list a volume as unpublished while its old machine still reaches the storage.
+    ["already-free", (placement) => isAlreadyFree(placement) && detachCutsOff(placement.volume)],
+    ["timer", hasTimerRun],
+  ],
+  // A guard leaves unmounted volumes to Kubernetes for a while, so the grounds that need no such wait come first.
+  guard: [
+    ["machine-off", isMachineOff],
+    ["operators-word", hasOperatorsWord],
+    ["unmounted", isListedNowhere],
+    ["never-offered", (placement) => !wasOffered(placement) && !lastKnownNode(placement)],
+  ],
+  // An attacher acts on another controller's decision.
+  attacher: [],
+};
+
+/** The ground that lets the disk go now, or will once its `volumesAttached` entry is withdrawn. */
+export function groundFor(placement: Placement, mode: Mode = placement.policy.mode): Ground | undefined {
+  if (mode === "guard") return mustGuardLeave(placement) ? undefined : presentGround(placement, mode);
+  if (isMisaddressed(placement) && !isMounted(placement)) return "unmounted";
+  const isInService = isWanted(placement) && wasOffered(placement);
+  return standingGround(placement) ?? (isInService ? undefined : presentGround(placement, mode));
 }
 
-/** The ground that holds now, or will once the placement's `volumesAttached` entry is withdrawn. */
-export function groundFor(placement: Placement): Ground | undefined {
+/** What the evidence allows, whether or not a pod wants the disk. */
+function presentGround(placement: Placement, mode: Mode): Ground | undefined {
   if (placement.attachment?.record.orphan)
-    return orphanGround(placement) ?? (isAlreadyFree(placement) ? "already-free" : undefined);
-  if (!wasOffered(placement)) return "never-offered";
-  if (mayBeMountedUnderNewId(placement)) {
+    return orphanGround(placement) ?? (mode === "controller" && isAlreadyFree(placement) ? "already-free" : undefined);
+  if (mode === "controller" && wasOffered(placement) && mayBeMountedUnderNewId(placement)) {
     const hasWord = isVouchedFor(placement.nodeView.node) && providerAllows("out-of-service", placement);
     return hasWord && !isKubeletAlive(placement) ? "operators-word" : undefined;
   }
-  if (isUnmounted(placement) && !mayBeClone(placement)) return "unmounted";
-  if (isMachineOff(placement) || wasJustSeenOff(placement)) return "machine-off";
-  if (hasOperatorsWord(placement)) return "operators-word";
-  // Some drivers list a volume as unpublished while its old machine still reaches the storage.
-  if (isAlreadyFree(placement) && detachCutsOff(placement.volume)) return "already-free";
-  return hasTimerRun(placement) ? "timer" : undefined;
+  return RULES[mode].find(([, holds]) => holds(placement))?.[0];
 }
 
 /** A person may have attached and mounted it by hand, which no kubelet would list. */
@@ -49,125 +68,31 @@ export function orphanGround(placement: Placement): Ground | undefined {
     : undefined;
 }
 
-/** Only the node ID says that the machine was replaced, and its kubelet uses the volume with no pod to explain it. */
-function mayBeMountedUnderNewId(placement: Placement): boolean {
-  const { node } = placement.nodeView;
-  if (!node?.ready || !placement.inUse || placement.pods.length > 0 || relationOf(placement) !== "replaced")
-    return false;
-  return isOriginalNode(placement, node) && !isOtherHardware(recordedMachine(placement), node.machine);
+/** A guard can neither withdraw an entry nor hold an attach back, so it keeps clear of any disk that may be needed. */
+function mustGuardLeave(placement: Placement): boolean {
+  const { attachment, aliases, inUse } = placement;
+  if (isWanted(placement) || aliases.some((alias) => isWanted(alias) || alias.handsOff)) return true;
+  if (attachment?.record.orphan) return placement.reported;
+  // Where the ID is the node's name, a detach would address the new machine.
+  return relationOf(placement) === "replaced" && inUse && attachment?.nodeId === currentNodeId(placement);
 }
 
-function isUnmounted(placement: Placement): boolean {
-  if (isMounted(placement)) return false;
-  const node = holdersNode(placement);
-  // A kubelet that has just registered again lists nothing until it has looked at its mounts.
-  if (node)
-    return !placement.inUse && (node.ready || isOriginalNode(placement, node)) && !mayBeForgotten(placement, node);
-  const { volume, nodeView, history } = placement;
-  const finalState = finalStateOf(placement);
-  if (finalState && !finalState.inUse.has(volume.uniqueName) && !mayBeForgotten(placement, finalState)) return true;
-  // A kubelet lists what it waits for too. With no entry and no mark, it was never told that it could mount.
-  const { machine, offered } = placement.attachment?.record ?? {};
-  if (machine === undefined || offered || placement.policy.mode !== "controller") return false;
-  // A Node that passes to another machine keeps its entries.
-  const itsNode = nodeView.node && isOriginalNode(placement, nodeView.node) ? nodeView.node : finalState;
-  return itsNode ? !itsNode.attached.has(volume.uniqueName) : history.isNeverReported;
-}
-
-/** The person who runs this pass has said so, and its Lease bears them out even if the Node still looks ready. */
-export function isVouchedOff(placement: Placement): boolean {
-  return placement.policy.pass?.nodeIsOff === placement.nodeName && providerAllows("off", placement);
-}
-
-export function hasOperatorsWord(placement: Placement): boolean {
-  return isSaidToBeOff(placement) && !isRefutedByKubelet(placement);
-}
-
-/** Someone has said that the machine is off, and its kubelet may be alive. */
-export function isRefutedByKubelet(placement: Placement): boolean {
-  return (
-    isSaidToBeOff(placement) && !isVouchedOff(placement) && hasOwnHeartbeat(placement) && isKubeletAlive(placement)
-  );
-}
-
-export function isSaidToBeOff(placement: Placement): boolean {
-  const { node } = placement.nodeView;
-  const own = holdersNode(placement);
-  const isMarked =
-    placement.attachment?.record.nodeIsOff && (providerAllows("off", placement) || readsSuccessor(placement));
-  if (isMarked && (!own?.ready || isVouchedOff(placement))) return true;
-  if (!providerAllows("out-of-service", placement)) return false;
-  if (own && !mayBeClone(placement)) return isVouchedFor(own);
-  // A taint on a new Node object speaks of the new machine.
-  if (node && isOriginalNode(placement, node)) return isVouchedFor(node);
-  return isVouchedFor(finalStateOf(placement)) && !own && !hasOutlivedItsNode(placement);
-}
-
-/** Azure's controller taints hibernated machines too, so its taint is nobody's word. */
-export function isVouchedFor(node: NodeFacts | undefined): boolean {
-  return node?.outOfService === true && !isTaintedByAzure(node);
-}
-
-/** How long readings must agree before the disk counts as free. */
-export function freeSpanMs(placement: Placement): number {
-  return placement.inUse && holdersNode(placement)?.ready && !isMachineOff(placement)
-    ? FREE_WHILE_IN_USE_MS
-    : READINGS_APART_MS;
-}
-
-export function isAlreadyFree(placement: Placement): boolean {
-  const { phase, readings } = placement.history;
-  return phase.name !== "attaching" && readingsAgree(readings, "detached", freeSpanMs(placement));
-}
-
-export function timerCovers({ volume, driver, policy, machineKey, attachment }: Placement): boolean {
-  if (machineKey !== undefined || policy.mode !== "controller") return false;
-  if (!detachCutsOff(volume) || driver?.abilities.publishes === false) return false;
-  // Marked attached with no call made: deleting the object would cut nobody off.
-  if (attachment?.attached && !attachment.hasFinalizer && attachment.nodeId === undefined) return false;
-  return Number.isFinite(policy.forceDetachAfterMs) && !policy.neverForceDetachDrivers.includes(volume.driver);
-}
-
-function unreadyReason(node: NodeFacts): string | undefined {
-  return node.ready ? undefined : `${node.uid}/${node.readyChangedAt}`;
-}
-
-/** The mark that an unwanted attachment should carry while its timer runs. */
-export function timerMark(placement: Placement): Waiting | undefined {
-  if (!timerCovers(placement)) return undefined;
-  const node = holdersNode(placement);
-  const waitReason = node ? unreadyReason(node) : GONE_REASON;
-  if (waitReason === undefined) return undefined;
-  // An entry with no object has nowhere to keep a mark, so its timer starts again with the process.
-  const remembered = placement.history.waitReason && {
-    sinceMs: placement.history.waitReason.sinceMs,
-    waitReason: placement.history.waitReason.name,
-  };
-  const marked = placement.attachment ? placement.attachment.record.waiting : remembered;
-  if (marked?.waitReason === waitReason) return marked;
-  const finalState = node ? undefined : finalStateOf(placement);
-  const ranOn = marked !== undefined && finalState !== undefined && unreadyReason(finalState) === marked.waitReason;
-  return { sinceMs: ranOn ? marked.sinceMs : placement.nowMs, waitReason };
-}
-
-export function timerEndsAt(placement: Placement): number | undefined {
-  const mark = timerMark(placement);
-  return mark && mark.sinceMs + placement.policy.forceDetachAfterMs;
-}
-
-export function hasTimerRun(placement: Placement): boolean {
-  return (timerEndsAt(placement) ?? Number.POSITIVE_INFINITY) <= placement.nowMs;
-}
-
-/** Whether a driver's NOT_FOUND completes a detach. By itself it may mean no more than a wrong region. */
-export function believesNotFound(placement: Placement, isRepeated: boolean): boolean {
-  // A stopped machine keeps its disks, so there the cloud is asked instead.
-  const keepsDisks = placement.power?.power === "stopped" && cloudCovers(placement);
-  const isOff = ((isMachineOff(placement) && isPowerFresh(placement)) || wasJustSeenOff(placement)) && !keepsDisks;
-  return hasOperatorsWord(placement) || isOff || (isRepeated && !holdersNode(placement) && hasTimerRun(placement));
-}
-
-/** Whether nothing but a step of the controller's own can undo the ground. */
-export function isLasting(ground: Ground): boolean {
-  return ground === "unmounted" || ground === "never-offered";
+/**
+ * The ground of a release that is under way. No mount can begin once the VolumeAttachment is being deleted, so
+ * `unmounted` lasts, even if a pod returns and makes the kubelet list the volume again. That pod gets it after the detach.
+ */
+function standingGround(placement: Placement): Ground | undefined {
+  const { attachment } = placement;
+  if (attachment?.deletedMs === undefined || placement.reported || isMounted(placement)) return undefined;
+  const { released, orphan } = attachment.record;
+  // What a person mounted by hand can come back at any boot, and no kubelet would say so.
+  if (orphan && (!isWanted(placement) || placement.history.isDetachUnsent)) return undefined;
+  const node = mayBeClone(placement) ? undefined : holdersNode(placement);
+  if (placement.history.release?.ground === "unmounted" || released?.ground === "unmounted") return "unmounted";
+  // A forced release may have left a mount behind, but not one that outlives a reboot.
+  if (!orphan && released?.bootId && node?.bootId && node.bootId !== released.bootId) return "unmounted";
+  if (!isWanted(placement) || !mayBeDetaching(placement, attachment)) return undefined;
+  if (!released && !placement.pods.some((pod) => pod.started)) return "unmounted";
+  const ground = presentGround(placement, "controller");
+  return ground === "unmounted" || ground === "already-free" ? ground : undefined;
 }

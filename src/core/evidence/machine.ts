@@ -1,3 +1,4 @@
+import type { Placement } from "../attachment/placement.ts";
 import type { Machine, NodeFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 
@@ -118,4 +119,9 @@ export function nodeStillAgrees(decidedOn: NodeFacts, node: NodeFacts, uniqueNam
   if (adding) return true;
   if (decidedOn.ready !== node.ready || decidedOn.outOfService !== node.outOfService) return false;
   return decidedOn.inUse.has(uniqueName) || !node.inUse.has(uniqueName);
+}
+
+/** The Node of the machine that has the volume, while there is one. */
+export function holdersNode(placement: Placement): NodeFacts | undefined {
+  return relationOf(placement) === "replaced" ? undefined : placement.nodeView.node;
 }

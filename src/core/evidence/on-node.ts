@@ -8,7 +8,7 @@ import { gather } from "../facts/gather.ts";
 import { type NodeView, type PlacementFacts, type PlacementId, placementKey } from "../facts/placement-facts.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Ground } from "./ground.ts";
-import { isVouchedFor } from "./grounds.ts";
+import { isVouchedFor } from "./operators-word.ts";
 import { isPowerFresh, leaseOverdueAt, machineKeyOf } from "./power.ts";
 import type { Coverage } from "./provider.ts";
 import { providerAllows } from "./refutation.ts";

@@ -1,5 +1,6 @@
 // Why a placement is not where it should be. A pod that waits for another node is explained by the placement that holds the disk.
 
+import { aliasInTheWay, hasAliasInUse } from "../attachment/aliases.ts";
 import { type CallError, Code, codeInMessage, isInUseError, isNodeFull, isThrottled } from "../attachment/calls.ts";
 import {
   isRecorded,
@@ -12,13 +13,12 @@ import {
 import type { Placement } from "../attachment/placement.ts";
 import { attachObstacle } from "../attachment/plans/attach-calls.ts";
 import { detachObstacle } from "../attachment/plans/detach-calls.ts";
-import { guardGround } from "../attachment/plans/guard.ts";
 import { mayBegin } from "../attachment/plans/keep.ts";
 import { isOurMachine } from "../attachment/plans/orphans.ts";
 import { isPhantom } from "../attachment/plans/verify.ts";
-import { aliasInTheWay, hasAliasInUse, releaseGround } from "../attachment/releasing.ts";
-import { holdersNode, isRefutedByKubelet, isVouchedFor } from "../evidence/grounds.ts";
-import { hasOtherNodeId, mayBeClone, relationOf } from "../evidence/machine.ts";
+import { groundFor } from "../evidence/grounds.ts";
+import { hasOtherNodeId, holdersNode, mayBeClone, relationOf } from "../evidence/machine.ts";
+import { isRefutedByKubelet, isVouchedFor } from "../evidence/operators-word.ts";
 import { isMachineOff, isSilent } from "../evidence/power.ts";
 import { isSeenTwice, readingsAgree } from "../evidence/readings.ts";
 import type { AttachmentFacts } from "../facts/objects.ts";
@@ -47,7 +47,7 @@ export function causeOf(placement: Placement): Cause | undefined {
     const matters = isOurMachine(placement, orphan) || podsKeptWaiting(placement).length > 0;
     return isSeenTwice(orphan) && matters ? explain.orphan(placement, orphan.nodeId) : undefined;
   }
-  if (placement.attachment?.record.orphan && !isWanted(placement) && releaseGround(placement) === undefined) {
+  if (placement.attachment?.record.orphan && !isWanted(placement) && groundFor(placement, "controller") === undefined) {
     return explain.orphan(placement, placement.attachment.nodeId ?? placement.nodeName);
   }
   if (readings?.fromCloud && readingsAgree(readings, "unlisted") && isWanted(placement))
@@ -73,7 +73,7 @@ function attacherCause(placement: Placement): Cause | undefined {
 }
 
 function machineCause(placement: Placement): Cause | undefined {
-  const ground = placement.policy.mode === "guard" ? guardGround(placement) : releaseGround(placement);
+  const ground = groundFor(placement);
   if (!wasOffered(placement) || ground !== undefined) return undefined;
   if (!isWanted(placement) && (isRefutedByKubelet(placement) || isTaintedWhileHeard(placement)))
     return nodeAlive(placement);
@@ -101,7 +101,7 @@ export function machineTrouble(placement: Placement): "node-gone" | "node-replac
 function keepingCause(placement: Placement, blocksPods: boolean): Cause | undefined {
   const { attachment } = placement;
   if (attachment?.deletedMs !== undefined) {
-    const isOursToKeep = placement.driver && attachment.hasFinalizer && releaseGround(placement) === undefined;
+    const isOursToKeep = placement.driver && attachment.hasFinalizer && groundFor(placement) === undefined;
     return isOursToKeep ? (verificationCause(placement) ?? explain.deletedInUse(placement)) : leavingCause(placement);
   }
   if (attachment && !attachment.attached) {
@@ -122,7 +122,8 @@ function leavingCause(placement: Placement): Cause {
   const { attachment } = placement;
   const isOutOfOurHands = attachment?.deletedMs !== undefined && (!placement.driver || !attachment.hasFinalizer);
   if (attachment && isOutOfOurHands) return detachCause(placement, attachment);
-  if (releaseGround(placement) === undefined) return stillMounted(placement);
+  // A guard also lacks a ground while Kubernetes has yet to withdraw the entry, which is no mount.
+  if (groundFor(placement, "controller") === undefined) return stillMounted(placement);
   if (attachment && mayHold(placement) && aliasInTheWay(placement)) return explain.sharedWithAlias(placement);
   if (!attachment)
     return explain.slowStep(placement, placement.volume.kind === "csi" ? "stale-node-status" : "dangling-attachment");

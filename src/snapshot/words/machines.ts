@@ -3,8 +3,8 @@
 import { isRecorded } from "../../core/attachment/holding.ts";
 import { isTaintedByAzure } from "../../core/evidence/clouds/azure-taints.ts";
 import { failoverAdvice } from "../../core/evidence/clouds/detect.ts";
-import { hasOperatorsWord, isVouchedFor } from "../../core/evidence/grounds.ts";
 import { currentNodeId, hasOtherNodeId, recordedMachine } from "../../core/evidence/machine.ts";
+import { hasOperatorsWord, isVouchedFor } from "../../core/evidence/operators-word.ts";
 import { isMachineOff } from "../../core/evidence/power.ts";
 import { STOCK_TIMER_MS, vouchCommand } from "../../core/findings/explain-machines.ts";
 import { quoted } from "../../core/findings/shell.ts";

@@ -1,8 +1,8 @@
 import { currentNodeId, hasOtherNodeId } from "../../evidence/machine.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
+import { hasAliasInUse } from "../aliases.ts";
 import { wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
-import { hasAliasInUse } from "../releasing.ts";
 import { isDetachConfirmed } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { claim, confirmAttach, recordFailure } from "./attach-calls.ts";

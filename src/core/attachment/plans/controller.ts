@@ -1,9 +1,15 @@
-import { groundFor, holdersNode, timerEndsAt, timerMark } from "../../evidence/grounds.ts";
-import { currentNodeId, isSameRegistration, nodeIdInheritedAt, relationOf } from "../../evidence/machine.ts";
+import { groundFor } from "../../evidence/grounds.ts";
+import {
+  currentNodeId,
+  holdersNode,
+  isSameRegistration,
+  nodeIdInheritedAt,
+  relationOf,
+} from "../../evidence/machine.ts";
+import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
-import { isWanted, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
+import { isMisaddressed, isWanted, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
 import type { Placement } from "../placement.ts";
-import { isMisaddressed } from "../releasing.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { claim } from "./attach-calls.ts";
 import { create, keep, mayBegin, shouldCancel } from "./keep.ts";

@@ -1,9 +1,13 @@
 // The attacher's half of a detach: from the decision to the driver's confirmation.
 
+import { freeSpanMs, isAlreadyFree } from "../../evidence/already-free.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { believesNotFound, freeSpanMs, isAlreadyFree } from "../../evidence/grounds.ts";
-import { currentNodeId, relationOf } from "../../evidence/machine.ts";
+import { currentNodeId, holdersNode, relationOf } from "../../evidence/machine.ts";
+import { hasOperatorsWord } from "../../evidence/operators-word.ts";
+import { isMachineOff, isPowerFresh } from "../../evidence/power.ts";
 import { cloudCovers, confirmingListingAt, readingsAgree } from "../../evidence/readings.ts";
+import { wasJustSeenOff } from "../../evidence/relayed-reading.ts";
+import { hasTimerRun } from "../../evidence/timer.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import { Code } from "../calls.ts";
 import { attachMayBePending, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
@@ -167,4 +171,12 @@ function awaitReadings(placement: Placement, driver: ServedDriver): Plan | undef
   // Only NOT_FOUND is worth a listing of its own. Other refusals wait for one only once a listing has hinted.
   if (listAtMs === undefined || placement.nowMs >= wakeAtMs || (!readings && !isNotFound(placement))) return undefined;
   return { listAtMs, wakeAtMs };
+}
+
+/** Whether a driver's NOT_FOUND completes a detach. By itself it may mean no more than a wrong region. */
+export function believesNotFound(placement: Placement, isRepeated: boolean): boolean {
+  // A stopped machine keeps its disks, so there the cloud is asked instead.
+  const keepsDisks = placement.power?.power === "stopped" && cloudCovers(placement);
+  const isOff = ((isMachineOff(placement) && isPowerFresh(placement)) || wasJustSeenOff(placement)) && !keepsDisks;
+  return hasOperatorsWord(placement) || isOff || (isRepeated && !holdersNode(placement) && hasTimerRun(placement));
 }

@@ -1,6 +1,6 @@
 import { ownTaintEffect } from "../../evidence/clouds/azure-taints.ts";
-import { isVouchedOff } from "../../evidence/grounds.ts";
 import { relationOf } from "../../evidence/machine.ts";
+import { isVouchedOff } from "../../evidence/operators-word.ts";
 import { isAnotherMachinesNode, isMachineOff } from "../../evidence/power.ts";
 import type { NodeFacts, PodFacts } from "../../facts/objects.ts";
 import { parseUniqueName } from "../../volumes/identity.ts";

@@ -1,14 +1,12 @@
 // Plans beside Kubernetes' own controller. It owns `volumesAttached`, so there is no handshake to rely on.
 
-import { mayBeForgotten } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { hasOperatorsWord, holdersNode, isVouchedOff, orphanGround } from "../../evidence/grounds.ts";
-import { currentNodeId, finalStateOf, mayBeOtherMachine, relationOf } from "../../evidence/machine.ts";
-import { isMounted } from "../../evidence/mounts.ts";
-import { isMachineOff } from "../../evidence/power.ts";
+import { groundFor } from "../../evidence/grounds.ts";
+import { holdersNode } from "../../evidence/machine.ts";
+import { isVouchedOff } from "../../evidence/operators-word.ts";
 import { readingsAgree, showsPending } from "../../evidence/readings.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
-import { attachMayBePending, isWanted, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
+import { attachMayBePending, isWanted, mayBeHeldElsewhere } from "../holding.ts";
 import type { Placement } from "../placement.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan, type Step, together } from "../steps.ts";
@@ -22,32 +20,11 @@ const TAINTED_MS = 10_000;
 /** The spell during which Kubernetes' own timer runs. */
 export const AWAITING_STOCK = "unwanted-in-use";
 
-/** The ground on which a guard may take the disk. */
-export function guardGround(placement: Placement): Ground | undefined {
-  if (isWanted(placement) || placement.aliases.some((alias) => isWanted(alias) || alias.handsOff)) return undefined;
-  if (placement.attachment?.record.orphan) return placement.reported ? undefined : orphanGround(placement);
-  // Where the ID is the node's name, a detach would address the new machine.
-  if (
-    relationOf(placement) === "replaced" &&
-    placement.inUse &&
-    placement.attachment?.nodeId === currentNodeId(placement)
-  )
-    return undefined;
-  if (isMachineOff(placement)) return "machine-off";
-  if (hasOperatorsWord(placement)) return "operators-word";
-  const node = (mayBeOtherMachine(placement) ? undefined : holdersNode(placement)) ?? finalStateOf(placement);
-  if (!node) return wasOffered(placement) ? undefined : "never-offered";
-  const names = [placement, ...placement.aliases].map(({ volume }) => volume.uniqueName);
-  const isListed = names.some((name) => node.attached.has(name) || node.inUse.has(name));
-  const mayBeMounted = (one: Placement): boolean => isMounted(one) || mayBeForgotten(one, node);
-  return isListed || [placement, ...placement.aliases].some(mayBeMounted) ? undefined : "unmounted";
-}
-
 export function planAsGuard(placement: Placement): Plan {
   const { attachment } = placement;
   if (!attachment) return NOTHING;
   if (attachment.deletedMs !== undefined) {
-    const ground = guardGround(placement);
+    const ground = groundFor(placement);
     const plan = together(
       placement.nowMs,
       helpDetach(placement, attachment, ground),
@@ -72,7 +49,7 @@ function keep(placement: Placement, attachment: AttachmentFacts): Plan {
 }
 
 function release(placement: Placement, attachment: AttachmentFacts): Plan {
-  const ground = guardGround(placement);
+  const ground = groundFor(placement);
   if (ground === undefined) return { waitReason: AWAITING_STOCK };
   // Its attacher would detach blindly. It keeps repeating the attach for as long as the object stays.
   const { readings } = placement.history;

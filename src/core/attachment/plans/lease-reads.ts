@@ -1,8 +1,9 @@
 // When a decision needs a kubelet's Lease from the API server.
 
 import { droppedOnComebackUntil, registeredByMs } from "../../evidence/forgetting.ts";
-import { holdersNode, isSaidToBeOff, isVouchedOff } from "../../evidence/grounds.ts";
 import { hasOwnHeartbeat, isLeaseFresh, nextLeaseReadAt } from "../../evidence/heartbeat.ts";
+import { holdersNode } from "../../evidence/machine.ts";
+import { isSaidToBeOff, isVouchedOff } from "../../evidence/operators-word.ts";
 import { isRecorded, isWanted } from "../holding.ts";
 import type { Placement } from "../placement.ts";
 import { isDetachConfirmed } from "../state.ts";

@@ -1,12 +1,14 @@
 // Plans for a VolumeAttachment that is being deleted.
 
+import { isAlreadyFree } from "../../evidence/already-free.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { isAlreadyFree, timerEndsAt, timerMark } from "../../evidence/grounds.ts";
+import { groundFor } from "../../evidence/grounds.ts";
 import { cloudCovers } from "../../evidence/readings.ts";
+import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
-import { isWanted, wasOffered } from "../holding.ts";
+import { aliasInTheWay, hasAliasInUse } from "../aliases.ts";
+import { isWanted, mayBeDetaching, wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
-import { aliasInTheWay, hasAliasInUse, mayBeDetaching, releaseGround } from "../releasing.ts";
 import { isDue, lastCallMs } from "../state.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
 import { clearStatus } from "./attacher.ts";
@@ -25,13 +27,13 @@ export function finishRelease(placement: Placement, attachment: AttachmentFacts)
   if (driver && attachment.hasFinalizer) return detach(placement, attachment, driver);
   // Another attacher detaches whatever we think, so the entry must not outlive the deletion.
   if (placement.reported || driver) return withdraw(placement) ?? clearStatus(attachment);
-  const ground = aliasInTheWay(placement) || hasAliasInUse(placement) ? undefined : releaseGround(placement);
+  const ground = aliasInTheWay(placement) || hasAliasInUse(placement) ? undefined : groundFor(placement);
   const plan = together(
     placement.nowMs,
     helpDetach(placement, attachment, ground),
     heedNotFound(placement, attachment, ground),
   );
-  const lacksGround = attachment.hasFinalizer && !isWanted(placement) && releaseGround(placement) === undefined;
+  const lacksGround = attachment.hasFinalizer && !isWanted(placement) && groundFor(placement) === undefined;
   return onFreshNode(
     placement,
     lacksGround ? together(placement.nowMs, plan, awaitGround(placement, attachment)) : plan,
@@ -40,7 +42,7 @@ export function finishRelease(placement: Placement, attachment: AttachmentFacts)
 }
 
 function detach(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): Plan {
-  const ground = releaseGround(placement);
+  const ground = groundFor(placement);
   const check = checkDetach(placement);
   if (typeof check !== "boolean") return check;
   if (check || (ground && hasLeft(placement, driver))) {

@@ -1,14 +1,16 @@
 // What the provider's word adds to a detach: a check on the driver's OK, and a way round a driver that will not act.
 
+import { freeSpanMs, isAlreadyFree } from "../../evidence/already-free.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { believesNotFound, freeSpanMs, isAlreadyFree, timerEndsAt, timerMark } from "../../evidence/grounds.ts";
 import { cloudCovers, nextListingAt, readingsAgree, showsPending } from "../../evidence/readings.ts";
+import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import { type CallError, Code, codeInMessage, isRealAnswer, isThrottled } from "../calls.ts";
 import type { Placement } from "../placement.ts";
 import { isDetachConfirmed, isDue, lastCallMs } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { REPEATED } from "./attach-calls.ts";
+import { believesNotFound } from "./detach-calls.ts";
 import { markWaiting } from "./recording.ts";
 
 /** How long a driver's OK waits for a reading that agrees. With no reading by then, nothing can check it. */

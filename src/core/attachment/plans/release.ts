@@ -1,13 +1,15 @@
 // Plans for a CSI volume that is to leave its machine, up to the deletion of its VolumeAttachment.
 
+import { freeSpanMs } from "../../evidence/already-free.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { freeSpanMs, timerEndsAt, timerMark } from "../../evidence/grounds.ts";
+import { groundFor } from "../../evidence/grounds.ts";
 import { currentNodeId, idPassesToReplacement, relationOf } from "../../evidence/machine.ts";
 import { cloudCovers, nextListingAt } from "../../evidence/readings.ts";
+import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
+import { aliasInTheWay } from "../aliases.ts";
 import { attachMayBePending, mayHold, wasOffered } from "../holding.ts";
 import type { Placement } from "../placement.ts";
-import { aliasInTheWay, releaseGround } from "../releasing.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { mayGiveUpAttach, noteAbandoned, PURSUE_ATTACH_MS } from "./detach-calls.ts";
 import {
@@ -48,7 +50,7 @@ export function withdrawFalseEntry(placement: Placement, attachment: AttachmentF
 export function release(placement: Placement, attachment: AttachmentFacts): Plan {
   const falseEntry = withdrawFalseEntry(placement, attachment);
   if (falseEntry) return falseEntry;
-  const ground = releaseGround(placement);
+  const ground = groundFor(placement);
   if (ground === undefined) return shareWithNewMachine(placement, attachment) ?? awaitGround(placement, attachment);
   if (ground === "never-offered") return cancel(placement, attachment);
   const handshake =

@@ -9,7 +9,7 @@ import {
   registeredByMs,
   storedTracker,
 } from "../../evidence/forgetting.ts";
-import { holdersNode } from "../../evidence/grounds.ts";
+import { holdersNode } from "../../evidence/machine.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { NodeFacts } from "../../facts/objects.ts";
 import { isWanted } from "../holding.ts";

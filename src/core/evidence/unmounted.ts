@@ -1,0 +1,57 @@
+// The ground `unmounted`: the kubelet has let go of the volume, and no mount can have escaped its list.
+
+import type { Placement } from "../attachment/placement.ts";
+import type { NodeFacts } from "../facts/objects.ts";
+import { mayBeForgotten } from "./forgetting.ts";
+import {
+  finalStateOf,
+  holdersNode,
+  isOriginalNode,
+  isOtherHardware,
+  mayBeClone,
+  mayBeOtherMachine,
+  recordedMachine,
+  relationOf,
+} from "./machine.ts";
+import { isMounted } from "./mounts.ts";
+/** For the controller, which withdraws the `volumesAttached` entry itself and then looks again. */
+export function isUnmounted(placement: Placement): boolean {
+  if (isMounted(placement) || mayBeClone(placement)) return false;
+  const node = holdersNode(placement);
+  // A kubelet that has just registered again lists nothing until it has looked at its mounts.
+  if (node)
+    return !placement.inUse && (node.ready || isOriginalNode(placement, node)) && !mayBeForgotten(placement, node);
+  const { volume, nodeView, history } = placement;
+  const finalState = finalStateOf(placement);
+  if (finalState && !finalState.inUse.has(volume.uniqueName) && !mayBeForgotten(placement, finalState)) return true;
+  // A kubelet also lists volumes that it only waits for. If this one was never reported attached, it is not mounted.
+  const { machine, offered } = placement.attachment?.record ?? {};
+  if (machine === undefined || offered || placement.policy.mode !== "controller") return false;
+  // A Node that passes to another machine keeps its entries.
+  const itsNode = nodeView.node && isOriginalNode(placement, nodeView.node) ? nodeView.node : finalState;
+  return itsNode ? !itsNode.attached.has(volume.uniqueName) : history.isNeverReported;
+}
+
+/** Only the node ID says that the machine was replaced, and its kubelet uses the volume with no pod to explain it. */
+export function mayBeMountedUnderNewId(placement: Placement): boolean {
+  const { node } = placement.nodeView;
+  if (!node?.ready || !placement.inUse || placement.pods.length > 0 || relationOf(placement) !== "replaced")
+    return false;
+  return isOriginalNode(placement, node) && !isOtherHardware(recordedMachine(placement), node.machine);
+}
+
+/** The Node of the machine that has the volume, or its last state if it was deleted. */
+export function lastKnownNode(placement: Placement): NodeFacts | undefined {
+  return (mayBeOtherMachine(placement) ? undefined : holdersNode(placement)) ?? finalStateOf(placement);
+}
+
+/** For a guard, which cannot withdraw an entry: both of the Node's lists must lack the disk, under all its names. */
+export function isListedNowhere(placement: Placement): boolean {
+  const node = lastKnownNode(placement);
+  if (!node) return false;
+  return [placement, ...placement.aliases].every((one) => {
+    const name = one.volume.uniqueName;
+    const isListed = node.attached.has(name) || node.inUse.has(name);
+    return !isListed && !isMounted(one) && !mayBeForgotten(one, node);
+  });
+}
