@@ -1,5 +1,6 @@
 // What the bundle contains of other people's work: their licence texts, and a CycloneDX bill of materials.
-// `npm sbom` would list the lock file, in which the bundled packages cannot be told from the tools.
+// `npm sbom` cannot tell the bundled packages from the tools. @cyclonedx/cyclonedx-esbuild finds the same packages,
+// but writes no notices, and names packages and licences in other fields than the released bill does.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "./install.js";
