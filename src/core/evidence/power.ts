@@ -25,6 +25,13 @@ const KUBELET_LEASE_MS = 40_000;
 const LOOKS_READY_MS = 120_000;
 const LEASE_SLACK_MS = 2_000;
 
+/** Another machine has the node's name, or had it last. */
+function wasReplaced(placement: PlacementFacts): boolean {
+  const { node, finalState } = placement.nodeView;
+  if (node) return relationOf(placement) === "replaced";
+  return finalState !== undefined && isOtherHardware(recordedMachine(placement), finalState.machine);
+}
+
 /** The key under which a source of power readings knows the machine that has the volume. */
 export function machineKeyOf(
   placement: PlacementFacts,
@@ -35,12 +42,7 @@ export function machineKeyOf(
   const relation = relationOf(placement);
   const savedId = attachment?.nodeId ?? history.orphan?.nodeId;
   // A source that knows machines only by their node's name would answer for the new one.
-  const wasReplaced =
-    relation === "gone" &&
-    nodeView.finalState &&
-    isOtherHardware(recordedMachine(placement), nodeView.finalState.machine);
-  if ((relation === "replaced" || wasReplaced || mayBeClone(placement)) && coverage.driver === undefined)
-    return undefined;
+  if ((wasReplaced(placement) || mayBeClone(placement)) && coverage.driver === undefined) return undefined;
   const node =
     nodeView.node && relation !== "replaced" && isOriginalNode(placement, nodeView.node)
       ? nodeView.node
@@ -79,11 +81,10 @@ export function taintLiftsAt(nodeView: Readonly<NodeView>, watchesLeases: boolea
 /** Whether the Node of this name, with its Lease and its pods, is another machine's than the one that is being read. */
 export function isAnotherMachinesNode(placement: Placement): boolean {
   const { provider, nodeView, machineKey, nodeName, volume } = placement;
-  if (!provider || !nodeView.node || relationOf(placement) === "same") return false;
+  const node = nodeView.node ?? (wasReplaced(placement) ? nodeView.finalState : undefined);
+  if (!provider || !node || relationOf(placement) === "same") return false;
   const nodeId = volume.driver === provider.coverage.driver ? (currentNodeId(placement) ?? "") : "";
-  return (
-    provider.coverage.machineKey({ nodeName, providerId: nodeView.node.machine.providerId, nodeId }) !== machineKey
-  );
+  return provider.coverage.machineKey({ nodeName, providerId: node.machine.providerId, nodeId }) !== machineKey;
 }
 
 /** A provider that knows machines by name answers for the one that has it now, whose life says nothing of an earlier one. */
@@ -98,7 +99,7 @@ export function silentFromMs(placement: Placement): number {
   const { provider, nodeView, machineKey } = placement;
   if (!provider || machineKey === undefined) return Number.POSITIVE_INFINITY;
   // The new machine's Lease still speaks for the old one if the provider cannot tell them apart.
-  const isLeaseless = relationOf(placement) === "replaced" && isAnotherMachinesNode(placement);
+  const isLeaseless = wasReplaced(placement) && isAnotherMachinesNode(placement);
   return isLeaseless ? 0 : leaseOverdueAt(nodeView, provider.watchingSinceMs);
 }
 

@@ -1,5 +1,6 @@
 import { isKubeletAlive } from "../evidence/heartbeat.ts";
 import { isOtherHardware, isSameRegistration } from "../evidence/machine.ts";
+import { detachCutsOff } from "../volumes/cut-off.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Sha256 } from "../volumes/names.ts";
 import { AttachmentIndex } from "./attachment-index.ts";
@@ -43,6 +44,8 @@ export class Cluster {
   readonly pvsByDisk = new MultiMap<PvFacts>();
   /** The Node status entries that name each disk. */
   readonly entriesByDisk = new MultiMap<string>();
+  /** The same for volumes that a Node has in use with no entry, where a detach would have cut nobody off. */
+  readonly mountsByDisk = new MultiMap<string>();
 
   constructor(sha256: Sha256) {
     this.attachments = new AttachmentIndex(sha256, (disk) => this.#touchedDisks.add(disk));
@@ -144,6 +147,8 @@ export class Cluster {
     const last = before ?? nodeView.finalState;
     if (node && last && last.bootId !== node.bootId) nodeView.witnessedBoot = node.bootId;
     if (node && nowMs !== undefined) nodeView.comeback = nextComeback(nodeView.comeback, before, node, nowMs);
+    // Only its kubelet makes a Node Ready, and may do so some seconds before it renews its Lease.
+    if (node?.ready && before?.ready === false) nodeView.heardMs = nowMs ?? nodeView.heardMs;
     if (!before || !node || !hasSameStanding(before, node)) this.#touchedNodes.add(name);
     for (const [one, other] of [
       [before, node],
@@ -151,6 +156,7 @@ export class Cluster {
     ]) {
       for (const entry of one?.attached.keys() ?? []) if (!other?.attached.has(entry)) this.#linkEntry(name, entry);
       for (const entry of one?.listedInUse ?? []) if (!other?.listedInUse.has(entry)) this.#linkEntry(name, entry);
+      for (const entry of one?.mounts?.mounted ?? []) if (!other?.inUse.has(entry)) this.#linkEntry(name, entry);
     }
     this.#prune(name);
   }
@@ -317,6 +323,8 @@ export class Cluster {
     // An old kubelet may mount under a legacy name with no controller having listed it.
     const holds = node?.attached.has(uniqueName) || (volume.kind === "legacy" && node?.inUse.has(uniqueName));
     this.entriesByDisk.set(volume.disk, placementKey(nodeName, uniqueName), holds === true);
+    const isUnrecorded = !holds && node?.inUse.has(uniqueName) === true && !detachCutsOff(volume);
+    this.mountsByDisk.set(volume.disk, placementKey(nodeName, uniqueName), isUnrecorded);
     this.#touchedDisks.add(volume.disk);
   }
 
@@ -336,7 +344,9 @@ export class Cluster {
 
   #touchDisksOn(nodeName: string): void {
     for (const pod of this.podsByNode.get(nodeName)) this.#touchVolumesOf(pod, false);
-    for (const entry of this.nodeView(nodeName).node?.attached.keys() ?? []) this.#linkEntry(nodeName, entry);
+    const { attached, inUse } = this.nodeView(nodeName).node ?? {};
+    for (const entry of attached?.keys() ?? []) this.#linkEntry(nodeName, entry);
+    for (const entry of inUse ?? []) if (!attached?.has(entry)) this.#linkEntry(nodeName, entry);
     for (const { spec } of this.#pvsByHolder.get(nodeName)) if (spec) this.#touchedDisks.add(spec.id.disk);
     this.attachments.revisit(this.attachments.onNode(nodeName));
   }

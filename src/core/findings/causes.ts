@@ -21,6 +21,7 @@ import { hasOtherNodeId, holdersNode, mayBeClone, relationOf } from "../evidence
 import { isRefutedByKubelet, isVouchedFor } from "../evidence/operators-word.ts";
 import { isMachineOff, isSilent } from "../evidence/power.ts";
 import { isSeenTwice, readingsAgree } from "../evidence/readings.ts";
+import { hasUnrecordedMount } from "../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts } from "../facts/objects.ts";
 import type { Cause } from "./cause.ts";
 import { FINDING_SIGNS } from "./error-signs.ts";
@@ -52,6 +53,10 @@ export function causeOf(placement: Placement): Cause | undefined {
   }
   if (readings?.fromCloud && readingsAgree(readings, "unlisted") && isWanted(placement))
     return explain.missingDisk(placement);
+  if (hasUnrecordedMount(placement) && podsKeptWaiting(placement).length > 0) {
+    if (!isWanted(placement)) return stillMounted(placement);
+    if (!mayBegin(placement)) return explain.contested(placement);
+  }
   if (!isRecorded(placement))
     return node && placement.wants.length > 0 && mayBegin(placement)
       ? explain.slowStep(placement, "stuck-attach")

@@ -101,7 +101,14 @@ function contenderObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obsta
     const why = `${contender.label} has it`;
     if (placement.untracked && disk.attachedTo.has(contender))
       return [{ why, codes: ["orphaned-attachment", "stuck-attach"] }];
-    if (contender === machine || !isRecorded(ledger, placement)) return [];
+    if (contender === machine) return [];
+    if (!isRecorded(ledger, placement)) {
+      // No detach has cut such a mount off, whatever became of its records.
+      const node = ledger.nodeOf(contender);
+      const isConnectedStill = !disk.driver || disk.driver.name === CEPH;
+      const mayWrite = isConnectedStill && node && isReady(node) && !isVouchedFor(node) && showsInUse(node, disk);
+      return mayWrite && ledger.claimants(disk, contender).length === 0 ? [{ why, codes: MOUNT_TROUBLE }] : [];
+    }
     if (ledger.claimants(disk, contender).length === 0) return obstaclesToRelease(ledger, placement);
     const staysThere = isReported(ledger, disk, contender) || localObstacles(ledger, disk, contender).length > 0;
     return staysThere ? [{ why, codes: ["multi-attach", ...NODE_TROUBLE] }] : [];

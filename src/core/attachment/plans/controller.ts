@@ -7,6 +7,7 @@ import {
   relationOf,
 } from "../../evidence/machine.ts";
 import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
+import { hasUnrecordedMount } from "../../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import { isMisaddressed, isWanted, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
 import type { Placement } from "../placement.ts";
@@ -109,11 +110,8 @@ function planDirect(placement: Placement): Plan {
   if (!node) return NOTHING;
   const tracking = recordTracker(placement);
   if (tracking) return tracking;
-  const mayReport =
-    isWanted(placement) &&
-    !placement.reported &&
-    (heldThrough || placement.wants.length > 0) &&
-    !mayBeHeldElsewhere(placement);
+  const isFree = !mayBeHeldElsewhere(placement) && !placement.contenders.some(hasUnrecordedMount);
+  const mayReport = isWanted(placement) && !placement.reported && (heldThrough || placement.wants.length > 0) && isFree;
   if (!mayReport && !placement.reported) return NOTHING;
   const pv = heldThrough ?? (singleNode && !source?.pv?.holder ? source?.pv : undefined);
   if (pv && !(pv.holder && isSameRegistration(pv.holder.machine, node.machine))) {

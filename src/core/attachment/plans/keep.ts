@@ -1,6 +1,7 @@
 // Plans for a CSI volume that pods on the node want.
 
 import { currentNodeId, hasOtherNodeId, mayBeClone, relationOf } from "../../evidence/machine.ts";
+import { hasUnrecordedMount } from "../../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts, NodeFacts } from "../../facts/objects.ts";
 import type { Source } from "../../facts/placement-facts.ts";
 import { isOrphan, isRecorded, isWanted, mayBeHeldElsewhere, mayHold, wasOffered } from "../holding.ts";
@@ -25,10 +26,9 @@ import { verifyAttached, verifyingListingAt } from "./verify.ts";
 export function mayBegin(placement: Placement): boolean {
   const isLeaving = (alias: Placement): boolean =>
     isRecorded(alias) && (!isWanted(alias) || alias.attachment?.deletedMs !== undefined);
-  return (
-    !placement.contenders.some((contender) => isRecorded(contender) || isOrphan(contender)) &&
-    !placement.aliases.some(isLeaving)
-  );
+  const holds = (contender: Placement): boolean =>
+    isRecorded(contender) || isOrphan(contender) || hasUnrecordedMount(contender);
+  return !placement.contenders.some(holds) && !placement.aliases.some(isLeaving);
 }
 
 export function create(placement: Placement, node: NodeFacts, source: Source): Plan {

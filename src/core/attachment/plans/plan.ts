@@ -23,7 +23,16 @@ export function planFor(placement: Placement): Plan {
   if (placement.handsOff || !isSelected(placement)) return NOTHING;
   if (placement.policy.mode === "attacher") return afterVetting(placement, planAsAttacher(placement));
   const lapse = { wakeAtMs: relayedReadingEndsAt(placement) };
-  const parts = [planSteps(placement), lapse, readLease(placement), markKubelet(placement), evidenceWanted(placement)];
+  const [steps, lease] = [planSteps(placement), readLease(placement)];
+  // A step that keeps failing may be one that only the Lease's silence can end.
+  const isBackingOff = steps.step !== undefined && !isDue(placement.history, steps.step.kind, placement.nowMs);
+  const parts = [
+    isBackingOff && mayBeTaken(placement, lease) ? { ...steps, step: undefined } : steps,
+    lapse,
+    lease,
+    markKubelet(placement),
+    evidenceWanted(placement),
+  ];
   const plan = afterVetting(
     placement,
     parts.reduce((first, second) => together(placement.nowMs, first, second)),
