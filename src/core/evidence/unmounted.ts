@@ -47,11 +47,14 @@ export function lastKnownNode(placement: Placement): NodeFacts | undefined {
 
 /** For a guard, which cannot withdraw an entry: both of the Node's lists must lack the disk, under all its names. */
 export function isListedNowhere(placement: Placement): boolean {
-  const node = lastKnownNode(placement);
-  if (!node) return false;
+  const last = lastKnownNode(placement);
+  if (!last) return false;
+  // With no machine on record, the disk may be a deleted Node's or its successor's. Then both must lack it.
+  const nodes = [last, holdersNode(placement) ?? last];
   return [placement, ...placement.aliases].every((one) => {
     const name = one.volume.uniqueName;
-    const isListed = node.attached.has(name) || node.inUse.has(name);
-    return !isListed && !isMounted(one) && !mayBeForgotten(one, node);
+    const mayHave = (node: NodeFacts): boolean =>
+      node.attached.has(name) || node.inUse.has(name) || mayBeForgotten(one, node);
+    return !isMounted(one) && !nodes.some(mayHave);
   });
 }
