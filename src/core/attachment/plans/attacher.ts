@@ -37,6 +37,9 @@ export function planAsAttacher(placement: Placement): Plan {
       ? claim(placement, attachment, nodeId)
       : callDetach(placement, attachment, driver);
   }
+  // An earlier machine's NOT_FOUND would pass for the answer to a detach from this one.
+  if (attachment.detachError !== undefined)
+    return { step: { kind: "record-error", attachment, call: "detach", error: undefined } };
   return confirmAttach(placement, attachment, driver);
 }
 
