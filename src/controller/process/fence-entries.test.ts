@@ -118,10 +118,17 @@ test("nor to another machine under the name", async () => {
   expect(await rig.failsOver()).toBe(false);
 });
 
-test("a record outlives the Node, and goes with the node's last volume", async () => {
+test("nor to whichever machine had the name when its Node was deleted unseen", async () => {
   const rig = new Rig();
   await rig.watch(MINUTE);
   rig.server.remove("nodes", "node-a", "person");
+  expect(await rig.failsOver()).toBe(false);
+});
+
+test("a record outlives the Node, and goes with the node's last volume", async () => {
+  const rig = new Rig();
+  await rig.watch(MINUTE);
+  rig.clock.after(2_000, () => rig.server.remove("nodes", "node-a", "person"));
   expect(await rig.failsOver()).toBe(true);
   for (const { metadata } of rig.server.store.all("volumeattachments")) {
     rig.server.remove("volumeattachments", metadata.name, "person");

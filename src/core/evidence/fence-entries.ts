@@ -18,14 +18,13 @@ const RENEWALS_TO_GIVE_UP = 30;
 export interface Subject {
   readonly nodeName: string;
   readonly nodeView: Readonly<NodeView>;
-  /** The machine that a volume was given to and when, as far as is on record. It counts once the Node has gone. */
+  /** The machine that a volume was given to, as far as is on record. It counts once the Node has gone. */
   readonly machine?: Machine | undefined;
-  readonly givenMs?: number | undefined;
 }
 
 export function subjectOf(placement: PlacementFacts): Subject {
-  const { nodeName, nodeView, attachment } = placement;
-  return { nodeName, nodeView, machine: recordedMachine(placement), givenMs: attachment?.createdMs };
+  const { nodeName, nodeView } = placement;
+  return { nodeName, nodeView, machine: recordedMachine(placement) };
 }
 
 /** Of the stored record and one that is only in memory, the one that counts for this entry. */
@@ -37,10 +36,10 @@ export function recordFor(
   return records.find((record) => record?.verdict === "off-while-alive") ?? records[0];
 }
 
-function isAbout(record: FenceRecord, { nodeView, machine, givenMs }: Subject): boolean {
+/** Where nothing names the machine, another may have had the node's name since the record was made. */
+function isAbout(record: FenceRecord, { nodeView, machine }: Subject): boolean {
   const known = nodeView.node?.machine ?? machine ?? nodeView.finalState?.machine;
-  if (known) return isSameRegistration(record.machine, known);
-  return givenMs !== undefined && record.registeredMs <= givenMs;
+  return known !== undefined && isSameRegistration(record.machine, known);
 }
 
 /** Why the entry's "off" would not be believed, and the way out. Undefined when it would, and for a cloud. */

@@ -3,6 +3,7 @@ import { cloudDriverOf, isCovered, isInCloud } from "../world/cloud.ts";
 import { isOffWithin, type Machine } from "../world/machine.ts";
 import { hasProvenEntry } from "./fence.ts";
 import type { Ledger, Placement } from "./ledger.ts";
+import { mayMissNews } from "./restarts.ts";
 
 // What is true of a machine's power, and how much of that a provider could tell.
 
@@ -28,6 +29,8 @@ export function isProvablyOff(ledger: Ledger, { disk, machine, announced }: Plac
   const driver = cloudDriverOf(story);
   if (machine.power === "on" || !isWatched(ledger, machine)) return false;
   if (story.provider === "power" && !hasProvenEntry(ledger, machine)) return false;
+  // Beside Kubernetes' controller only the Node says which machine the entry's record must be about.
+  if (story.provider === "power" && story.guard && !ledger.nodeOf(machine) && mayMissNews(story)) return false;
   if (driver?.namesNodes && ledger.world.kubeletAt(machine.nodeName)?.machine !== machine && !machine.isSpare)
     return false;
   if (!machine.vanished) return true;

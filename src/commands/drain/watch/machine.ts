@@ -39,9 +39,10 @@ export class Machine {
     const { provider, cache, nodeName } = this.#context;
     if (!provider || this.key === undefined) return undefined;
     const nodeView = cache.cluster.nodeView(nodeName);
-    const given = nodeView.node ? [] : cache.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.createdMs);
-    const givenMs = given.length > 0 ? Math.min(...given) : undefined;
-    return believed(this.#poller?.facts(this.key), provider, { nodeName, nodeView, machine: this.#lastKnown, givenMs });
+    const [first, ...rest] = cache.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.record.machine);
+    const recorded = first && rest.every((other) => other && isSameRegistration(other, first)) ? first : undefined;
+    const machine = this.#lastKnown ?? recorded;
+    return believed(this.#poller?.facts(this.key), provider, { nodeName, nodeView, machine });
   }
 
   /** The ground on which its pods may be removed without its kubelet, at this moment. */
