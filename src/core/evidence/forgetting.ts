@@ -2,9 +2,10 @@
 // those that `volumesAttached` has at that moment. So a volume can be missing from its list and still be mounted.
 
 import type { Placement } from "../attachment/placement.ts";
-import { REGISTERS_WITHIN_MS } from "../facts/comeback.ts";
+import { type Comeback, REGISTERS_WITHIN_MS } from "../facts/comeback.ts";
+import { timeMs } from "../facts/fields.ts";
 import { bootOfRun, runId } from "../facts/kubelet-run.ts";
-import type { NodeFacts, PodFacts } from "../facts/objects.ts";
+import type { LeaseFacts, NodeFacts, PodFacts } from "../facts/objects.ts";
 import { finalStateOf, isOriginalNode } from "./machine.ts";
 
 /** A kubelet that lived this long after its first report has registered too. */
@@ -81,8 +82,14 @@ export function droppedOnComebackUntil(placement: Placement, node: NodeFacts): n
   )
     return undefined;
   // It may also die before it registers. Only where there is no Lease to show otherwise does waiting settle it.
-  const isSettled = lease ? renewedAfterMs >= fromMs : placement.nowMs >= registeredByMs(placement);
+  const hasHadTime = placement.nowMs >= registeredByMs(placement);
+  const isSettled = lease ? renewedAfterMs >= fromMs || (hasHadTime && outlivedReport(lease, comeback)) : hasHadTime;
   return isSettled ? undefined : fromMs;
+}
+
+/** Both times are by the node's own clock, and the Ready condition's has lost its fraction of a second. */
+function outlivedReport({ renewTime }: LeaseFacts, { reportedMs }: Comeback): boolean {
+  return reportedMs !== undefined && (timeMs(renewTime) ?? 0) >= reportedMs + 1_000 + OUTLIVES_REPORT_MS;
 }
 
 /** Whether the volume's absence from this Node's `volumesInUse` says nothing. */

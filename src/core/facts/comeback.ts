@@ -8,6 +8,8 @@ export interface Comeback {
   readonly atMs: number;
   /** The volumes that left `volumesInUse` with it. Undefined if we did not see the list before. */
   readonly dropped: readonly string[] | undefined;
+  /** For one that we did not see: its time by the node's own clock, in whole seconds. */
+  readonly reportedMs?: number;
 }
 
 /** A starting kubelet has registered by then. Its retries are at most 7 s apart. */
@@ -23,8 +25,9 @@ export function nextComeback(
 ): Comeback | undefined {
   if (!node.kubelet.hasOurSpelling) return undefined;
   if (before?.uid !== node.uid) {
-    const isRecent = node.ready && nowMs - (timeMs(node.readyChangedAt) ?? 0) < REGISTERS_WITHIN_MS;
-    return isRecent ? { atMs: nowMs, dropped: undefined } : undefined;
+    const reportedMs = timeMs(node.readyChangedAt) ?? 0;
+    const isRecent = node.ready && nowMs - reportedMs < REGISTERS_WITHIN_MS;
+    return isRecent ? { atMs: nowMs, dropped: undefined, reportedMs } : undefined;
   }
   const isReadyAnew = node.ready && (!before.ready || before.readyChangedAt !== node.readyChangedAt);
   const isBack = isReadyAnew || before.bootId !== node.bootId;

@@ -57,6 +57,7 @@ export interface Standing {
   /** Whether a Node describes it now. */
   present: boolean;
   notReadySinceMs: number | undefined;
+  turnedReadyAtMs: number;
   /** When its presence, readiness or taint last changed. */
   changedAtVersion: number;
   writtenAtVersion: number;
@@ -187,6 +188,8 @@ export class Ledger {
       present: true,
       writtenAtVersion: version,
       notReadySinceMs: isReady(node) ? undefined : (last?.notReadySinceMs ?? this.nowMs),
+      turnedReadyAtMs:
+        last && (!isReady(node) || last.notReadySinceMs === undefined) ? last.turnedReadyAtMs : this.nowMs,
       changedAtVersion: same ? last.changedAtVersion : version,
       registeredAtVersion: last?.present ? last.registeredAtVersion : version,
       driversAtVersion: last?.driversAtVersion,

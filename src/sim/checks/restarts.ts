@@ -8,14 +8,16 @@ import type { Ledger, Placement } from "./ledger.ts";
 
 /** Time enough to notice a restart on a Node that was not Ready, and to look at its pods. */
 const NOTICED_MS = 15 * SECOND;
+/** A renewal this long after a report shows that the kubelet has registered, even if a timestamp has lost a second. */
+const REGISTERED_MS = 3 * SECOND;
 const CALM = new Set(["run", "stop", "finish", "restart-kubelet", "jam-unmounts", "lose-vol-data"]);
 
 const isCalm = ({ steps }: Story): boolean => steps.every((step) => CALM.has(step.do));
 
 const BLINDING = /^(crash|restart|pause|api-outage|restore-etcd)$|-watch$/;
 
-/** A process that did not see the machine boot cannot tell that from a boot and a later restart. */
-const mayMissBoot = ({ steps }: Story): boolean => steps.some((step) => "on" in step || BLINDING.test(step.do));
+/** A process may not have seen a Node change. It cannot then tell a boot from a boot and a later restart. */
+export const mayMissNews = ({ steps }: Story): boolean => steps.some((step) => "on" in step || BLINDING.test(step.do));
 
 export function watchRestarts(ledger: Ledger): void {
   const { api, volumes, story } = ledger.world;
@@ -32,9 +34,9 @@ export function watchRestarts(ledger: Ledger): void {
         const mayRemount =
           isLasting && ledger.claimants(disk, machine).some(({ pod }) => pod.status?.phase === "Running");
         placement.doubt =
-          isFirstOfBoot && !mayRemount && !mayMissBoot(story) ? undefined : { sinceMs: ledger.nowMs, isLasting };
+          isFirstOfBoot && !mayRemount && !mayMissNews(story) ? undefined : { sinceMs: ledger.nowMs, isLasting };
       }
-    } else if (change.resource === "volumeattachments" && change.after?.status?.attached && mayMissBoot(story)) {
+    } else if (change.resource === "volumeattachments" && change.after?.status?.attached && mayMissNews(story)) {
       // Older than its Node and naming no machine, it looks to a successor like one that an earlier Node had reported.
       const { name, annotations, creationTimestamp = "" } = change.after.metadata;
       const [disk, machine] = [volumes.diskOfAttachment(name), ledger.machineAt(change.after.spec.nodeName)];
@@ -53,8 +55,20 @@ export function watchRestarts(ledger: Ledger): void {
   });
 }
 
+/**
+ * A kubelet that fell silent as soon as it had reported Ready may be a new one that never got to register. A process that
+ * did not see the list before that report cannot tell what left it.
+ */
+function mayHaveDiedUnregistered(ledger: Ledger, machine: Machine): boolean {
+  const turnedReadyAtMs = ledger.standing(machine)?.turnedReadyAtMs;
+  if (turnedReadyAtMs === undefined || !machine.heartbeats || isConnected(machine)) return false;
+  return machine.heartbeats.lastMs < turnedReadyAtMs + REGISTERED_MS && mayMissNews(ledger.world.story);
+}
+
 /** Nothing that a process can see says whether a restarted kubelet left the disk mounted. */
-export function mayBeForgotten({ world }: Ledger, { disk, machine, doubt }: Placement): boolean {
+export function mayBeForgotten(ledger: Ledger, { disk, machine, doubt }: Placement): boolean {
+  if (mayHaveDiedUnregistered(ledger, machine)) return true;
+  const { world } = ledger;
   const hasAgentsWord = world.story.agents && disk.driver && isConnected(machine) && !machine.mounts.has(disk);
   const lostData = world.kubeletAt(machine.nodeName)?.lostData;
   // An agent cannot rule a volume out while there is a mount that it cannot name.
