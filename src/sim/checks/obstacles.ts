@@ -99,8 +99,10 @@ function contenderObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obsta
       return [];
     const contender = placement.machine;
     const why = `${contender.label} has it`;
-    if (placement.untracked && disk.attachedTo.has(contender))
-      return [{ why, codes: ["orphaned-attachment", "stuck-attach"] }];
+    if (placement.untracked && disk.attachedTo.has(contender)) {
+      const byHand: FindingCode[] = contender.handMounts.has(disk) ? ["mount-references"] : [];
+      return [{ why, codes: ["orphaned-attachment", "stuck-attach", ...byHand] }];
+    }
     if (contender === machine) return [];
     if (!isRecorded(ledger, placement)) {
       // No detach has cut such a mount off, whatever became of its records.
@@ -123,7 +125,11 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const isSaidOff = hasUncontestedWord(ledger, placement);
   const hasWord = (isSaidOff && !isConnected(machine)) || isProvablyOff(ledger, placement);
   const inCloud = isInCloud(ledger.world.story, disk);
-  const isListedFree = (inCloud || (disk.driver?.lists && !disk.driver.ownAttacher)) && !disk.attachedTo.has(machine);
+  // A driver that names nodes lists a successor's attachment under this machine's ID.
+  const isIdListed =
+    disk.driver?.namesNodes && [...disk.attachedTo].some(({ nodeName }) => nodeName === machine.nodeName);
+  const isListedFree =
+    (inCloud || (disk.driver?.lists && !disk.driver.ownAttacher && !isIdListed)) && !disk.attachedTo.has(machine);
   const timerRuns = timerApplies(ledger, placement) && !(node && isReady(node));
   const mayBeMounted =
     (placement.announced || !disk.driver) &&

@@ -159,6 +159,9 @@ export class WriteChecks {
       }
       if ((placement === named || placement.confirmed) && after?.status?.attached) placement.announced = true;
       placement.vouched ||= hasOperatorsWord(ledger, placement);
+      // An attacher sees no Leases, so it cannot know that a word on the object has been refuted.
+      placement.vouched ||=
+        writer?.role === "attacher" && object.metadata.annotations?.["mooring/node-is-off"] === "true";
       if (before) this.#requireRecord(placement, writer);
       if (!after && writer?.role === "controller" && disk.driver?.ownAttacher)
         placement.finishedAtVersion = change.version;

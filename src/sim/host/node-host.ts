@@ -82,7 +82,7 @@ export class NodeHost implements Host {
     const disk = [...machine.mounts].find((one) => path.startsWith(homeOf(one)));
     if (!disk) return "there is no such mount";
     if (action === "unmount" && kubelet.jams > 0) return "target is busy";
-    if (action === "unmount" && kubelet.hasMounted(disk))
+    if (action === "unmount" && kubelet.uses(disk))
       this.#world.witness.misbehaved(
         "S3",
         `the agent unmounts ${disk.name}, which the kubelet of ${machine.label} uses`,

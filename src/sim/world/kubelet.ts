@@ -62,8 +62,10 @@ export class Kubelet {
     return `boot-${this.machine.id}-${this.#boots}`;
   }
 
-  hasMounted(disk: Disk): boolean {
-    return this.#disks.get(disk)?.state === "mounted";
+  /** Not so of a mount that no pod needs and that it does not list: all that it will do with that is unmount it. */
+  uses(disk: Disk): boolean {
+    const local = this.#disks.get(disk);
+    return local?.state === "mounted" && (!local.isUnlisted || this.#needed().has(disk));
   }
 
   /** A new process finds its volumes through its pods' directories, and so loses track of those that are only staged. */
