@@ -174,6 +174,21 @@ const STORIES = {
       { atMs: 194000, do: "partition", node: "node-a" },
     ],
   },
+  "a Node and its pod return while a detach that began without them is on its way": {
+  seed: 30021660,
+  nodes: ["node-a", "node-b"],
+  drivers: [{ name: "pd.csi.storage.gke.io" }],
+  volumes: [{ name: "data", driver: "pd.csi.storage.gke.io" }],
+  apps: [{ name: "db", volumes: ["data"] }],
+  forceDetachAfterMs: 20000,
+  steps: [
+    { atMs: 11000, do: "run", app: "db", node: "node-b" },
+    { atMs: 27000, do: "delete-node", node: "node-a" },
+    { atMs: 28000, do: "delete-node", node: "node-b", forMs: 61000 },
+    { atMs: 28000, do: "run", app: "db", node: "node-a" },
+    { atMs: 29000, do: "land-late", on: "any", skip: 4, forMs: 59000 },
+  ],
+},
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -87,14 +87,13 @@ export function withdraw({ reported, attachment, nodeView: { node } }: Placement
 }
 
 /** Where a mount may remain, a successor must know whether a detach can be on its way. */
-export function markReleased(
-  { nodeView: { node } }: Placement,
-  attachment: AttachmentFacts,
-  ground: Ground,
-): Plan | undefined {
+export function markReleased(placement: Placement, attachment: AttachmentFacts, ground: Ground): Plan | undefined {
+  const { node } = placement.nodeView;
   const { offered, released } = attachment.record;
   const isNews = released === undefined || (ground === "unmounted" && released.ground !== ground);
-  if (!offered || !isNews) return undefined;
+  // Only on the Node that was given the volume does a missing entry show that a release has begun.
+  const isUnseen = offered || (attachment.attached && relationOf(placement) !== "same");
+  if (!isUnseen || !isNews) return undefined;
   return {
     step: { kind: "record", attachment, changes: { released: { ground, bootId: node?.bootId ?? "" } }, ground },
   };
