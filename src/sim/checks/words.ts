@@ -1,4 +1,5 @@
 import { SECOND } from "../clock.ts";
+import { cloudDriverOf } from "../world/cloud.ts";
 import { isVouchedFor } from "../world/machine.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isWatched } from "./power.ts";
@@ -29,7 +30,9 @@ export function isWordDisproved(ledger: Ledger, placement: Placement): boolean {
 export function hasUncontestedWord(ledger: Ledger, placement: Placement): boolean {
   const { machine } = placement;
   const node = ledger.nodeOf(machine);
-  const isRead = isWatched(ledger, machine) && machine.power === "on";
+  // A fence agent fails on a machine that is no longer there, which leaves its last reading standing.
+  const isUnreadable = machine.vanished && !cloudDriverOf(ledger.world.story);
+  const isRead = isWatched(ledger, machine) && (machine.power === "on" || isUnreadable);
   if (node && isVouchedFor(node)) return !isRead || machine.hibernatedAtMs === undefined;
   return isMarkedOff(ledger, placement) && !isRead;
 }
