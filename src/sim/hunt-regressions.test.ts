@@ -204,6 +204,19 @@ const STORIES = {
       { atMs: 211000, do: "run", app: "web", node: "node-b", force: true },
     ],
   },
+  "an operator vouches for a node whose Lease has gone with its Node": {
+    seed: 30106922,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 9000, do: "mark-node-off", volume: "data" },
+      { atMs: 9000, do: "run", app: "db", node: "node-b" },
+      { atMs: 65000, do: "delete-node", node: "node-b" },
+      { atMs: 65000, do: "run", app: "db", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -3,7 +3,7 @@ import { SECOND } from "../clock.ts";
 import { forceDetachAfterMs } from "../story/story.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { CEPH, needsProvider } from "../world/disk.ts";
-import { HEARTBEAT_MS } from "../world/heartbeats.ts";
+import { HEARTBEAT_MS, NODE_LEASES } from "../world/heartbeats.ts";
 import { isVouchedFor } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
 import type { Ledger, Placement } from "./ledger.ts";
@@ -35,8 +35,16 @@ function isRenewingLease(ledger: Ledger, { machine }: Placement): boolean {
   return nowMs - heartbeats.lastMs <= HEARTBEAT_MS && nowMs - heartbeats.firstMs > LEASE_READ_AGE_MS;
 }
 
+/** A Lease is collected with its Node, and until it is made again nothing shows that the kubelet lives. */
+function hasLostLease(ledger: Ledger, { machine }: Placement): boolean {
+  if (ledger.nodeOf(machine)) return false;
+  const { api, clock } = ledger.world;
+  const made = api.store.get("leases", `${NODE_LEASES}/${machine.nodeName}`)?.metadata.creationTimestamp;
+  return made === undefined || clock.wallMs() - Date.parse(made) <= LEASE_READ_AGE_MS;
+}
+
 export function hasOperatorsWord(ledger: Ledger, placement: Placement): boolean {
-  if (isRenewingLease(ledger, placement)) return false;
+  if (isRenewingLease(ledger, placement)) return isMarkedOff(ledger, placement) && hasLostLease(ledger, placement);
   const last = ledger.standing(placement.machine)?.node;
   // A Node that passes to another machine does not show for which of them a taint was meant.
   const current = ledger.world.api.store.get("nodes", placement.machine.nodeName);
