@@ -217,6 +217,21 @@ const STORIES = {
       { atMs: 65000, do: "run", app: "db", node: "node-a" },
     ],
   },
+  "a reboot under a new Node is heard of only after the pod that mounted again has gone": {
+    seed: 30111709,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 7000, do: "run", app: "db", node: "node-c" },
+      { atMs: 22000, do: "silence-watch", resource: "nodes" },
+      { atMs: 48000, do: "power-off", node: "node-c", forMs: 5000 },
+      { atMs: 49000, do: "jam-unmounts", node: "node-c" },
+      { atMs: 49000, do: "delete-node", node: "node-c" },
+      { atMs: 91000, do: "run", app: "db", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -67,7 +67,7 @@ export function mirrorInto(cluster: Cluster, hooks: MirrorHooks): Mirrors {
     persistentvolumes: mirror(parsePv, (key, pv) => cluster.setPv(key, pv)),
     volumeattachments: mirror(parseAttachment, (key, attachment) => cluster.setAttachment(key, attachment)),
     csinodes: mirror(parseCsiNode, (key, csiNode) => cluster.setCsiNode(key, csiNode)),
-    pods: mirror(parsePod, (key, pod) => cluster.setPod(key, pod)),
+    pods: mirror(parsePod, (key, pod) => cluster.setPod(key, pod, hooks.nowMs())),
     persistentvolumeclaims: mirror(parseClaim, (key, claim) => cluster.setClaim(key, claim)),
     csidrivers: mirror(parseCsiDriver, (key, driver) => cluster.setCsiDriver(key, driver)),
     leases: new Mirror(parseLease, {

@@ -100,10 +100,12 @@ export class Cluster {
     return claim && pv && isBoundFor(pod, use, claim, pv) ? pv : undefined;
   }
 
-  setPod(key: string, facts: PodFacts | undefined): void {
+  setPod(key: string, facts: PodFacts | undefined, nowMs?: number): void {
     const before = this.#pods.get(key);
     const pod = facts && needsItsVolumes(facts) ? facts : undefined;
     if (before && pod && isUnchanged(before, pod)) return;
+    const hasStopped = before?.started && !before.deleting && (pod?.uid !== before.uid || pod.deleting);
+    if (hasStopped && this.hasVolumesOn(before.nodeName)) this.#nodeView(before.nodeName).podStoppedMs = nowMs;
     if (before) this.#linkPod(before, false);
     if (pod) this.#linkPod(pod, true);
     put(this.#pods, key, pod);
@@ -145,7 +147,9 @@ export class Cluster {
     if (before && before.uid !== node?.uid) nodeView.finalState = undefined;
     if (node && !(before && isSameRegistration(before.machine, node.machine))) nodeView.heardMs = nowMs;
     const last = before ?? nodeView.finalState;
-    if (node && last && last.bootId !== node.bootId) nodeView.witnessedBoot = node.bootId;
+    // The pods' watch may be ahead. A pod that outlived a new Node's registration may have mounted again, unlisted.
+    const isHeardLate = node && last?.uid !== node.uid && (nodeView.podStoppedMs ?? -1) >= node.createdMs;
+    if (node && last && last.bootId !== node.bootId && !isHeardLate) nodeView.witnessedBoot = node.bootId;
     if (node && nowMs !== undefined) nodeView.comeback = nextComeback(nodeView.comeback, before, node, nowMs);
     // Only its kubelet makes a Node Ready, and may do so some seconds before it renews its Lease.
     if (node?.ready && before?.ready === false) nodeView.heardMs = nowMs ?? nodeView.heardMs;

@@ -33,6 +33,8 @@ export interface NodeView {
   comeback?: Comeback | undefined;
   /** The last boot that this process saw the Node change to. */
   witnessedBoot?: string | undefined;
+  /** When we last heard that a pod which had started there was ending. */
+  podStoppedMs?: number | undefined;
   /** The last Node of this name to be deleted, from its DELETED event. */
   finalState?: NodeFacts | undefined;
   /** Its kubelet had not been shown to be silent when it went. */
