@@ -232,6 +232,22 @@ const STORIES = {
       { atMs: 91000, do: "run", app: "db", node: "node-a" },
     ],
   },
+  "a swapped fence entry says running of a machine that an operator calls off": {
+    seed: 30117770,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "cache", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    provider: "power",
+    steps: [
+      { atMs: 0, do: "swap-fence-entries", node: "node-a", to: "node-b" },
+      { atMs: 9000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 191000, do: "mark-node-off", volume: "logs" },
+      { atMs: 214000, do: "delete-node", node: "node-b" },
+      { atMs: 238000, do: "power-off", node: "node-b" },
+      { atMs: 358000, do: "partition", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -30,9 +30,11 @@ export function isWordDisproved(ledger: Ledger, placement: Placement): boolean {
 export function hasUncontestedWord(ledger: Ledger, placement: Placement): boolean {
   const { machine } = placement;
   const node = ledger.nodeOf(machine);
-  // A fence agent fails on a machine that is no longer there, which leaves its last reading standing.
-  const isUnreadable = machine.vanished && !cloudDriverOf(ledger.world.story);
-  const isRead = isWatched(ledger, machine) && (machine.power === "on" || isUnreadable);
-  if (node && isVouchedFor(node)) return !isRead || machine.hibernatedAtMs === undefined;
+  const { story, fenceMap } = ledger.world;
+  const isFenced = !cloudDriverOf(story);
+  // A fence entry may lead to another machine. On one that has vanished it fails, which leaves its last reading standing.
+  const read = (isFenced ? fenceMap.pinned.get(machine.nodeName) : undefined) ?? machine;
+  const isRead = isWatched(ledger, machine) && (read.power === "on" || (isFenced && read.vanished) || read !== machine);
+  if (node && isVouchedFor(node)) return !isRead || read.hibernatedAtMs === undefined;
   return isMarkedOff(ledger, placement) && !isRead;
 }
