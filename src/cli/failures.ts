@@ -3,7 +3,7 @@ import { fstatSync, writeFileSync } from "node:fs";
 import { inspect } from "node:util";
 import { failureCodeOf } from "../commands/shared/exit.ts";
 
-/** These give no verdict, and their code 2 would tell a supervisor that a setting is wrong. */
+/** These keep Node.js's exit code 1 for a crash. Code 2 would tell a supervisor that a setting is wrong. */
 const SERVICES = ["controller", "attacher", "guard"];
 
 export function exitOnFailures(command: string): void {

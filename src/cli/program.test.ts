@@ -1,10 +1,12 @@
 import { readFileSync } from "node:fs";
+import { Option } from "commander";
 import { describe, expect, test } from "vitest";
 import { parseServe as cli, longNames, parse } from "../../test/support/command-line.ts";
 import { folderWith } from "../../test/support/http/rig.ts";
 import { ATTACHER, CONTROLLER } from "../commands/serve/flags.ts";
 import { ownNamespace } from "../commands/serve/options.ts";
 import { ATTACHER_DEFAULTS, CONTROLLER_DEFAULTS } from "../controller/process/options.ts";
+import { COMMANDS } from "./commands.ts";
 
 async function settings(line) {
   const { flags, run } = await cli(line);
@@ -180,4 +182,10 @@ test("docs/flags.md names every flag", () => {
   const docs = readFileSync(new URL("../../docs/flags.md", import.meta.url), "utf8");
   const flags = [CONTROLLER, ATTACHER].flatMap(({ flags }) => longNames(flags));
   expect(flags.filter((flag) => !new RegExp(`\`${flag}[\` ]`).test(docs))).toEqual([]);
+});
+
+test.each(COMMANDS)("each conflict of $name names another of its flags", ({ flags }) => {
+  const declared = Object.values(flags);
+  const names = declared.map(({ syntax }) => new Option(syntax).attributeName());
+  expect(declared.flatMap(({ conflicts = [] }) => conflicts).filter((name) => !names.includes(name))).toEqual([]);
 });

@@ -54,17 +54,9 @@ export class Agent {
     });
   }
 
-  /** Why it cannot do all of its job now, one line each. */
-  get problems(): readonly string[] {
-    return this.#starts.current.problems;
-  }
-
-  get isStalled(): boolean {
-    return this.#starts.current.isStalled;
-  }
-
-  findings(): readonly OpenFinding[] {
-    return this.#starts.current.findings();
+  /** A new one takes over after a restore of etcd. */
+  get loop(): AgentLoop {
+    return this.#starts.current;
   }
 
   /** Ends, with the reason, only if the API server denies it access from the start. */
@@ -75,13 +67,15 @@ export class Agent {
     });
   }
 
-  /** The report stays, so that an upgrade leaves no moment in which a mounted disk looks free. */
+  /** The report stays on the Node, so that no mounted disk looks free while the agent is upgraded. */
   stop(): void {
     this.#starts.current.abandon();
   }
 }
 
 class AgentLoop {
+  /** Why it cannot do all of its job now, one line each. */
+  problems: readonly string[] = ["starting"];
   readonly #start: Start;
   readonly #options: AgentOptions;
   readonly #world: AgentWorld;
@@ -94,7 +88,6 @@ class AgentLoop {
   readonly #events: EventPoster;
   readonly #nap: Nap;
   #open = new Map<string, NodeFinding & OpenFinding>();
-  #problems: readonly string[] = ["starting"];
   #changedAtMs = 0;
   #turnedAtMs: number | undefined;
   #isDue = true;
@@ -123,10 +116,6 @@ class AgentLoop {
     this.#events = new EventPoster(this.#client, clock, log);
   }
 
-  get problems(): readonly string[] {
-    return this.#problems;
-  }
-
   get isStalled(): boolean {
     return this.#clock.monotonicMs() - (this.#turnedAtMs ?? Number.POSITIVE_INFINITY) > STALLED_MS;
   }
@@ -138,7 +127,7 @@ class AgentLoop {
   async run(): Promise<string> {
     const { relapse } = this.#start;
     if (relapse) {
-      this.#problems = [relapse.problem];
+      this.problems = [relapse.problem];
       await sleep(this.#clock, relapse.restMs);
     }
     const { synced, denied } = this.#reader.watch();
@@ -161,14 +150,14 @@ class AgentLoop {
       this.#isDue = false;
       this.#turnedAtMs = this.#clock.monotonicMs();
       const problems: string[] = [];
-      const isCalm = await this.#turn(problems).catch((error) => noted(error, problems));
-      for (const problem of problems) if (!this.#problems.includes(problem)) this.#world.log.warn({}, problem);
-      this.#problems = [...new Set(problems)];
+      const isCalm = await this.#turn(problems).catch((error) => noteProblem(error, problems));
+      for (const problem of problems) if (!this.problems.includes(problem)) this.#world.log.warn({}, problem);
+      this.problems = [...new Set(problems)];
       await this.#rest(isCalm === true && problems.length === 0);
     }
   }
 
-  /** While something is amiss, it looks the sooner the more recently anything changed. */
+  /** Waits for a change. While something is wrong it also looks again after half the time since the last change. */
   async #rest(isCalm: boolean): Promise<void> {
     const beganMs = this.#clock.monotonicMs();
     const dueAtMs = beganMs + (isCalm ? CALM_MS : Math.min(TROUBLED_MS, (beganMs - this.#changedAtMs) / 2));
@@ -183,15 +172,15 @@ class AgentLoop {
   async #turn(problems: string[]): Promise<boolean> {
     const wishes: Wishes | undefined = await this.#reader
       .watched(this.#inspector.questions)
-      .catch((error) => noted(error, problems));
+      .catch((error) => noteProblem(error, problems));
     const { node } = this.#reader;
     const inspection = this.#inspector.inspect(node, wishes);
     const lasting = inspection.troubles.filter(({ ageMs, quietMs }) => ageMs >= quietMs);
-    this.#book(lasting, node);
+    this.#updateFindings(lasting, node);
     const problem = node && (await this.#publish(node, inspection));
     if (problem) problems.push(problem);
     for (const trouble of this.#options.repair && node && wishes ? lasting : []) await this.#repair(trouble, node);
-    // A mount that is being unmounted would be found busy.
+    // A probe holds a mount open, which would make an unmount in progress fail as busy.
     if (lasting.length === inspection.troubles.length) void this.#inspector.probe();
     return inspection.troubles.length === 0;
   }
@@ -207,13 +196,13 @@ class AgentLoop {
       sinceMs: nowMs - ageMs,
     }));
     const idle = this.#idle.serials(state, node, this.#clock.monotonicMs());
-    // Until the Node is marked, a later run of the kubelet would have the same ID.
+    // Until the Node is marked again after a restart, a further restart would keep the same ID.
     const kubelet = isComplete && (node.kubelet.isMarked || node.kubelet.restarts === 0) ? node.kubelet.id : undefined;
     const facts = { bootId: state.bootId, kubelet, mounted, traces, idle, troubles };
     return publish(this.#client, this.#reader.nodes, node, facts);
   }
 
-  #book(lasting: readonly AgedTrouble[], node: NodeFacts | undefined): void {
+  #updateFindings(lasting: readonly AgedTrouble[], node: NodeFacts | undefined): void {
     const { log } = this.#world;
     const before = this.#open;
     this.#open = new Map(
@@ -225,7 +214,7 @@ class AgentLoop {
       if (before.has(key)) continue;
       log.warn({ ...finding }, "finding");
       const { code, summary, evidence, remedy } = finding;
-      this.#tell(node, "Warning", "VolumeStuck", `${code}: ${summary} (${evidence[0]}) ${remedy}`);
+      this.#postEvent(node, "Warning", "VolumeStuck", `${code}: ${summary} (${evidence[0]}) ${remedy}`);
     }
   }
 
@@ -236,17 +225,17 @@ class AgentLoop {
     repaired?.(report);
     if (report.error !== undefined) return log.warn({ ...report }, "repair failed");
     log.info({ ...report }, "repaired");
-    this.#tell(node, "Normal", "MooringRepair", `${report.code}: ${report.description}`);
+    this.#postEvent(node, "Normal", "MooringRepair", `${report.code}: ${report.description}`);
     this.#wake();
   }
 
-  #tell(node: NodeFacts | undefined, type: Notice["type"], reason: Notice["reason"], message: string): void {
+  #postEvent(node: NodeFacts | undefined, type: Notice["type"], reason: Notice["reason"], message: string): void {
     if (node)
       this.#events.post({ about: { kind: "Node", key: node.key, uid: node.uid }, type, reason, message, topic: "" });
   }
 }
 
-function noted(error: unknown, problems: string[]): undefined {
+function noteProblem(error: unknown, problems: string[]): undefined {
   if (!(error instanceof UnreadError || error instanceof HostError)) throw error;
   problems.push(error.message);
   return undefined;

@@ -55,8 +55,11 @@ async function keepRunning(
   });
   const endpoint = metrics && new HttpEndpoint(metrics, DEFAULT_METRICS_PATH);
   endpoint?.observe({
-    status: () => ({ phase: running.isStalled ? "ended" : "active", notReady: running.problems, leaseHealthy: true }),
-    findings: () => running.findings(),
+    status: () => {
+      const { isStalled, problems } = running.loop;
+      return { phase: isStalled ? "ended" : "active", notReady: problems, leaseHealthy: true };
+    },
+    findings: () => running.loop.findings(),
     volumeCounts: () => [],
   });
   const httpEndpoint = options.httpEndpoint ? await endpoint?.listen(options.httpEndpoint) : undefined;

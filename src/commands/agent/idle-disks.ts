@@ -5,7 +5,7 @@ import type { NodeFacts } from "../../core/facts/objects.ts";
 import { parseUniqueName } from "../../core/volumes/identity.ts";
 import { isSerialOf } from "../../core/volumes/serials.ts";
 
-/** Testing a disk keeps others from it for an instant, so one that may be about to be mounted is left alone. */
+/** The test opens a disk exclusively for an instant, so a new one, which may be about to be mounted, is not tested. */
 const SETTLED_MS = 120_000;
 
 export class IdleDisks {

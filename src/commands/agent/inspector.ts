@@ -1,4 +1,4 @@
-// Looks at one node again and again, remembering what it takes more than one look to know.
+// Inspects one node's mounts. Between inspections it remembers each volume's device and each problem's age.
 
 import type { Host, HostState } from "../../adapters/linux/host.ts";
 import { type Place, placeOf } from "../../adapters/linux/layout.ts";
@@ -20,7 +20,7 @@ export interface Inspection extends Scene {
   /** The attachable volumes that a detach would pull from under something. */
   readonly mounted: readonly string[];
   readonly traces: readonly string[];
-  /** It could tell of everything that is held whether it belongs in that list. */
+  /** For everything that is held, it is known whether it belongs in `mounted`. */
   readonly isComplete: boolean;
 }
 
@@ -69,7 +69,7 @@ export class Inspector {
     return this.#questions;
   }
 
-  /** The Node is all that it takes to say what is mounted, so that is said even while pods cannot be read. */
+  /** Listing what is mounted needs only the Node, so it works even while pods cannot be read. */
   inspect(node: NodeFacts | undefined, wishes: Wishes | undefined): Inspection {
     const state = this.#host.look();
     const reported = node?.mounts?.bootId === state.bootId ? node.mounts.mounted : [];

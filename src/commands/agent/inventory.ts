@@ -18,6 +18,7 @@ interface Footprint {
   readonly isRaw: boolean;
 }
 
+/** One volume, and everything on this machine that has it mounted or open. */
 export interface Holding {
   /** Undefined for mounts of the kubelet that nothing explains. */
   readonly volume: VolumeId | undefined;
@@ -34,7 +35,7 @@ export interface Holding {
 }
 
 /** What is known of volumes besides the files beside their mounts. */
-export interface Clues {
+interface Clues {
   /** Unique names, from the Node and its last report. */
   readonly names: readonly string[];
   readonly ofPlace: (place: Place) => VolumeId | undefined;
@@ -44,7 +45,7 @@ export interface Clues {
   readonly inherited: ReadonlyMap<string, string>;
 }
 
-/** A footprint as the report has it: `fs 254:16 /`, or `raw` for a raw volume. */
+/** A footprint as the published report spells it: `fs 254:16 /`, or `raw` for a raw volume. */
 export function traceOf({ footprints: [first] }: Holding): string {
   return first ? `${first.isRaw ? "raw" : "fs"} ${first.device} ${first.root}` : "";
 }
@@ -98,13 +99,14 @@ function identifier(
     const own = staged(found);
     if (own) return own;
     const part = footprintOf(state, found.mount);
-    const twins = sure.filter(({ footprint }) => covers([footprint], part)).map(({ volume }) => volume);
-    const isPlain = twins.length > 0 && twins.every(({ uniqueName }) => uniqueName === twins[0]?.uniqueName);
-    return isPlain ? twins[0] : (earlier.get(found.place.home) ?? ofPlace(found.place));
+    const onSameDevice = sure.filter(({ footprint }) => covers([footprint], part)).map(({ volume }) => volume);
+    const isUnambiguous =
+      onSameDevice.length > 0 && onSameDevice.every(({ uniqueName }) => uniqueName === onSameDevice[0]?.uniqueName);
+    return isUnambiguous ? onSameDevice[0] : (earlier.get(found.place.home) ?? ofPlace(found.place));
   };
 }
 
-/** One entry for each volume that is named or mounted, and one for each mount that cannot be told. */
+/** One entry for each volume that is named or mounted, and one for each mount whose volume is unknown. */
 export function takeInventory(state: HostState, clues: Clues): readonly Holding[] {
   const mounts = kubeletMounts(state);
   const identify = identifier(state, mounts, clues);
@@ -128,14 +130,14 @@ export function takeInventory(state: HostState, clues: Clues): readonly Holding[
   const identified = [...groups.values()].flatMap(({ volume, own }) => (volume ? own : []));
   const taken = new Set(identified.flatMap(({ mount }) => footprintOf(state, mount)?.device ?? []));
   const aliases = aliasesOf(state.mounts, state.root);
-  const strangers = state.mounts.filter(({ path }) => {
+  const foreignMounts = state.mounts.filter(({ path }) => {
     const place = placeOf(path);
     return !place || !aliases.some((alias) => path === `${alias}/${place.path}`);
   });
   return [...groups.values()].map(({ volume, own }) => {
     const mounted = own.flatMap(({ mount }) => footprintOf(state, mount) ?? []);
     const traces = volume && own.length === 0 ? tracesOf(state, volume, clues, taken) : [];
-    return holdingOf(state, volume, own, [...mounted, ...traces], strangers);
+    return holdingOf(state, volume, own, [...mounted, ...traces], foreignMounts);
   });
 }
 
@@ -155,7 +157,7 @@ function tracesOf(
   );
   const remembered = last && isHeld(last) ? last.footprints : readTrace(inherited.get(volume.uniqueName));
   const traces = [
-    // Device numbers are used again, so a memory gives way to whatever the kubelet has mounted since.
+    // Device numbers are reused, so a remembered one is dropped once the kubelet has mounted another volume from it.
     ...remembered.filter(({ device }) => !taken.has(device)),
     ...devices.filter(({ disk }) => disks.includes(disk)).map(({ device }) => ({ device, root: "/", isRaw: false })),
     ...copies.flatMap((mount) => footprintOf(state, mount) ?? []),
@@ -168,7 +170,7 @@ function holdingOf(
   volume: VolumeId | undefined,
   own: readonly KubeletMount[],
   footprints: readonly Footprint[],
-  strangers: readonly Mount[],
+  foreignMounts: readonly Mount[],
 ): Holding {
   const isIts = (mount: Mount): boolean => footprints.length > 0 && covers(footprints, footprintOf(state, mount));
   const isWhole = (device: string | undefined): boolean =>
@@ -180,7 +182,7 @@ function holdingOf(
     volume,
     own,
     footprints,
-    extra: strangers.filter(isIts),
+    extra: foreignMounts.filter(isIts),
     elsewhere: state.namespaces
       .map(({ process, mounts }) => ({ process, mounts: mounts.filter(isIts) }))
       .filter(({ mounts }) => mounts.length > 0),

@@ -1,14 +1,11 @@
-// `agent --once`: a look by hand. It publishes nothing, since nobody would retract it.
+// `agent --once`: one inspection. It publishes no report, since nobody would remove it later.
 
 import { ApiClient } from "../../adapters/kube/client.ts";
 import type { ApiTransport } from "../../adapters/kube/transport.ts";
-import type { Host } from "../../adapters/linux/host.ts";
 import { hasOtherBoot } from "../../core/evidence/mounts.ts";
 import { MOUNT_CODES } from "../../core/facts/mount-report.ts";
-import type { Clock, Random } from "../../util/clock.ts";
-import type { Log } from "../../util/log.ts";
 import { sleep } from "../../util/timers.ts";
-import type { AgentOptions } from "./agent.ts";
+import type { AgentOptions, AgentWorld } from "./agent.ts";
 import { type AgedTrouble, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";
 import { type FixReport, Repairer } from "./repairer.ts";
 import { UnreadError, WishReader } from "./wishes.ts";
@@ -24,13 +21,9 @@ export interface NodeReport {
   readonly findings: readonly NodeFinding[];
 }
 
-export interface OnceWorld {
-  readonly host: Host;
+interface OnceWorld extends Omit<AgentWorld, "api"> {
   /** Or the reason why there is none. */
   readonly api: ApiTransport | string;
-  readonly clock: Clock;
-  readonly random: Random;
-  readonly log: Log;
   readonly say: (progress: string) => void;
 }
 
@@ -70,7 +63,7 @@ export async function inspectOnce(
   }
   const firstSeen = new Set(inspection.troubles.filter(({ ageMs }) => ageMs > 0).map(({ key }) => key));
   const repairs: FixReport[] = [];
-  // Unmounting one leftover lays the next bare, perhaps under another code.
+  // Removing one leftover mount can reveal the next, perhaps with another code.
   const isBegun = (volume: string): boolean => repairs.some((one) => one.volume === volume && one.action === "unmount");
   const lasting = (): readonly AgedTrouble[] =>
     inspection.troubles.filter(({ key, volume }) => firstSeen.has(key) || isBegun(volume));
@@ -89,13 +82,5 @@ export async function inspectOnce(
   if (blindSpot) unchecked.add(blindSpot);
   const verdict = findings.length > 0 ? "stuck" : unchecked.size > 0 ? "unknown" : "healthy";
   const { mounted } = inspection;
-  return {
-    formatVersion: 1,
-    verdict,
-    node: nodeName,
-    mounted,
-    unchecked: [...unchecked],
-    repairs,
-    findings,
-  };
+  return { formatVersion: 1, verdict, node: nodeName, mounted, unchecked: [...unchecked], repairs, findings };
 }

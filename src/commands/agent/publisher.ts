@@ -1,4 +1,4 @@
-// Keeps the Node's `mooring/mounts` annotation true.
+// Keeps the agent's report, the Node's `mooring/mounts` annotation, up to date.
 
 import type { ApiClient } from "../../adapters/kube/client.ts";
 import type { Mirror } from "../../adapters/kube/mirror.ts";
@@ -8,7 +8,7 @@ import { type MountReport, writeMountReport } from "../../core/facts/mount-repor
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import { ANNOTATION } from "../../core/facts/records.ts";
 
-export type Facts = Omit<MountReport, "atMs" | "untilMs">;
+type Facts = Omit<MountReport, "atMs" | "untilMs">;
 
 /** As often as a kubelet writes its own status. */
 const RENEW_MS = 300_000;
@@ -16,7 +16,7 @@ const OVERDUE_MS = 2 * RENEW_MS + 60_000;
 /** All of an object's annotations share 256 KiB. */
 const MOST_FINDINGS_BYTES = 48 * 1_024;
 
-function gistOf({ bootId, kubelet, mounted, traces, idle, troubles }: Facts): string {
+function contentOf({ bootId, kubelet, mounted, traces, idle, troubles }: Facts): string {
   return JSON.stringify([
     bootId,
     kubelet,
@@ -27,7 +27,7 @@ function gistOf({ bootId, kubelet, mounted, traces, idle, troubles }: Facts): st
   ]);
 }
 
-function fitted(facts: Facts): Facts {
+function withinSizeLimit(facts: Facts): Facts {
   let bytes = 0;
   const troubles = facts.troubles.filter((trouble) => {
     bytes += new TextEncoder().encode(JSON.stringify(trouble)).length;
@@ -36,7 +36,7 @@ function fitted(facts: Facts): Facts {
   return { ...facts, troubles };
 }
 
-/** Gives the reason if the Node does not have the report afterwards. A conflict is no failure: its cause wakes the agent. */
+/** Gives the reason if the Node does not have the report afterwards. After a conflict, the change wakes the agent again. */
 export async function publish(
   client: ApiClient,
   nodes: Mirror<NodeFacts>,
@@ -44,18 +44,18 @@ export async function publish(
   all: Facts,
 ): Promise<string | undefined> {
   if (node.ignored) return undefined;
-  const facts = fitted(all);
+  const facts = withinSizeLimit(all);
   const nowMs = client.time.nowMs();
-  // Others act on these for as long as they stand, so they must be able to tell that the agent lives.
+  // Others act on findings and idle disks, so a report with any expires unless the agent renews it.
   const needsRenewal = facts.troubles.length > 0 || facts.idle.length > 0;
   const { mounts } = node;
-  if (mounts && gistOf(mounts) === gistOf(facts) && !(needsRenewal && nowMs >= mounts.atMs + RENEW_MS))
+  if (mounts && contentOf(mounts) === contentOf(facts) && !(needsRenewal && nowMs >= mounts.atMs + RENEW_MS))
     return undefined;
   // Until the kubelet has reported this boot, nobody would read it.
   if (hasOtherBoot(node, facts.bootId))
     return `Node ${node.key} has the boot ID of another machine or an earlier boot; if this lasts, check --node-name`;
   const report = writeMountReport({ ...facts, atMs: nowMs, untilMs: needsRenewal ? nowMs + OVERDUE_MS : undefined });
-  // Naming the version keeps a lost retraction from landing on top of a later report.
+  // With resourceVersion, a delayed write cannot overwrite a later report.
   const metadata = { resourceVersion: node.version, annotations: { [ANNOTATION.mounts]: report } };
   const target = { resource: "nodes", name: node.key } as const;
   const written = await client.send({ ...target, verb: "patch", body: { metadata } }, "urgent");

@@ -16,7 +16,7 @@ export interface FixReport {
   readonly error: string | undefined;
 }
 
-export interface RepairerParts {
+interface RepairerParts {
   readonly host: Host;
   readonly clock: Clock;
   readonly reader: WishReader;
@@ -25,7 +25,7 @@ export interface RepairerParts {
 }
 
 const RETRY_MS = 60_000;
-/** A kubelet that is given a pod takes longer than this to list its volume, hear back and mount. */
+/** How old a reading of the Node may be. A kubelet takes longer than this from listing a volume to mounting it. */
 const FRESH_MS = 1_000;
 
 export class Repairer {
@@ -48,7 +48,7 @@ export class Repairer {
     const trouble = troubles.find((one) => one.key === key);
     const fix = trouble?.fixes[0];
     if (!fix || wishes.node.ignored || clock.monotonicMs() - wishes.askedAtMs > FRESH_MS) return undefined;
-    // Under another node's name, every pod here would look dead.
+    // With a wrong --node-name, every pod on this machine would seem to be gone.
     const error = hasOtherBoot(wishes.node, state.bootId)
       ? `Node ${wishes.node.key} has another boot ID; check --node-name`
       : await host.apply(fix);

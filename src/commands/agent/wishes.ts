@@ -10,7 +10,7 @@ import type { NodeFacts, ObjectFacts, PodFacts } from "../../core/facts/objects.
 import { needsItsVolumes } from "../../core/facts/wants.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
 
-export interface NodePod {
+interface NodePod {
   readonly key: string;
   /** It may yet use its volumes. */
   readonly isLive: boolean;
@@ -26,10 +26,11 @@ export interface Wishes {
   readonly pods: ReadonlyMap<string, NodePod>;
   /** The disks of the PersistentVolumes that were asked for, by name. */
   readonly pvs: ReadonlyMap<string, VolumeId>;
-  /** Those of the drivers that were asked about whose volumes attach. */
+  /** Of the drivers that were asked about, those whose volumes need attaching. */
   readonly attaching: ReadonlySet<string>;
 }
 
+/** The PersistentVolumes and CSIDrivers that an inspection needs to have read. */
 export interface Questions {
   readonly pvNames: readonly string[];
   readonly drivers: readonly string[];
@@ -94,7 +95,7 @@ export class WishReader {
     };
   }
 
-  /** As the watches have it. */
+  /** From the watches, which may lag. */
   async watched(questions: Questions): Promise<Wishes> {
     const [problem] = this.problems;
     if (problem) throw new UnreadError(problem);

@@ -15,7 +15,7 @@ import { reportAsJson } from "./view/json.ts";
 import { fitToWindow, reportAsText } from "./view/terminal.ts";
 
 const WATCH_PAUSE_MS = 5_000;
-/** Each look lists everything, so a large cluster gets this many times a look's duration to rest. */
+/** Each look lists everything, so the pause is at least this many times as long as the last look took. */
 const WATCH_REST = 5;
 const HOME_AND_CLEAR = "\u001b[H\u001b[J";
 
@@ -38,27 +38,28 @@ function render(diagnosis: Diagnosis, { output, watch }: DoctorFlags): Iterable<
   return [reportAsText(diagnosis.report, screenOf(process.stdout, process.env))];
 }
 
-async function lookAndWeigh(source: Source, persistence: Persistence): Promise<[Diagnosis, undated: number]> {
+async function lookAndDiagnose(source: Source, persistence: Persistence): Promise<[Diagnosis, undated: number]> {
   const examination = await look(source);
   const lasting = persistence.lasting(examination, performance.now());
   return [diagnosisOf(examination, source.namespace, lasting), examination.cases.length - lasting.length];
 }
 
+/** Looks a second time if some state has no timestamp, to tell a stuck volume from one that is moving. */
 async function lookLive(source: Source, io: Io, persistence: Persistence): Promise<Diagnosis> {
-  // Returning lets the first look be collected, which on a large cluster halves the memory.
+  // In its own function the first look can be garbage-collected, which halves the memory on a large cluster.
   const lookOnce = async (): Promise<Diagnosis | number> => {
-    const [diagnosis, undated] = await lookAndWeigh(source, persistence);
+    const [diagnosis, undated] = await lookAndDiagnose(source, persistence);
     return undated > 0 ? undated : diagnosis;
   };
   const first = await lookOnce();
   if (typeof first !== "number") return first;
   say(io, `${count(first, "volume")} may only be in mid-change; looking again in ${SECOND_LOOK_MS / 1_000} s`);
   await sleep(SECOND_LOOK_MS + 10);
-  return (await lookAndWeigh(source, persistence))[0];
+  return (await lookAndDiagnose(source, persistence))[0];
 }
 
-/** What has to differ for a report to be news. Ages always do. */
-function gistOf({ verdict, unchecked, findings }: Report): string {
+/** A report without its ages, which always change. It is printed again only when this differs. */
+function contentOf({ verdict, unchecked, findings }: Report): string {
   return JSON.stringify([
     verdict,
     unchecked,
@@ -80,17 +81,17 @@ async function watch(source: Source, flags: DoctorFlags, io: Io): Promise<number
     const beganMs = performance.now();
     const isFirst = shown === undefined;
     try {
-      // What the first look cannot date may have been stuck for days. What a later one finds is new.
+      // A state with no timestamp may be days old at the first look, so that looks twice. At a later one it is new.
       const looking = isFirst
         ? lookLive(source, io, persistence)
-        : lookAndWeigh(source, persistence).then(([one]) => one);
+        : lookAndDiagnose(source, persistence).then(([one]) => one);
       const diagnosis = await Promise.race([looking, stopped]);
       if (!diagnosis) return exitCode;
       const { report } = diagnosis;
       const text = `${flags.output === "text" ? `As of ${report.now}\n` : ""}${[...render(diagnosis, flags)].join("")}`;
       if (redraws) io.out(HOME_AND_CLEAR + fitToWindow(text, report, process.stdout, process.env));
-      else if (gistOf(report) !== shown) io.out(text);
-      shown = gistOf(report);
+      else if (contentOf(report) !== shown) io.out(text);
+      shown = contentOf(report);
       exitCode = VERDICT_EXITS[report.verdict];
     } catch (error) {
       if (!(error instanceof IntakeError) || isFirst) throw error;

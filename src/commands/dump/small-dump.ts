@@ -18,7 +18,7 @@ export class SmallDump implements Sink {
   /** Which of a node's labels matter is known only once every volume has come. */
   readonly #labelsByNode = new Map<string, unknown>();
   readonly #affinityKeys = new Set<string>();
-  /** Their events go with them, or they would seem to be of pods that have vanished and may have had a disk. */
+  /** Their events are dropped too. `doctor` would take them for those of deleted pods that may have had a disk. */
   readonly #droppedPods = new Set<string>();
 
   object(resource: IntakeResource, object: Fields): void {

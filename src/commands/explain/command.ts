@@ -11,7 +11,7 @@ import { explanationAsText } from "./view.ts";
 export function explain(flags: ExplainFlags, io: Io, [object = "", name]: readonly string[]): Promise<number> {
   return withSource(flags, io, async (source) => {
     const target = parseTarget(object, name);
-    // The namespace says where the object is. What keeps its volume may be anywhere.
+    // -n only locates the object. A pod that holds its volume may be in any namespace.
     const examination = await look({ ...source, namespace: undefined });
     const explanation = explainTarget(target, source.namespace, examination);
     io.out(explanationAsText(explanation, screenOf(process.stdout, io.env)));

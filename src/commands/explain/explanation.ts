@@ -13,7 +13,7 @@ export interface Explanation {
   /** Only about the volumes in the tree. */
   readonly report: Report;
   /** What happens next, as far as no finding says it. */
-  readonly pendingRepairs: readonly string[];
+  readonly nextSteps: readonly string[];
 }
 
 function underWay({ code, nodeName, volume, error }: DatedCase): string {
@@ -31,6 +31,7 @@ function underWay({ code, nodeName, volume, error }: DatedCase): string {
   return `${volume?.handle || "The volume"} ${doing}. It is too early to call that stuck; if it lasts, it becomes ${code}.`;
 }
 
+/** What to say when the tree has no finding and nothing under way. */
 function calm(tree: TreeBuilder, isUnread: boolean, isUnbound: boolean): string {
   if (isUnread) return "Too little was read to tell.";
   if (isUnbound)
@@ -59,8 +60,6 @@ export function explain(asked: Target, namespace: string | undefined, examinatio
   const isUnbound = ({ name, state, children }: Branch): boolean =>
     (name.startsWith("Claim ") && state === "waiting") || children.some(isUnbound);
   const isCalm = cases.length + young.length === 0;
-  const pendingRepairs = isCalm
-    ? [calm(tree, report.verdict === "unknown", roots.some(isUnbound))]
-    : young.map(underWay);
-  return { roots, timeline: timelineOf(tree, snapshot), report, pendingRepairs };
+  const nextSteps = isCalm ? [calm(tree, report.verdict === "unknown", roots.some(isUnbound))] : young.map(underWay);
+  return { roots, timeline: timelineOf(tree, snapshot), report, nextSteps };
 }

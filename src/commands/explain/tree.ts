@@ -35,7 +35,7 @@ function branch(
   };
 }
 
-/** Grows the tree for one target, and notes what it passes. */
+/** Builds the tree for one target, and collects the disks, placements, pods and PVs in it. */
 export class TreeBuilder {
   readonly disks = new Set<string>();
   readonly placements: Placement[] = [];
@@ -166,7 +166,7 @@ export class TreeBuilder {
     const ordered = placements.toSorted(
       (one, other) => Number(isRecorded(other)) - Number(isRecorded(one)) || (one.key < other.key ? -1 : 1),
     );
-    const ends = ordered.map((placement) => this.#end(placement));
+    const ends = ordered.map((placement) => this.#placement(placement));
     const plain = branch(
       `Disk ${volume?.handle || "(not known)"}`,
       [volume?.driver, idle, reading && diskState(reading)],
@@ -175,7 +175,7 @@ export class TreeBuilder {
     return this.#mark(plain, "disk", (found) => found.volume?.disk === disk);
   }
 
-  #end(placement: Placement): Branch {
+  #placement(placement: Placement): Branch {
     const isAbout = (found: Case): boolean => found.placement?.key === placement.key;
     const seen = seenAttachment(placement);
     const state = attachmentName(placement, this.#snapshot);

@@ -32,10 +32,7 @@ function printBranch(screen: Screen, branch: Branch, lead: string, indent: strin
   }
 }
 
-export function explanationAsText(
-  { roots, timeline, report, pendingRepairs }: Explanation,
-  options: ScreenOptions,
-): string {
+export function explanationAsText({ roots, timeline, report, nextSteps }: Explanation, options: ScreenOptions): string {
   const screen = new Screen(options);
   for (const root of roots) printBranch(screen, root, "", "");
   const nowMs = Date.parse(report.now);
@@ -50,10 +47,10 @@ export function explanationAsText(
     const when = `  ${screen.width >= 80 ? `${timeOf(atMs).slice(11)} ` : ""}${age.padStart(10)}  `;
     screen.paragraph(screen.paint(when, "dim"), " ".repeat(when.length), what);
   }
-  if (pendingRepairs.length > 0) {
+  if (nextSteps.length > 0) {
     screen.line();
     screen.line(screen.paint("Next", "bold"));
-    for (const line of pendingRepairs) screen.paragraph("  ", "  ", line);
+    for (const line of nextSteps) screen.paragraph("  ", "  ", line);
   }
   for (const story of storiesOf(report)) {
     screen.line();

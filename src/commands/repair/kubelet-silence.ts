@@ -7,11 +7,11 @@ import { fields, timeMs } from "../../core/facts/fields.ts";
 import type { LeaseFacts } from "../../core/facts/objects.ts";
 import type { Clock } from "../../util/clock.ts";
 import { sleep } from "../../util/timers.ts";
-import { PassError } from "./pass.ts";
+import { UsageError } from "../../util/usage-error.ts";
 
 const RECHECK_MS = 500;
 
-/** Holds an operator's word that a machine is off against its kubelet's Lease. Each method throws if the Lease is fresh. */
+/** Checks --node-is-off against the kubelet's Lease. Each method throws if the Lease is being renewed. */
 export class KubeletSilence {
   readonly #client: ApiClient;
   readonly #clock: Clock;
@@ -50,13 +50,13 @@ export class KubeletSilence {
     const call: Call = { verb: "get", resource: "leases", namespace: NODE_LEASE_NAMESPACE, name: this.#nodeName };
     const response = await this.#client.sendAtOnce(call);
     if (isAbsent(response)) return undefined;
-    if (!isOk(response)) throw new PassError(this.#client.describe("get", call, response));
+    if (!isOk(response)) throw new UsageError(this.#client.describe("get", call, response));
     const object = fields(response.body);
     return parseLease(object, identify(object));
   }
 
-  #refusal(when: string): PassError {
-    return new PassError(
+  #refusal(when: string): UsageError {
+    return new UsageError(
       `refusing --node-is-off: the kubelet of ${this.#nodeName} renewed its Lease ${when}, so a machine of that name runs; ` +
         "stop it, and try again in a minute",
     );

@@ -1,4 +1,4 @@
-// The conversation of `mooring repair`: what is shown, asked and answered.
+// The steps of `mooring repair`: look, show the repairs, ask, carry them out, and say what is left.
 
 import { ApiClient } from "../../adapters/kube/client.ts";
 import { lend } from "../../adapters/kube/lend.ts";
@@ -6,11 +6,12 @@ import type { Proposal } from "../../controller/loop/pending-repairs.ts";
 import type { RepairReport } from "../../controller/ports/telemetry.ts";
 import type { Environment } from "../../controller/process/options.ts";
 import type { Finding } from "../../core/findings/finding.ts";
-import { Answers } from "./answers.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import type { RepairFlags } from "./flags.ts";
+import { GuardRun } from "./guard-run.ts";
 import { KubeletSilence } from "./kubelet-silence.ts";
 import { findLeftovers, removeReport, removeTaint } from "./leftovers.ts";
-import { Pass, PassError } from "./pass.ts";
+import { ProviderAnswers } from "./provider-answers.ts";
 import { assertNodeExists, volumeFilter } from "./scope.ts";
 
 export interface Terminal {
@@ -24,7 +25,7 @@ export interface Terminal {
 
 type World = Omit<Environment, "telemetry">;
 
-/** Gives whether no volume in its scope stays stuck, or after a dry run would. Throws `PassError`. */
+/** Gives whether no volume in its scope stays stuck, or after a dry run would. */
 export async function runRepair(flags: RepairFlags, world: World, terminal: Terminal): Promise<boolean> {
   const { api: transport, clock, random } = world;
   const client = new ApiClient({ transport, clock, random, rateLimit: undefined, mayWrite: () => true });
@@ -36,39 +37,39 @@ export async function runRepair(flags: RepairFlags, world: World, terminal: Term
   const concerns = (volume: string, nodeName: string): boolean =>
     filter.matches(volume) && (node ?? nodeName) === nodeName;
   const silence = nodeIsOff === undefined ? undefined : new KubeletSilence(client, clock, nodeIsOff);
-  const answers = world.provider && new Answers(world.provider);
+  const answers = world.provider && new ProviderAnswers(world.provider);
   const failedOver = new Set<string>();
-  const pass = new Pass(
+  const guardRun = new GuardRun(
     { freeOrphans, nodeIsOff, concerns, report: reporter(terminal) },
     { ...world, api: lend(transport), provider: answers?.provider },
   );
   try {
     if (silence) terminal.note(`Checking that the kubelet of ${nodeIsOff} is silent...`);
-    const lingering = (): void => terminal.note("Watching, to tell what is stuck from what is still moving...");
-    const [{ proposals, unsettled }] = await Promise.all([pass.look(lingering), silence?.establish()]);
+    const onSlow = (): void => terminal.note("Watching, to tell what is stuck from what is still moving...");
+    const [{ proposals, unsettled }] = await Promise.all([guardRun.look(onSlow), silence?.establish()]);
     if (proposals.length === 0) {
       if (unsettled.length === 0) await Promise.all([filter.assertExists(), node && assertNodeExists(client, node)]);
-      const stuck = await pass.stuckBeside([]);
+      const stuck = await guardRun.stuckBeside([]);
       if (stuck.length > 0)
         terminal.say("No repair is safe to make unaided. `mooring doctor` says what to do about these:");
       const nothing =
         nodeIsOff === undefined ? "Nothing to repair." : `Nothing to repair: no volume is attached to ${nodeIsOff}.`;
       return conclude(stuck, answers, nothing, terminal);
     }
-    if (nodeIsOff !== undefined) warnOfWord(nodeIsOff, terminal);
+    if (nodeIsOff !== undefined) warnOfVouching(nodeIsOff, terminal);
     show(proposals, terminal);
     const isGoing = await isApproved(flags, terminal);
     if (!isGoing && !flags.dryRun) return false;
     for (const { repair: kind, node: name } of isGoing ? proposals : []) {
       if (kind === "failover" && name !== nodeIsOff) failedOver.add(name);
     }
-    const left = isGoing ? await pass.carryOut(proposals, flags.waitMs, async () => silence?.confirm()) : [];
+    const left = isGoing ? await guardRun.carryOut(proposals, flags.waitMs, async () => silence?.confirm()) : [];
     if (left.length > 0) terminal.say("Not finished in time. Running this again carries on. Still waiting:");
-    const others = left.length > 0 ? [] : await pass.stuckBeside(proposals);
+    const others = left.length > 0 ? [] : await guardRun.stuckBeside(proposals);
     if (others.length > 0) terminal.say("These stay stuck, and `mooring doctor` says what to do about them:");
     return conclude([...left, ...others], answers, isGoing ? "Repaired." : undefined, terminal);
   } finally {
-    await pass.close();
+    await guardRun.close();
     // Kubernetes would go on forcing detaches on the taint, with nobody left to notice the machine start.
     await Promise.all([...failedOver].map((name) => removeTaint(client, name)));
   }
@@ -101,7 +102,7 @@ function show(proposals: readonly Proposal[], terminal: Terminal): void {
   terminal.say("");
 }
 
-function warnOfWord(node: string, terminal: Terminal): void {
+function warnOfVouching(node: string, terminal: Terminal): void {
   terminal.say(
     `WARNING: you are vouching that the machine of ${node} is powered off, and will stay so until its volumes have left.`,
   );
@@ -114,7 +115,7 @@ function warnOfWord(node: string, terminal: Terminal): void {
 /** Lists what is stuck. If nothing is, that counts as `success` only when the provider has answered too. */
 function conclude(
   stuck: readonly Finding[],
-  answers: Answers | undefined,
+  answers: ProviderAnswers | undefined,
   success: string | undefined,
   terminal: Terminal,
 ): boolean {
@@ -122,7 +123,7 @@ function conclude(
   for (const { code, volume, summary } of stuck) terminal.say(`  ${code}: ${volume}: ${summary}`);
   // In the wrong region every disk seems to be gone.
   if (gaps !== "" && stuck.every(({ code }) => code === "disk-gone"))
-    throw new PassError(`cannot tell; not checked: ${gaps}`);
+    throw new UsageError(`cannot tell; not checked: ${gaps}`);
   if (gaps !== "") terminal.say(`Not checked: ${gaps}`);
   if (stuck.length === 0 && success) terminal.say(success);
   return stuck.length === 0;

@@ -6,18 +6,18 @@ import { identify, parseAttachment, parseNode, parsePv } from "../../adapters/ku
 import type { Resource } from "../../adapters/kube/transport.ts";
 import type { Fields } from "../../core/facts/fields.ts";
 import { mayBeSameDisk, parseUniqueName, type VolumeId } from "../../core/volumes/identity.ts";
-import { PassError } from "./pass.ts";
+import { UsageError } from "../../util/usage-error.ts";
 
 export async function* listAll(client: ApiClient, resource: Resource): AsyncIterable<Fields> {
   for await (const page of listPages({ resource }, (call) => client.sendAtOnce(call))) {
-    if (!page.ok) throw new PassError(client.describe("list", { resource }, page.response));
+    if (!page.ok) throw new UsageError(client.describe("list", { resource }, page.response));
     yield* page.items;
   }
 }
 
-export interface VolumeFilter {
+interface VolumeFilter {
   matches(uniqueName: string): boolean;
-  /** For when no attachment matched. Throws `PassError` unless something else has that name. */
+  /** For when no attachment matched. Throws unless something else has that name. */
   assertExists(): Promise<void>;
 }
 
@@ -45,7 +45,7 @@ export async function volumeFilter(client: ApiClient, typed: string | undefined)
       for await (const object of listAll(client, "nodes")) {
         if ([...(parseNode(object, identify(object))?.attached.keys() ?? [])].some(isSpelling)) return;
       }
-      throw new PassError(`no PersistentVolume or attached disk is named '${typed}'; see kubectl get pv`);
+      throw new UsageError(`no PersistentVolume or attached disk is named '${typed}'; see kubectl get pv`);
     },
   };
 }
@@ -56,7 +56,7 @@ export async function assertNodeExists(client: ApiClient, name: string): Promise
   for await (const object of listAll(client, "volumeattachments")) {
     if (parseAttachment(object, identify(object))?.nodeName === name) return;
   }
-  throw new PassError(
+  throw new UsageError(
     `no Node is named '${name}', and no volume is attached to one of that name; see kubectl get nodes`,
   );
 }

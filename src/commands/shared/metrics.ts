@@ -6,7 +6,7 @@ import { codeName } from "../../core/attachment/calls.ts";
 import { GROUNDS, type Ground } from "../../core/evidence/ground.ts";
 import { VERSION } from "../../util/version.ts";
 
-/** Those of both stock histograms, so that their dashboards carry over. */
+/** The buckets of kube-controller-manager's and external-attacher's histograms, so that dashboards carry over. */
 const BUCKETS = [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 25, 50, 120, 300, 600];
 const PHASES: readonly Status["phase"][] = ["starting", "standby", "syncing", "active", "paused", "ended"];
 const MOST_NAMED_FINDINGS = 100;
@@ -31,7 +31,7 @@ export type Observed = Pick<Running, "status" | "findings" | "volumeCounts">;
 export class Metrics implements Telemetry {
   readonly contentType: string = Registry.PROMETHEUS_CONTENT_TYPE;
   readonly #registry = new Registry();
-  /** Beside kube-controller-manager, an attacher or guard that used its names too would have everything counted twice. */
+  /** kube-controller-manager's metrics. An attacher or guard runs beside it, so only `controller` exports them. */
   readonly #controllerRegistry = new Registry();
   readonly #mode: Mode;
 

@@ -6,7 +6,7 @@ import { TestProcess } from "../../../test/support/process.ts";
 import { RESTORED } from "../../adapters/kube/fresh-starts.ts";
 import { runDrain } from "../../commands/drain/drain.ts";
 import { requestOf } from "../../commands/drain/request.ts";
-import { Pass } from "../../commands/repair/pass.ts";
+import { GuardRun } from "../../commands/repair/guard-run.ts";
 import { MINUTE, SECOND } from "../../sim/clock.ts";
 
 /** A cluster whose API server can go down with its watches. */
@@ -96,7 +96,7 @@ describe.for(WAYS)("when %s", (way) => {
     remove(rig, "pods", "default/db-on-node-a");
     rig.label(3, "node-a");
     const options = { freeOrphans: false, nodeIsOff: undefined, concerns: () => true, report: () => {} };
-    const pass = new Pass(options, {
+    const pass = new GuardRun(options, {
       clock: rig.clock,
       random: () => 0.5,
       api: rig.transport(),

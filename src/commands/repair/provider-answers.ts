@@ -4,8 +4,8 @@ import { coversNothing, unansweredDisk, unansweredLines, unansweredMachine } fro
 
 const NO_ANSWER_YET: DiskReading = { state: "unknown", detail: "no answer in time", isUnread: true };
 
-/** Keeps a provider's latest answers. A guard only waits for one that fails, but a pass has to say so at its end. */
-export class Answers {
+/** Keeps a provider's latest answers. A guard just waits for a failing provider, but `repair` has to report it. */
+export class ProviderAnswers {
   /** To be used in place of the one that was given. */
   readonly provider: Provider;
   readonly #disks = new Map<string, DiskReading>();
@@ -30,7 +30,7 @@ export class Answers {
       disks: disks && {
         ...disks,
         read: async (handles, options) => {
-          // A pass may end before a provider that hangs has timed out.
+          // `repair` may end before a provider that hangs has timed out.
           for (const handle of handles) if (!this.#disks.has(handle)) this.#disks.set(handle, NO_ANSWER_YET);
           return keep(this.#disks, await disks.read(handles, options));
         },
@@ -38,7 +38,7 @@ export class Answers {
     };
   }
 
-  /** What it was asked and did not say, one line each. */
+  /** The questions that it has not answered, one line each. */
   gaps(): readonly string[] {
     if (this.#coversSomeMachine === false && this.#disks.size === 0) return [coversNothing(this.provider.name)];
     const foundAny = [...this.#disks.values()].some(({ state }) => state === "found");

@@ -1,5 +1,5 @@
-// One pass of a guard: look, propose, and carry out what a person approves. The guard runs throughout, so each step is
-// decided on the facts of its own moment and not on those that were shown.
+// Runs a guard for one `repair`: look, propose, and carry out what a person approves. The guard runs throughout, so
+// each step is decided on current facts and not on those that were shown.
 
 import type { PendingRepairs, Proposal } from "../../controller/loop/pending-repairs.ts";
 import type { RepairReport } from "../../controller/ports/telemetry.ts";
@@ -9,19 +9,17 @@ import type { Finding } from "../../core/findings/finding.ts";
 import { sleep } from "../../util/timers.ts";
 import { UsageError } from "../../util/usage-error.ts";
 
-export interface PassOptions {
+interface GuardRunOptions {
   readonly freeOrphans: boolean;
   /** A node whose machine an operator has said to be off. */
   readonly nodeIsOff: string | undefined;
+  /** Whether --volume and --node include this attachment. */
   readonly concerns: (volume: string, node: string) => boolean;
   readonly report: (report: RepairReport) => void;
 }
 
-/** The pass cannot go on. The message is one line with the cause and the next step. */
-export class PassError extends UsageError {}
-
 const POLL_MS = 100;
-/** Long enough for Kubernetes' own controller to have acted, and a person looks at the result besides. */
+/** Shorter than a guard's, since a person approves each repair. Kubernetes' own controller has acted by then. */
 const DANGLING_AFTER_MS = 10_000;
 /** Long enough to see that a Lease is not being renewed. */
 const WATCH_LEASES_MS = 13_000;
@@ -29,18 +27,18 @@ const LISTING_PERIOD_MS = 5_000;
 const MAX_LISTING_MS = 30_000;
 /** An orphan whose provider gives no attach time has to be watched for two minutes. */
 const MAX_LOOK_MS = 140_000;
-/** A busy cluster always has some volume on its way, which is not stuck. */
+/** How long a finding must last to count as stuck. A busy cluster always has some volume in mid-move. */
 const SETTLE_MS = 10_000;
 const MAX_UNREACHABLE_MS = 5_000;
 
-export class Pass {
-  readonly #options: PassOptions;
+export class GuardRun {
+  readonly #options: GuardRunOptions;
   readonly #environment: Environment;
   readonly #guard: Running;
   readonly #approved = new Set<string>();
   #ending: string | undefined;
 
-  constructor(options: PassOptions, environment: Omit<Environment, "telemetry">) {
+  constructor(options: GuardRunOptions, environment: Omit<Environment, "telemetry">) {
     const ignore = (): void => undefined;
     this.#options = options;
     this.#environment = {
@@ -64,13 +62,13 @@ export class Pass {
     });
   }
 
-  /** Watches until the evidence is in, and calls `lingering` once if that takes a while. */
-  async look(lingering: () => void): Promise<Pick<PendingRepairs, "proposals" | "unsettled">> {
+  /** Watches until the evidence is in, and calls `onSlow` once if that takes a while. */
+  async look(onSlow: () => void): Promise<Pick<PendingRepairs, "proposals" | "unsettled">> {
     const { clock, provider } = this.#environment;
     await this.#becomeActive();
     let beganMs = clock.monotonicMs();
     for (let hasSaid = false; ; ) {
-      await this.#rest();
+      await this.#pause();
       if (this.#guard.status().phase !== "active") {
         // The guard has begun anew after a restore of etcd, and has to gather its evidence again.
         await this.#becomeActive();
@@ -84,15 +82,15 @@ export class Pass {
         (provider !== undefined && lookedMs < WATCH_LEASES_MS) ||
         (pendingRepairs.isListing && lookedMs < MAX_LISTING_MS) ||
         lookedMs + pendingRepairs.ripensInMs < MAX_LOOK_MS;
-      if (!isGathering || lookedMs >= MAX_LOOK_MS) return this.#narrowed(pendingRepairs);
-      if (!hasSaid && lookedMs >= 1_000) lingering();
+      if (!isGathering || lookedMs >= MAX_LOOK_MS) return this.#inScope(pendingRepairs);
+      if (!hasSaid && lookedMs >= 1_000) onSlow();
       hasSaid ||= lookedMs >= 1_000;
     }
   }
 
   /**
-   * Lets the guard see these attachments through, and gives what is still wrong with their volumes when the time is up.
-   * `mayGoOn` is asked again and again, and ends the pass by throwing.
+   * Lets the guard make these repairs, and gives what is still wrong with their volumes when the time is up.
+   * `mayGoOn` is called at every poll, and stops the repairs by throwing.
    */
   async carryOut(
     proposals: readonly Proposal[],
@@ -105,7 +103,7 @@ export class Pass {
     for (const { volume, node } of proposals) this.#approved.add(`${node} ${volume}`);
     this.#guard.reconsider();
     for (const endsAtMs = clock.monotonicMs() + waitMs; ; ) {
-      await this.#rest();
+      await this.#pause();
       await mayGoOn();
       const { unsettled, isBusy, proposals: due } = this.#pendingRepairs();
       const left = unsettled.filter(({ volume }) => volumes.has(volume));
@@ -114,15 +112,15 @@ export class Pass {
     }
   }
 
-  /** What is wrong with the volumes of concern that these proposals do not cover, and does not soon pass by itself. */
+  /** The lasting findings, within the scope, of volumes that these proposals do not cover. */
   async stuckBeside(proposals: readonly Proposal[]): Promise<readonly Finding[]> {
     const { clock } = this.#environment;
     const covered = new Set(proposals.map(({ volume }) => volume));
-    const unsettled = (): readonly Finding[] => this.#narrowed(this.#guard.pendingRepairs()).unsettled;
+    const unsettled = (): readonly Finding[] => this.#inScope(this.#guard.pendingRepairs()).unsettled;
     const keyOf = ({ node, volume }: Finding): string => `${node} ${volume}`;
     let stuck = unsettled().filter(({ volume }) => !covered.has(volume));
     for (const endsAtMs = clock.monotonicMs() + SETTLE_MS; stuck.length > 0 && clock.monotonicMs() < endsAtMs; ) {
-      await this.#rest();
+      await this.#pause();
       const before = new Set(stuck.map(keyOf));
       stuck = unsettled().filter((finding) => before.has(keyOf(finding)));
     }
@@ -135,36 +133,36 @@ export class Pass {
     await this.#guard.ended;
   }
 
-  /** Ends the pass if the provider contradicts the operator. */
+  /** Throws if the provider contradicts --node-is-off. */
   #pendingRepairs(): PendingRepairs {
     const { nodeIsOff, concerns } = this.#options;
     const pendingRepairs = this.#guard.pendingRepairs();
     const live = pendingRepairs.liveMachines.find(({ volume, node }) => node === nodeIsOff && concerns(volume, node));
     if (!live) return pendingRepairs;
-    throw new PassError(
+    throw new UsageError(
       `refusing --node-is-off: the provider last showed ${live.machineKey}, the machine of ${live.node}, ${live.sign}, ` +
         "so it may still write; stop the machine at the provider, and run this again",
     );
   }
 
-  #narrowed({ proposals, unsettled }: PendingRepairs): Pick<PendingRepairs, "proposals" | "unsettled"> {
+  #inScope({ proposals, unsettled }: PendingRepairs): Pick<PendingRepairs, "proposals" | "unsettled"> {
     const isOfConcern = ({ volume, node }: { volume: string; node: string }): boolean =>
       this.#options.concerns(volume, node);
     return { proposals: proposals.filter(isOfConcern), unsettled: unsettled.filter(isOfConcern) };
   }
 
   async #becomeActive(): Promise<void> {
-    for (let troubledMs = 0; this.#guard.status().phase !== "active"; ) {
-      await this.#rest();
-      // The last line only says that the lists are not complete, which on a large cluster takes time.
+    for (let failingMs = 0; this.#guard.status().phase !== "active"; ) {
+      await this.#pause();
+      // The last reason is always that the lists are incomplete, which is normal. Any before it is a fault.
       const [problem, ...rest] = this.#guard.status().notReady;
-      troubledMs = rest.length > 0 ? troubledMs + POLL_MS : 0;
-      if (problem !== undefined && troubledMs >= MAX_UNREACHABLE_MS) throw new PassError(problem);
+      failingMs = rest.length > 0 ? failingMs + POLL_MS : 0;
+      if (problem !== undefined && failingMs >= MAX_UNREACHABLE_MS) throw new UsageError(problem);
     }
   }
 
-  async #rest(): Promise<void> {
+  async #pause(): Promise<void> {
     await sleep(this.#environment.clock, POLL_MS);
-    if (this.#ending !== undefined) throw new PassError(this.#ending);
+    if (this.#ending !== undefined) throw new UsageError(this.#ending);
   }
 }
