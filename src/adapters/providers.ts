@@ -1,7 +1,7 @@
 import type { Provider } from "../controller/ports/storage.ts";
 import type { Log } from "../util/log.ts";
 import { systemClock } from "./clock.ts";
-import { readTextFile } from "./kube/http/text-file.ts";
+import { readTextFile } from "./text-file.ts";
 
 export type ProviderSettings =
   | { readonly kind: "aws" | "gce" | "azure"; readonly clusterId: string }

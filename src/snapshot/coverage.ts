@@ -1,6 +1,8 @@
 // Works out from the lists in a dump where a missing object is known not to exist. No list says what was asked for.
+
+import { NODE_LEASE_NAMESPACE } from "../adapters/kube/transport.ts";
 import { type CloudListing, INTAKE_RESOURCES, type Intake, type IntakeResource, type Scope } from "./intake.ts";
-import { isNamespaced, NODE_LEASE_NAMESPACE } from "./objects/kinds.ts";
+import { isNamespaced } from "./objects/kinds.ts";
 import type { Warnings } from "./warnings.ts";
 
 /** What came in one list, or one by one. */

@@ -3,12 +3,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { listPages, NOT_A_LIST } from "../adapters/kube/list-pages.ts";
 import { describeFailure, isAbsent, isOk } from "../adapters/kube/responses.ts";
-import { type ApiRequest, type ApiResponse, type ApiTransport, NO_ANSWER } from "../adapters/kube/transport.ts";
+import {
+  type ApiRequest,
+  type ApiResponse,
+  type ApiTransport,
+  NO_ANSWER,
+  NODE_LEASE_NAMESPACE,
+} from "../adapters/kube/transport.ts";
 import { type Fields, fields, text } from "../core/facts/fields.ts";
-import { backoffMs } from "../util/backoff.ts";
+import { backoffMs } from "../util/timers.ts";
 import { INTAKE_RESOURCES, type Intake, IntakeError, type IntakeResource, type Scope, type Sink } from "./intake.ts";
 import { Gate } from "./objects/gate.ts";
-import { isNamespaced, NODE_LEASE_NAMESPACE } from "./objects/kinds.ts";
+import { isNamespaced } from "./objects/kinds.ts";
 import { isWellFormed } from "./objects/soundness.ts";
 
 export interface LiveOptions {

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "./clock.ts";
+import type { Cancel, Clock, Random } from "./clock.ts";
 
 /** Longer delays overflow the platform's timers. Whoever is woken early simply waits again. */
 const MAX_DELAY_MS = 86_400_000;
@@ -87,4 +87,9 @@ export function watchForFreeze(clock: Clock): () => boolean {
     cancel();
     return Math.max(longestGapMs, clock.monotonicMs() - lastMs) <= 2 * TICK_MS;
   };
+}
+
+/** Doubles with each failure. `random` takes up to a fifth off, so that what failed together does not retry together. */
+export function backoffMs(failures: number, startMs: number, maxMs: number, random: Random = () => 0): number {
+  return Math.min(maxMs, startMs * 2 ** Math.min(failures - 1, 40)) * (1 - random() / 5);
 }

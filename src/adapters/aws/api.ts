@@ -8,10 +8,11 @@ import {
   type Volume,
 } from "@aws-sdk/client-ec2";
 import { Code } from "../../core/attachment/calls.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { Caller, type Errand, type Send } from "../cloud/caller.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import type { Mission } from "../cloud/native.ts";
-import { complainOnce, failure, type Outcome, ProviderSetupError, type Surroundings } from "../cloud/outcome.ts";
+import { type DenialLog, denialLog, failure, type Outcome, type Surroundings } from "../cloud/outcome.ts";
 import { type Action, failureOf, NO_CREDENTIALS } from "./errors.ts";
 import type { Slot } from "./port.ts";
 
@@ -25,7 +26,7 @@ export const MAX_IDS = 200;
 const PAGE_SIZE = 500;
 
 /** Never empty: with no ID, EC2 describes the whole region. */
-export type Ids = readonly [string, ...string[]];
+type Ids = readonly [string, ...string[]];
 
 interface Page<Item> {
   /** Undefined when the reply is not a list at all, as when a proxy answers in EC2's place. */
@@ -37,14 +38,14 @@ interface Page<Item> {
 export class Ec2Api {
   readonly #client: EC2Client;
   readonly #callers: Readonly<Record<"instances" | "instancesById" | "volumes" | "change", Caller>>;
-  readonly #complain: ReturnType<typeof complainOnce>;
+  readonly #logDenial: DenialLog;
 
   constructor(surroundings: Surroundings) {
     const { log } = surroundings;
     // The SDK is pinned, so its notice about later releases would only break the log's JSON.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
     const ignore = (): void => {};
-    this.#complain = complainOnce(log, "aws");
+    this.#logDenial = denialLog(log, "aws");
     this.#client = new EC2Client({
       // Its own retries would pass the rate limits by, and could repeat a detach whose ground has gone.
       maxAttempts: 1,
@@ -60,7 +61,7 @@ export class Ec2Api {
 
   async checkRegion(): Promise<void> {
     await this.#client.config.region().catch(() => {
-      throw new ProviderSetupError("--cloud aws has no valid region; set AWS_REGION, as in AWS_REGION=eu-west-1");
+      throw new UsageError("--cloud aws has no valid region; set AWS_REGION, as in AWS_REGION=eu-west-1");
     });
   }
 
@@ -142,9 +143,7 @@ export class Ec2Api {
             (error) => failureOf(action, error, { accessKeyId, secretAccessKey, sessionToken }),
           )
         : NO_CREDENTIALS;
-      if (!outcome.ok && (outcome.code === Code.PermissionDenied || outcome.code === Code.Unauthenticated)) {
-        this.#complain(outcome.message, outcome.message);
-      }
+      this.#logDenial(outcome);
       return outcome;
     };
   }

@@ -2,12 +2,12 @@ import { Code } from "../../core/attachment/calls.ts";
 import type { EbsAttachment } from "../../core/evidence/clouds/aws.ts";
 import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes/driver.ts";
 import type { Clock } from "../../util/clock.ts";
-import { remember } from "../cloud/batches.ts";
+import { remember } from "../../util/collections.ts";
 import { type Attacher, type Mission, WITHDRAWN } from "../cloud/native.ts";
 import { type Failure, failure, type Outcome } from "../cloud/outcome.ts";
 import { DeviceNames } from "./device-names.ts";
 import type { Ec2Port, Slot } from "./port.ts";
-import { attachmentTo, release } from "./release.ts";
+import { attachmentTo, refusalToDetach, release } from "./release.ts";
 
 /** As the EBS driver. */
 const STUCK_MS = 90_000;
@@ -85,11 +85,8 @@ export class EbsAttacher implements Attacher {
 
   async detach({ handle: volumeId, nodeId: instanceId }: DetachRequest, mission: Mission): Promise<Outcome<undefined>> {
     const volume = await this.#port.volume(volumeId, mission.deadline);
-    if (!volume.ok) return volume;
-    const { reading } = volume.value;
-    if (reading.state === "missing") return failure(Code.NotFound, `EC2 has no ${volumeId} in this region and account`);
-    // EC2 takes the root volume from a stopped instance as readily as any other.
-    if (reading.state === "unknown") return failure(Code.FailedPrecondition, `not detached: ${reading.detail}`);
+    const refusal = refusalToDetach(volumeId, volume);
+    if (refusal) return refusal;
     this.#flights.delete(`${mission.intent} ${volumeId} ${instanceId}`);
     const device = attachmentTo(instanceId, volume)?.device ?? "";
     return release(this.#port, this.#names, { volumeId, instanceId, device }, mission);

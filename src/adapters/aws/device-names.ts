@@ -1,6 +1,6 @@
 import type { Clock } from "../../util/clock.ts";
+import { remember } from "../../util/collections.ts";
 import { sha256 } from "../../util/sha256.ts";
-import { remember } from "../cloud/batches.ts";
 
 const named = (prefix: string, letters: string): string[] => [...letters].map((letter) => `/dev/${prefix}${letter}`);
 const ALPHABET = "abcdefghijklmnopqrstuvwxyz";

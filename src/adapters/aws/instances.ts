@@ -2,7 +2,7 @@ import type { Instance } from "@aws-sdk/client-ec2";
 import { Code } from "../../core/attachment/calls.ts";
 import { rootDeviceOf } from "../../core/evidence/clouds/aws.ts";
 import type { Clock } from "../../util/clock.ts";
-import { chunks, groupBy, remember } from "../cloud/batches.ts";
+import { chunks, groupBy, remember } from "../../util/collections.ts";
 import type { Errand } from "../cloud/caller.ts";
 import type { Outcome } from "../cloud/outcome.ts";
 import { areIds, type Ec2Api, MAX_IDS } from "./api.ts";

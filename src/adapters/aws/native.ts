@@ -4,18 +4,18 @@ import { ebsVolumeId, isInstanceId } from "../../core/evidence/clouds/aws.ts";
 import type { DetachRequest } from "../../core/volumes/driver.ts";
 import { EBS_DRIVER } from "../../core/volumes/identity.ts";
 import type { Clock } from "../../util/clock.ts";
-import { Gatherer } from "../cloud/batches.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import { type Mission, nativeDriver } from "../cloud/native.ts";
 import { failure, noAnswer, type Outcome } from "../cloud/outcome.ts";
 import { Poller } from "../cloud/poller.ts";
+import { Gatherer } from "../cloud/read-batcher.ts";
 import type { Ec2Api } from "./api.ts";
 import { EbsAttacher } from "./attacher.ts";
 import type { Instances, Lookup } from "./instances.ts";
 import type { Ec2Port, VolumeLookup } from "./port.ts";
 import type { Volumes } from "./volumes.ts";
 
-export interface NativeParts {
+interface NativeParts {
   readonly api: Ec2Api;
   readonly instances: Instances;
   readonly volumes: Volumes;
@@ -23,8 +23,6 @@ export interface NativeParts {
   readonly lifetime: Deadline;
   readonly clock: Clock;
 }
-
-const READ_LIMIT_MS = 15_000;
 
 function portOf({ api, instances, volumes, disks, lifetime }: NativeParts): Ec2Port {
   const poller = new Poller(lifetime, (ids, deadline) => volumes.lookUp(ids, { priority: "urgent", deadline }));
@@ -36,10 +34,10 @@ function portOf({ api, instances, volumes, disks, lifetime }: NativeParts): Ec2P
   return {
     attach: (slot, mission) => api.attachInTurn(slot, mission),
     detach: (slot, mission) => api.detachInTurn(slot, mission),
-    volume: async (id, deadline) => (await deadline.race(disks.read([id], READ_LIMIT_MS)))?.get(id) ?? noAnswer("EC2"),
+    volume: async (id, deadline) => (await disks.readOne(id, deadline)) ?? noAnswer("EC2"),
     poll: (id, deadline) => poller.next(id, deadline),
     async devices(id, deadline) {
-      const lookup = (await deadline.race(machines.read([id], READ_LIMIT_MS)))?.get(id) ?? noAnswer("EC2");
+      const lookup = (await machines.readOne(id, deadline)) ?? noAnswer("EC2");
       if (!lookup.ok) return lookup;
       const mappings = lookup.value?.BlockDeviceMappings ?? [];
       const withPrefix = (name: string): string => (name.startsWith("/dev/") ? name : `/dev/${name}`);

@@ -10,17 +10,17 @@ import {
 import { unknownPower } from "../../core/evidence/clouds/common.ts";
 import type { PowerReading } from "../../core/evidence/provider.ts";
 import type { DetachRequest } from "../../core/volumes/driver.ts";
-import { Gatherer } from "../cloud/batches.ts";
 import { Deadline } from "../cloud/deadline.ts";
 import { DONE, failure, noAnswer, type Outcome, type Surroundings } from "../cloud/outcome.ts";
+import { Gatherer } from "../cloud/read-batcher.ts";
 import { Ec2Api, MAX_IDS } from "./api.ts";
 import { Instances, type Lookup } from "./instances.ts";
 import { nativeEbs } from "./native.ts";
 import type { VolumeLookup } from "./port.ts";
-import { isLeaving } from "./release.ts";
+import { attachmentTo, isLeaving, refusalToDetach } from "./release.ts";
 import { readingOf, Volumes } from "./volumes.ts";
 
-/** Credentials, region and endpoint are the SDK's standard ones. Throws ProviderSetupError without a region. */
+/** Credentials, region and endpoint are the SDK's standard ones. Throws UsageError without a region. */
 export async function openAws(clusterId: string, surroundings: Surroundings): Promise<Provider> {
   const api = new Ec2Api(surroundings);
   await api.checkRegion();
@@ -60,7 +60,7 @@ export async function openAws(clusterId: string, surroundings: Surroundings): Pr
       detach: (request, { timeoutMs }) =>
         lifetime.within(timeoutMs, (deadline) => {
           const lookUp = async (): Promise<VolumeLookup> =>
-            (await deadline.race(disks.read([request.handle], timeoutMs)))?.get(request.handle) ?? noAnswer("EC2");
+            (await disks.readOne(request.handle, deadline, timeoutMs)) ?? noAnswer("EC2");
           return detach(request, lookUp, api, deadline);
         }),
     },
@@ -78,7 +78,7 @@ function powerOf(key: string, lookup: Lookup | undefined, clusterId: string): Po
   return lookup.value === undefined ? INSTANCE_NOT_FOUND : ec2Power(lookup.value, clusterId);
 }
 
-/** It reads first, since EC2 takes the root volume from a stopped instance as readily as any other. */
+/** A detach beside the CSI driver. It is done once EC2 has accepted it, where native attach waits for its end. */
 async function detach(
   { handle, nodeId }: DetachRequest,
   lookUp: () => Promise<VolumeLookup>,
@@ -90,11 +90,9 @@ async function detach(
     return failure(Code.InvalidArgument, "a detach must name one EBS volume and one EC2 instance");
   }
   const before = await lookUp();
-  if (!before.ok) return before;
-  const { reading, attachments } = before.value;
-  if (reading.state === "missing") return failure(Code.NotFound, `EC2 has no ${volumeId} in this region and account`);
-  if (reading.state === "unknown") return failure(Code.FailedPrecondition, `not detached: ${reading.detail}`);
-  const here = attachments.find(({ instanceId }) => instanceId === nodeId);
+  const refusal = refusalToDetach(volumeId, before);
+  if (refusal) return refusal;
+  const here = attachmentTo(nodeId, before);
   if (here === undefined || isLeaving(here)) return DONE;
 
   const outcome = await api.detach(volumeId, nodeId, here.device, deadline);

@@ -1,7 +1,7 @@
 import { Code } from "../../core/attachment/calls.ts";
 import type { EbsAttachment } from "../../core/evidence/clouds/aws.ts";
 import type { Mission } from "../cloud/native.ts";
-import { DONE, failure, type Outcome } from "../cloud/outcome.ts";
+import { DONE, type Failure, failure, type Outcome } from "../cloud/outcome.ts";
 import type { DeviceNames } from "./device-names.ts";
 import type { Ec2Port, Slot, VolumeLookup } from "./port.ts";
 
@@ -15,6 +15,14 @@ export function attachmentTo(instanceId: string, lookup: VolumeLookup | undefine
 /** `busy` is a detach that waits for the guest to unmount. No unforced call hastens it. */
 export function isLeaving({ state }: EbsAttachment): boolean {
   return state === "detaching" || state === "busy";
+}
+
+/** EC2 would take the root volume from a stopped instance like any other. A root volume reads as `unknown`. */
+export function refusalToDetach(volumeId: string, lookup: VolumeLookup): Failure | undefined {
+  if (!lookup.ok) return lookup;
+  const { reading } = lookup.value;
+  if (reading.state === "missing") return failure(Code.NotFound, `EC2 has no ${volumeId} in this region and account`);
+  return reading.state === "unknown" ? failure(Code.FailedPrecondition, `not detached: ${reading.detail}`) : undefined;
 }
 
 /**

@@ -2,7 +2,7 @@ import { Code } from "../../core/attachment/calls.ts";
 import { ebsAttachments, ebsDisk, ebsVolumeId } from "../../core/evidence/clouds/aws.ts";
 import type { DiskReading } from "../../core/evidence/provider.ts";
 import type { Random } from "../../util/clock.ts";
-import { chunks } from "../cloud/batches.ts";
+import { chunks } from "../../util/collections.ts";
 import type { Errand } from "../cloud/caller.ts";
 import { failure, unreadDisk } from "../cloud/outcome.ts";
 import { areIds, type Ec2Api, MAX_IDS } from "./api.ts";

@@ -4,13 +4,15 @@ import { type AccessToken, DefaultAzureCredential } from "@azure/identity";
 import { Code } from "../../core/attachment/calls.ts";
 import type { AzureResource } from "../../core/evidence/clouds/azure-ids.ts";
 import { fields, integer, text } from "../../core/facts/fields.ts";
+import { attempt } from "../../util/attempt.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { Caller, type Errand } from "../cloud/caller.ts";
 import {
-  complainOnce,
+  type DenialLog,
+  denialLog,
   type Failure,
   failure,
   type Outcome,
-  ProviderSetupError,
   type Surroundings,
   unreachable,
 } from "../cloud/outcome.ts";
@@ -33,10 +35,10 @@ export type Lookup = Outcome<unknown>;
 
 function endpointFrom(setting: string | undefined): URL {
   const standard = "https://management.azure.com";
-  const url = URL.canParse(setting || standard) ? new URL(setting || standard) : undefined;
+  const url = attempt(() => new URL(setting || standard));
   const isPrivate = url?.protocol === "https:" || (url?.protocol === "http:" && url.hostname === "127.0.0.1");
   if (url && isPrivate && url.href === `${url.origin}/`) return url;
-  throw new ProviderSetupError(`${ENDPOINT_VARIABLE} is not a plain https URL; unset it, or give one like ${standard}`);
+  throw new UsageError(`${ENDPOINT_VARIABLE} is not a plain https URL; unset it, or give one like ${standard}`);
 }
 
 /** Azure's own text is dropped, since it can quote the caller's identity and token. */
@@ -63,19 +65,17 @@ export class AzureApi {
   readonly #clients = new Map<string, ComputeManagementClient>();
   readonly #caller: Caller;
   readonly #surroundings: Surroundings;
-  readonly #complain: ReturnType<typeof complainOnce>;
+  readonly #logDenial: DenialLog;
   #token: AccessToken | undefined;
 
   constructor(surroundings: Surroundings) {
     this.#surroundings = surroundings;
     this.#caller = new Caller(SERVICE, RATE, surroundings);
-    this.#complain = complainOnce(surroundings.log, "azure");
+    this.#logDenial = denialLog(surroundings.log, "azure");
     try {
       this.#credential = new DefaultAzureCredential();
     } catch {
-      throw new ProviderSetupError(
-        "Azure's library refuses its settings; check AZURE_TOKEN_CREDENTIALS and AZURE_TENANT_ID",
-      );
+      throw new UsageError("Azure's library refuses its settings; check AZURE_TOKEN_CREDENTIALS and AZURE_TENANT_ID");
     }
   }
 
@@ -122,9 +122,7 @@ export class AzureApi {
           )
         : NO_CREDENTIALS;
       if (!outcome.ok && outcome.code === Code.Unauthenticated) this.#token = undefined;
-      if (!outcome.ok && (outcome.code === Code.PermissionDenied || outcome.code === Code.Unauthenticated)) {
-        this.#complain(outcome.message, outcome.message);
-      }
+      this.#logDenial(outcome);
       return outcome;
     });
   }

@@ -5,16 +5,17 @@ import { type AzureResource, azureResource } from "../../core/evidence/clouds/az
 import { unknownDisk, unknownPower } from "../../core/evidence/clouds/common.ts";
 import type { DiskReading, PowerReading } from "../../core/evidence/provider.ts";
 import { fields } from "../../core/facts/fields.ts";
-import { Gatherer, groupBy } from "../cloud/batches.ts";
+import { groupBy } from "../../util/collections.ts";
 import type { Errand } from "../cloud/caller.ts";
 import { Deadline } from "../cloud/deadline.ts";
 import { failure, type Surroundings, unreadDisk } from "../cloud/outcome.ts";
+import { Gatherer } from "../cloud/read-batcher.ts";
 import { AzureApi, type Lookup } from "./api.ts";
 
 /** More disks than this in one resource group are cheaper to list. */
 const MAX_GETS = 10;
 
-/** Credentials are DefaultAzureCredential's. Throws ProviderSetupError for settings that cannot work. */
+/** Credentials are DefaultAzureCredential's. Throws UsageError for settings that cannot work. */
 export function openAzure(clusterId: string, surroundings: Surroundings): Provider {
   const api = new AzureApi(surroundings);
   const lifetime = new Deadline(surroundings.clock);

@@ -1,11 +1,11 @@
 import { Code } from "../../core/attachment/calls.ts";
-import { backoffMs } from "../../util/backoff.ts";
+import { backoffMs } from "../../util/timers.ts";
 import type { RateLimit } from "../../util/token-bucket.ts";
 import type { Deadline } from "./deadline.ts";
 import { WITHDRAWN } from "./native.ts";
 import { failure, noAnswer, type Outcome, type Surroundings } from "./outcome.ts";
 import { type Priority, RateLimiter } from "./rate-limiter.ts";
-import { Slots } from "./slots.ts";
+import { Slots } from "./semaphore.ts";
 
 /** One read's circumstances, shared by all the calls that it takes. */
 export interface Errand {
@@ -47,7 +47,7 @@ export class Caller {
       last = (await (priority === "bulk" ? this.#bulk.run(deadline, attempt) : attempt())) ?? last;
       if (last.ok) break;
       if (last.code === Code.Unavailable ? ++faults >= TRIES_ON_FAULT : last.code !== Code.ResourceExhausted) break;
-      await deadline.sleep(backoffMs(tries, RETRY_START_MS, RETRY_MAX_MS, this.#surroundings.random));
+      await this.#backOff(tries, deadline);
     }
     return last;
   }
@@ -55,7 +55,7 @@ export class Caller {
   /** Sends at most once. Whether to try again is for whoever can check that it is still safe. */
   async change<Value>(deadline: Deadline, send: Send<Value>): Promise<Outcome<Value>> {
     if (!(await deadline.within(MAX_CHANGE_WAIT_MS, (wait) => this.#limiter.take("urgent", wait)))) {
-      return failure(Code.ResourceExhausted, `not sent yet, to keep within the rate limit of ${this.#service}`);
+      return this.#notSent();
     }
     return (await this.#send(deadline, send)) ?? noAnswer(this.#service);
   }
@@ -66,10 +66,7 @@ export class Caller {
     maySend: () => boolean,
     send: Send<Value>,
   ): Promise<Outcome<Value>> {
-    let last: Outcome<Value> = failure(
-      Code.ResourceExhausted,
-      `not sent yet, to keep within the rate limit of ${this.#service}`,
-    );
+    let last: Outcome<Value> = this.#notSent();
     for (let tries = 1; await this.#limiter.take(priority, deadline); tries++) {
       if (!maySend()) {
         this.#limiter.giveBack();
@@ -77,9 +74,17 @@ export class Caller {
       }
       last = (await this.#send(deadline, send)) ?? noAnswer(this.#service);
       if (last.ok || last.code !== Code.ResourceExhausted) break;
-      await deadline.sleep(backoffMs(tries, RETRY_START_MS, RETRY_MAX_MS, this.#surroundings.random));
+      await this.#backOff(tries, deadline);
     }
     return last;
+  }
+
+  #notSent(): Outcome<never> {
+    return failure(Code.ResourceExhausted, `not sent yet, to keep within the rate limit of ${this.#service}`);
+  }
+
+  #backOff(tries: number, deadline: Deadline): Promise<void> {
+    return deadline.sleep(backoffMs(tries, RETRY_START_MS, RETRY_MAX_MS, this.#surroundings.random));
   }
 
   async #send<Value>(deadline: Deadline, send: Send<Value>): Promise<Outcome<Value> | undefined> {

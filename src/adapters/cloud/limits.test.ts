@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { Code } from "../../core/attachment/calls.ts";
 import { VirtualClock } from "../../sim/clock.ts";
-import { Gatherer } from "./batches.ts";
 import { Caller } from "./caller.ts";
 import { Deadline } from "./deadline.ts";
 import { failure } from "./outcome.ts";
+import { Gatherer } from "./read-batcher.ts";
 
 function setUp() {
   const clock = new VirtualClock();

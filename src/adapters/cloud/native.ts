@@ -24,7 +24,7 @@ export interface Attacher {
   detach(request: DetachRequest, mission: Mission): Promise<Outcome<undefined>>;
 }
 
-export interface NativeIdentity {
+interface NativeIdentity {
   readonly name: string;
   readonly address: string;
   readonly publishesReadOnly: boolean;

@@ -5,16 +5,12 @@ import { scrub } from "../../core/facts/scrub.ts";
 import type { StringMap } from "../../core/volumes/driver.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
-import { UsageError } from "../../util/usage-error.ts";
 
 export interface Surroundings {
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Log;
 }
-
-/** A fault that a person must mend before starting. The message is one line with the cause and the next step. */
-export class ProviderSetupError extends UsageError {}
 
 export interface Failure {
   readonly ok: false;
@@ -54,12 +50,15 @@ export function inOneLine(text: string, sent?: StringMap): string {
     .slice(0, MAX_QUOTED_LENGTH);
 }
 
-/** Logs what only a person can mend, once for each subject however often it recurs. */
-export function complainOnce(log: Log, provider: string): (subject: string, message: string) => void {
-  const said = new Set<string>();
-  return (subject, message) => {
-    if (!said.has(subject)) log.warn({ provider }, message);
-    said.add(subject);
+export type DenialLog = (outcome: Outcome<unknown>) => void;
+
+/** Logs a missing permission or bad credentials, once for each message however often it recurs. */
+export function denialLog(log: Log, provider: string): DenialLog {
+  const logged = new Set<string>();
+  return (outcome) => {
+    if (outcome.ok || (outcome.code !== Code.PermissionDenied && outcome.code !== Code.Unauthenticated)) return;
+    if (!logged.has(outcome.message)) log.warn({ provider }, outcome.message);
+    logged.add(outcome.message);
   };
 }
 

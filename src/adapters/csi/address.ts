@@ -2,16 +2,13 @@ import { accessSync, constants, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { UsageError } from "../../util/usage-error.ts";
 
-/** The message is one line that names the cause and the next step. */
-export class CsiAddressError extends UsageError {}
-
 /** The size of `sun_path`, less its terminator. Node cuts a longer path short without a word. */
 const MAX_PATH_BYTES = process.platform === "linux" ? 107 : 103;
 
 /** The absolute path that a `PATH`, `unix://PATH` or `unix:PATH` names. The socket need not exist yet. */
 export function socketPath(address: string): string {
   const refuse = (problem: string): never => {
-    throw new CsiAddressError(`CSI address "${address}" ${problem}`);
+    throw new UsageError(`CSI address "${address}" ${problem}`);
   };
   const isUnixUrl = /^unix:/i.test(address);
   if (!isUnixUrl && /^[a-z][a-z\d+.-]*:\/\/|^[^/]*:\d+$/i.test(address)) {

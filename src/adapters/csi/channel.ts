@@ -1,13 +1,14 @@
 // Unary calls are a small part of gRPC. @grpc/grpc-js spent a ninth of a burst's CPU time on the rest (resolving,
 // balancing, filters), and it reports some failures of its own under codes that pass for the driver's answer.
+
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
 import { createConnection } from "node:net";
 import type { CallResult } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
+import { systemClock } from "../clock.ts";
 import { framed, Reply, timeoutHeader } from "./grpc-wire.ts";
 import type { Method } from "./protocol.ts";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const SESSION_MEMORY_MB = 512;
 const STOPPING = { ok: false, code: Code.Canceled, message: "mooring is stopping" } as const;
 /** In Go's words, which runbooks and alerts match on. */
@@ -68,7 +69,7 @@ export class Channel {
         resolve(result);
         cancel(stream);
       };
-      const timer = setTimeout(abandon, Math.min(Math.ceil(timeoutMs), LONGEST_TIMER_MS), TIMED_OUT);
+      const cancelTimer = systemClock.after(timeoutMs, () => abandon(TIMED_OUT));
       stream.on("response", (headers, flags) => reply.head(headers, (flags & constants.NGHTTP2_FLAG_END_STREAM) !== 0));
       stream.on("trailers", (trailers) => reply.head(trailers, true));
       stream.on("data", (chunk: Buffer) => {
@@ -79,7 +80,7 @@ export class Channel {
         failure = error;
       });
       stream.on("close", () => {
-        clearTimeout(timer);
+        cancelTimer();
         const answer = abandonedWith ?? reply.result(method.decode);
         this.#release(session, answer !== undefined);
         resolve(answer ?? (this.#closed ? STOPPING : { ok: false, code: Code.Unavailable, message: explain(failure) }));

@@ -23,7 +23,7 @@ export interface CsiCallReport {
   readonly durationMs: number;
 }
 
-export interface CsiOptions {
+interface CsiOptions {
   /** The page size of listings. Zero, the default, leaves it to the driver. */
   readonly maxEntries?: number;
   readonly onCall?: ((report: CsiCallReport) => void) | undefined;
@@ -47,7 +47,7 @@ export class CsiDriver implements StorageDriver {
   readonly #options: CsiOptions;
   #name: string | undefined;
 
-  /** Throws `CsiAddressError` for an address that no driver could come to serve. Connects at the first call. */
+  /** Throws `UsageError` for an address that no driver could come to serve. Connects at the first call. */
   constructor(address: string, options: CsiOptions = {}) {
     this.address = address;
     this.#channel = new Channel(socketPath(address));

@@ -1,7 +1,7 @@
 import { FAILSAFE_SCHEMA, load, Type, YAMLException } from "js-yaml";
 import { type Fields, isFields } from "../../core/facts/fields.ts";
 import type { StringMap } from "../../core/volumes/driver.ts";
-import { ProviderSetupError } from "../cloud/outcome.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { type AgentMetadata, targetsOf, UNDESCRIBED } from "./metadata.ts";
 
 /** An agent's options for a node, or undefined for a node that is not covered. */
@@ -37,7 +37,7 @@ export const EVERY_NODE_BY_NAME: Mapping = (nodeName) => (NODE_NAME.test(nodeNam
 /** `source` names the file in messages. They quote nothing but valid names, since the file holds passwords. */
 export function parseMapping(text: string, source: string, agent: AgentMetadata = UNDESCRIBED): Mapping {
   const refuse = (problem: string): never => {
-    throw new ProviderSetupError(`${source}: ${problem}`);
+    throw new UsageError(`${source}: ${problem}`);
   };
   const { defaults, nodes, ...others } = readYaml(text, refuse);
   if (Object.keys(others).length > 0) refuse("only defaults: and nodes: may be at the top; check the indentation");

@@ -5,10 +5,11 @@ import { Code } from "../../core/attachment/calls.ts";
 import { unknownPower } from "../../core/evidence/clouds/common.ts";
 import type { PowerReading } from "../../core/evidence/provider.ts";
 import type { Clock } from "../../util/clock.ts";
-import { remember } from "../cloud/batches.ts";
+import { remember } from "../../util/collections.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { Deadline } from "../cloud/deadline.ts";
-import { ProviderSetupError, type Surroundings } from "../cloud/outcome.ts";
-import { Slots } from "../cloud/slots.ts";
+import type { Surroundings } from "../cloud/outcome.ts";
+import { Slots } from "../cloud/semaphore.ts";
 import type { Mapping } from "./mapping.ts";
 import {
   type AgentMetadata,
@@ -21,7 +22,7 @@ import {
 } from "./metadata.ts";
 import { askFor, askStatus, type Status } from "./run-agent.ts";
 
-export interface FenceSettings {
+interface FenceSettings {
   /** A path, or a name to find on PATH or in /usr/sbin. */
   readonly program: string;
   readonly metadata: AgentMetadata;
@@ -38,18 +39,18 @@ const HUNG_AFTER_MS = 1_000;
 
 const METADATA_MS = 30_000;
 
-/** Throws ProviderSetupError without the program. One that has no `metadata` action is no error. */
+/** Throws UsageError without the program. One that has no `metadata` action is no error. */
 export async function describeAgent(program: string, clock: Clock): Promise<AgentMetadata> {
   const path = findProgram(program);
   return new Deadline(clock).within(METADATA_MS, async (deadline) => {
     const xml = await askFor(path, "metadata", {}, deadline);
     // Going on without it would give every entry another fingerprint.
-    if (deadline.isOver) throw new ProviderSetupError("--fence-agent did not answer action=metadata; try it by hand");
+    if (deadline.isOver) throw new UsageError("--fence-agent did not answer action=metadata; try it by hand");
     return parseMetadata(xml ?? "");
   });
 }
 
-/** Reads power through a ClusterLabs fence agent, and never changes it. Throws ProviderSetupError without one. */
+/** Reads power through a ClusterLabs fence agent, and never changes it. Throws UsageError without one. */
 export function openFenceAgent(settings: FenceSettings, { clock, log }: Surroundings): Provider {
   const { mapping, metadata, machinesNeverSuspend } = settings;
   const program = findProgram(settings.program);
@@ -126,7 +127,7 @@ function findProgram(program: string): string {
   if (found !== undefined) return found;
   // The text is not quoted, in case a whole command line with its password was given.
   const given = /^[\w./-]+$/.test(program) ? ` ${program}` : "";
-  throw new ProviderSetupError(
+  throw new UsageError(
     `--fence-agent${given} is not a program that can be run; install fence-agents, and give the path alone, without options`,
   );
 }

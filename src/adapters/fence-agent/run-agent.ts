@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import type { Readable } from "node:stream";
 import type { StringMap } from "../../core/volumes/driver.ts";
+import { attempt } from "../../util/attempt.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import { inOneLine } from "../cloud/outcome.ts";
 
@@ -64,7 +65,9 @@ async function runAgent(
 
   const end = await deadline.race(ended);
   if (end !== undefined) return { ...end, stdout: stdout(), stderr: stderr() };
-  if (agent.pid !== undefined) killGroup(agent.pid);
+  const { pid } = agent;
+  // The kill fails if the agent has just ended by itself.
+  if (pid !== undefined) attempt(() => process.kill(-pid, "SIGKILL"));
   for (const stream of [agent.stdin, agent.stdout, agent.stderr]) stream?.destroy();
   return undefined;
 }
@@ -75,14 +78,6 @@ function tailOf(stream: Readable | undefined, length: number): () => string {
     tail = (tail + chunk).slice(-length);
   });
   return () => tail;
-}
-
-function killGroup(pid: number): void {
-  try {
-    process.kill(-pid, "SIGKILL");
-  } catch {
-    // It ended just now by itself.
-  }
 }
 
 /** Only the agents' stock complaints are passed on: a verbose log can hold a password that a script gave it. */

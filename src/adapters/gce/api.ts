@@ -3,14 +3,16 @@
 import { GoogleAuth, gaxios } from "google-auth-library";
 import { Code } from "../../core/attachment/calls.ts";
 import { type Fields, fields, text } from "../../core/facts/fields.ts";
+import { attempt } from "../../util/attempt.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { Caller, type Errand, type Send } from "../cloud/caller.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import {
-  complainOnce,
+  type DenialLog,
+  denialLog,
   type Failure,
   failure,
   type Outcome,
-  ProviderSetupError,
   type Surroundings,
   unreachable,
 } from "../cloud/outcome.ts";
@@ -40,7 +42,7 @@ export class ComputeApi {
   readonly #auth = new GoogleAuth({ scopes: "https://www.googleapis.com/auth/cloud-platform" });
   readonly #http = new gaxios.Gaxios();
   readonly #callers: Readonly<Record<Quota | "change", Caller>>;
-  readonly #complain: ReturnType<typeof complainOnce>;
+  readonly #logDenial: DenialLog;
 
   constructor(surroundings: Surroundings) {
     const caller = (rate = RATE): Caller => new Caller(SERVICE, rate, surroundings);
@@ -51,7 +53,7 @@ export class ComputeApi {
       operation: caller(),
       change: caller(),
     };
-    this.#complain = complainOnce(surroundings.log, "gce");
+    this.#logDenial = denialLog(surroundings.log, "gce");
   }
 
   /** The project that a handle means when it leaves its own unspecified. */
@@ -74,9 +76,7 @@ export class ComputeApi {
 
   /** Logs a failure that only a person can mend. */
   report(failed: Failure): Failure {
-    if (failed.code === Code.PermissionDenied || failed.code === Code.Unauthenticated) {
-      this.#complain(failed.message, failed.message);
-    }
+    this.#logDenial(failed);
     return failed;
   }
 
@@ -111,9 +111,9 @@ export class ComputeApi {
 function endpointFrom(setting: string | undefined): string {
   const standard = "https://compute.googleapis.com/compute/v1/";
   if (!setting) return standard;
-  const url = URL.canParse(setting) ? new URL(setting) : undefined;
+  const url = attempt(() => new URL(setting));
   if (url === undefined || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search || url.hash) {
-    throw new ProviderSetupError(`${ENDPOINT_VARIABLE} is not a plain URL; unset it, or give one like ${standard}`);
+    throw new UsageError(`${ENDPOINT_VARIABLE} is not a plain URL; unset it, or give one like ${standard}`);
   }
   return url.href.replace(/\/?$/, "/");
 }

@@ -15,7 +15,7 @@ import {
 import type { DiskHolder, DiskReading } from "../../core/evidence/provider.ts";
 import { fields, text } from "../../core/facts/fields.ts";
 import { UNSPECIFIED } from "../../core/volumes/identity.ts";
-import { groupBy, remember } from "../cloud/batches.ts";
+import { groupBy, remember } from "../../util/collections.ts";
 import type { Errand } from "../cloud/caller.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import { failure, type Outcome, unreadDisk } from "../cloud/outcome.ts";

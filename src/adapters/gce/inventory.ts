@@ -1,7 +1,7 @@
 import { Code } from "../../core/attachment/calls.ts";
 import { type GceResource, resourcePath } from "../../core/evidence/clouds/gce.ts";
 import { type Fields, fields, items, text, texts } from "../../core/facts/fields.ts";
-import { groupBy } from "../cloud/batches.ts";
+import { groupBy } from "../../util/collections.ts";
 import type { Errand } from "../cloud/caller.ts";
 import { type Failure, failure, inOneLine, type Outcome } from "../cloud/outcome.ts";
 import type { ComputeApi, Quota, Request } from "./api.ts";

@@ -11,16 +11,15 @@ import {
 import { text } from "../../core/facts/fields.ts";
 import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes/driver.ts";
 import { GCE_DRIVER } from "../../core/volumes/identity.ts";
-import { Gatherer } from "../cloud/batches.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import { type Attacher, type Mission, nativeDriver } from "../cloud/native.ts";
 import { DONE, type Failure, failure, noAnswer, type Outcome } from "../cloud/outcome.ts";
+import { Gatherer } from "../cloud/read-batcher.ts";
 import { confirmGone, detach, mayBeGone, type Parts } from "./detach.ts";
 import { NO_SUCH_DISK, SERVICE } from "./errors.ts";
 import type { Lookup } from "./inventory.ts";
 import type { Change } from "./operations.ts";
 
-const READ_LIMIT_MS = 15_000;
 const ATTACHED: Outcome<StringMap> = { ok: true, value: {} };
 const NOT_AN_INSTANCE = failure(Code.InvalidArgument, "--native-attach needs the ID of one Compute Engine instance");
 
@@ -136,8 +135,7 @@ class DiskAttacher implements Attacher {
   }
 
   async #read(instance: GceResource, deadline: Deadline): Promise<Lookup> {
-    const path = resourcePath(instance);
-    return (await deadline.race(this.#instances.read([path], READ_LIMIT_MS)))?.get(path) ?? noAnswer(SERVICE);
+    return (await this.#instances.readOne(resourcePath(instance), deadline)) ?? noAnswer(SERVICE);
   }
 }
 

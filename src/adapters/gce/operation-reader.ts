@@ -1,5 +1,5 @@
 import { type Fields, fields, items, text } from "../../core/facts/fields.ts";
-import { chunks, groupBy } from "../cloud/batches.ts";
+import { chunks, groupBy } from "../../util/collections.ts";
 import type { Errand } from "../cloud/caller.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import type { Outcome } from "../cloud/outcome.ts";

@@ -2,9 +2,9 @@ import type { Provider } from "../../controller/ports/storage.ts";
 import { unknownPower } from "../../core/evidence/clouds/common.ts";
 import { GCE_COVERAGE, gcePower, parseResource, VM_NOT_FOUND } from "../../core/evidence/clouds/gce.ts";
 import type { DiskReading, PowerReading } from "../../core/evidence/provider.ts";
-import { Gatherer } from "../cloud/batches.ts";
 import { Deadline } from "../cloud/deadline.ts";
 import { DONE, type Surroundings } from "../cloud/outcome.ts";
+import { Gatherer } from "../cloud/read-batcher.ts";
 import { ComputeApi } from "./api.ts";
 import { detach } from "./detach.ts";
 import { Disks } from "./disks.ts";
@@ -12,7 +12,7 @@ import { Inventory, type Lookup } from "./inventory.ts";
 import { nativeGce } from "./native.ts";
 import { Operations } from "./operations.ts";
 
-/** Credentials are Application Default Credentials. Throws ProviderSetupError for an endpoint that is no URL. */
+/** Credentials are Application Default Credentials. Throws UsageError for an endpoint that is no URL. */
 export function openGce(clusterId: string, surroundings: Surroundings): Provider {
   const api = new ComputeApi(surroundings);
   const lifetime = new Deadline(surroundings.clock);

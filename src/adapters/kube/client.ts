@@ -1,6 +1,5 @@
-import { backoffMs } from "../../util/backoff.ts";
 import type { Clock, Random } from "../../util/clock.ts";
-import { sleep } from "../../util/timers.ts";
+import { backoffMs, sleep } from "../../util/timers.ts";
 import type { RateLimit } from "../../util/token-bucket.ts";
 import { ClusterClock } from "./cluster-clock.ts";
 import { Limiter, type Priority } from "./limiter.ts";
@@ -74,17 +73,8 @@ export class ApiClient {
   async sendAtOnce(call: Call): Promise<ApiResponse> {
     const sentAtMs = this.#parts.clock.monotonicMs();
     const query = isRead(call) || call.verb === "delete" ? call.query : { ...call.query, ...WRITE_QUERY };
-    const { verb, resource, namespace, name, subresource, body, timeoutMs = REQUEST_TIMEOUT_MS } = call;
-    const response = await this.#parts.transport.request({
-      verb,
-      resource,
-      namespace,
-      name,
-      subresource,
-      query,
-      body,
-      timeoutMs,
-    });
+    const { verb, resource, timeoutMs = REQUEST_TIMEOUT_MS } = call;
+    const response = await this.#parts.transport.request({ ...call, query, timeoutMs });
     this.time.observe(response.dateMs, sentAtMs);
     // A process that wakes from a freeze may get a reply ahead of its timeout, and a Node must pass for one just read.
     const isOverdue = this.#parts.clock.monotonicMs() - sentAtMs > timeoutMs;
@@ -114,10 +104,8 @@ export class ApiClient {
 
   rest(failures: number, response?: Pick<ApiResponse, "retryAfterMs">): Promise<void> {
     const { clock, random } = this.#parts;
-    return sleep(
-      clock,
-      Math.max(response?.retryAfterMs ?? 0, backoffMs(failures, RETRY_START_MS, RETRY_MAX_MS, random)),
-    );
+    const delayMs = backoffMs(failures, RETRY_START_MS, RETRY_MAX_MS, random);
+    return sleep(clock, Math.max(response?.retryAfterMs ?? 0, delayMs));
   }
 
   describe(verb: string, target: ApiTarget, response: ApiResponse): string {

@@ -30,11 +30,12 @@ import { attachmentBody, statusPatch, taintPatch } from "./bodies.ts";
 import type { ApiClient, Call } from "./client.ts";
 import { EventPoster } from "./events.ts";
 import type { Priority } from "./limiter.ts";
-import { type Mirrors, NODE_LEASE_NAMESPACE } from "./mirrors.ts";
+import type { Mirrors } from "./mirrors.ts";
 import { type Entries, NodeEntries } from "./node-entries.ts";
 import { identify, parseLease } from "./parse.ts";
 import { isAbsent, isInconclusive, isOk } from "./responses.ts";
 import type { ApiResponse } from "./transport.ts";
+import { NODE_LEASE_NAMESPACE } from "./transport.ts";
 
 type Written = "nodes" | "leases" | "csinodes" | "persistentvolumes" | "volumeattachments";
 type ObjectCall = Call & { readonly resource: Written };

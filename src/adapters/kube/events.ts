@@ -5,7 +5,7 @@ import type { Log } from "../../util/log.ts";
 import { sleep } from "../../util/timers.ts";
 import { apiTime } from "./bodies.ts";
 import { type ApiClient, type Call, FIELD_MANAGER } from "./client.ts";
-import { isInconclusive, isOk } from "./responses.ts";
+import { isOk, isTransient } from "./responses.ts";
 
 /** Alerts and dashboards know the events by Kubernetes' name for this job. */
 export const EVENT_SOURCE = "attachdetach-controller";
@@ -47,7 +47,7 @@ export class EventPoster {
     if (holdsBack) await sleep(this.#clock, HOLD_BACK_MS);
     for (let tries = 1, call = this.#waiting[0]; call !== undefined; call = this.#waiting[0]) {
       const response = await this.#client.send(call, "background");
-      if ((isInconclusive(response) || response.status === 429) && tries < MAX_TRIES) {
+      if (isTransient(response) && tries < MAX_TRIES) {
         await this.#client.rest(tries++, response);
         continue;
       }

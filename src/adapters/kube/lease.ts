@@ -19,7 +19,7 @@ export interface ElectionOptions {
   readonly labels: Readonly<Record<string, string>>;
 }
 
-export interface LeaseHooks {
+interface LeaseHooks {
   /** While false the Lease is only observed, so that its expiry is already known when the time comes. */
   mayAcquire(): boolean;
   acquired(): void;

@@ -15,7 +15,7 @@ export type Page =
       readonly isFirst: boolean;
     };
 
-export interface Paging {
+interface Paging {
   /** Zero asks for everything in one page. */
   readonly pageSize?: number | undefined;
   /** The `continue` token to start from. */

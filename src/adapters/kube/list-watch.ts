@@ -10,7 +10,7 @@ import { identify } from "./parse.ts";
 import { isDenied, isOk } from "./responses.ts";
 import type { Landmark, Progress } from "./restore-check.ts";
 import type { ApiResponse, ApiTarget } from "./transport.ts";
-import { isNewer } from "./versions.ts";
+import { isNewer } from "./transport.ts";
 
 export interface Follower {
   get?(key: string): ObjectFacts | undefined;

@@ -2,9 +2,9 @@ import { type Fields, fields, items } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
 import type { Follower } from "./list-watch.ts";
 import { identify, type Parser } from "./parse.ts";
-import { isNewer } from "./versions.ts";
+import { isNewer } from "./transport.ts";
 
-export interface MirrorSink<Facts> {
+interface MirrorSink<Facts> {
   changed(key: string, facts: Facts | undefined, before: Facts | undefined): void;
   /** The object as it was when deleted. Only a watch event shows that. */
   ended?(finalState: Facts): void;

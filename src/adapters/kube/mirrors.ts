@@ -25,8 +25,6 @@ import {
   parsePv,
 } from "./parse.ts";
 
-export const NODE_LEASE_NAMESPACE = "kube-node-lease";
-
 export interface Mirrors {
   readonly leases: Mirror<LeaseFacts>;
   readonly persistentvolumes: Mirror<PvFacts>;

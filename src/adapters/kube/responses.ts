@@ -10,6 +10,11 @@ export function isInconclusive({ status }: ApiResponse): boolean {
   return status === NO_ANSWER || status === 408 || status >= 500;
 }
 
+/** Worth another try. */
+export function isTransient(response: ApiResponse): boolean {
+  return isInconclusive(response) || response.status === 429;
+}
+
 /** A proxy's 404 says nothing of the object. */
 export function isAbsent({ status, body }: ApiResponse): boolean {
   return status === 404 && fields(body).reason === "NotFound";

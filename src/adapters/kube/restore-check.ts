@@ -5,9 +5,9 @@ import { fields, items, text } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
 import type { Clock } from "../../util/clock.ts";
 import { sleep } from "../../util/timers.ts";
-import { isAbsent, isDenied, isInconclusive, isOk } from "./responses.ts";
+import { isAbsent, isDenied, isOk, isTransient } from "./responses.ts";
 import type { ApiResponse, ApiTarget, Resource } from "./transport.ts";
-import { isNewer } from "./versions.ts";
+import { isNewer } from "./transport.ts";
 
 /** The last change that a watch has seen, which is the first that a restore undoes. */
 export interface Landmark {
@@ -28,7 +28,7 @@ export interface Progress {
 }
 
 /** `unknown` is history that has been compacted away. A response is a failure to ask. */
-export type Continuity = "unbroken" | "unknown" | ApiResponse;
+type Continuity = "unbroken" | "unknown" | ApiResponse;
 
 /** The part of `ApiClient` that the check uses. */
 interface Reader {
@@ -47,7 +47,7 @@ function versionOf(object: unknown): string {
 }
 
 function mayPass(response: ApiResponse): boolean {
-  return isInconclusive(response) || response.status === 429 || response.status === 401;
+  return isTransient(response) || response.status === 401;
 }
 
 /** Notices a restore, and holds back whatever would act on the watches' view while one cannot be ruled out. */

@@ -19,6 +19,8 @@ export const RESOURCES = {
 
 export type Resource = keyof typeof RESOURCES;
 
+export const NODE_LEASE_NAMESPACE = "kube-node-lease";
+
 export interface ObjectName {
   readonly namespace: string;
   readonly name: string;
@@ -74,4 +76,9 @@ export interface ApiTransport {
   watch(target: ApiTarget, onEvent: (event: WatchEvent) => void): Watch;
   /** Ends everything in flight with `NO_ANSWER` and refuses new requests. */
   close(): void;
+}
+
+/** resourceVersions are decimal counters, ordered within one resource. */
+export function isNewer(version: string, than: string): boolean {
+  return version.length === than.length ? version > than : version.length > than.length;
 }

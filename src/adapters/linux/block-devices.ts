@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { attempt, directoriesIn, lineIn } from "./files.ts";
+import { attempt } from "../../util/attempt.ts";
+import { directoriesIn, lineIn } from "./files.ts";
 import type { BlockDevice } from "./host.ts";
 
 /** The models of disks that are part of the machine, on EC2 and Compute Engine. */

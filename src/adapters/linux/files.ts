@@ -1,6 +1,8 @@
 // Reads of /proc, /sys and the kubelet's directories, whose entries come and go at any moment.
+
 import { type Dirent, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { posix } from "node:path";
+import { attempt } from "../../util/attempt.ts";
 
 const MOST_LINKS = 40;
 
@@ -15,14 +17,6 @@ export function unlessGone<Value>(read: () => Value): Value | undefined {
   } catch (error) {
     if (["ENOENT", "ENOTDIR", "ESRCH", "EINVAL"].includes(codeOf(error))) return undefined;
     throw error;
-  }
-}
-
-export function attempt<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
   }
 }
 

@@ -1,13 +1,14 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
 import { fields, text } from "../../core/facts/fields.ts";
 import { csiVolume } from "../../core/volumes/identity.ts";
-import { attempt, codeOf, directoriesIn } from "./files.ts";
+import { attempt } from "../../util/attempt.ts";
+import { codeOf, directoriesIn } from "./files.ts";
 import type { DataFile, HostState } from "./host.ts";
 import { BLOCK_PLUGIN, CSI_PLUGIN, DATA_FILE, POD_CSI_VOLUMES } from "./layout.ts";
 
 const MOST_DATA_BYTES = 64 * 1_024;
 
-export function readDataFile(directory: string): DataFile {
+function readDataFile(directory: string): DataFile {
   let file: number;
   try {
     file = openSync(`${directory}/${DATA_FILE}`, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);

@@ -1,14 +1,15 @@
 // The machine as its kubelet sees it, whether the agent runs beside that or in a container.
 import { closeSync, constants, openSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
+import { attempt } from "../../util/attempt.ts";
 import { readBlockDevices } from "./block-devices.ts";
 import { descend, fixDirectory } from "./directory-fixes.ts";
-import { attempt, codeOf, lineIn, resolveWithin } from "./files.ts";
+import { codeOf, lineIn, resolveWithin } from "./files.ts";
 import { type Fix, type Host, HostError, type HostState } from "./host.ts";
 import { readKubeletDirectories } from "./kubelet-directories.ts";
 import { below, parseMountinfo } from "./mountinfo.ts";
 import { containerIn, mountNamespaceOf, processIds, readProcesses } from "./processes.ts";
-import { Errands, LATE, runProgram } from "./programs.ts";
+import { HangGuard, LATE } from "./programs.ts";
 
 const DEFAULT_KUBELET_ROOT = "/var/lib/kubelet";
 
@@ -37,7 +38,7 @@ function rootOfKubelet(pid: number): string | undefined {
 
 export class LinuxHost implements Host {
   readonly #givenRoot: string;
-  readonly #errands = new Errands();
+  readonly #programs = new HangGuard();
   #viewpoint: Viewpoint | undefined;
   #table = "";
 
@@ -78,7 +79,7 @@ export class LinuxHost implements Host {
 
   async probe(path: string): Promise<string | undefined> {
     const view = viewOf(this.#viewpoint?.pid ?? process.pid);
-    const said = await this.#errands.run(`stat ${path}`, PROBE_PATIENCE_MS, () => runProgram("stat", [view + path]));
+    const said = await this.#programs.run(`stat ${path}`, PROBE_PATIENCE_MS, "stat", [view + path]);
     const error = typeof said === "string" ? DEAD.exec(said)?.[0] : undefined;
     // It may simply have been unmounted and removed since the look.
     return error && !this.haveMountsChanged() ? `stat says "${error}"` : undefined;
@@ -101,9 +102,8 @@ export class LinuxHost implements Host {
       return "its path is not of plain directories";
     const elsewhere = namespace === mountNamespaceOf(process.pid) ? [] : ["--namespace", String(pid)];
     // With -c and -i it neither resolves the path nor hands it to a filesystem's helper, which might force.
-    const unmount = (): Promise<string | undefined> =>
-      runProgram("umount", [...elsewhere, "-n", "-c", "-i", `${root}/${fix.path}`]);
-    const said = await this.#errands.run(`umount ${fix.path}`, UNMOUNT_PATIENCE_MS, unmount);
+    const args = [...elsewhere, "-n", "-c", "-i", `${root}/${fix.path}`];
+    const said = await this.#programs.run(`umount ${fix.path}`, UNMOUNT_PATIENCE_MS, "umount", args);
     return said === LATE ? "umount has not returned" : said;
   }
 

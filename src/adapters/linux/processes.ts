@@ -1,6 +1,7 @@
 // Other processes' mounts and open files, from /proc alone: no file of theirs is touched.
 import { readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
-import { attempt, lineIn, unlessGone } from "./files.ts";
+import { attempt } from "../../util/attempt.ts";
+import { lineIn, unlessGone } from "./files.ts";
 import type { HostState, Namespace, OpenFile, Process } from "./host.ts";
 import { type Mount, mountHolding, parseMountinfo } from "./mountinfo.ts";
 

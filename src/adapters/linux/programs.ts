@@ -2,10 +2,11 @@
 
 import { spawn } from "node:child_process";
 import { scrub } from "../../core/facts/scrub.ts";
+import { systemClock } from "../clock.ts";
 import { codeOf } from "./files.ts";
 
 /** What the program complained of, or undefined if it succeeded. */
-export function runProgram(program: string, args: readonly string[]): Promise<string | undefined> {
+function runProgram(program: string, args: readonly string[]): Promise<string | undefined> {
   return new Promise((resolve) => {
     const env = { PATH: `${process.env.PATH ?? ""}:/usr/sbin:/usr/bin:/sbin:/bin`, LC_ALL: "C" };
     const child = spawn(program, args, { env, cwd: "/", stdio: ["ignore", "ignore", "pipe"] });
@@ -18,23 +19,29 @@ export function runProgram(program: string, args: readonly string[]): Promise<st
   });
 }
 
-/** One call at most for each key, however long it takes. */
-export class Errands {
+export const LATE: unique symbol = Symbol("late");
+
+/** Runs programs that may never return, and does not start a command again while its last run still hangs. */
+export class HangGuard {
   readonly #running = new Set<string>();
 
-  async run(
+  /** As `runProgram`, or `LATE` if it has not ended in time. `key` names the command. */
+  run(
     key: string,
-    patienceMs: number,
-    errand: () => Promise<string | undefined>,
+    limitMs: number,
+    program: string,
+    args: readonly string[],
   ): Promise<string | undefined | typeof LATE> {
-    if (this.#running.has(key)) return LATE;
+    if (this.#running.has(key)) return Promise.resolve(LATE);
     this.#running.add(key);
-    let timer: NodeJS.Timeout | undefined;
-    const late = new Promise<typeof LATE>((resolve) => {
-      timer = setTimeout(resolve, patienceMs, LATE);
+    return new Promise((resolve, reject) => {
+      const cancelTimer = systemClock.after(limitMs, () => resolve(LATE));
+      runProgram(program, args)
+        .finally(() => {
+          cancelTimer();
+          this.#running.delete(key);
+        })
+        .then(resolve, reject);
     });
-    return Promise.race([errand().finally(() => this.#running.delete(key)), late]).finally(() => clearTimeout(timer));
   }
 }
-
-export const LATE: unique symbol = Symbol("late");

@@ -1,7 +1,7 @@
 import type { ApiClient, Call } from "../../adapters/kube/client.ts";
-import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/mirrors.ts";
 import { identify, parseLease } from "../../adapters/kube/parse.ts";
 import { isAbsent, isOk } from "../../adapters/kube/responses.ts";
+import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/transport.ts";
 import { leaseOverdueAt } from "../../core/evidence/power.ts";
 import { fields, timeMs } from "../../core/facts/fields.ts";
 import type { LeaseFacts } from "../../core/facts/objects.ts";

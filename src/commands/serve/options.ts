@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
-import { SERVICE_ACCOUNT_FOLDER } from "../../adapters/kube/http/service-account.ts";
+import { SERVICE_ACCOUNT_FOLDER } from "../../adapters/kube/http/kubeconfig.ts";
 import {
   ATTACHER_DEFAULTS,
   CONTROLLER_DEFAULTS,

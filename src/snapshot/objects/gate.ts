@@ -1,6 +1,6 @@
+import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/transport.ts";
 import { type Fields, fields, text } from "../../core/facts/fields.ts";
 import type { CloudListing, IntakeResource, Sink } from "../intake.ts";
-import { NODE_LEASE_NAMESPACE } from "./kinds.ts";
 import { NO_TIME, newestInObject, newestInRecord } from "./times.ts";
 
 /** Puts objects without a resourceVersion, which go by their timestamps, below all that have one. */

@@ -2,8 +2,6 @@ import { RESOURCES } from "../../adapters/kube/transport.ts";
 import { type Fields, fields, isFields, text } from "../../core/facts/fields.ts";
 import { INTAKE_RESOURCES, type IntakeResource } from "../intake.ts";
 
-export const NODE_LEASE_NAMESPACE = "kube-node-lease";
-
 const BY_KIND: ReadonlyMap<string, IntakeResource> = new Map(
   INTAKE_RESOURCES.map((resource) => [RESOURCES[resource].kind, resource]),
 );

@@ -9,7 +9,7 @@ import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { HttpTransport, type TransportOptions } from "../../../src/adapters/kube/http/http-transport.ts";
 import { loadClusterAccess } from "../../../src/adapters/kube/http/kubeconfig.ts";
-import type { Fields } from "../../../src/adapters/kube/http/kubeconfig-file.ts";
+import type { Fields } from "../../../src/core/facts/fields.ts";
 import { newAuthority } from "./authority.ts";
 
 export const authority = await newAuthority();

@@ -1,3 +1,5 @@
+import type { Cancel } from "../../../util/clock.ts";
+import { systemClock } from "../../clock.ts";
 import type { ApiResponse } from "../transport.ts";
 import type { Credential, Credentials } from "./credentials.ts";
 import { reasonOf } from "./dial.ts";
@@ -11,7 +13,6 @@ const UNAUTHORIZED = 401;
 const MAX_RESENDS = 3;
 /** The pages of several lists, parsed in one turn of the event loop, would hold up the Lease. */
 const LARGE_BYTES = 128 * 1024;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface Route {
   readonly pool: Pool;
@@ -32,7 +33,7 @@ export class Call {
   readonly #readerFor: (status: number) => BodyReader;
   #resolve: ((response: ApiResponse) => void) | undefined;
   #abort: Abort | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #cancelTimer: Cancel | undefined;
   #resends = 0;
   #refreshed = false;
 
@@ -52,9 +53,9 @@ export class Call {
 
   /** Replaces any earlier limit. */
   limitTo(timeoutMs: number): void {
-    clearTimeout(this.#timer);
-    if (timeoutMs > LONGEST_TIMER_MS) return;
-    this.#timer = setTimeout(() => this.giveUp(`timed out after ${Math.round(timeoutMs) / 1000}s`), timeoutMs);
+    this.#cancelTimer?.();
+    const reason = `timed out after ${Math.round(timeoutMs) / 1000}s`;
+    this.#cancelTimer = systemClock.after(timeoutMs, () => this.giveUp(reason));
   }
 
   giveUp(reason: string): void {
@@ -64,7 +65,7 @@ export class Call {
   settle(response: ApiResponse): void {
     this.#resolve?.(response);
     this.#resolve = undefined;
-    clearTimeout(this.#timer);
+    this.#cancelTimer?.();
     this.#abort?.();
     this.#abort = undefined;
   }

@@ -1,6 +1,7 @@
-import { createPrivateKey, type KeyObject, X509Certificate } from "node:crypto";
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import { attempt } from "../../../util/attempt.ts";
+import { decodeText, readTextFile } from "../../text-file.ts";
 import type { Section } from "./kubeconfig-file.ts";
-import { decodeText, readTextFile } from "./text-file.ts";
 
 export interface ClientCertificate {
   readonly cert: string;
@@ -15,18 +16,10 @@ function readPem(section: Section, key: string): string | undefined {
   return path && readTextFile(path, `${section.label}: ${key}`);
 }
 
-function parseCertificate(pem: string): X509Certificate | undefined {
-  try {
-    return new X509Certificate(pem);
-  } catch {
-    return undefined;
-  }
-}
-
 export function readAuthority(cluster: Section): string | undefined {
   const pem = readPem(cluster, "certificate-authority");
   // Node.js takes any text as an authority, and then trusts nothing.
-  if (pem !== undefined && !parseCertificate(pem)) {
+  if (pem !== undefined && !attempt(() => new X509Certificate(pem))) {
     cluster.refuse("its certificate authority is not a PEM certificate; copy it from the cluster again");
   }
   return pem;
@@ -43,13 +36,11 @@ export function checkClientCertificate(
 ): ClientCertificate | undefined {
   if (cert === undefined && key === undefined) return undefined;
   if (cert === undefined || key === undefined) return user.refuse("a client certificate and its key are both needed");
-  const certificate = parseCertificate(cert) ?? user.refuse("the client certificate is not a PEM certificate");
-  let privateKey: KeyObject;
-  try {
-    privateKey = createPrivateKey({ key, passphrase: "" });
-  } catch {
-    return user.refuse("the client key is not a PEM private key without a passphrase");
-  }
+  const certificate =
+    attempt(() => new X509Certificate(cert)) ?? user.refuse("the client certificate is not a PEM certificate");
+  const privateKey =
+    attempt(() => createPrivateKey({ key, passphrase: "" })) ??
+    user.refuse("the client key is not a PEM private key without a passphrase");
   if (!certificate.checkPrivateKey(privateKey)) user.refuse("the client key does not belong to the client certificate");
   if (Date.parse(certificate.validTo) < Date.now()) {
     user.refuse(`the client certificate expired on ${certificate.validTo}; get a new one`);

@@ -8,7 +8,7 @@ export interface Credential {
   readonly goodForMs: number;
 }
 
-/** Rejects with `SetupError`. The signal aborts when the credentials are no longer needed. */
+/** Rejects with `UsageError`. The signal aborts when the credentials are no longer needed. */
 export type LoadCredential = (signal: AbortSignal) => Promise<Credential>;
 
 /** Between tries while the source fails and the last credential still serves. */

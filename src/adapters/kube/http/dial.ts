@@ -3,9 +3,9 @@ import { request } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
 import { unescape as decodeLeniently } from "node:querystring";
 import { type ConnectionOptions, checkServerIdentity, connect as connectTls, type TLSSocket } from "node:tls";
+import { UsageError } from "../../../util/usage-error.ts";
 import type { ClientCertificate } from "./certificates.ts";
 import { displayUrl, type Endpoint, hostOf, portOf } from "./endpoint.ts";
-import { SetupError } from "./setup-error.ts";
 
 const CONNECT_TIMEOUT_SECONDS = 10;
 /** HTTP/1.1 has no pings. Node.js then probes every second and gives up after ten. */
@@ -111,16 +111,16 @@ function explainTlsFailure(error: NodeJS.ErrnoException, url: URL): Error {
   const server = `the API server at ${displayUrl(url)}`;
   const { code = "" } = error;
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") {
-    return new SetupError(`${server} has a certificate for another name; correct server or set tls-server-name`);
+    return new UsageError(`${server} has a certificate for another name; correct server or set tls-server-name`);
   }
   if (code === "CERT_HAS_EXPIRED" || code === "CERT_NOT_YET_VALID") {
-    return new SetupError(`${server} has a certificate that is not valid now; renew it, or check this machine's clock`);
+    return new UsageError(`${server} has a certificate that is not valid now; renew it, or check this machine's clock`);
   }
   if (/SELF_SIGNED|UNABLE_TO_(GET|VERIFY)|CERT_SIGNATURE|CERT_UNTRUSTED|INVALID_(CA|PURPOSE)/.test(code)) {
-    return new SetupError(`${server} has an untrusted certificate (${code}); check the certificate-authority`);
+    return new UsageError(`${server} has an untrusted certificate (${code}); check the certificate-authority`);
   }
   if (code === "ERR_SSL_WRONG_VERSION_NUMBER") {
-    return new SetupError(`${server} does not speak TLS; check the port, or use http://`);
+    return new UsageError(`${server} does not speak TLS; check the port, or use http://`);
   }
   return error;
 }

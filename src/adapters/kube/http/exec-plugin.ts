@@ -1,8 +1,9 @@
 import { type ExecFileException, execFile } from "node:child_process";
+import { type Fields, fields, parseFields } from "../../../core/facts/fields.ts";
+import { decodeText } from "../../text-file.ts";
 import { type ClientCertificate, checkClientCertificate } from "./certificates.ts";
 import { displayUrl, type Endpoint } from "./endpoint.ts";
-import { type Fields, isFields, type Section } from "./kubeconfig-file.ts";
-import { decodeText } from "./text-file.ts";
+import type { Section } from "./kubeconfig-file.ts";
 
 export interface Issued {
   readonly token?: string | undefined;
@@ -43,7 +44,7 @@ export function execPlugin(
 
   return async (signal) => {
     const output = await run(command, args, env, signal).catch((error) => refuse(explain(error)));
-    const status = parseStatus(output);
+    const status = fields(parseFields(decodeText(output)).status);
     const text = (key: string): string | undefined => (typeof status[key] === "string" && status[key]) || undefined;
     const token = text("token");
     const certificate = checkClientCertificate(exec, text("clientCertificateData"), text("clientKeyData"));
@@ -83,13 +84,4 @@ function explain({ code, killed, signal }: ExecFileException): string {
   if (code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") return `printed more than ${MAX_OUTPUT_MIB} MiB; run it by hand`;
   if (killed) return `gave no answer in ${TIMEOUT_SECONDS}s; run it by hand to see what it waits for`;
   return `failed (${typeof code === "number" ? `exit code ${code}` : (code ?? signal)}); run it by hand to see why`;
-}
-
-function parseStatus(output: Buffer): Fields {
-  try {
-    const credential: unknown = JSON.parse(decodeText(output));
-    return isFields(credential) && isFields(credential.status) ? credential.status : {};
-  } catch {
-    return {};
-  }
 }

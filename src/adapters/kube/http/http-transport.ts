@@ -1,3 +1,4 @@
+import { UsageError } from "../../../util/usage-error.ts";
 import { isOk } from "../responses.ts";
 import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Resource, Watch, WatchEvent } from "../transport.ts";
 import type { Unread } from "../unread.ts";
@@ -9,7 +10,6 @@ import type { ClusterAccess } from "./kubeconfig.ts";
 import { Pool } from "./pool.ts";
 import { type BodyReader, eventReader, noAnswer, type ProtobufList, wholeBodyReader } from "./replies.ts";
 import { requestPath } from "./request-path.ts";
-import { SetupError } from "./setup-error.ts";
 import { type Trim, trimmer } from "./trim.ts";
 import { Turns } from "./turns.ts";
 
@@ -57,12 +57,12 @@ export class HttpTransport implements ApiTransport {
     this.#trims = new Map(Object.entries(options.unread ?? {}).map(([resource, keys]) => [resource, trimmer(keys)]));
   }
 
-  /** Throws `SetupError` for credentials or certificates that cannot work. A server that is down is no such fault. */
+  /** Throws `UsageError` for credentials or certificates that cannot work. A server that is down is no such fault. */
   async checkSetup(): Promise<void> {
     const { credentials, pool } = this.#route;
     pool.present((await credentials.get()).certificate);
     await pool.connect().catch((error) => {
-      if (error instanceof SetupError) throw error;
+      if (error instanceof UsageError) throw error;
     });
   }
 

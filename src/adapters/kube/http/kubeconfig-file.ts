@@ -1,13 +1,8 @@
 import { dirname, resolve } from "node:path";
 import yaml, { FAILSAFE_SCHEMA, loadAll, type Type, YAMLException } from "js-yaml";
-import { SetupError } from "./setup-error.ts";
-import { readTextFile } from "./text-file.ts";
-
-export type Fields = Readonly<Record<string, unknown>>;
-
-export function isFields(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+import { type Fields, isFields } from "../../../core/facts/fields.ts";
+import { UsageError } from "../../../util/usage-error.ts";
+import { readTextFile } from "../../text-file.ts";
 
 /** One mapping of a kubeconfig. A value of the wrong type is refused by its key and never quoted. */
 export class Section {
@@ -23,7 +18,7 @@ export class Section {
   }
 
   refuse(problem: string): never {
-    throw new SetupError(`${this.label}: ${problem}`);
+    throw new UsageError(`${this.label}: ${problem}`);
   }
 
   text(key: string): string | undefined {
@@ -103,13 +98,13 @@ export function readKubeconfigFile(file: string): Section {
     // The parser's message quotes the lines around the fault, and even its reason can quote a token.
     const mark = error instanceof YAMLException ? error.mark : undefined;
     const place = mark ? ` at line ${mark.line + 1}, column ${mark.column + 1}` : "";
-    throw new SetupError(`${label} is not valid YAML${place}; ${adviceFor(text)}`);
+    throw new UsageError(`${label} is not valid YAML${place}; ${adviceFor(text)}`);
   }
   if (!isFields(document)) {
-    throw new SetupError(`${file} is not a kubeconfig; name a file with clusters, users and contexts`);
+    throw new UsageError(`${file} is not a kubeconfig; name a file with clusters, users and contexts`);
   }
   if ((document.kind ?? "Config") !== "Config") {
-    throw new SetupError(`${file} is not a kubeconfig, as its kind is not Config; correct that or name another file`);
+    throw new UsageError(`${file} is not a kubeconfig, as its kind is not Config; correct that or name another file`);
   }
   return new Section(document, label, file);
 }

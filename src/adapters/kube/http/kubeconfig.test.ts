@@ -1,8 +1,8 @@
 import { delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { authority, base64, folderWith, kubeconfigText } from "../../../../test/support/http/rig.ts";
+import { UsageError } from "../../../util/usage-error.ts";
 import { loadClusterAccess } from "./kubeconfig.ts";
-import { SetupError } from "./setup-error.ts";
 
 const config = (host) => kubeconfigText({ server: `https://${host}` }, { token: host });
 const YAML = `apiVersion: v1
@@ -134,7 +134,7 @@ describe("a wrong kubeconfig gets one line with no secret", async () => {
     ["larger than 16 MiB", Buffer.alloc(17 * 1024 * 1024, "#")],
   ])("%s", async (problem, contents) => {
     const error = await fromFile(contents).catch((thrown) => thrown);
-    expect(error).toBeInstanceOf(SetupError);
+    expect(error).toBeInstanceOf(UsageError);
     expect(error.message).toContain(problem);
     expect(error.message).not.toMatch(/hunter2|BEGIN|\n/);
   });

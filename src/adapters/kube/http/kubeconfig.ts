@@ -1,16 +1,19 @@
 import { existsSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { delimiter, join } from "node:path";
+import { attempt } from "../../../util/attempt.ts";
+import { UsageError } from "../../../util/usage-error.ts";
 import { readAuthority } from "./certificates.ts";
 import { Credentials } from "./credentials.ts";
 import { type Endpoint, isLoopback } from "./endpoint.ts";
 import { readKubeconfigFile, Section } from "./kubeconfig-file.ts";
 import { chooseProxy } from "./proxy.ts";
-import { SERVICE_ACCOUNT_FOLDER } from "./service-account.ts";
-import { SetupError } from "./setup-error.ts";
 import { credentialLoader } from "./user.ts";
 
-export interface AccessOptions {
+/** Where the kubelet puts a pod's `token`, `ca.crt` and `namespace`. */
+export const SERVICE_ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+interface AccessOptions {
   readonly kubeconfig?: string | undefined;
   readonly context?: string | undefined;
   readonly env: NodeJS.ProcessEnv;
@@ -28,7 +31,7 @@ interface Selection {
 }
 
 /**
- * Finds the cluster as kubectl does, or throws `SetupError`.
+ * Finds the cluster as kubectl does, or throws `UsageError`.
  *
  * `KubeConfig` of @kubernetes/client-node cannot serve here: it ignores `tokenFile` and `as-groups`, lets the last
  * of several files win where kubectl takes the first, and falls back to localhost:8080.
@@ -49,7 +52,7 @@ function kubeconfigFiles({ kubeconfig, env }: AccessOptions): string[] {
   if (listed.length > 0) {
     const present = listed.filter((path) => existsSync(path));
     // Going on to other credentials could mean acting on another cluster than the one that was meant.
-    if (present.length === 0) throw new SetupError(`KUBECONFIG names no file that exists (${listed.join(", ")})`);
+    if (present.length === 0) throw new UsageError(`KUBECONFIG names no file that exists (${listed.join(", ")})`);
     return present;
   }
   const home = env.HOME || env.USERPROFILE;
@@ -67,15 +70,15 @@ function select(files: readonly string[], chosenContext: string | undefined): Se
   };
   const find = (kind: "cluster" | "user" | "context", name: string): Section => {
     const entry = configs.map((config) => config.named(kind).get(name)).find((each) => each !== undefined);
-    if (entry === undefined) throw new SetupError(`${where} has no ${kind} "${name}"; ${choices(kind)}`);
+    if (entry === undefined) throw new UsageError(`${where} has no ${kind} "${name}"; ${choices(kind)}`);
     return entry;
   };
 
   if (configs.every((config) => config.named("context").size === 0)) {
-    throw new SetupError(`${where} has no contexts; check that it is the right file`);
+    throw new UsageError(`${where} has no contexts; check that it is the right file`);
   }
   const name = chosenContext || configs.map((config) => config.text("current-context")).find(Boolean);
-  if (!name) throw new SetupError(`${where} has no current-context; choose one with --context (${choices("context")})`);
+  if (!name) throw new UsageError(`${where} has no current-context; choose one with --context (${choices("context")})`);
   const context = find("context", name);
   const user = context.text("user");
   return {
@@ -86,13 +89,13 @@ function select(files: readonly string[], chosenContext: string | undefined): Se
 
 function inCluster({ context, env, serviceAccountFolder = SERVICE_ACCOUNT_FOLDER }: AccessOptions): Selection {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
-  if (context) throw new SetupError(`there is no kubeconfig to find context "${context}" in; pass --kubeconfig`);
+  if (context) throw new UsageError(`there is no kubeconfig to find context "${context}" in; pass --kubeconfig`);
   if (!host || !port) {
-    throw new SetupError("no cluster is configured; pass --kubeconfig, set KUBECONFIG, or run in a pod");
+    throw new UsageError("no cluster is configured; pass --kubeconfig, set KUBECONFIG, or run in a pod");
   }
   const tokenFile = join(serviceAccountFolder, "token");
   if (!existsSync(tokenFile)) {
-    throw new SetupError(`this pod has no token at ${tokenFile}; set automountServiceAccountToken: true`);
+    throw new UsageError(`this pod has no token at ${tokenFile}; set automountServiceAccountToken: true`);
   }
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   const label = "the pod's service account";
@@ -104,8 +107,7 @@ function inCluster({ context, env, serviceAccountFolder = SERVICE_ACCOUNT_FOLDER
 
 function endpointOf(cluster: Section, env: NodeJS.ProcessEnv): Endpoint {
   const server = cluster.text("server")?.trim() ?? cluster.refuse("it has no server; add the API server's URL");
-  const spelledOut = server.includes("://") ? server : `https://${server}`;
-  const url = URL.canParse(spelledOut) ? new URL(spelledOut) : undefined;
+  const url = attempt(() => new URL(server.includes("://") ? server : `https://${server}`));
   if (url === undefined || !/^https?:$/.test(url.protocol)) return cluster.refuse("server is not an https:// URL");
 
   const insecure = cluster.flag("insecure-skip-tls-verify");

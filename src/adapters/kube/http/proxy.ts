@@ -1,7 +1,8 @@
 import { BlockList, isIP } from "node:net";
+import { attempt } from "../../../util/attempt.ts";
+import { UsageError } from "../../../util/usage-error.ts";
 import { hostOf, isLoopback, portOf } from "./endpoint.ts";
 import type { Section } from "./kubeconfig-file.ts";
-import { SetupError } from "./setup-error.ts";
 
 /**
  * Follows Go's rules, which clusters are set up for. The usual packages for this lack the address ranges with which
@@ -19,10 +20,9 @@ export function chooseProxy(server: URL, cluster: Section, env: NodeJS.ProcessEn
 }
 
 function parseProxy(text: string, source: string): URL {
-  const spelledOut = text.includes("://") ? text : `http://${text}`;
-  const url = URL.canParse(spelledOut) ? new URL(spelledOut) : undefined;
+  const url = attempt(() => new URL(text.includes("://") ? text : `http://${text}`));
   if (url && /^(https?|socks5h?):$/.test(url.protocol)) return url;
-  throw new SetupError(`${source} is not an http://, https:// or socks5:// URL; correct or remove it`);
+  throw new UsageError(`${source} is not an http://, https:// or socks5:// URL; correct or remove it`);
 }
 
 function exempts(entry: string, server: URL): boolean {

@@ -3,6 +3,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { type Fields, isFields } from "../../../core/facts/fields.ts";
 import { scrub } from "../../../core/facts/scrub.ts";
+import { attempt } from "../../../util/attempt.ts";
 import { isOk } from "../responses.ts";
 import { type ApiResponse, NO_ANSWER, type WatchEvent } from "../transport.ts";
 import type { Trim } from "./trim.ts";
@@ -58,14 +59,6 @@ function decode(json: Buffer, trim: Trim | undefined): string {
   return (trim?.(json) ?? json).toString();
 }
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 export function wholeBodyReader(
   status: number,
   { maxMiB = MAX_REPLY_MIB, trim, protobuf }: BodyOptions = {},
@@ -84,7 +77,7 @@ export function wholeBodyReader(
         return protobufReply(status, bytes.subarray(PROTOBUF_MAGIC.length), protobuf);
       }
       const text = decode(bytes, isOk({ status }) ? trim : undefined);
-      const body = parseJson(text);
+      const body: unknown = attempt(() => JSON.parse(text));
       if (isOk({ status })) {
         // Not quoted: it may be a Secret that was cut short.
         return isFields(body) ? { body } : { problem: "the reply is not JSON; check that this is an API server" };
@@ -120,7 +113,7 @@ export function eventReader(onEvent: (event: WatchEvent) => void, trim?: Trim): 
     pieces = [];
     size = 0;
     if (line.trim() === "") return undefined;
-    const event = parseJson(line);
+    const event: unknown = attempt(() => JSON.parse(line));
     if (!isFields(event) || !EVENT_TYPES.has(event.type)) return "a watch event was cut short or is not one";
     onEvent((event.type === "ERROR" ? scrubbed(event) : event) as unknown as WatchEvent);
     return undefined;

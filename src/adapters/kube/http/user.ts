@@ -1,15 +1,15 @@
+import { readTextFile } from "../../text-file.ts";
 import { readClientCertificate } from "./certificates.ts";
 import type { Credential, LoadCredential } from "./credentials.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { execPlugin, type Issued } from "./exec-plugin.ts";
 import type { Section } from "./kubeconfig-file.ts";
 import { oidcProvider } from "./oidc.ts";
-import { readTextFile } from "./text-file.ts";
 
 /** The kubelet replaces a pod's token minutes before it expires. */
 const REREAD_MS = 60_000;
 
-/** Turns a kubeconfig's user into a source of credentials. Throws `SetupError` for what can be seen at once. */
+/** Turns a kubeconfig's user into a source of credentials. Throws `UsageError` for what can be seen at once. */
 export function credentialLoader(
   user: Section | undefined,
   cluster: Section,

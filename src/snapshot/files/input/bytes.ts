@@ -1,6 +1,6 @@
 import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { decoderFor } from "../../../adapters/kube/http/text-file.ts";
+import { decoderFor } from "../../../adapters/text-file.ts";
 
 export type Chunks = AsyncIterable<Buffer>;
 

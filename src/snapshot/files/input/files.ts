@@ -1,8 +1,10 @@
 // From the paths that were given to streams of UTF-8 text, through folders, gzip and tar.
+
 import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline, Readable } from "node:stream";
+import { explainReadFailure } from "../../../adapters/text-file.ts";
 import { MAX_WRAPPINGS } from "../limits.ts";
 import { cutOff, MAKE_ONE, Refusal } from "../refusal.ts";
 import { CHUNK_BYTES, type Chunks, gunzip, peek, toPlainUtf8 } from "./bytes.ts";
@@ -30,19 +32,13 @@ const OTHER_PACKINGS: Readonly<Record<string, string>> = {
   "425a6839": "bzip2",
 };
 
-const FAILURES: Readonly<Record<string, string>> = {
-  ENOENT: "does not exist; check the path",
-  ENOTDIR: "does not exist; check the path",
-  EACCES: "may not be read by this user; check its permissions",
-  Z_DATA_ERROR: "is damaged gzip data; copy it again in binary mode",
-};
-
 /** Words a failure of the file system or of gzip. Anything else is passed on as it is. */
 function asRefusal(error: unknown): unknown {
   const { code, errno } = error as NodeJS.ErrnoException;
   if (code === undefined || errno === undefined) return error;
   if (code === "Z_BUF_ERROR") return cutOff("in the middle of its gzip data");
-  return new Refusal(FAILURES[code] ?? `cannot be read (${code}); check the path`);
+  if (code === "Z_DATA_ERROR") return new Refusal("is damaged gzip data; copy it again in binary mode");
+  return new Refusal(explainReadFailure(code));
 }
 
 /** Throws `Refusal` about the path itself. "-" is standard input. */

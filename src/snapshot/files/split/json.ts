@@ -1,5 +1,6 @@
 // Finds where each item of a JSON list ends and hands its text to JSON.parse. A streaming parser builds every value
 // in JavaScript, which is several times slower, and cannot carry on after one malformed item.
+import { attempt } from "../../../util/attempt.ts";
 import { MAX_DEPTH } from "../limits.ts";
 import { cutOff, MAKE_ONE, Refusal, tooDeep } from "../refusal.ts";
 import { type Documents, LIST_KEYS, UNPARSABLE } from "./documents.ts";
@@ -115,16 +116,10 @@ const STRING_OR_LAST_COMMA = /("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)|,(?=\s*[}\]])/g;
 type Parse = (text: string, line: number) => unknown;
 
 function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    // Whoever deletes a field by hand tends to leave a comma or a comment behind.
-  }
-  try {
-    return JSON.parse(text.replace(STRING_OR_COMMENT, "$1").replace(STRING_OR_LAST_COMMA, "$1"));
-  } catch {
-    return UNPARSABLE;
-  }
+  // Whoever deletes a field by hand tends to leave a comma or a comment behind.
+  const tidied = (): string => text.replace(STRING_OR_COMMENT, "$1").replace(STRING_OR_LAST_COMMA, "$1");
+  const value: unknown = attempt(() => JSON.parse(text)) ?? attempt(() => JSON.parse(tidied()));
+  return value === undefined ? UNPARSABLE : value;
 }
 
 async function readItems(window: Window, documents: Documents, parse: Parse): Promise<void> {

@@ -1,16 +1,23 @@
+// Reads a small file that a person named, in whatever encoding their editor wrote it.
 import { closeSync, openSync, readSync } from "node:fs";
 import { TextDecoder } from "node:util";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
-import { SetupError } from "./setup-error.ts";
+import { UsageError } from "../util/usage-error.ts";
 
 const MAX_FILE_MIB = 16;
 const CHUNK_BYTES = 64 * 1024;
 
 const READ_FAILURES: Readonly<Record<string, string>> = {
   ENOENT: "does not exist; check the path",
+  ENOTDIR: "does not exist; check the path",
   EACCES: "may not be read by this user; check its permissions",
   EISDIR: "is a directory; name the file in it",
 };
+
+/** The cause and the next step, to follow the file's name. */
+export function explainReadFailure(code: string): string {
+  return READ_FAILURES[code] ?? `cannot be read (${code}); check the path`;
+}
 
 /** Reads by chunks because a pipe, as in `--kubeconfig <(...)`, has no size to check first. */
 function readWithinLimit(path: string): Buffer | undefined {
@@ -46,8 +53,8 @@ export function readTextFile(path: string, what: string): string {
     bytes = readWithinLimit(path);
   } catch (error) {
     const { code = "unknown error" } = error as NodeJS.ErrnoException;
-    throw new SetupError(`${what} ${path} ${READ_FAILURES[code] ?? `cannot be read (${code}); check the path`}`);
+    throw new UsageError(`${what} ${path} ${explainReadFailure(code)}`);
   }
-  if (bytes === undefined) throw new SetupError(`${what} ${path} is larger than ${MAX_FILE_MIB} MiB; check the path`);
+  if (bytes === undefined) throw new UsageError(`${what} ${path} is larger than ${MAX_FILE_MIB} MiB; check the path`);
   return decodeText(bytes);
 }

@@ -1,32 +1,8 @@
+import { groupBy } from "../../util/collections.ts";
 import type { Errand } from "./caller.ts";
 import type { Deadline } from "./deadline.ts";
 
-export function chunks<Item>(all: readonly Item[], size: number): Item[][] {
-  const count = Math.ceil(all.length / size);
-  return Array.from({ length: count }, (_, index) => all.slice(index * size, (index + 1) * size));
-}
-
-export function groupBy<Item, Key>(all: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of all) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group === undefined) groups.set(key, [item]);
-    else group.push(item);
-  }
-  return groups;
-}
-
-/** Enough for a cluster at Kubernetes' limits. */
-const MAX_REMEMBERED = 200_000;
-
-/** For hints that save calls. Deleted machines and disks would add up, so the longest unseen makes room. */
-export function remember<Value>(hints: Map<string, Value>, key: string, value: Value): void {
-  hints.delete(key);
-  hints.set(key, value);
-  if (hints.size > MAX_REMEMBERED) hints.delete(hints.keys().next().value ?? key);
-}
-
+const READ_LIMIT_MS = 15_000;
 /** More disks than this in one read are a sweep. */
 const MAX_URGENT_DISKS = 200;
 /** A batch stays open longer for each one still unanswered, so a stream of reads cannot outrun the rate limit. */
@@ -34,7 +10,7 @@ const GATHER_MS = { least: 10, forEachUnanswered: 50, most: 500 };
 
 type Readings<Reading> = ReadonlyMap<string, Reading>;
 
-export interface Source<Reading> {
+interface Source<Reading> {
   /** A reading for each key, by the deadline. The keys are distinct and there is at least one. */
   read(keys: readonly string[], errand: Errand): Promise<Readings<Reading>>;
   /** Keys that fail or stall together, as those of one zone do. Only these are merged with another caller's. */
@@ -70,6 +46,11 @@ export class Gatherer<Reading> {
       }),
     );
     return own;
+  }
+
+  /** Undefined if the deadline comes first. The batch goes on for the other callers. */
+  async readOne(key: string, deadline: Deadline, timeoutMs = READ_LIMIT_MS): Promise<Reading | undefined> {
+    return (await deadline.race(this.read([key], timeoutMs)))?.get(key);
   }
 
   #join(fate: string, group: readonly string[], timeoutMs: number): Promise<Readings<Reading>> {
