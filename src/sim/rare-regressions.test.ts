@@ -25,6 +25,51 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "under the timer, an attach that was given up lands and steals the disk": {
+    seed: 800,
+    nodes: ["node-c", "node-d"],
+    drivers: [{ name: "disk.example.com", secondAttach: "steal" }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    forceDetachAfterMs: 360000,
+    steps: [
+      { atMs: 8000, do: "land-late", on: "attach", forMs: 900000 },
+      { atMs: 8000, do: "run", app: "db", node: "node-d" },
+      { atMs: 28000, do: "run", app: "db", node: "node-c" },
+    ],
+  },
+  "an unanswered attach cannot be repeated for want of its Secret": {
+    seed: 1466,
+    nodes: ["node-b", "node-c"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true, needsSecret: true }],
+    volumes: [{ name: "logs", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    steps: [
+      { atMs: 3000, do: "crash-before", on: "attach", of: "attacher", forMs: 28000 },
+      { atMs: 12000, do: "run", app: "web", node: "node-b" },
+      { atMs: 21000, do: "delete-secret", driver: "disk.example.com" },
+      { atMs: 60000, do: "run", app: "web", node: "node-c" },
+    ],
+  },
+  "an operator vouches for a node whose fence entry leads elsewhere": {
+    seed: 400,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["data"] },
+    ],
+    provider: "power",
+    steps: [
+      { atMs: 0, do: "misdirect-fence-entry", node: "node-a", to: "node-b" },
+      { atMs: 3000, do: "run", app: "db", node: "node-b" },
+      { atMs: 49000, do: "run", app: "web", node: "node-a" },
+      { atMs: 88000, do: "power-off", node: "node-b" },
+      { atMs: 89000, do: "partition", node: "node-a" },
+      { atMs: 140000, do: "mark-node-off", volume: "data" },
+    ],
+  },
   "a shared volume loses its PersistentVolume, and then its machine": {
     seed: 20040586,
     nodes: ["node-b"],

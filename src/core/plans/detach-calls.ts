@@ -89,7 +89,9 @@ function rereadRivals({ policy, rivals, history, nowMs }: Pair): Plan | undefine
 export function mayGiveUpAttach(pair: Pair): boolean {
   const { driver, policy } = pair;
   if (Number.isFinite(policy.forceDetachAfterMs)) return true;
-  return driver !== undefined && (cloudCovers(pair) || requestFor(pair, driver, detachNodeId(pair)) === undefined);
+  if (driver === undefined) return false;
+  const lacksSecret = /^secret ".*" not found$/.test(pair.history.failure?.message ?? "");
+  return cloudCovers(pair) || lacksSecret || requestFor(pair, driver, detachNodeId(pair)) === undefined;
 }
 
 /** The time counts from our first repeat, so that a repeat made late is not itself given up at once. */

@@ -10,12 +10,14 @@ const step =
 const timer: Need = ({ forceDetachAfterMs }) => forceDetachAfterMs !== undefined;
 const cloud: Need = ({ provider }) => provider === "cloud";
 const operatorsWord = step("taint-out-of-service", "mark-node-off");
+const lateAttachMaySteal: Need = (story) =>
+  story.drivers.some(({ secondAttach }) => secondAttach === "steal") && mayExcuse("abandoned-attach", story);
 
 /** The lies, damage and flags without one of which an exemption excuses nothing. */
 const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
   "trusted-detach-answer": [step("false-ok", "false-not-found")],
-  "unverifiable-attachment": [step("false-ok", "detach-by-hand")],
-  "abandoned-attach": [timer, cloud, step("delete-pv", "attach-by-hand")],
+  "unverifiable-attachment": [step("false-ok", "detach-by-hand"), lateAttachMaySteal],
+  "abandoned-attach": [timer, cloud, step("delete-pv", "delete-secret", "attach-by-hand")],
   "timer-on-running-machine": [timer],
   "operator-was-wrong": [operatorsWord],
   "attachment-deleted-by-hand": [step("delete-attachment")],

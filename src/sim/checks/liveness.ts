@@ -13,7 +13,6 @@ import { isSharedWithWriter } from "./second-writers.ts";
 
 /** With no PersistentVolume, nothing may tie a mount to its pod, and no call can be repeated. */
 const WITHOUT_PV = new Set<FindingCode>(["volume-gone", "stuck-unmount", "vol-data-missing", "stuck-attach"]);
-const MAKES_PHANTOMS = new Set<Action["do"]>(["detach-by-hand", "false-ok"]);
 
 export interface Audit {
   /** What the product still owes. */
@@ -130,5 +129,5 @@ function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boole
     return own.some((berth) => berth.untracked) || mayExcuse("abandoned-attach", world.story);
   if (code === "duplicate-handle") return pvs.length > 1;
   // Only a disk that was taken away, or that a reading said was, can have left pods with dead mounts.
-  return code === "phantom-attachment" && world.story.steps.some((step) => MAKES_PHANTOMS.has(step.do));
+  return code === "phantom-attachment" && mayExcuse("unverifiable-attachment", world.story);
 }

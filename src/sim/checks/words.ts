@@ -18,6 +18,8 @@ export function isWordDisproved(ledger: Ledger, berth: Berth): boolean {
   const { world, nowMs } = ledger;
   const { machine } = berth;
   if (!isWatched(ledger, machine) || world.story.steps.some((step) => BLINDING.has(step.do))) return false;
+  // An entry that leads to another machine says nothing of this one.
+  if (world.story.provider === "power" && !world.fenceMap.isHonest(machine.nodeName)) return false;
   if (machine.hibernating) return nowMs - (machine.hibernatedAtMs ?? nowMs) > NOTICED_MS;
   const node = ledger.standing(machine)?.node;
   return !(node && isVouchedFor(node)) && machine.power === "on" && nowMs - machine.startedAtMs > NOTICED_MS;
