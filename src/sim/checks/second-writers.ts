@@ -1,5 +1,6 @@
 import type { Change, Pod } from "../api/objects.ts";
 import { MINUTE, SECOND } from "../clock.ts";
+import { spoilsListings } from "../story/generate-writers.ts";
 import { isInCloud } from "../world/cloud.ts";
 import type { Disk } from "../world/disk.ts";
 import { type Machine, reportsAttached } from "../world/machine.ts";
@@ -7,10 +8,6 @@ import type { DriverCall } from "../world/witness.ts";
 import type { Judge } from "./judge.ts";
 import type { Ledger } from "./ledger.ts";
 
-const SPOILS_LISTINGS = new Set([
-  ...["provider-outage", "slow-readings", "stale-listing", "partial-listings", "driver-outage", "pause", "pause-after"],
-  "skew-clock",
-]);
 const LISTING_AGE_MS = 35 * SECOND;
 const LISTING_LAG_MS = 3 * MINUTE;
 /** The last look at etcd may be 5 s old when a detach leaves. */
@@ -75,7 +72,7 @@ export class SecondWriterChecks {
   /** To the process that makes the calls. */
   #isListed(disk: Disk): boolean {
     const { story } = this.#ledger.world;
-    if (disk.driver?.native || story.steps.some((step) => SPOILS_LISTINGS.has(step.do))) return false;
+    if (disk.driver?.native || spoilsListings(story)) return false;
     return disk.driver?.lists === true || (isInCloud(story, disk) && !disk.driver?.ownAttacher);
   }
 

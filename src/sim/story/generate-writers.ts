@@ -3,6 +3,22 @@ import type { Dice } from "../dice.ts";
 import { maybe } from "./generate-cluster.ts";
 import type { Step, Story } from "./story.ts";
 
+const SPOILS_LISTINGS: readonly Step["do"][] = [
+  "provider-outage",
+  "slow-readings",
+  "stale-listing",
+  "partial-listings",
+  "driver-outage",
+  "pause",
+  "pause-after",
+  "skew-clock",
+];
+
+/** Whether a listing may fail, lie, or be older than it seems. */
+export function spoilsListings({ steps }: Story): boolean {
+  return steps.some((step) => SPOILS_LISTINGS.includes(step.do));
+}
+
 /** Gives some stories a disk that is shared for reading, one that another cluster has, or a restore of etcd. */
 export function maybeSecondWriters(dice: Dice, story: Story): Story {
   const steps = [...story.steps, ...foreignHolder(dice.fork("holder"), story), ...restore(dice.fork("restore"), story)];
@@ -23,9 +39,10 @@ function withReaders(dice: Dice, story: Story): Story {
   };
 }
 
-function foreignHolder(dice: Dice, { volumes, drivers, nodes }: Story): Step[] {
+function foreignHolder(dice: Dice, story: Story): Step[] {
+  const { volumes, drivers, nodes } = story;
   const listed = volumes.filter(({ driver, form }) => !form && drivers.find(({ name }) => name === driver)?.lists);
-  if (listed.length === 0 || !dice.chance(0.08)) return [];
+  if (listed.length === 0 || spoilsListings(story) || !dice.chance(0.12)) return [];
   return [{ atMs: 0, do: "attach-by-hand", volume: dice.pick(listed).name, node: dice.pick(nodes), spare: "untagged" }];
 }
 
