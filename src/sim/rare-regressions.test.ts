@@ -25,6 +25,20 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "an operator vouches for a machine whose name, at the cloud too, has passed to one that runs": {
+    seed: 20050018,
+    nodes: ["node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }, { name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "cache", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["cache"] }],
+    provider: "cloud",
+    steps: [
+      { atMs: 8000, do: "run", app: "db", node: "node-c" },
+      { atMs: 37000, do: "replace-machine", node: "node-c" },
+      { atMs: 50000, do: "partition", node: "node-c" },
+      { atMs: 62000, do: "mark-node-off", volume: "data" },
+    ],
+  },
   "under the timer, an attach that was given up lands and steals the disk": {
     seed: 800,
     nodes: ["node-c", "node-d"],

@@ -8,7 +8,7 @@ import { doubtAboutEntry, subjectOf } from "../rules/fence-entries.ts";
 import { timerCovers, timerEndsAt } from "../rules/grounds.ts";
 import { isWanted } from "../rules/holding.ts";
 import { recordedMachine } from "../rules/machine.ts";
-import { isMachineOff } from "../rules/power.ts";
+import { isMachineOff, readsSuccessor } from "../rules/power.ts";
 import { refutationOf } from "../rules/refutation.ts";
 import type { Pair } from "../rules/situation.ts";
 import { OUT_OF_SERVICE_TAINT } from "../volumes/names.ts";
@@ -68,6 +68,8 @@ function wayOut(pair: Pair, hasNode: boolean): readonly string[] {
       `Make sure that the machine is off, and not hibernated, then ${run}`,
     ];
   }
+  if (readsSuccessor(pair))
+    return [`The provider answers for the new machine. Make sure that the old one is gone, then ${run}`];
   const sign = refutationOf(hasNode ? "out-of-service" : "off", pair.power);
   const doubt = pair.provider && doubtAboutEntry(pair.provider.coverage, subjectOf(pair));
   if (doubt && !sign)

@@ -9,7 +9,7 @@ import { hasOwnHeartbeat, isKubeletAlive } from "./heartbeat.ts";
 import { wasOffered } from "./holding.ts";
 import { finalStateOf, isOriginalNode, isOtherHardware, mayBeClone, recordedMachine, relationOf } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
-import { isMachineOff, isPowerFresh, isSilent } from "./power.ts";
+import { isMachineOff, isPowerFresh, isSilent, readsSuccessor } from "./power.ts";
 import { cloudCovers, READINGS_APART_MS, readingsAgree } from "./readings.ts";
 import { providerAllows } from "./refutation.ts";
 import { wasJustSeenOff } from "./relayed-reading.ts";
@@ -83,7 +83,7 @@ export function isRefutedByKubelet(pair: Pair): boolean {
 export function isSaidToBeOff(pair: Pair): boolean {
   const { node } = pair.site;
   const own = holdersNode(pair);
-  const isMarked = pair.attachment?.record.nodeIsOff && providerAllows("off", pair);
+  const isMarked = pair.attachment?.record.nodeIsOff && (providerAllows("off", pair) || readsSuccessor(pair));
   if (isMarked && (!own?.ready || isVouchedOff(pair))) return true;
   if (!providerAllows("out-of-service", pair)) return false;
   if (own) return isVouchedFor(own);

@@ -74,6 +74,13 @@ export function isAnotherMachinesNode(pair: Pair): boolean {
   return provider.coverage.machineKey({ nodeName, providerId: site.node.machine.providerId, nodeId }) !== machineKey;
 }
 
+/** A provider that knows machines by name answers for the one that has it now, whose life says nothing of an earlier one. */
+export function readsSuccessor(pair: Pair): boolean {
+  const { node } = pair.site;
+  if (!node || pair.machineKey === undefined || isOriginalNode(pair, node)) return false;
+  return isOtherHardware(recordedMachine(pair), node.machine) && !isAnotherMachinesNode(pair);
+}
+
 /** When the kubelet of the machine that has the volume counts as silent. */
 export function silentFromMs(pair: Pair): number {
   const { provider, site, machineKey } = pair;
