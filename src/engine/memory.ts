@@ -70,6 +70,7 @@ export class DiskMemory {
     // A disk that the cluster no longer names is not ours, and would never be listed again.
     if (pvKeys.length === 0 && !pairs.some((pair) => pair.attachment || pair.reported || pair.wants.length > 0)) {
       for (const lane of this.#lanes.values()) if (lane.stray) lane.stray = undefined;
+      this.vettedAtMs = undefined;
     }
     for (const [key, lane] of this.#lanes) {
       const pair = byKey.get(key);

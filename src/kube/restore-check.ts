@@ -4,7 +4,6 @@ import type { ObjectFacts } from "../core/cluster/facts.ts";
 import { fields, items, text } from "../core/fields.ts";
 import type { Clock } from "../engine/ports.ts";
 import { sleep } from "../engine/timers.ts";
-import type { ApiClient } from "./client.ts";
 import { isAbsent, isDenied, isInconclusive, isOk } from "./responses.ts";
 import type { ApiResponse, ApiTarget, Resource } from "./transport.ts";
 import { isNewer } from "./versions.ts";
@@ -30,6 +29,11 @@ export interface Progress {
 /** `unknown` is history that has been compacted away. A response is a failure to ask. */
 export type Continuity = "unbroken" | "unknown" | ApiResponse;
 
+interface Reader {
+  send(call: ApiTarget & { readonly verb: "get" | "list" }, priority: "urgent"): Promise<ApiResponse>;
+  rest(failures: number, response: ApiResponse): Promise<void>;
+}
+
 const PROBE_EVERY_MS = 20_000;
 const SURE_FOR_MS = 30_000;
 /** Those that mooring's roles may `get`. */
@@ -46,7 +50,7 @@ function mayPass(response: ApiResponse): boolean {
 
 /** Notices a restore, and holds back whatever would act on the watches' view while one cannot be ruled out. */
 export class RestoreCheck {
-  readonly #client: Pick<ApiClient, "send" | "rest">;
+  readonly #client: Reader;
   readonly #clock: Clock;
   readonly #restored: (evidence: string) => void;
   readonly #followed = new Set<Progress>();
@@ -57,7 +61,7 @@ export class RestoreCheck {
   #probedAtMs = Number.NEGATIVE_INFINITY;
   #isRestored = false;
 
-  constructor(client: Pick<ApiClient, "send" | "rest">, clock: Clock, restored: (evidence: string) => void) {
+  constructor(client: Reader, clock: Clock, restored: (evidence: string) => void) {
     this.#client = client;
     this.#clock = clock;
     this.#restored = restored;

@@ -128,3 +128,14 @@ test("a controller with a cloud does not ask a separate attacher for a disk that
   await rig.clock.advance(MINUTE);
   expect(rig.server.store.all("volumeattachments")).toEqual([]);
 });
+
+test("a holder that was forgotten with its PV is looked for again when the disk gets a new one", async () => {
+  const rig = new TestProcess([], [FOREIGN]);
+  rig.start({ driver: "listing" });
+  await rig.clock.advance(5 * SECOND);
+  rig.server.store.remove("persistentvolumes", rig.server.store.get("persistentvolumes", "data"), "test");
+  await rig.clock.advance(SECOND);
+  rig.put(pv(), pod("node-b"));
+  await rig.clock.advance(MINUTE);
+  expect(rig.calls).toEqual([]);
+});
