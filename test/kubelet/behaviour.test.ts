@@ -2,6 +2,7 @@
 import { describe, expect } from "vitest";
 import { labSubject, realSubject } from "./rig/lab-subject.ts";
 import { sharedCluster } from "./rig/site.ts";
+import { simSubject } from "./rig/sim-subject.ts";
 import type { Subject } from "./rig/subject.ts";
 
 async function expectState(kubelet: Subject, expected: { mounted: boolean; inUse: boolean }) {
@@ -122,6 +123,13 @@ const BEHAVIOURS: Record<string, (kubelet: Subject) => Promise<void>> = {
 };
 
 const test = sharedCluster();
+
+describe("the simulator's stand-in", () => {
+  for (const [name, behaviour] of Object.entries(BEHAVIOURS))
+    test(name, async () => {
+      for (let seed = 1; seed <= 20; seed++) await behaviour(await simSubject(seed));
+    });
+});
 
 describe.concurrent("the lab's stand-in", () => {
   for (const [name, behaviour] of Object.entries(BEHAVIOURS))

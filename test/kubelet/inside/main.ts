@@ -1,5 +1,5 @@
 // The first process of a machine's namespaces. When it ends, so does every process and mount in them.
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
@@ -79,6 +79,7 @@ const commands = {
     plugin.unmountAll();
     newBootId();
   },
+  sh: (script: string) => spawnSync("sh", ["-c", script], { encoding: "utf8" }).stdout,
   mountsOf: (handle: string) => plugin.mountsOf(handle),
   jam: (handle: string, step: UnmountStep) => plugin.jam(handle, step),
   wasRefused: () => plugin.wasRefused,

@@ -81,6 +81,11 @@ export class RealMachine {
     await this.startKubelet();
   }
 
+  /** What the script prints when it is run on the machine. */
+  sh(script: string) {
+    return this.#ask("sh", script);
+  }
+
   /** By the kernel's mount table: one for the node, and one for each pod. */
   mountsOf({ disk }: Pick<Volume, "disk">) {
     return this.#ask("mountsOf", disk.handle);
