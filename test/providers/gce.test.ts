@@ -183,7 +183,7 @@ test("without the permission to poll, an accepted detach is an OK and is not que
 test("a token that the server quotes is not passed on", async () => {
   const { server, machine, power } = await startCloud(GCE);
   server.intercept = ({ authorization }) => gceError(400, "invalid", `Bad header ${authorization}`);
-  expect((await power(machine())).detail).toMatch(/Bad header Bearer \[secret\]$/);
+  expect((await power(machine())).detail).toMatch(/Bad header Bearer \[hidden\]$/);
 });
 
 test("a damaged key file is named once, without its contents", async () => {
