@@ -6,6 +6,7 @@ import { attachedNotices } from "../core/findings/notices.ts";
 import type { Ground } from "../core/ground.ts";
 import { isLasting } from "../core/rules/grounds.ts";
 import { wasOffered } from "../core/rules/holding.ts";
+import { relationOf } from "../core/rules/machine.ts";
 import type { Pair } from "../core/rules/situation.ts";
 import type { Step } from "../core/steps.ts";
 import { attacherFinalizer, attachmentName, NODE_ID_ANNOTATION, type Sha256 } from "../core/volumes/names.ts";
@@ -145,6 +146,8 @@ async function claim(port: ClusterPort, pair: Pair, lane: Lane, step: StepOf<"cl
 }
 
 function remember({ port }: WriteParts, memory: DiskMemory, pair: Pair, lane: Lane, step: WriteStep): void {
+  // Pods that start again on a new machine mount afresh.
+  if ((step.kind === "delete" || step.kind === "rebind") && relationOf(pair) === "replaced") lane.podsToRestart = [];
   switch (step.kind) {
     case "claim": {
       // A node ID with no finalizer shows that a call was made and the finalizer removed by hand.

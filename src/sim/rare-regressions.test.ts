@@ -25,6 +25,67 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "a live node that a cloud covers is tainted, and cannot unmount": {
+    seed: 20070083,
+    nodes: ["node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "queue", volumes: ["logs"] }],
+    provider: "cloud",
+    steps: [
+      { atMs: 16000, do: "jam-unmounts", node: "node-d" },
+      { atMs: 18000, do: "run", app: "queue", node: "node-d" },
+      { atMs: 114000, do: "taint-out-of-service", node: "node-d" },
+    ],
+  },
+  "a live node is tainted and then deleted": {
+    seed: 20070108,
+    nodes: ["node-b"],
+    drivers: [],
+    volumes: [{ name: "logs", driver: "fc" }],
+    apps: [{ name: "batch", volumes: ["logs"] }],
+    steps: [
+      { atMs: 5000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 85000, do: "taint-out-of-service", node: "node-b" },
+      { atMs: 93000, do: "delete-node", node: "node-b" },
+    ],
+  },
+  "a pod whose disk went missing starts again on a new machine": {
+    seed: 20070170,
+    nodes: ["node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", lists: true }],
+    volumes: [{ name: "cache", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    steps: [
+      { atMs: 59000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 163000, do: "terminate", node: "node-b" },
+      { atMs: 206000, do: "clone-machine", node: "node-b" },
+    ],
+  },
+  "a driver's false OK leaves a holder, for whose sake another attach is given up": {
+    seed: 20070958,
+    nodes: ["node-b", "node-d"],
+    drivers: [{ name: "disk.example.com", lists: true, operationMs: 5000 }],
+    volumes: [
+      { name: "data", driver: "disk.example.com" },
+      { name: "index", driver: "disk.example.com", sameDiskAs: "data" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["index"] },
+    ],
+    provider: "power",
+    freeOrphans: true,
+    steps: [
+      { atMs: 4000, do: "crash-after", on: "any", skip: 7, times: 3, forMs: 6000 },
+      { atMs: 4000, do: "run", app: "db", node: "node-b" },
+      { atMs: 6000, do: "run", app: "web", node: "node-d" },
+      { atMs: 7000, do: "stop", app: "db" },
+      { atMs: 23000, do: "crash-after", on: "delete volumeattachments" },
+      { atMs: 27000, do: "false-ok", on: "detach" },
+      { atMs: 63000, do: "stop", app: "web" },
+    ],
+  },
   "an operator vouches for a machine whose name, at the cloud too, has passed to one that runs": {
     seed: 20050018,
     nodes: ["node-c"],

@@ -10,10 +10,10 @@ import { guardGround } from "../plans/guard.ts";
 import { mayBegin } from "../plans/keep.ts";
 import { isOurMachine } from "../plans/orphans.ts";
 import { isPhantom } from "../plans/verify.ts";
-import { isRefutedByKubelet } from "../rules/grounds.ts";
+import { holdersNode, isRefutedByKubelet, isVouchedFor } from "../rules/grounds.ts";
 import { isRecorded, isWanted, mayHold, podsKeptWaiting, rivalMayHold, wasOffered } from "../rules/holding.ts";
 import { hasOtherNodeId, mayBeClone, relationOf } from "../rules/machine.ts";
-import { isMachineOff } from "../rules/power.ts";
+import { isMachineOff, isSilent } from "../rules/power.ts";
 import { isSeenTwice, readingsAgree } from "../rules/readings.ts";
 import { hasTwinInUse, releaseGround, twinInTheWay } from "../rules/releasing.ts";
 import type { Pair } from "../rules/situation.ts";
@@ -62,12 +62,18 @@ function attacherCause(pair: Pair): Cause | undefined {
 function machineCause(pair: Pair): Cause | undefined {
   const ground = pair.policy.mode === "guard" ? guardGround(pair) : releaseGround(pair);
   if (!wasOffered(pair) || ground !== undefined) return undefined;
-  if (!isWanted(pair) && isRefutedByKubelet(pair)) return nodeAlive(pair);
+  if (!isWanted(pair) && (isRefutedByKubelet(pair) || isTaintedWhileHeard(pair))) return nodeAlive(pair);
   const trouble = machineTrouble(pair);
   if (trouble) return machineUnaccounted(pair, trouble);
   if (mayBeClone(pair)) return machineUnidentified(pair);
   const isLockedOut = relationOf(pair) === "readdressed" && pair.pods.some((pod) => !pod.running);
   return isLockedOut ? explain.otherNodeId(pair) : undefined;
+}
+
+/** A provider is not asked about a machine whose kubelet is heard from, so there the taint never gets as far as a word. */
+function isTaintedWhileHeard(pair: Pair): boolean {
+  const node = holdersNode(pair);
+  return pair.machineKey !== undefined && node?.ready === true && isVouchedFor(node) && !isSilent(pair);
 }
 
 /** What is wrong with the pair's machine, whether or not that holds the volume up. */

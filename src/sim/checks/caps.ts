@@ -4,13 +4,13 @@ import { EXEMPTIONS, type Exemption } from "./breach.ts";
 /** How many runs in 1,000 may need each exemption: a little over the measured rate, so that none can hide a new bug. */
 const CAPS: Readonly<Record<Exemption, number>> = {
   "trusted-detach-answer": 26,
-  "unverifiable-attachment": 38,
+  "unverifiable-attachment": 24,
   "abandoned-attach": 3,
   "timer-on-running-machine": 11,
   "operator-was-wrong": 11,
-  "attachment-deleted-by-hand": 8,
-  "record-destroyed": 7,
-  "attached-by-hand": 17,
+  "attachment-deleted-by-hand": 10,
+  "record-destroyed": 9,
+  "attached-by-hand": 14,
   "attacher-overtaken": 0.1,
 };
 

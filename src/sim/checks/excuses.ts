@@ -17,7 +17,11 @@ const lateAttachMaySteal: Need = (story) =>
 const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
   "trusted-detach-answer": [step("false-ok", "false-not-found")],
   "unverifiable-attachment": [step("false-ok", "detach-by-hand"), lateAttachMaySteal],
-  "abandoned-attach": [timer, cloud, step("delete-pv", "delete-secret", "attach-by-hand")],
+  "abandoned-attach": [
+    timer,
+    cloud,
+    step("delete-pv", "delete-secret", "delete-attachment", "attach-by-hand", "false-ok"),
+  ],
   "timer-on-running-machine": [timer],
   "operator-was-wrong": [operatorsWord],
   "attachment-deleted-by-hand": [step("delete-attachment")],

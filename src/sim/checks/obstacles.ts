@@ -2,7 +2,15 @@ import type { FindingCode } from "../../core/finding.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameOf } from "../world/disk.ts";
-import { isConnected, isReady, type Machine, reportsAttached, showsInUse, systemUuidOf } from "../world/machine.ts";
+import {
+  isConnected,
+  isReady,
+  isVouchedFor,
+  type Machine,
+  reportsAttached,
+  showsInUse,
+  systemUuidOf,
+} from "../world/machine.ts";
 import type { World } from "../world/world.ts";
 import { timerApplies } from "./grounds.ts";
 import type { Berth, Ledger } from "./ledger.ts";
@@ -116,6 +124,10 @@ export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
     const onLiveNode = showsInUse(node, disk) ? MOUNT_TROUBLE : (["forgotten-mount"] as const);
     const codes = isSaidOff ? (["node-alive"] as const) : node && isReady(node) ? onLiveNode : NODE_TROUBLE;
     obstacles.push({ why: `${machine.label} may have it mounted`, codes });
+    // Only a process that saw the Node go knows of its last taint.
+    const last = ledger.standing(machine)?.node;
+    if (!node && last && isVouchedFor(last) && isConnected(machine))
+      obstacles.push({ why: `${machine.label} lives, whatever its taint said`, codes: ["node-alive"] });
     if (machine.handMounts.has(disk)) obstacles.push({ why: "a person has it mounted", codes: ["mount-references"] });
   }
 
