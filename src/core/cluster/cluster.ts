@@ -1,3 +1,4 @@
+import { isKubeletAlive } from "../rules/heartbeat.ts";
 import { isOtherHardware, isSameRegistration } from "../rules/machine.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Sha256 } from "../volumes/names.ts";
@@ -131,6 +132,7 @@ export class Cluster {
   setNode(name: string, node: NodeFacts | undefined, nowMs?: number): void {
     const site = this.#site(name);
     const before = site.node;
+    if (before && before.uid !== node?.uid) site.wasAliveAtDeletion = isKubeletAlive({ site });
     site.node = node;
     if (before?.uid !== node?.uid) site.firstVersion = node?.version;
     if (!node || before?.uid !== node.uid) site.takeover = undefined;

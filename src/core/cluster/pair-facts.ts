@@ -27,6 +27,8 @@ export interface Site {
   witnessedBoot?: string | undefined;
   /** The last Node of this name to be deleted, from its DELETED event. */
   finalState?: NodeFacts | undefined;
+  /** Its kubelet had not been shown to be silent when it went. */
+  wasAliveAtDeletion?: boolean | undefined;
   /** When we saw this Node object pass to another machine, and its CSINode at that moment. */
   takeover?: { readonly atMs: number; readonly csiNode: CsiNodeFacts | undefined } | undefined;
   /** When the API server itself, not a watch that may lag, last showed this Node or its absence. */

@@ -7,7 +7,7 @@ import { AWAITING_STOCK } from "../plans/guard.ts";
 import { doubtAboutEntry, subjectOf } from "../rules/fence-entries.ts";
 import { timerCovers, timerEndsAt } from "../rules/grounds.ts";
 import { isWanted } from "../rules/holding.ts";
-import { recordedMachine } from "../rules/machine.ts";
+import { mayBeClone, recordedMachine } from "../rules/machine.ts";
 import { isMachineOff, readsSuccessor } from "../rules/power.ts";
 import { refutationOf } from "../rules/refutation.ts";
 import type { Pair } from "../rules/situation.ts";
@@ -18,8 +18,9 @@ import { quoted } from "./shell.ts";
 export const STOCK_TIMER_MS = 360_000;
 const AZURES_TAINT = "Its out-of-service taint is no evidence, since Azure also taints hibernated machines.";
 
-export function vouchCommand({ attachment, heldThrough, nodeName }: Pair, hasNode: boolean): string {
-  if (hasNode)
+export function vouchCommand(pair: Pair, hasNode: boolean): string {
+  const { attachment, heldThrough, nodeName } = pair;
+  if (hasNode && !mayBeClone(pair))
     return `kubectl taint node ${quoted(nodeName)} ${OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute --overwrite`;
   if (heldThrough) return `kubectl annotate pv ${quoted(heldThrough.key)} ${ANNOTATION.holder}-`;
   return `kubectl annotate volumeattachment ${quoted(attachment?.key ?? "")} ${ANNOTATION.nodeIsOff}=true --overwrite`;

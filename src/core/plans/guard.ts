@@ -6,7 +6,7 @@ import { mayBeForgotten } from "../rules/forgetting.ts";
 import { hasOperatorsWord, holdersNode, isVouchedOff, orphanGround } from "../rules/grounds.ts";
 import { isDue } from "../rules/history.ts";
 import { attachMayBePending, isWanted, rivalMayHold, wasOffered } from "../rules/holding.ts";
-import { currentNodeId, finalStateOf, relationOf } from "../rules/machine.ts";
+import { currentNodeId, finalStateOf, mayBeOtherMachine, relationOf } from "../rules/machine.ts";
 import { isMounted } from "../rules/mounts.ts";
 import { isMachineOff } from "../rules/power.ts";
 import { readingsAgree, showsPending } from "../rules/readings.ts";
@@ -31,7 +31,7 @@ export function guardGround(pair: Pair): Ground | undefined {
     return undefined;
   if (isMachineOff(pair)) return "machine-off";
   if (hasOperatorsWord(pair)) return "operators-word";
-  const node = holdersNode(pair) ?? finalStateOf(pair);
+  const node = (mayBeOtherMachine(pair) ? undefined : holdersNode(pair)) ?? finalStateOf(pair);
   if (!node) return wasOffered(pair) ? undefined : "never-offered";
   const names = [pair, ...pair.twins].map(({ volume }) => volume.uniqueName);
   const isListed = names.some((name) => node.attached.has(name) || node.inUse.has(name));

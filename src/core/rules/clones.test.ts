@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
-import { attachment, csiNode, DRIVER, node, pod, REGISTERED_AGAIN } from "../../testing/objects.ts";
+import { GUARD_DEFAULTS } from "../../runtime/options.ts";
+import { attachment, csiNode, DRIVER, holder, node, pod, REGISTERED_AGAIN } from "../../testing/objects.ts";
 import { play } from "../../testing/scene.ts";
 import { withReading } from "./readings.ts";
 
 /** node-a's volume was given to an earlier Node with the same systemUUID. The present one has booted afresh. */
-const secondNode = (ready = true) => {
-  const { body, ...rest } = node("node-a", { metadata: REGISTERED_AGAIN, ready });
+const secondNode = (ready = true, taint = "") => {
+  const { body, ...rest } = node("node-a", { metadata: REGISTERED_AGAIN, ready, taint });
   const status = { ...(body.status as object), nodeInfo: { systemUUID: "uuid-node-a", bootID: "second" } };
   return { ...rest, body: { ...body, status } };
 };
@@ -49,4 +50,17 @@ test("a disk that is listed under the new node ID has not left, as it may be the
   };
   const listing = { beganMs: 0, endedMs: 1, read: () => ({ state: "found", holders: [{ nodeId: "new" }] }) };
   expect(withReading(undefined, pair, listing).shows).toBe("attached");
+});
+
+test("a taint on what may be a clone says nothing of the old machine", () => {
+  const scene = { objects: [attachment("node-a"), NO_ID_YET, secondNode(false, "nodeshutdown")] };
+  expect(play(scene)).toEqual([]);
+});
+
+test("a guard does not believe the list of what may be a clone", () => {
+  const { body, ...rest } = holder();
+  const status = { ...(body.status as object), nodeInfo: { systemUUID: "uuid-node-a", bootID: "first" } };
+  const objects = [attachment("node-a", { byStock: true }), NO_ID_YET, secondNode()];
+  const deleted = [{ ...rest, body: { ...body, status } }];
+  expect(play({ objects, deleted, policy: GUARD_DEFAULTS, afterMs: 3_600_000 })).toEqual([]);
 });

@@ -177,9 +177,10 @@ scenes("Operator's word", [
   ],
   [
     "a taint in the final state",
-    { objects: [attached], deleted: [holder({ taint: "by-hand" })] },
+    { objects: [attached], deleted: [holder({ taint: "by-hand", ready: false })] },
     ["delete node-a (operators-word)"],
   ],
+  ["not if that Node was Ready to its end", { objects: [attached], deleted: [holder({ taint: "by-hand" })] }, []],
   ["the mark on the attachment", { objects: [vouched, dead] }, releasedOn("operators-word")],
   ["not the mark, once the node is back", { objects: [vouched, holder()] }, []],
   ["not our own taint", { objects: [attached, holder({ ready: false, taint: "mooring" })] }, []],

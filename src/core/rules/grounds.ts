@@ -5,7 +5,7 @@ import type { NodeFacts, Waiting } from "../cluster/facts.ts";
 import type { Ground } from "../ground.ts";
 import { detachCutsOff } from "../volumes/cut-off.ts";
 import { mayBeForgotten } from "./forgetting.ts";
-import { hasOwnHeartbeat, isKubeletAlive } from "./heartbeat.ts";
+import { hasOutlivedItsNode, hasOwnHeartbeat, isKubeletAlive } from "./heartbeat.ts";
 import { wasOffered } from "./holding.ts";
 import { finalStateOf, isOriginalNode, isOtherHardware, mayBeClone, recordedMachine, relationOf } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
@@ -27,12 +27,15 @@ export function holdersNode(pair: Pair): NodeFacts | undefined {
 export function groundFor(pair: Pair): Ground | undefined {
   if (pair.attachment?.record.orphan) return orphanGround(pair) ?? (isAlreadyFree(pair) ? "already-free" : undefined);
   if (!wasOffered(pair)) return "never-offered";
-  if (mayBeMountedUnderNewId(pair))
-    return isVouchedFor(pair.site.node) && !isKubeletAlive(pair) ? "operators-word" : undefined;
+  if (mayBeMountedUnderNewId(pair)) {
+    const hasWord = isVouchedFor(pair.site.node) && providerAllows("out-of-service", pair);
+    return hasWord && !isKubeletAlive(pair) ? "operators-word" : undefined;
+  }
   if (isUnmounted(pair) && !mayBeClone(pair)) return "unmounted";
   if (isMachineOff(pair) || wasJustSeenOff(pair)) return "machine-off";
   if (hasOperatorsWord(pair)) return "operators-word";
-  if (isAlreadyFree(pair)) return "already-free";
+  // Some drivers list a volume as unpublished while its old machine still reaches the storage.
+  if (isAlreadyFree(pair) && detachCutsOff(pair.volume)) return "already-free";
   return hasTimerRun(pair) ? "timer" : undefined;
 }
 
@@ -86,9 +89,10 @@ export function isSaidToBeOff(pair: Pair): boolean {
   const isMarked = pair.attachment?.record.nodeIsOff && (providerAllows("off", pair) || readsSuccessor(pair));
   if (isMarked && (!own?.ready || isVouchedOff(pair))) return true;
   if (!providerAllows("out-of-service", pair)) return false;
-  if (own) return isVouchedFor(own);
+  if (own && !mayBeClone(pair)) return isVouchedFor(own);
   // A taint on a new Node object speaks of the new machine.
-  return isVouchedFor(node && isOriginalNode(pair, node) ? node : finalStateOf(pair));
+  if (node && isOriginalNode(pair, node)) return isVouchedFor(node);
+  return isVouchedFor(finalStateOf(pair)) && !own && !hasOutlivedItsNode(pair);
 }
 
 /** Azure's controller taints hibernated machines too, so its taint is nobody's word. */

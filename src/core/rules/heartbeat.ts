@@ -32,3 +32,8 @@ export function nextLeaseReadAt(pair: Pair): number | undefined {
 export function isLeaseFresh({ site: { leaseRead }, nowMs }: Pair): boolean {
   return leaseRead !== undefined && nowMs >= leaseRead.atMs && nowMs - leaseRead.atMs <= LEASE_READ_VALID_MS;
 }
+
+/** A Lease goes with its Node and is not made again, so a kubelet that was alive until then can no longer show it. */
+export function hasOutlivedItsNode({ site: { node, lease, wasAliveAtDeletion } }: PairFacts): boolean {
+  return wasAliveAtDeletion === true && (node !== undefined || lease === undefined);
+}

@@ -94,6 +94,12 @@ export function mayBeClone(pair: PairFacts): boolean {
   return awaitsId && relationOf(pair) === "reregistered";
 }
 
+/** Whether the Node may be another machine's, although the attachment's record does not say so. */
+export function mayBeOtherMachine(pair: PairFacts): boolean {
+  const { node } = pair.site;
+  return mayBeClone(pair) || (node !== undefined && isOtherHardware(finalStateOf(pair)?.machine, node.machine));
+}
+
 /** The final state of the deleted Node to which the volume was given, if we saw it. */
 export function finalStateOf(pair: PairFacts): NodeFacts | undefined {
   const { finalState } = pair.site;

@@ -63,5 +63,6 @@ export function hasTwinInUse({ twins }: Pair): boolean {
 export function isMisaddressed(pair: Pair): boolean {
   const { attachment, reported, pods } = pair;
   if (!attachment?.attached || attachment.record.offered || reported || pods.some((pod) => pod.started)) return false;
-  return relationOf(pair) === "readdressed";
+  // A kubelet also lists a volume that a pod waits for. With no such pod, the list means a mount.
+  return relationOf(pair) === "readdressed" && (pods.length > 0 || !pair.inUse);
 }
