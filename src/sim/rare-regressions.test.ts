@@ -25,6 +25,18 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "an ephemeral volume goes with its pod while no process runs, so its attach cannot be repeated": {
+    seed: 20090592,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io", form: "ephemeral" }],
+    apps: [{ name: "web", volumes: ["data"] }],
+    steps: [
+      { atMs: 4000, do: "crash-after", on: "create volumeattachments", forMs: 24000 },
+      { atMs: 4000, do: "run", app: "web", node: "node-a" },
+      { atMs: 13000, do: "run", app: "web", node: "node-b" },
+    ],
+  },
   "a live node that a cloud covers is tainted, and cannot unmount": {
     seed: 20070083,
     nodes: ["node-d"],

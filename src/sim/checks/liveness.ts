@@ -12,7 +12,13 @@ import { failoverDebt, taintDebts } from "./repairs.ts";
 import { isSharedWithWriter } from "./second-writers.ts";
 
 /** With no PersistentVolume, nothing may tie a mount to its pod, and no call can be repeated. */
-const WITHOUT_PV = new Set<FindingCode>(["volume-gone", "stuck-unmount", "vol-data-missing", "stuck-attach"]);
+const WITHOUT_PV = new Set<FindingCode>([
+  "volume-gone",
+  "stuck-unmount",
+  "vol-data-missing",
+  "stuck-attach",
+  "orphaned-attachment",
+]);
 
 export interface Audit {
   /** What the product still owes. */
