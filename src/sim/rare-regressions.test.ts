@@ -25,6 +25,27 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "an attacher confirms an old object for a new machine while the controller restarts": {
+    seed: 20080000,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", ownAttacher: true, operationMs: 12000 }],
+    volumes: [
+      { name: "data", driver: "rbd.csi.ceph.com" },
+      { name: "cache", driver: "rbd.csi.ceph.com" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "queue", volumes: ["cache"] },
+    ],
+    steps: [
+      { atMs: 8000, do: "crash-after", on: "patch volumeattachments", of: "attacher", forMs: 18000 },
+      { atMs: 8000, do: "run", app: "db", node: "node-b" },
+      { atMs: 9000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 15000, do: "replace-machine", node: "node-b", oldRunsOn: true },
+      { atMs: 41000, do: "run", app: "db", node: "node-a" },
+      { atMs: 45000, do: "crash" },
+    ],
+  },
   "an ephemeral volume goes with its pod while no process runs, so its attach cannot be repeated": {
     seed: 20090592,
     nodes: ["node-a", "node-b"],

@@ -40,6 +40,13 @@ export function watchRestarts(ledger: Ledger): void {
         berth.doubt =
           isFirstOfBoot && !mayRemount && !mayMissBoot(story) ? undefined : { sinceMs: ledger.nowMs, isLasting };
       }
+    } else if (change.resource === "volumeattachments" && change.after?.status?.attached && mayMissBoot(story)) {
+      // Older than its Node and naming no machine, it looks to a successor like one that an earlier Node had reported.
+      const { name, annotations, creationTimestamp = "" } = change.after.metadata;
+      const [disk, machine] = [volumes.diskOfAttachment(name), ledger.machineAt(change.after.spec.nodeName)];
+      const isOlder = creationTimestamp < ((machine && ledger.nodeOf(machine))?.metadata.creationTimestamp ?? "");
+      if (disk && machine && isOlder && !annotations?.["mooring/system-uuid"])
+        ledger.berth(disk, machine).doubt ??= { sinceMs: ledger.nowMs, isLasting: true };
     } else if (change.resource === "pods" && change.before?.status?.phase === "Running" && isCalm(story)) {
       const { metadata, spec } = change.before;
       for (const { disk } of metadata.deletionTimestamp ? [] : volumes.ofPod(change.before)) {
