@@ -25,6 +25,17 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "Ceph lists a volume as free after its machine was replaced": {
+    seed: 20100540,
+    nodes: ["node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", lists: true }],
+    volumes: [{ name: "logs", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    steps: [
+      { atMs: 6000, do: "run", app: "web", node: "node-b" },
+      { atMs: 23000, do: "replace-machine", node: "node-b" },
+    ],
+  },
   "an attacher confirms an old object for a new machine while the controller restarts": {
     seed: 20080000,
     nodes: ["node-a", "node-b"],

@@ -60,8 +60,8 @@ export function groundFor(ledger: Ledger, berth: Berth, caller: Caller): Ground 
   if (offer === "never") return "never-offered";
   if (offer === "unmounted") return "unmounted";
   if (isMachineOff(ledger, machine)) return "machine-off";
-  if ((disk.driver?.lists || isInCloud(ledger.world.story, disk)) && !ledger.world.provider.holds(disk, machine))
-    return "already-free";
+  const isListed = disk.driver?.lists || isInCloud(ledger.world.story, disk);
+  if (isListed && disk.driver?.name !== CEPH && !ledger.world.provider.holds(disk, machine)) return "already-free";
   // A Node can change between being read and being acted on, but not once the change has been heard.
   const changeUnheard = (caller.told.nodes ?? 0) < (ledger.standing(machine)?.changedAtVersion ?? 0);
   return forcingGround(ledger, berth) ?? (changeUnheard ? groundJustRead(ledger, berth) : undefined);

@@ -1,7 +1,7 @@
 import type { FindingCode } from "../../core/finding.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { isInCloud } from "../world/cloud.ts";
-import { type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameOf } from "../world/disk.ts";
+import { CEPH, type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameOf } from "../world/disk.ts";
 import {
   isConnected,
   isReady,
@@ -120,7 +120,9 @@ export function obstaclesToRelease(ledger: Ledger, berth: Berth): Obstacle[] {
     (berth.announced || !disk.driver) &&
     (!node || showsInUse(node, disk) || isUnreadyAnew(ledger, berth) || mayBeForgotten(ledger, berth));
   const obstacles: Obstacle[] = [];
-  if (mayBeMounted && !hasWord && !isListedFree && !timerRuns) {
+  // Ceph's listing does not show that the old machine has lost its way to the storage.
+  const isCutOff = isListedFree && disk.driver?.name !== CEPH;
+  if (mayBeMounted && !hasWord && !isCutOff && !timerRuns) {
     const onLiveNode = showsInUse(node, disk) ? MOUNT_TROUBLE : (["forgotten-mount"] as const);
     const codes = isSaidOff ? (["node-alive"] as const) : node && isReady(node) ? onLiveNode : NODE_TROUBLE;
     obstacles.push({ why: `${machine.label} may have it mounted`, codes });
