@@ -3,14 +3,14 @@ import { EXEMPTIONS, type Exemption } from "./breach.ts";
 
 /** How many runs in 1,000 may need each exemption: a little over the measured rate, so that none can hide a new bug. */
 const CAPS: Readonly<Record<Exemption, number>> = {
-  "trusted-detach-answer": 26,
-  "unverifiable-attachment": 24,
-  "abandoned-attach": 3,
+  "trusted-detach-answer": 24,
+  "unverifiable-attachment": 26,
+  "abandoned-attach": 2,
   "timer-on-running-machine": 11,
-  "operator-was-wrong": 11,
-  "attachment-deleted-by-hand": 10,
-  "record-destroyed": 9,
-  "attached-by-hand": 14,
+  "operator-was-wrong": 10,
+  "attachment-deleted-by-hand": 11,
+  "record-destroyed": 12,
+  "attached-by-hand": 8,
   "attacher-overtaken": 0.1,
 };
 
