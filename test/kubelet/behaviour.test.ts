@@ -1,8 +1,8 @@
 // One suite for the real kubelet and for what stands in for it, so that they cannot drift apart.
 import { describe, expect } from "vitest";
 import { labSubject, realSubject } from "./rig/lab-subject.ts";
-import { sharedCluster } from "./rig/site.ts";
 import { simSubject } from "./rig/sim-subject.ts";
+import { sharedCluster } from "./rig/site.ts";
 import type { Subject } from "./rig/subject.ts";
 
 async function expectState(kubelet: Subject, expected: { mounted: boolean; inUse: boolean }) {
