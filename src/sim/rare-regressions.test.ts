@@ -25,6 +25,24 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "a machine that has just become Ready hibernates, and is then offered a volume": {
+    seed: 43088,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", operationMs: 2 }],
+    volumes: [{ name: "cache", driver: "ebs.csi.aws.com", multiNode: true }],
+    apps: [
+      { name: "db", volumes: ["cache"] },
+      { name: "queue", volumes: ["cache"] },
+    ],
+    provider: "power",
+    steps: [
+      { atMs: 2000, do: "run", app: "db", node: "node-b" },
+      { atMs: 2400, do: "run", app: "db", node: "node-a" },
+      { atMs: 3000, do: "crash" },
+      { atMs: 3000, do: "hibernate", node: "node-b" },
+      { atMs: 9000, do: "run", app: "queue", node: "node-b" },
+    ],
+  },
   "Ceph lists a volume as free after its machine was replaced": {
     seed: 20100540,
     nodes: ["node-b"],

@@ -72,6 +72,9 @@ export function droppedOnComebackUntil(pair: Pair, node: NodeFacts): number | un
   if (!mayHaveMounted(pair, node) || wasFoundUnmounted(pair, node)) return undefined;
   if (isEarlierBoot(lastTracker(pair, node), node)) return undefined;
   const fromMs = comeback.atMs + OUTLIVES_REPORT_MS;
+  // That report cannot have dropped a volume that the node was given only afterwards.
+  if (comeback.dropped === undefined && (pair.attachment?.createdMs ?? 0) > fromMs && !pair.attachment?.record.offered)
+    return undefined;
   // It may also die before it registers. Only where there is no Lease to show otherwise does waiting settle it.
   const isSettled = lease ? renewedAfterMs >= fromMs : pair.nowMs >= registeredByMs(pair);
   return isSettled ? undefined : fromMs;
