@@ -1,5 +1,6 @@
 import { isKubeletAlive } from "../rules/heartbeat.ts";
 import { isOtherHardware, isSameRegistration } from "../rules/machine.ts";
+import { detachCutsOff } from "../volumes/cut-off.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Sha256 } from "../volumes/names.ts";
 import { AttachmentIndex } from "./attachment-index.ts";
@@ -43,6 +44,8 @@ export class Cluster {
   readonly pvsByDisk = new MultiMap<PvFacts>();
   /** The Node status entries that name each disk. */
   readonly entriesByDisk = new MultiMap<string>();
+  /** The same for volumes that a Node has in use with no entry, where a detach would have cut nobody off. */
+  readonly mountsByDisk = new MultiMap<string>();
 
   constructor(sha256: Sha256) {
     this.attachments = new AttachmentIndex(sha256, (disk) => this.#touchedDisks.add(disk));
@@ -151,6 +154,7 @@ export class Cluster {
     ]) {
       for (const entry of one?.attached.keys() ?? []) if (!other?.attached.has(entry)) this.#linkEntry(name, entry);
       for (const entry of one?.listedInUse ?? []) if (!other?.listedInUse.has(entry)) this.#linkEntry(name, entry);
+      for (const entry of one?.mounts?.mounted ?? []) if (!other?.inUse.has(entry)) this.#linkEntry(name, entry);
     }
     this.#prune(name);
   }
@@ -312,6 +316,8 @@ export class Cluster {
     // An old kubelet may mount under a legacy name with no controller having listed it.
     const holds = node?.attached.has(uniqueName) || (volume.kind === "legacy" && node?.inUse.has(uniqueName));
     this.entriesByDisk.set(volume.disk, pairKey(nodeName, uniqueName), holds === true);
+    const isUnrecorded = !holds && node?.inUse.has(uniqueName) === true && !detachCutsOff(volume);
+    this.mountsByDisk.set(volume.disk, pairKey(nodeName, uniqueName), isUnrecorded);
     this.#touchedDisks.add(volume.disk);
   }
 
@@ -331,7 +337,9 @@ export class Cluster {
 
   #touchDisksOn(nodeName: string): void {
     for (const pod of this.podsByNode.get(nodeName)) this.#touchVolumesOf(pod, false);
-    for (const entry of this.site(nodeName).node?.attached.keys() ?? []) this.#linkEntry(nodeName, entry);
+    const { attached, inUse } = this.site(nodeName).node ?? {};
+    for (const entry of attached?.keys() ?? []) this.#linkEntry(nodeName, entry);
+    for (const entry of inUse ?? []) if (!attached?.has(entry)) this.#linkEntry(nodeName, entry);
     for (const { spec } of this.#pvsByHolder.get(nodeName)) if (spec) this.#touchedDisks.add(spec.id.disk);
     this.attachments.revisit(this.attachments.onNode(nodeName));
   }

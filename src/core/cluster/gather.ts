@@ -27,11 +27,12 @@ export function gather(cluster: Cluster, disk: string, pinned: readonly PairId[]
     // No kubelet reads a VolumeAttachment under any other name, so such a one serves no pod.
     draft(volume, facts.nodeName, isHashedName(facts.key) ? undefined : facts.key).attachment = facts;
   }
-  for (const key of cluster.entriesByDisk.get(disk)) {
+  const draftByKey = (key: string): void => {
     const space = key.indexOf(" ");
     const volume = parseUniqueName(key.slice(space + 1));
     if (volume) draft(volume, key.slice(0, space));
-  }
+  };
+  for (const key of cluster.entriesByDisk.get(disk)) draftByKey(key);
   for (const pv of pvs) if (pv.holder && pv.spec) draft(pv.spec.id, pv.holder.nodeName).heldThrough = pv;
   for (const { volume, nodeName, key } of pinned) draft(volume, nodeName, key);
 
@@ -45,6 +46,11 @@ export function gather(cluster: Cluster, disk: string, pinned: readonly PairId[]
       // A kubelet does not list such a volume as in use, so only the pod shows that it is mounted.
       drafts.get(pairKey(pod.nodeName, spec.id.uniqueName))?.pods.push(pod);
     }
+  }
+
+  // A mount that nothing records matters only to a node that wants the volume.
+  if ([...drafts.values()].some(({ wants }) => wants.length > 0)) {
+    for (const key of cluster.mountsByDisk.get(disk)) draftByKey(key);
   }
 
   const lacking = [...drafts.values()].filter((pair) => !pair.attachment?.attached && pair.volume.handle !== "");

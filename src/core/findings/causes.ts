@@ -17,6 +17,7 @@ import { isMachineOff, isSilent } from "../rules/power.ts";
 import { isSeenTwice, readingsAgree } from "../rules/readings.ts";
 import { hasTwinInUse, releaseGround, twinInTheWay } from "../rules/releasing.ts";
 import type { Pair } from "../rules/situation.ts";
+import { hasUnrecordedMount } from "../rules/unrecorded-mounts.ts";
 import type { Cause } from "./cause.ts";
 import { failedCall } from "./explain-errors.ts";
 import { nodeAlive } from "./explain-kubelets.ts";
@@ -44,6 +45,10 @@ export function causeOf(pair: Pair): Cause | undefined {
     return explain.orphan(pair, pair.attachment.nodeId ?? pair.nodeName);
   }
   if (readings?.fromCloud && readingsAgree(readings, "unlisted") && isWanted(pair)) return explain.missingDisk(pair);
+  if (hasUnrecordedMount(pair) && podsKeptWaiting(pair).length > 0) {
+    if (!isWanted(pair)) return stillMounted(pair);
+    if (!mayBegin(pair)) return explain.contested(pair);
+  }
   if (!isRecorded(pair))
     return node && pair.wants.length > 0 && mayBegin(pair) ? explain.slowStep(pair, "stuck-attach") : undefined;
   return machineCause(pair) ?? (isWanted(pair) ? keepingCause(pair, blocksPods) : leavingCause(pair));

@@ -4,6 +4,7 @@ import { isWanted, rivalMayHold, wasOffered } from "../rules/holding.ts";
 import { currentNodeId, isSameRegistration, nodeIdInheritedAt, relationOf } from "../rules/machine.ts";
 import { isMisaddressed } from "../rules/releasing.ts";
 import type { Pair } from "../rules/situation.ts";
+import { hasUnrecordedMount } from "../rules/unrecorded-mounts.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { claim } from "./attach-calls.ts";
 import { create, keep, mayBegin, shouldCancel } from "./keep.ts";
@@ -90,7 +91,8 @@ function planDirect(pair: Pair): Plan {
   if (!node) return NOTHING;
   const tracking = recordTracker(pair);
   if (tracking) return tracking;
-  const mayReport = isWanted(pair) && !pair.reported && (heldThrough || pair.wants.length > 0) && !rivalMayHold(pair);
+  const isFree = !rivalMayHold(pair) && !pair.rivals.some(hasUnrecordedMount);
+  const mayReport = isWanted(pair) && !pair.reported && (heldThrough || pair.wants.length > 0) && isFree;
   if (!mayReport && !pair.reported) return NOTHING;
   const pv = heldThrough ?? (singleNode && !source?.pv?.holder ? source?.pv : undefined);
   if (pv && !(pv.holder && isSameRegistration(pv.holder.machine, node.machine))) {

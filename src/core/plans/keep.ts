@@ -6,6 +6,7 @@ import { isDue } from "../rules/history.ts";
 import { isOrphan, isRecorded, isWanted, mayHold, rivalMayHold, wasOffered } from "../rules/holding.ts";
 import { currentNodeId, hasOtherNodeId, mayBeClone, relationOf } from "../rules/machine.ts";
 import type { Pair, ServedDriver } from "../rules/situation.ts";
+import { hasUnrecordedMount } from "../rules/unrecorded-mounts.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { attachObstacle, callAttach, confirmAttach, unprotectedPv } from "./attach-calls.ts";
 import {
@@ -25,7 +26,8 @@ import { verifyAttached, verifyingListingAt } from "./verify.ts";
 export function mayBegin(pair: Pair): boolean {
   const isLeaving = (twin: Pair): boolean =>
     isRecorded(twin) && (!isWanted(twin) || twin.attachment?.deletedMs !== undefined);
-  return !pair.rivals.some((rival) => isRecorded(rival) || isOrphan(rival)) && !pair.twins.some(isLeaving);
+  const holds = (rival: Pair): boolean => isRecorded(rival) || isOrphan(rival) || hasUnrecordedMount(rival);
+  return !pair.rivals.some(holds) && !pair.twins.some(isLeaving);
 }
 
 export function create(pair: Pair, node: NodeFacts, source: Source): Plan {
