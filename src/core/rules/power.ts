@@ -25,15 +25,20 @@ const KUBELET_LEASE_MS = 40_000;
 const LOOKS_READY_MS = 120_000;
 const LEASE_SLACK_MS = 2_000;
 
+/** Another machine has the node's name, or had it last. */
+function wasReplaced(pair: PairFacts): boolean {
+  const { node, finalState } = pair.site;
+  if (node) return relationOf(pair) === "replaced";
+  return finalState !== undefined && isOtherHardware(recordedMachine(pair), finalState.machine);
+}
+
 /** The key under which a source of power readings knows the machine that has the volume. */
 export function machineKeyOf(pair: PairFacts, history: History, coverage: Coverage): string | undefined {
   const { nodeName, attachment, volume, site } = pair;
   const relation = relationOf(pair);
   const savedId = attachment?.nodeId ?? history.stray?.nodeId;
   // A source that knows machines only by their node's name would answer for the new one.
-  const wasReplaced =
-    relation === "gone" && site.finalState && isOtherHardware(recordedMachine(pair), site.finalState.machine);
-  if ((relation === "replaced" || wasReplaced || mayBeClone(pair)) && coverage.driver === undefined) return undefined;
+  if ((wasReplaced(pair) || mayBeClone(pair)) && coverage.driver === undefined) return undefined;
   const node = site.node && relation !== "replaced" && isOriginalNode(pair, site.node) ? site.node : finalStateOf(pair);
   const recorded = recordedMachine(pair);
   // Kubernetes' own controller copies its entries into a new Node of the same name, so only age shows whose it is.
@@ -69,9 +74,10 @@ export function taintLiftsAt(site: Readonly<Site>, watchesLeases: boolean, nowMs
 /** Whether the Node of this name, with its Lease and its pods, is another machine's than the one that is being read. */
 export function isAnotherMachinesNode(pair: Pair): boolean {
   const { provider, site, machineKey, nodeName, volume } = pair;
-  if (!provider || !site.node || relationOf(pair) === "same") return false;
+  const node = site.node ?? (wasReplaced(pair) ? site.finalState : undefined);
+  if (!provider || !node || relationOf(pair) === "same") return false;
   const nodeId = volume.driver === provider.coverage.driver ? (currentNodeId(pair) ?? "") : "";
-  return provider.coverage.machineKey({ nodeName, providerId: site.node.machine.providerId, nodeId }) !== machineKey;
+  return provider.coverage.machineKey({ nodeName, providerId: node.machine.providerId, nodeId }) !== machineKey;
 }
 
 /** A provider that knows machines by name answers for the one that has it now, whose life says nothing of an earlier one. */
@@ -86,7 +92,7 @@ export function silentFromMs(pair: Pair): number {
   const { provider, site, machineKey } = pair;
   if (!provider || machineKey === undefined) return Number.POSITIVE_INFINITY;
   // The new machine's Lease still speaks for the old one if the provider cannot tell them apart.
-  const isLeaseless = relationOf(pair) === "replaced" && isAnotherMachinesNode(pair);
+  const isLeaseless = wasReplaced(pair) && isAnotherMachinesNode(pair);
   return isLeaseless ? 0 : leaseOverdueAt(site, provider.watchingSinceMs);
 }
 

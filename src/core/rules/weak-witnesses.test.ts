@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { GUARD_DEFAULTS } from "../../runtime/options.ts";
 import {
   attachment,
@@ -6,6 +6,7 @@ import {
   holder,
   node,
   nodeLease,
+  pod,
   pv,
   REGISTERED_AGAIN,
   uniqueName,
@@ -44,4 +45,18 @@ test("a guard does not take another machine's first boot for a reboot", () => {
   const second = booted(node("node-a", { machine: "other", metadata: REGISTERED_AGAIN }), "second");
   const scene = { objects: [attachment("node-a", { byStock: true }), second], deleted: [booted(holder(), "first")] };
   expect(play({ ...scene, policy: GUARD_DEFAULTS, afterMs: 3_600_000 })).toEqual([]);
+});
+
+describe("the deleted Node of a machine that took the name", () => {
+  const deleted = [node("node-a", { machine: "other", metadata: REGISTERED_AGAIN })];
+  const given = [attachment("node-a"), csiNode("node-a", "i-other")];
+
+  test("does not keep the old machine's volume by its Lease", () => {
+    const objects = [...given, nodeLease("node-a")];
+    expect(play({ objects, deleted, power: "terminated", silentMs: 1_000 })).toEqual(["delete node-a (machine-off)"]);
+  });
+
+  test("does not lose its pods to the old machine's power", () => {
+    expect(play({ objects: [...given, pod("node-a")], deleted, power: "terminated" })).toEqual([]);
+  });
 });
