@@ -99,7 +99,14 @@ function rivalObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
     const rival = berth.machine;
     const why = `${rival.label} has it`;
     if (berth.untracked && disk.attachedTo.has(rival)) return [{ why, codes: ["orphaned-attachment", "stuck-attach"] }];
-    if (rival === machine || !isRecorded(ledger, berth)) return [];
+    if (rival === machine) return [];
+    if (!isRecorded(ledger, berth)) {
+      // No detach has cut such a mount off, whatever became of its records.
+      const node = ledger.nodeOf(rival);
+      const isConnectedStill = !disk.driver || disk.driver.name === CEPH;
+      const mayWrite = isConnectedStill && node && isReady(node) && !isVouchedFor(node) && showsInUse(node, disk);
+      return mayWrite && ledger.claimants(disk, rival).length === 0 ? [{ why, codes: MOUNT_TROUBLE }] : [];
+    }
     if (ledger.claimants(disk, rival).length === 0) return obstaclesToRelease(ledger, berth);
     const staysThere = isReported(ledger, disk, rival) || localObstacles(ledger, disk, rival).length > 0;
     return staysThere ? [{ why, codes: ["multi-attach", ...NODE_TROUBLE] }] : [];
