@@ -23,7 +23,16 @@ export function planFor(pair: Pair): Plan {
   if (pair.handsOff || !isSelected(pair)) return NOTHING;
   if (pair.policy.mode === "attacher") return afterVetting(pair, planAsAttacher(pair));
   const lapse = { wakeAtMs: relayedReadingEndsAt(pair) };
-  const parts = [planSteps(pair), lapse, readLease(pair), markKubelet(pair), evidenceWanted(pair)];
+  const [steps, lease] = [planSteps(pair), readLease(pair)];
+  // A step that keeps failing may be one that only the Lease's silence can end.
+  const isBackingOff = steps.step !== undefined && !isDue(pair.history, steps.step.kind, pair.nowMs);
+  const parts = [
+    isBackingOff && mayBeTaken(pair, lease) ? { ...steps, step: undefined } : steps,
+    lapse,
+    lease,
+    markKubelet(pair),
+    evidenceWanted(pair),
+  ];
   const plan = afterVetting(
     pair,
     parts.reduce((first, second) => together(pair.nowMs, first, second)),
