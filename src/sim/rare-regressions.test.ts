@@ -25,6 +25,44 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "an operator vouches for a terminated machine while its detach is backing off": {
+    seed: 20110858,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", needsMachine: true }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["logs"] },
+    ],
+    evictAfterMs: 10000,
+    steps: [
+      { atMs: 2000, do: "mark-node-off", volume: "logs" },
+      { atMs: 4000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 5000, do: "run", app: "web", node: "node-a" },
+      { atMs: 6000, do: "terminate", node: "node-a" },
+      { atMs: 20000, do: "stop", app: "queue" },
+      { atMs: 47000, do: "delete-pv", volume: "logs" },
+    ],
+  },
+  "a node with a swapped fence entry is Ready again before it renews its Lease": {
+    seed: 20111372,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", operationMs: 12000 }],
+    volumes: [{ name: "data", driver: "rbd.csi.ceph.com" }],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: [] },
+    ],
+    provider: "power",
+    steps: [
+      { atMs: 0, do: "swap-fence-entries", node: "node-b", to: "node-a" },
+      { atMs: 1000, do: "run", app: "db", node: "node-a" },
+      { atMs: 6000, do: "drain", node: "node-a", thenDelete: true },
+      { atMs: 30000, do: "hibernate", node: "node-b", forMs: 69000 },
+      { atMs: 56000, do: "run", app: "web", node: "node-b" },
+      { atMs: 64000, do: "provider-outage", forMs: 31000 },
+    ],
+  },
   "a machine that has just become Ready hibernates, and is then offered a volume": {
     seed: 43088,
     nodes: ["node-a", "node-b"],

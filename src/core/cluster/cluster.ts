@@ -147,6 +147,8 @@ export class Cluster {
     const last = before ?? site.finalState;
     if (node && last && last.bootId !== node.bootId) site.witnessedBoot = node.bootId;
     if (node && nowMs !== undefined) site.comeback = nextComeback(site.comeback, before, node, nowMs);
+    // Only its kubelet makes a Node Ready, and may do so some seconds before it renews its Lease.
+    if (node?.ready && before?.ready === false) site.heardMs = nowMs ?? site.heardMs;
     if (!before || !node || !hasSameStanding(before, node)) this.#touchedNodes.add(name);
     for (const [one, other] of [
       [before, node],
