@@ -25,6 +25,24 @@ const INHERITED_ID = {
 };
 
 const STORIES = {
+  "a node with a swapped fence entry has resumed, and given no sign of it yet": {
+    seed: 20111372,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", operationMs: 12000 }],
+    volumes: [{ name: "data", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    kubeletMs: 10000,
+    evictAfterMs: 10000,
+    provider: "power",
+    steps: [
+      { atMs: 0, do: "swap-fence-entries", node: "node-b", to: "node-a" },
+      { atMs: 1000, do: "run", app: "db", node: "node-a" },
+      { atMs: 6000, do: "drain", node: "node-a", thenDelete: true },
+      { atMs: 29000, do: "hibernate", node: "node-b", forMs: 69000 },
+      { atMs: 59000, do: "power-off", node: "node-b", forMs: 8000 },
+      { atMs: 59000, do: "land-late", on: "patch nodes" },
+    ],
+  },
   "an operator vouches for a terminated machine while its detach is backing off": {
     seed: 20110858,
     nodes: ["node-a", "node-b"],

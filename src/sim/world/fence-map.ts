@@ -1,6 +1,6 @@
 import { MINUTE, SECOND } from "../clock.ts";
 import type { Step } from "../story/story.ts";
-import { NODE_LEASES } from "./heartbeats.ts";
+import { HEARTBEAT_MS, NODE_LEASES } from "./heartbeats.ts";
 import { isConnected, type Machine, systemUuidOf } from "./machine.ts";
 import type { Surroundings } from "./surroundings.ts";
 
@@ -64,7 +64,12 @@ export class FenceMap {
     const nowMs = clock.monotonicMs();
     const node = api.store.get("nodes", nodeName);
     const isAlive = isConnected(machine) && node !== undefined && this.#world.machineOf(node) === machine;
-    if (isAlive && this.#isLeftAlone(nodeName, nowMs, nowMs + READING_LIFE_MS)) {
+    // A machine that has only just come back has given no sign of it yet.
+    const ready = node?.status.conditions?.find(({ type }) => type === "Ready");
+    const isReadyAnew =
+      ready?.status === "True" && clock.wallMs() - Date.parse(ready.lastTransitionTime ?? "") <= HEARTBEAT_MS;
+    const wasHeard = isReadyAnew || nowMs - (machine.heartbeats?.lastMs ?? Number.NEGATIVE_INFINITY) <= HEARTBEAT_MS;
+    if (isAlive && wasHeard && this.#isLeftAlone(nodeName, nowMs, nowMs + READING_LIFE_MS)) {
       if (isToController && !this.#overheardAtMs.has(nodeName)) this.#overheardAtMs.set(nodeName, nowMs);
       return true;
     }
