@@ -7,7 +7,8 @@ import { Exit } from "../shared/exit.ts";
 import { providerSettings } from "../shared/flags.ts";
 import { type Io, say, withoutRepeats } from "../shared/output.ts";
 import type { RepairFlags } from "./flags.ts";
-import { runRepair, type Terminal } from "./repair.ts";
+import { runRepair } from "./repair.ts";
+import type { Terminal } from "./view.ts";
 
 /** Log messages whose subject `repair` prints itself. */
 const SHOWN_OTHERWISE = ["finding", "action failed"];

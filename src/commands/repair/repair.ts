@@ -2,8 +2,6 @@
 
 import { ApiClient } from "../../adapters/kube/client.ts";
 import { lend } from "../../adapters/kube/lend.ts";
-import type { Proposal } from "../../controller/loop/pending-repairs.ts";
-import type { RepairReport } from "../../controller/ports/telemetry.ts";
 import type { Environment } from "../../controller/process/options.ts";
 import type { Finding } from "../../core/findings/finding.ts";
 import { UsageError } from "../../util/usage-error.ts";
@@ -13,15 +11,7 @@ import { KubeletSilence } from "./kubelet-silence.ts";
 import { findLeftovers, removeReport, removeTaint } from "./leftovers.ts";
 import { ProviderAnswers } from "./provider-answers.ts";
 import { assertNodeExists, volumeFilter } from "./scope.ts";
-
-export interface Terminal {
-  /** One line of the result. */
-  say(line: string): void;
-  /** One line of progress. */
-  note(line: string): void;
-  /** Undefined where there is nobody to ask. */
-  readonly ask: ((question: string) => Promise<boolean>) | undefined;
-}
+import { reporter, showProposals, type Terminal, warnOfVouching } from "./view.ts";
 
 type World = Omit<Environment, "telemetry">;
 
@@ -57,7 +47,7 @@ export async function runRepair(flags: RepairFlags, world: World, terminal: Term
       return conclude(stuck, answers, nothing, terminal);
     }
     if (nodeIsOff !== undefined) warnOfVouching(nodeIsOff, terminal);
-    show(proposals, terminal);
+    showProposals(proposals, terminal);
     const isGoing = await isApproved(flags, terminal);
     if (!isGoing && !flags.dryRun) return false;
     for (const { repair: kind, node: name } of isGoing ? proposals : []) {
@@ -73,43 +63,6 @@ export async function runRepair(flags: RepairFlags, world: World, terminal: Term
     // Kubernetes would go on forcing detaches on the taint, with nobody left to notice the machine start.
     await Promise.all([...failedOver].map((name) => removeTaint(client, name)));
   }
-}
-
-function reporter(terminal: Terminal): (report: RepairReport) => void {
-  const said = new Set<string>();
-  return ({ result, description, error }) => {
-    const line = result === "done" ? `Done: ${description}` : `Failed, and will be retried: ${description} ${error}`;
-    if (result !== "withheld" && !said.has(line)) terminal.say(line);
-    said.add(line);
-  };
-}
-
-const WHAT_FOLLOWS: Readonly<Record<Proposal["repair"], string>> = {
-  failover:
-    "The node is tainted out of service, which evicts all its pods; those with this volume are force-deleted, and it is detached.",
-  release: "The disk is then detached.",
-  finish: "The VolumeAttachment goes once the disk has left.",
-  orphans: "The disk is then detached.",
-  phantoms: "Pods that had it mounted must be restarted afterwards.",
-};
-
-function show(proposals: readonly Proposal[], terminal: Terminal): void {
-  terminal.say(proposals.length === 1 ? "1 safe repair:" : `${proposals.length} safe repairs:`);
-  for (const [at, { volume, node, description, repair: kind }] of proposals.entries()) {
-    for (const line of ["", `${at + 1}. ${volume} on ${node}`, `   ${description}`, `   ${WHAT_FOLLOWS[kind]}`])
-      terminal.say(line);
-  }
-  terminal.say("");
-}
-
-function warnOfVouching(node: string, terminal: Terminal): void {
-  terminal.say(
-    `WARNING: you are vouching that the machine of ${node} is powered off, and will stay so until its volumes have left.`,
-  );
-  terminal.say(
-    "A silent kubelet does not show that. If the machine is only cut off, or hibernated, this can destroy its data.",
-  );
-  terminal.say("");
 }
 
 /** Lists what is stuck. If nothing is, that counts as `success` only when the provider has answered too. */

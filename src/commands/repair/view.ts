@@ -1,0 +1,50 @@
+// How `repair` shows its proposals and their results.
+
+import type { Proposal } from "../../controller/loop/pending-repairs.ts";
+import type { RepairReport } from "../../controller/ports/telemetry.ts";
+
+export interface Terminal {
+  /** One line of the result. */
+  say(line: string): void;
+  /** One line of progress. */
+  note(line: string): void;
+  /** Undefined where there is nobody to ask. */
+  readonly ask: ((question: string) => Promise<boolean>) | undefined;
+}
+
+export function reporter(terminal: Terminal): (report: RepairReport) => void {
+  const said = new Set<string>();
+  return ({ result, description, error }) => {
+    const line = result === "done" ? `Done: ${description}` : `Failed, and will be retried: ${description} ${error}`;
+    if (result !== "withheld" && !said.has(line)) terminal.say(line);
+    said.add(line);
+  };
+}
+
+const WHAT_FOLLOWS: Readonly<Record<Proposal["repair"], string>> = {
+  failover:
+    "The node is tainted out of service, which evicts all its pods; those with this volume are force-deleted, and it is detached.",
+  release: "The disk is then detached.",
+  finish: "The VolumeAttachment goes once the disk has left.",
+  orphans: "The disk is then detached.",
+  phantoms: "Pods that had it mounted must be restarted afterwards.",
+};
+
+export function showProposals(proposals: readonly Proposal[], terminal: Terminal): void {
+  terminal.say(proposals.length === 1 ? "1 safe repair:" : `${proposals.length} safe repairs:`);
+  for (const [at, { volume, node, description, repair: kind }] of proposals.entries()) {
+    for (const line of ["", `${at + 1}. ${volume} on ${node}`, `   ${description}`, `   ${WHAT_FOLLOWS[kind]}`])
+      terminal.say(line);
+  }
+  terminal.say("");
+}
+
+export function warnOfVouching(node: string, terminal: Terminal): void {
+  terminal.say(
+    `WARNING: you are vouching that the machine of ${node} is powered off, and will stay so until its volumes have left.`,
+  );
+  terminal.say(
+    "A silent kubelet does not show that. If the machine is only cut off, or hibernated, this can destroy its data.",
+  );
+  terminal.say("");
+}
