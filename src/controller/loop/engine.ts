@@ -22,7 +22,7 @@ import { WorkQueue } from "./work-queue.ts";
 /** Few enough to leave most of the requests in flight to work that a pod waits for. */
 const ROUTINE_WRITES = 16;
 
-/** A driver's call names no version that a restored etcd could refuse, so it rests on a more recent look than a write. */
+/** After a restore of etcd a write fails on its resourceVersion, but a detach would not. So that needs a check this recent. */
 const SURE_BEFORE_CALL_MS = 5_000;
 
 export interface EngineParts extends Omit<PerformerParts, "isStillDecided"> {
@@ -210,17 +210,17 @@ export class Engine {
         memory.withheld = [...memory.withheld, step.kind];
         reportRepair(this.#parts, placement, step, undefined);
       }
-      // It is news again only after the placement has been sound in between.
+      // A withheld step is reported again only after the placement has been healthy in between.
       if (!step && memory.withheld.length > 0 && !concerns.some(({ key }) => key === placement.key))
         memory.withheld = [];
     }
   }
 
-  /** Once the view is sure the disk is decided again, since its ground may have lapsed by then. */
+  /** Holds an action back until a restore of etcd is ruled out. The disk is then decided afresh. */
   #awaitsView(disk: string, { placement, step }: Action): boolean {
     if (this.#awaitingView.has(disk)) return true;
     const takesDisk = step.kind === "detach" || step.kind === "provider-detach";
-    // The deletion of the VolumeAttachment is itself such a look.
+    // A recent deletion of the VolumeAttachment shows that the server agrees with us.
     const isJustDeleted =
       placement !== undefined && placement.nowMs - (placement.attachment?.deletedMs ?? 0) <= SURE_BEFORE_CALL_MS;
     const doubt = this.#parts.whenSure(takesDisk && !isJustDeleted ? SURE_BEFORE_CALL_MS : undefined);

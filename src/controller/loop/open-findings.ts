@@ -9,14 +9,14 @@ interface Entry {
   isOpen: boolean;
 }
 
-interface Page {
+interface DiskFindings {
   readonly entries: ReadonlyMap<string, Entry>;
   readonly told: ReadonlySet<string>;
 }
 
 /** Turns concerns that last into findings, and says each thing once. */
 export class OpenFindings {
-  readonly #pages = new Map<string, Page>();
+  readonly #byDisk = new Map<string, DiskFindings>();
   readonly #log: Log;
   readonly #tell: (notice: Notice) => void;
 
@@ -27,7 +27,7 @@ export class OpenFindings {
 
   /** Replaces what is known of one disk. Gives the time at which the next finding would open, or `Infinity`. */
   update(disk: string, concerns: readonly Concern[], notices: readonly Notice[], nowMs: number): number {
-    const before = this.#pages.get(disk);
+    const before = this.#byDisk.get(disk);
     if (!before && concerns.length === 0 && notices.length === 0) return Number.POSITIVE_INFINITY;
     const entries = new Map<string, Entry>();
     const due = [...notices];
@@ -50,13 +50,13 @@ export class OpenFindings {
       this.#log.info({ code, volume, node }, "finding closed");
     }
     const told = this.#tellNew(due, before?.told);
-    if (entries.size === 0 && told.size === 0) this.#pages.delete(disk);
-    else this.#pages.set(disk, { entries, told });
+    if (entries.size === 0 && told.size === 0) this.#byDisk.delete(disk);
+    else this.#byDisk.set(disk, { entries, told });
     return opensAtMs;
   }
 
   open(nowMs: number): readonly OpenFinding[] {
-    const entries = [...this.#pages.values()].flatMap((page) => [...page.entries.values()]);
+    const entries = [...this.#byDisk.values()].flatMap((disk) => [...disk.entries.values()]);
     return entries
       .filter(({ isOpen }) => isOpen)
       .map(({ concern, firstSeenMs }) => ({

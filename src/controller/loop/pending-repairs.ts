@@ -40,7 +40,7 @@ interface Entry {
   readonly wakeAtMs: number;
 }
 
-/** Keeps the part of each disk's last decision that an outlook needs. */
+/** Keeps the part of each disk's last decision that `PendingRepairs` is made from. */
 export class PendingRepairsKeeper {
   readonly #entries = new Map<string, Entry>();
 

@@ -41,7 +41,7 @@ export class OtherControllerWatch {
     this.#pauseFor(writers.includes(STOCK_MANAGER) ? PAUSE_FOR_STOCK_MS : PAUSE_FOR_OTHERS_MS, sign);
   }
 
-  /** When we get there first, the other's writes change nothing and only its events give it away. */
+  /** If we write first, the other controller's writes change nothing, and only its Events show that it runs. */
   async watchEvents(parts: FollowParts): Promise<void> {
     const query = { fieldSelector: `reportingComponent=${EVENT_SOURCE},reason=SuccessfulAttachVolume` };
     const ignore = (): void => undefined;

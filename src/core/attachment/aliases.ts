@@ -8,7 +8,7 @@ import type { Placement } from "./placement.ts";
 export function aliasInTheWay(placement: Placement): Placement | undefined {
   return placement.aliases.find((alias) => {
     if (alias.handsOff || alias.volume.kind === "legacy") return mayHold(alias);
-    // Ours is the only attacher that can be told to hold an attach back.
+    // We can hold our own attach back, but an external attacher's may land at any time.
     const mayLand = alias.driver ? alias.history.phase.name === "attach-confirmed" : alias.attachment !== undefined;
     return wasOffered(alias)
       ? alias.reported || groundFor(alias, "controller") === undefined

@@ -12,7 +12,7 @@ import { type AttachmentState, isDue } from "./state.ts";
 import type { Step } from "./steps.ts";
 
 export interface Action {
-  /** Whose history the outcome belongs to: a placement's key, or a PV's. */
+  /** Whose state the outcome changes: a placement's key, or a PV's. */
   readonly key: string;
   readonly placement: Placement | undefined;
   readonly step: Step;
@@ -30,7 +30,7 @@ export interface Decision {
   readonly actions: readonly Action[];
   /** What a guard would do if it were allowed. */
   readonly withheld: readonly Action[];
-  /** The spell that each placement is in, by its key. */
+  /** What each placement waits for, by its key. */
   readonly waitReasons: ReadonlyMap<string, string>;
   readonly powerRequests: readonly PowerRequest[];
   readonly concerns: readonly Concern[];

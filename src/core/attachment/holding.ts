@@ -1,4 +1,4 @@
-// Who may have the disk: the facts behind "one machine".
+// Which machines may have the disk. A single-node volume is attached only when no other may.
 
 import { isBelieved } from "../evidence/listed-elsewhere.ts";
 import { relationOf } from "../evidence/machine.ts";
@@ -24,7 +24,7 @@ export function isOrphan(placement: Placement): boolean {
   return orphan !== undefined && isBelieved(placement, orphan);
 }
 
-/** Unknown, attaching and detaching all count. Only a VolumeAttachment that we know had no call does not. */
+/** Whether the disk may be on the machine. Every VolumeAttachment counts, unless we know that no call was made for it. */
 export function mayHold(placement: Placement): boolean {
   const { attachment, driver, history } = placement;
   if (isOrphan(placement)) return true;
@@ -38,7 +38,7 @@ export function mayBeHeldElsewhere(placement: Placement): boolean {
   return seenElsewhere || placement.contenders.some(mayHold);
 }
 
-/** Pods bound to a name belong to the machine that has it now, not to one that it replaced. */
+/** Whether a pod needs the disk there. A node's pods belong to the machine that has its name now. */
 export function isWanted(placement: Placement): boolean {
   return placement.pods.length > 0 && relationOf(placement) !== "replaced";
 }
@@ -50,7 +50,7 @@ export function attachMayBePending({ attachment, driver, history }: Placement): 
   if (attachment.attached) return false;
   if (attachment.attachError === undefined) return true;
   const error = { ...attachment.attachError, code: codeInMessage(attachment.attachError.message) };
-  // Another attacher shows only its last error, so "node full" has to be taken at its first word.
+  // An external attacher shows only its last error, so we cannot wait to see "node full" twice.
   return isThrottled(error) || !(isNodeFull(error) || isRealAnswer(error));
 }
 

@@ -83,7 +83,7 @@ export function relatePlacements(
   return placements;
 }
 
-/** A mount that may be writable keeps newcomers out, but is no reason to trouble nodes that read already. */
+/** A mount that may be writable keeps new nodes out, but not those that have the volume already. */
 function excludes(placement: Placement, other: Placement): boolean {
   return placement.singleNode || (placement.access === "unknown" && !wasOffered(other));
 }
@@ -95,6 +95,6 @@ function isListingOf({ history: { orphan } }: Placement, placement: Placement): 
 
 function isHandsOff({ nodeView: { node }, attachment, heldThrough }: PlacementFacts): boolean {
   if (attachment?.ignored || node?.ignored) return true;
-  // A kubelet that attaches for itself does not take part in the handshake. What we gave it earlier is still ours.
+  // A kubelet that attaches for itself ignores `volumesAttached`. We only see to what we attached there earlier.
   return node !== undefined && !node.managed && !attachment?.record.machine && !heldThrough;
 }

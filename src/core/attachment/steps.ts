@@ -34,7 +34,7 @@ export type Step =
       readonly kind: "record";
       readonly changes: AttachmentRecord;
       readonly ground?: Ground;
-      /** Nothing waits on it. A takeover has one for every attachment. */
+      /** No pod waits for it, so it is paced: taking over a cluster needs one for every attachment. */
       readonly isRoutine?: boolean;
     })
   | (OnAttachment & { readonly kind: "claim"; readonly nodeId: string; readonly record: AttachmentRecord })

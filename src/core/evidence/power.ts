@@ -115,7 +115,7 @@ export function saysOff(power: PowerReading | undefined): boolean {
 export function isMachineOff(placement: Placement): boolean {
   const { power, history } = placement;
   if (!saysOff(power) || !isSilent(placement)) return false;
-  // Finding the disk shows that the region and account are right, and a machine with the disk would be found.
+  // "Not found" could mean a wrong region or account. It counts once the same provider finds the disk, detached.
   const hasLeft =
     wasOffered(placement) && history.readings?.fromCloud === true && readingsAgree(history.readings, "detached");
   return (

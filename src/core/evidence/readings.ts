@@ -64,10 +64,10 @@ export function withReading(
   };
 }
 
-/** Another attacher's calls are hidden from us, but each change of stage may stand for one. */
+/** We do not see an external attacher's calls, so any change of stage voids the readings as a call would. */
 export function stageOf({ attachment }: PlacementFacts): Readings["stage"] {
   if (attachment?.deletedMs === undefined) return attachment?.attached ? "attached" : "attaching";
-  // Our attacher fences the object before it repeats an unanswered attach.
+  // Our attacher writes a new barrier before it repeats an unanswered attach.
   return attachment.record.writeBarrier === undefined ? "deleting" : `deleting ${attachment.record.writeBarrier}`;
 }
 

@@ -141,7 +141,7 @@ export class Cluster {
     if (!node || before?.uid !== node.uid) nodeView.takeover = undefined;
     else if (nowMs !== undefined && isOtherHardware(before.machine, node.machine))
       nodeView.takeover = { atMs: nowMs, csiNode: nodeView.csiNode };
-    // A final state speaks for the last Node to go. If we missed this one's, an earlier one's must not stand in.
+    // The final state must be that of the last Node deleted. If we missed that event, we drop the earlier one.
     if (before && before.uid !== node?.uid) nodeView.finalState = undefined;
     if (node && !(before && isSameRegistration(before.machine, node.machine))) nodeView.heardMs = nowMs;
     const last = before ?? nodeView.finalState;

@@ -20,7 +20,7 @@ export interface PodFacts extends ObjectFacts {
   readonly deleting: boolean;
   /** Deleted with no grace period, and kept only by a finalizer. */
   readonly forceDeleted: boolean;
-  /** For ever, so that the taint does not evict it. */
+  /** It tolerates the taint with no time limit, so the taint does not evict it. */
   readonly toleratesOutOfService: boolean;
   /** The same taint with the effect NoSchedule would not keep it off a node. */
   readonly schedulesOutOfService: boolean;
@@ -88,7 +88,7 @@ export interface NodeFacts extends ObjectFacts {
   readonly managed: boolean;
   readonly ignored: boolean;
   readonly ready: boolean;
-  /** As written, by a clock that we do not trust. It only tells one unready spell from the next. */
+  /** As written, by a clock that we do not trust. It only tells one period of unreadiness from the next. */
   readonly readyChangedAt: string;
   /** Someone other than us has tainted it out of service. */
   readonly outOfService: boolean;
@@ -178,7 +178,7 @@ export interface AttachmentFacts extends ObjectFacts {
   readonly record: AttachmentRecord;
 }
 
-/** What we keep on a VolumeAttachment so that a successor needs nothing else to undo it. */
+/** Our annotations on a VolumeAttachment. The next leader needs nothing else to detach it safely. */
 export interface AttachmentRecord {
   readonly handle?: string | undefined;
   readonly secret?: string | undefined;
@@ -190,7 +190,7 @@ export interface AttachmentRecord {
   readonly written?: boolean | undefined;
   /** We made it for an attachment that only the provider knew, which a person may have mounted. */
   readonly orphan?: boolean | undefined;
-  /** A detach of such a one may have begun, on this ground and during this boot of the machine. */
+  /** A detach may have begun while it may be mounted, on this ground and during this boot of the machine. */
   readonly released?: { readonly ground: Ground; readonly bootId: string } | undefined;
   /** Any new value moves the object to a new version, and tells others that a call may follow. */
   readonly writeBarrier?: string | undefined;
@@ -207,6 +207,6 @@ export interface AttachmentRecord {
 
 export interface Waiting {
   readonly sinceMs: number;
-  /** Names the state that has lasted since then. When that state ends, the time served is void. */
+  /** What has lasted since then. When it ends, the timer starts over. */
   readonly waitReason: string;
 }

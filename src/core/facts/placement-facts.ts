@@ -26,7 +26,7 @@ export interface NodeView {
   fenceLease?: LeaseFacts | undefined;
   /** What this process has seen of that entry, and has not stored. */
   unstoredFenceRecord?: FenceRecord | undefined;
-  /** That renewal came later than this. */
+  /** The last renewal that we saw was made after this time. */
   renewedAfterMs?: number | undefined;
   /** When the API server itself last showed the Lease or its absence, or would not let us read it. */
   leaseRead?: { readonly atMs: number; readonly isDenied: boolean } | undefined;
@@ -61,13 +61,13 @@ export interface PlacementId {
   readonly nodeName: string;
 }
 
-/** One spelling of a disk on one node name. */
+/** What the API says of one placement: one disk, under one unique name, on one node. */
 export interface PlacementFacts extends PlacementId {
   readonly nodeView: Readonly<NodeView>;
   readonly attachment: AttachmentFacts | undefined;
   /** The pods for which it should be attached. */
   readonly wants: readonly Want[];
-  /** Those, and the pods that keep what is already attached though they could not get it afresh. */
+  /** Those, and the pods whose claim or PV has gone but which keep a disk that is attached already. */
   readonly pods: readonly PodFacts[];
   readonly source: Source | undefined;
   /** In `volumesAttached`. */

@@ -138,7 +138,7 @@ export function recordFailure(
   return recordError(placement, attachment, call, { code, message: isRepeated ? text + REPEATED : text });
 }
 
-/** Undefined when the object says so already, or when writing it keeps failing and must not hold up the call. */
+/** Puts the error in the status. Undefined if it is there already, or if that write is backing off. */
 export function recordError(
   { history, nowMs }: Placement,
   attachment: AttachmentFacts,

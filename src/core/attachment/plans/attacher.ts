@@ -11,7 +11,7 @@ import { nextSightingAt } from "./orphans.ts";
 import { adopt } from "./recording.ts";
 import { verifyAttached, verifyingListingAt } from "./verify.ts";
 
-/** An attacher sees neither pods nor Nodes. The VolumeAttachment's existence is the wish, and its deletion the ground. */
+/** An attacher sees neither pods nor Nodes. It attaches while the VolumeAttachment exists, and detaches on its deletion. */
 export function planAsAttacher(placement: Placement): Plan {
   const { attachment, driver } = placement;
   const { orphan } = placement.history;

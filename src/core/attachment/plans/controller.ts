@@ -38,7 +38,7 @@ function planAttachment(placement: Placement, attachment: AttachmentFacts): Plan
   const adoption = adopt(placement, attachment) ?? recordTracker(placement);
   if (adoption) return adoption;
   if (attachment.record.nodeIsOff && holdersNode(placement)?.ready) {
-    // The word was for an outage that is over. It must not be there to act on in the next.
+    // The operator's mark was for an outage that is over, and must not release the disk in the next one.
     return rereadNode(placement) ?? { step: { kind: "record", attachment, changes: { nodeIsOff: false } } };
   }
   if (attachment.deletedMs !== undefined) return finishRelease(placement, attachment);
@@ -68,7 +68,7 @@ function planWithoutAttachment(placement: Placement): Plan {
   if (source && placement.wants.length > 0 && mayBegin(placement))
     return awaitOwnNodeId(placement) ?? create(placement, nodeView.node, source);
   if (!reported || (!driver && placement.awaitsDriver)) return NOTHING;
-  // An entry alone may be all that is left of a real attachment, and only an object can carry it through a detach.
+  // A `volumesAttached` entry may be all that is left of a real attachment, and detaching it needs a VolumeAttachment.
   if (source && driver?.abilities.publishes) {
     if (currentNodeId(placement) !== undefined) return create(placement, nodeView.node, source);
     const unsure = rereadCsiNode(placement);
@@ -89,7 +89,7 @@ function awaitOwnNodeId(placement: Placement): Plan | undefined {
   return !placement.reported && placement.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
 }
 
-/** iSCSI and FC need no call. The entry is the attachment, and the PV remembers it should the Node be deleted. */
+/** iSCSI and FC need only a `volumesAttached` entry. The PV also names the holder, in case the Node is deleted. */
 function planDirect(placement: Placement): Plan {
   const {
     nodeView: { node },

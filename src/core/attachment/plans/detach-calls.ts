@@ -54,7 +54,7 @@ export function hasLeft(placement: Placement, driver: ServedDriver): boolean {
   );
 }
 
-/** Leaves word on the PV that an attach was given up, so that its finding outlives this process. */
+/** Notes on the PV that an attach was given up, so that its finding outlives this process. */
 export function noteAbandoned({ source, nodeName, history, nowMs }: Placement): Plan | undefined {
   const pv = source?.pv;
   if (!pv || pv.abandonedOn.includes(nodeName) || !isDue(history, "note-abandoned", nowMs)) return undefined;
@@ -147,13 +147,13 @@ function settleAttach(
   };
 }
 
-/** To another process a detach's answer means that nothing is under way, which the repeated attach makes untrue. */
+/** A controller takes a detach error to mean that no call is under way, so we clear it before we repeat an attach. */
 function retractDetachError({ policy }: Placement, attachment: AttachmentFacts): Plan | undefined {
   if (policy.mode !== "attacher" || attachment.detachError === undefined) return undefined;
   return { step: { kind: "record-error", attachment, call: "detach", error: undefined } };
 }
 
-/** Another process may be about to remove the object on readings that an attach would outdate. */
+/** A controller may be about to remove the finalizer because the disk looks free. This write makes it look again. */
 function announceRepeat({ policy, history, nowMs }: Placement, attachment: AttachmentFacts): Plan | undefined {
   if (policy.mode !== "attacher" || history.lastStep === "record" || !isDue(history, "settle-attach", nowMs))
     return undefined;
@@ -168,7 +168,7 @@ function awaitReadings(placement: Placement, driver: ServedDriver): Plan | undef
   if (failure.code === undefined || lastCall === undefined) return undefined;
   const listAtMs = readings ? confirmingListingAt(readings, freeSpanMs(placement)) : lastCall.endedMs;
   const wakeAtMs = lastCall.endedMs + freeSpanMs(placement) + READINGS_GRACE_MS;
-  // Only NOT_FOUND is worth a listing of its own. Other refusals wait for one only once a listing has hinted.
+  // We ask for a listing after NOT_FOUND. After other errors we wait only if one has already shown the disk gone.
   if (listAtMs === undefined || placement.nowMs >= wakeAtMs || (!readings && !isNotFound(placement))) return undefined;
   return { listAtMs, wakeAtMs };
 }

@@ -35,7 +35,7 @@ export function failOver(placement: Placement): Plan | undefined {
   return pod && { step: { kind: "delete-pod", pod, ground } };
 }
 
-/** A machine that can never come back cannot be a false alarm, so it is not held to the limit. Nor is one already begun. */
+/** Whether the limit per minute applies. It does not to a terminated machine, or to a failover that has begun. */
 export function countsAsFailover({ power, nodeView: { node } }: Placement): boolean {
   return power?.power === "stopped" && !node?.ownTaint && !node?.outOfService;
 }

@@ -17,7 +17,7 @@ import { isPhantom, podsThatRun, verifyingListingAt } from "./verify.ts";
 
 /** The other controller gets this long to act on a taint. It knows of its own operations, and we do not. */
 const TAINTED_MS = 10_000;
-/** The spell during which Kubernetes' own timer runs. */
+/** The wait during which Kubernetes' own timer runs. */
 export const AWAITING_STOCK = "unwanted-in-use";
 
 export function planAsGuard(placement: Placement): Plan {
@@ -35,7 +35,7 @@ export function planAsGuard(placement: Placement): Plan {
   return isWanted(placement) ? keep(placement, attachment) : release(placement, attachment);
 }
 
-/** Its attacher answers a cleared status by attaching again. */
+/** A phantom is repaired by clearing the status, which makes the external attacher attach again. */
 function keep(placement: Placement, attachment: AttachmentFacts): Plan {
   const { orphan, nodeIsOff } = attachment.record;
   if (orphan || (nodeIsOff && holdersNode(placement)?.ready && !isVouchedOff(placement))) {
@@ -51,7 +51,7 @@ function keep(placement: Placement, attachment: AttachmentFacts): Plan {
 function release(placement: Placement, attachment: AttachmentFacts): Plan {
   const ground = groundFor(placement);
   if (ground === undefined) return { waitReason: AWAITING_STOCK };
-  // Its attacher would detach blindly. It keeps repeating the attach for as long as the object stays.
+  // On deletion the attacher would detach without waiting for its attach, which could then land and leak.
   const { readings } = placement.history;
   const isSettled = readings && showsPending(placement) && !readings.pending && readingsAgree(readings, readings.shows);
   if (attachMayBePending(placement) && !isSettled && !attachment.record.orphan) return NOTHING;
@@ -65,7 +65,7 @@ function release(placement: Placement, attachment: AttachmentFacts): Plan {
   };
 }
 
-/** With no handshake, all that keeps a mount from slipping in is that the Node was read the moment before. */
+/** A guard cannot stop a mount from beginning, so it reads the Node immediately before each step that takes a disk. */
 function afterOwnRead(placement: Placement, step: Step): Step {
   if (isWithheld(placement, step) || !isDue(placement.history, step.kind, placement.nowMs)) return step;
   return placement.history.lastStep === "read-node" && !rereadNode(placement) ? step : { kind: "read-node" };

@@ -22,7 +22,7 @@ import {
 import { report } from "./tracking.ts";
 import { verifyAttached, verifyingListingAt } from "./verify.ts";
 
-/** Whether a placement with no record may be given one. */
+/** Whether a new attachment may begin: no other node has the disk, and no alias is being detached. */
 export function mayBegin(placement: Placement): boolean {
   const isLeaving = (alias: Placement): boolean =>
     isRecorded(alias) && (!isWanted(alias) || alias.attachment?.deletedMs !== undefined);
@@ -93,13 +93,13 @@ export function keep(placement: Placement, attachment: AttachmentFacts): Plan {
     if (attachment.nodeId !== undefined && currentNodeId(placement) === undefined) return NOTHING;
     return attachmentWriteBarrier(placement, attachment) ?? report(placement, nodeView.node);
   }
-  // The status and the entry say it again, and without the mark a later withdrawal is known to have been clean.
-  // Another attacher may have set it on its way to clearing the status.
+  // The status and the entry now imply `offered`. Without that mark, a later withdrawal shows a clean unmount.
+  // An external attacher's mark stays, since it may be about to clear the status.
   if (offered && reported && driver) return { step: { kind: "record", attachment, changes: { offered: false } } };
   return forgetAbandoned(placement) ?? { listAtMs: verifyingListingAt(placement) };
 }
 
-/** Wherever the lost attach went, this one now accounts for it. */
+/** An attach to this node that was given up no longer matters once the disk is properly attached here. */
 function forgetAbandoned({ source, nodeName, history, nowMs }: Placement): Plan | undefined {
   const pv = source?.pv;
   if (!pv?.abandonedOn.includes(nodeName) || !isDue(history, "note-abandoned", nowMs)) return undefined;

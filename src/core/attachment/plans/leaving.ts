@@ -25,7 +25,7 @@ const LOST_DETACH_MS = 30_000;
 export function finishRelease(placement: Placement, attachment: AttachmentFacts): Plan {
   const { driver } = placement;
   if (driver && attachment.hasFinalizer) return detach(placement, attachment, driver);
-  // Another attacher detaches whatever we think, so the entry must not outlive the deletion.
+  // An external attacher detaches as soon as it sees the deletion, so the `volumesAttached` entry must go at once.
   if (placement.reported || driver) return withdraw(placement) ?? clearStatus(attachment);
   const ground = aliasInTheWay(placement) || hasAliasInUse(placement) ? undefined : groundFor(placement);
   const plan = together(

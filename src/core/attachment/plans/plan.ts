@@ -51,7 +51,7 @@ export function planFor(placement: Placement): Plan {
     : plan;
 }
 
-/** Holds a step that leads to a publish back until a listing has had its say. */
+/** Holds an attach back until a listing has looked for the disk on other machines. */
 function afterVetting(placement: Placement, plan: Plan): Plan {
   const { step } = plan;
   const asksAttacher = step?.kind === "create" && !placement.driver && !step.record.offered;

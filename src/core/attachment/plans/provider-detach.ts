@@ -35,14 +35,14 @@ export function checkDetach(placement: Placement): Plan | boolean {
   return { listAtMs, wakeAtMs: endsAtMs };
 }
 
-/** For an object under deletion that its driver has not seen off. `ground` is what allows a detach, if anything does. */
+/** Finishes, through the provider, a detach that the driver has not. `ground` is what allows a detach, if anything does. */
 export function helpDetach(placement: Placement, attachment: AttachmentFacts, ground: Ground | undefined): Plan {
   const { history, nowMs } = placement;
   const { readings, lastCall } = history;
   const { nodeId, deletedMs = nowMs } = attachment;
   if (nodeId === undefined || !attachment.hasFinalizer) return NOTHING;
   const isFailing = attachment.detachError !== undefined || isDetachConfirmed(history);
-  // It only waits its turn under the provider's rate limit, which a second call would have to share.
+  // This driver is the provider itself, and a second call would only share its rate limit.
   if (placement.driver?.abilities.isProvider && !isFailing) return NOTHING;
   const turnEndsMs = deletedMs + (isFailing ? FAILING_DRIVERS_TURN_MS : DRIVERS_TURN_MS);
   if (nowMs < turnEndsMs) return { wakeAtMs: turnEndsMs };
@@ -60,7 +60,7 @@ export function helpDetach(placement: Placement, attachment: AttachmentFacts, gr
 /** A listing that cannot show an operation under way only confirms a driver that has given a real answer. */
 function showsNothingUnderWay(placement: Placement, { detachError }: AttachmentFacts): boolean {
   const error = detachError && { message: detachError.message, code: codeInMessage(detachError.message) };
-  // With ABORTED the driver says that it has one, which it may not have passed on to the provider yet.
+  // ABORTED means that the driver has an operation under way, which the provider may not know of yet.
   if (showsPending(placement)) return error?.code !== Code.Aborted;
   return error?.code !== undefined && isRealAnswer(error);
 }

@@ -15,7 +15,7 @@ export function undoRecord({ volume, source }: Placement): AttachmentRecord {
   return { handle: volume.handle, secret: source?.spec.secret, claim: source?.pv?.claimKey };
 }
 
-/** Gives an attachment that someone else made the record that ours are born with. */
+/** Adds our annotations to a VolumeAttachment that someone else created. */
 export function adopt(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   const { node } = placement.nodeView;
   const lacksHandle = attachment.record.handle !== placement.volume.handle && placement.volume.handle !== "";
@@ -35,7 +35,7 @@ export function markWaiting(attachment: AttachmentFacts, waiting: Waiting | unde
   return { step: { kind: "record", attachment, changes: { waiting } } };
 }
 
-/** Must come before anything that would let an offered attachment pass for one that never was. */
+/** Records that a kubelet may have mounted it. This comes before we clear the status or the entry, which show that too. */
 export function markOffered(attachment: AttachmentFacts): Plan | undefined {
   return attachment.record.offered ? undefined : { step: { kind: "record", attachment, changes: { offered: true } } };
 }
@@ -48,11 +48,11 @@ export function unconfirm(attachment: AttachmentFacts, podsToRestart?: readonly 
 export function rebind(placement: Placement, attachment: AttachmentFacts, node: NodeFacts, ground?: Ground): Plan {
   // An external attacher may confirm it again at once, and that confirmation is the one we want.
   if (attachment.attached && placement.history.status !== "cleared-for-rebind") {
-    // The mark would cast doubt on a volume that is known to be mounted nowhere.
+    // `offered` would say that it may be mounted, and we know that it is not.
     const mark = ground === "unmounted" ? undefined : markOffered(attachment);
     return mark ?? { step: { kind: "mark-unattached", attachment, forRebind: true } };
   }
-  // Whatever another machine has mounted, its first kubelet did.
+  // A new machine has no mounts from before its first kubelet.
   const tracker = relationOf(placement) === "replaced" && { trackedBy: runId(node.bootId, node.machine.nodeUid, 0) };
   const changes = {
     machine: node.machine,
@@ -78,7 +78,7 @@ export function rereadCsiNode({ nodeView: { node, csiNodeReadAfter } }: Placemen
   return { step: { kind: "read-csinode" } };
 }
 
-/** Only the handshake leaves no mount behind. Any other withdrawal is noted first, so that a successor can tell. */
+/** Removes the `volumesAttached` entry. If a mount may remain, that is recorded first for the next leader. */
 export function withdraw({ reported, attachment, nodeView: { node } }: Placement, ground?: Ground): Plan | undefined {
   if (!reported || !node) return undefined;
   return (
@@ -100,14 +100,14 @@ export function markReleased(
   };
 }
 
-/** A predecessor's deletion, or removal of the finalizer, may still be on its way. Any change to the object stops it. */
+/** A previous leader's delayed deletion or finalizer removal can no longer apply once we have bumped resourceVersion. */
 export function attachmentWriteBarrier({ history }: Placement, attachment: AttachmentFacts): Plan | undefined {
   return history.hasWriteBarrier
     ? undefined
     : { step: { kind: "record", attachment, changes: { writeBarrier: attachment.version } } };
 }
 
-/** So may its adding of the entry, which would undo a withdrawal that we had no need to write. */
+/** The same for the Node, where a previous leader's delayed write could add the entry after we found it absent. */
 export function nodeWriteBarrier({ nodeView: { node, firstVersion } }: Placement): Plan | undefined {
   return node && node.version === firstVersion ? { step: { kind: "fence-node", node } } : undefined;
 }

@@ -39,7 +39,7 @@ export function awaitReading(placement: Placement): Plan {
   return readings || isUnderWay ? { listAtMs: nextListingAt(placement, freeSpanMs(placement)) } : NOTHING;
 }
 
-/** An entry that the handshake cannot protect: it speaks of another machine, or of a disk that is not confirmed. */
+/** Removes a `volumesAttached` entry that is untrue: the machine was replaced, or the status does not say attached. */
 export function withdrawFalseEntry(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   if (!placement.reported) return undefined;
   if (!attachment.attached) return attachment.deletedMs ? markOffered(attachment) : withdraw(placement);
@@ -115,14 +115,14 @@ function deletion(placement: Placement, attachment: AttachmentFacts, ground: Gro
   };
 }
 
-/** An external attacher detaches blindly on deletion, but keeps repeating the attach for as long as we wait. */
+/** Delays the deletion until an external attacher's attach has ended, since it would not wait for that itself. */
 function pursueExternalAttach(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   if (placement.driver || attachment.record.orphan || !attachMayBePending(placement)) return undefined;
   if (placement.contenders.some(mayHold)) return noteAbandoned(placement);
   if (!mayGiveUpAttach(placement)) return NOTHING;
   const { waiting } = attachment.record;
   if (waiting?.waitReason !== PURSUIT_REASON) {
-    // A timer that has run keeps its mark, and the attach gets its time on top.
+    // One annotation holds either wait. An expired timer keeps it, and this wait is counted from the timer's end.
     if (wasOffered(placement) && waiting && timerMark(placement)?.waitReason === waiting.waitReason) {
       return pursueUntil(placement, (timerEndsAt(placement) ?? 0) + PURSUE_ATTACH_MS);
     }

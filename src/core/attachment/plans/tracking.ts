@@ -54,7 +54,7 @@ export function recordTracker(placement: Placement): Plan | undefined {
     const isSure = isMarked || restarts === 0 || !mayHaveMounted(placement, node);
     return stored !== id && isSure && (isWanted(placement) || placement.inUse) ? store(placement, id) : undefined;
   }
-  // The record must name this boot, so that the next one ends the doubt and a new Node object does not.
+  // The record must name this boot, so that only a reboot, and not a new Node object, shows the mount to be gone.
   const tracker = lastTracker(placement, node);
   const ofThisBoot = isEarlierBoot(tracker, node) ? runId(node.bootId, "earlier", 0) : tracker;
   if (stored === undefined || isEarlierBoot(stored, node)) return store(placement, ofThisBoot);

@@ -14,7 +14,7 @@ function phantomSpanMs({ history: { readings } }: Placement): number {
   return readings?.fromCloud ? CLOUD_LAG_MS : READINGS_APART_MS;
 }
 
-/** Only Kubernetes believes in it. A disk that has left a silent machine is a matter for failover instead. */
+/** Kubernetes says attached and the listings do not. A disk that has left a silent machine is a matter for failover instead. */
 export function isPhantom(placement: Placement): boolean {
   return readingsAgree(placement.history.readings, "detached", phantomSpanMs(placement)) && !isSilent(placement);
 }
@@ -35,7 +35,7 @@ export function verifyAttached(placement: Placement, attachment: AttachmentFacts
   }
   if (!driver) return undefined;
   if (phase.name === "attach-confirmed") return { step: { kind: "mark-attached", attachment, context: phase.context } };
-  // Some drivers list only what is attached. That is too weak to take a claim back, but attaching again does no harm.
+  // Some drivers list only what is attached. Being left out is too weak to clear the status, but attaching again is harmless.
   const isUnlisted = readingsAgree(readings, "unlisted") && !readings?.fromCloud;
   if (!isUnlisted && phase.name !== "attaching") return undefined;
   const repeat = callAttach(placement, attachment, driver);
