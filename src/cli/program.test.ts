@@ -178,8 +178,8 @@ test("the Lease's namespace is POD_NAMESPACE, else the service account's, else d
   expect(() => ownNamespace({ POD_NAMESPACE: "$(NS)" }, account)).toThrow("POD_NAMESPACE");
 });
 
-test("docs/flags.md names every flag", () => {
-  const docs = readFileSync(new URL("../../docs/flags.md", import.meta.url), "utf8");
+test("docs/reference.md names every flag", () => {
+  const docs = readFileSync(new URL("../../docs/reference.md", import.meta.url), "utf8");
   const flags = [CONTROLLER, ATTACHER].flatMap(({ flags }) => longNames(flags));
   expect(flags.filter((flag) => !new RegExp(`\`${flag}[\` ]`).test(docs))).toEqual([]);
 });

@@ -97,8 +97,8 @@ test.each([
   });
 });
 
-test("docs/flags.md names every flag of doctor", () => {
-  const docs = readFileSync(join(ROOT, "docs/flags.md"), "utf8");
+test("docs/reference.md names every flag of doctor", () => {
+  const docs = readFileSync(join(ROOT, "docs/reference.md"), "utf8");
   const flags = longNames(DOCTOR.flags);
   expect(flags.filter((flag) => !new RegExp(`\`${flag}[\` ]`).test(docs))).toEqual([]);
 });

@@ -117,8 +117,8 @@ test("a fence map may be saved as Windows does, and a bad one is a usage error",
   expect((await open()).machineKey({ nodeName: "a" })).toBe("a");
 });
 
-test("docs/flags.md names every flag of guard", () => {
-  const docs = readFileSync(new URL("../../../docs/flags.md", import.meta.url), "utf8");
+test("docs/reference.md names every flag of guard", () => {
+  const docs = readFileSync(new URL("../../../docs/reference.md", import.meta.url), "utf8");
   const flags = longNames(GUARD.flags);
   expect(flags.filter((flag) => !new RegExp(`\`${flag}[\` ]`).test(docs))).toEqual([]);
 });

@@ -5,16 +5,28 @@ export interface Breach {
   readonly text: string;
 }
 
-/** The cases in which no controller could keep a rule. docs/simulator.md states each. */
+/** The cases in which no controller could keep a rule. Each excuses only the attachment in question. */
 export const EXEMPTIONS = [
+  // A detach answered OK and did nothing, and no truthful cloud could check it. Or it falsely answered NOT_FOUND, when
+  // the machine was off or an operator had given their word. Excuses S1, S4 and L2.
   "trusted-detach-answer",
+  // A confirmed disk is not there, and neither its driver nor a cloud can list it. Excuses L1.
   "unverifiable-attachment",
+  // An attach lands after the rules let it be given up. Excuses S1, S4 and L2, but a finding must stay open.
   "abandoned-attach",
+  // The story asks for the timer, and it takes a mounted disk. Excuses that detach.
   "timer-on-running-machine",
+  // An operator's word takes a mounted disk, and no Lease or provider could refute it. Excuses that detach.
   "operator-was-wrong",
+  // A person deletes a VolumeAttachment that a separate attacher serves. Excuses S1, S2 and S6.
   "attachment-deleted-by-hand",
+  // A person removes a VolumeAttachment outright, or deletes both it and its Node. Excuses every safety rule but S3.
   "record-destroyed",
+  // A person attaches a disk at the provider. Excuses S1 and S4, and pulling their mount under --free-orphans or after
+  // a pod has asked for the disk there.
   "attached-by-hand",
+  // The controller removes a VolumeAttachment whose disk has left, and a separate attacher that has not heard of that
+  // attaches. Excuses S1, S4 and S5.
   "attacher-overtaken",
 ] as const;
 

@@ -1,3 +1,6 @@
+// A model of Kubernetes' own attach/detach controller, for a guard to run beside. It decides from memory, verifies each
+// minute, and forces a detach on the out-of-service taint or after six minutes. It never restarts, and its view never lags.
+
 import type { VolumeAttachment } from "../api/objects.ts";
 import { MINUTE, SECOND } from "../clock.ts";
 import { attachmentName, type Disk, needsReport } from "./disk.ts";

@@ -1,3 +1,17 @@
+// What the simulated world assumes:
+// - A repeated call with a real answer has overtaken the lost one.
+// - A false NOT_FOUND comes once in a run, and a stale listing once for each driver.
+// - An API request lands within a minute or never.
+// - A kubelet that restarts before its machine's reboot is on record forgets nothing.
+// - A restore of etcd loses only labels and renewals.
+// And with a provider:
+// - A machine takes 8 s to boot. A reading of `stopped` lags by at most 2 s, though `running` may be stale for minutes.
+// - A Node's providerID names its machine, so a Node passes to a new machine only where the cloud's IDs are names.
+// - A fence agent tells a suspended machine from a stopped one. A wrong entry fails in place of a false "off" that
+//   nothing could expose, so the product must see through every lie that is told, with no exemption.
+// - The cloud shows every attach and detach that is queued.
+// - Every fault of the provider ends, a denied detach included.
+
 import type { Change, Node } from "../api/objects.ts";
 import { ApiServer } from "../api/server.ts";
 import { VirtualClock } from "../clock.ts";
