@@ -2,25 +2,13 @@ import { Cluster } from "../core/facts/cluster.ts";
 import { timeMs } from "../core/facts/fields.ts";
 import { MultiMap } from "../core/facts/multimap.ts";
 import type { NodeFacts, ObjectFacts, PodFacts } from "../core/facts/objects.ts";
+import { namespaceOf } from "../core/findings/text.ts";
 import { sha256 } from "../util/sha256.ts";
 import type { Collector } from "./collector.ts";
 import type { EventDetails, PodDetails } from "./details.ts";
 import { type Intake, type IntakeResource, isKnown } from "./intake.ts";
 
 export type Pod = PodFacts & PodDetails;
-
-export function namespaceOf(key: string): string {
-  return key.slice(0, Math.max(0, key.indexOf("/")));
-}
-
-export function nameOf(key: string): string {
-  return key.slice(key.indexOf("/") + 1);
-}
-
-/** It has not started. A pod whose containers keep crashing has its volumes. */
-export function isWaiting(pod: PodFacts): boolean {
-  return !pod.running && !pod.deleting && pod.phase !== "Running";
-}
 
 /** So that a report does not depend on the order in which objects were read. */
 function inOrder<Facts extends ObjectFacts>(objects: ReadonlyMap<string, Facts>): readonly Facts[] {
@@ -45,6 +33,8 @@ export class Snapshot {
   readonly claimsOfPv = new MultiMap<string>();
   /** Whether mooring, and not Kubernetes' own controller, attaches this cluster's volumes. */
   readonly runsMooring: boolean;
+  /** The drivers that have a VolumeAttachment. */
+  readonly attachingDrivers: ReadonlySet<string>;
   /** When each node that is not ready became so. */
   readonly unreadySinceMs: readonly number[];
 
@@ -64,6 +54,7 @@ export class Snapshot {
     const isUnexplained = (disk: string): number => Number(disk.startsWith("volumeattachment/"));
     this.disks = this.cluster.takeTouched().toSorted((one, other) => isUnexplained(one) - isUnexplained(other));
     this.runsMooring = [...objects.attachments.values()].some(({ record }) => record.machine && !record.orphan);
+    this.attachingDrivers = new Set([...objects.attachments.values()].map(({ driver }) => driver));
     const unready = [...objects.nodes.values()].filter((node) => !node.ready);
     this.unreadySinceMs = unready.flatMap((node) => timeMs(node.readyChangedAt) ?? []);
   }

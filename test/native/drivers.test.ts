@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Code, isInUseError, isNodeFull, isRealAnswer } from "../../src/core/attachment/calls.ts";
-import { codeOfMessage } from "../../src/core/findings/causes.ts";
+import { codeOfMessage } from "../../src/core/findings/error-signs.ts";
 import { until } from "../lab/wait.ts";
 import { NEVER } from "../providers/cloud-server.ts";
 import { ec2Error } from "../providers/ec2-xml.ts";

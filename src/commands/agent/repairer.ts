@@ -4,9 +4,9 @@ import type { ObjectName } from "../../adapters/kube/transport.ts";
 import type { Fix, Host } from "../../adapters/linux/host.ts";
 import { hasOtherBoot } from "../../core/evidence/mounts.ts";
 import type { Clock } from "../../util/clock.ts";
+import { describeFix } from "./evidence.ts";
 import type { AgedTrouble, Inspector } from "./inspector.ts";
 import type { WishReader } from "./wishes.ts";
-import { describeFix } from "./words.ts";
 
 export interface FixReport {
   readonly code: AgedTrouble["code"];

@@ -7,9 +7,9 @@ import type { MountCode } from "../../core/facts/mount-report.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
 import { attachmentName } from "../../core/volumes/names.ts";
 import { sha256 } from "../../util/sha256.ts";
+import * as say from "./evidence.ts";
 import { type Holding, isHeld, type KubeletMount } from "./inventory.ts";
 import type { Wishes } from "./wishes.ts";
-import * as say from "./words.ts";
 
 export interface Trouble {
   /** Stays the same while the cause changes, so that the time served counts. */

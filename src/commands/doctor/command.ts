@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { count } from "../../core/findings/text.ts";
 import { type Diagnosis, diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
 import type { Report } from "../../snapshot/checks/report.ts";
 import { IntakeError } from "../../snapshot/intake.ts";
 import { look, Persistence, SECOND_LOOK_MS, type Source } from "../../snapshot/look.ts";
-import { count } from "../../snapshot/words/advice.ts";
 import { screenOf } from "../../util/screen.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { VERDICT_EXITS } from "../shared/exit.ts";

@@ -1,8 +1,8 @@
 import { isRecorded } from "../../core/attachment/holding.ts";
+import { isWaiting } from "../../core/facts/wants.ts";
 import { diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
 import type { DatedCase, Examination } from "../../snapshot/checks/examine.ts";
 import type { Report } from "../../snapshot/checks/report.ts";
-import { isWaiting } from "../../snapshot/snapshot.ts";
 import { findTarget, type Target } from "./target.ts";
 import { type Moment, timelineOf } from "./timeline.ts";
 import { type Branch, TreeBuilder } from "./tree.ts";

@@ -1,8 +1,9 @@
 // From what someone typed to the objects that it means.
+
+import { nameOf, namespaceOf, someOf } from "../../core/findings/text.ts";
 import { csiVolume, parseUniqueName } from "../../core/volumes/identity.ts";
 import { IntakeError, type IntakeResource } from "../../snapshot/intake.ts";
-import { nameOf, namespaceOf, type Snapshot } from "../../snapshot/snapshot.ts";
-import { someOf } from "../../snapshot/words/advice.ts";
+import type { Snapshot } from "../../snapshot/snapshot.ts";
 
 export type Kind = "pod" | "claim" | "pv" | "node" | "attachment" | "disk";
 

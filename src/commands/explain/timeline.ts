@@ -1,7 +1,7 @@
 import { timeMs } from "../../core/facts/fields.ts";
-import { seenAttachment, seenNode } from "../../snapshot/checks/assume.ts";
+import { seenAttachment, seenNode } from "../../core/findings/evidence.ts";
+import { timeOf } from "../../core/findings/text.ts";
 import type { Snapshot } from "../../snapshot/snapshot.ts";
-import { timeOf } from "../../snapshot/words/advice.ts";
 import type { TreeBuilder } from "./tree.ts";
 
 export interface Moment {

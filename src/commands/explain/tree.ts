@@ -1,14 +1,24 @@
 import { isRecorded } from "../../core/attachment/holding.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import type { PodFacts, PvFacts } from "../../core/facts/objects.ts";
+import { isWaiting } from "../../core/facts/wants.ts";
+import { CATALOGUE } from "../../core/findings/catalogue.ts";
+import type { Part } from "../../core/findings/entry.ts";
+import {
+  diskState,
+  listsState,
+  nodeState,
+  podState,
+  powerState,
+  seenAttachment,
+} from "../../core/findings/evidence.ts";
+import type { Problem } from "../../core/findings/problems.ts";
+import { namespaceOf } from "../../core/findings/text.ts";
+import { recordedError } from "../../core/findings/waits.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
-import { seenAttachment } from "../../snapshot/checks/assume.ts";
-import type { Case } from "../../snapshot/checks/case.ts";
-import { attachmentName, BROKEN_PART, type Link, type Part } from "../../snapshot/checks/chain.ts";
+import { attachmentName, type Link } from "../../snapshot/checks/chain.ts";
 import type { Examination } from "../../snapshot/checks/examine.ts";
-import { errorOf } from "../../snapshot/checks/placements.ts";
-import { isWaiting, namespaceOf, type Snapshot } from "../../snapshot/snapshot.ts";
-import { diskState, listsState, nodeState, podState, powerState } from "../../snapshot/words/evidence.ts";
+import type { Snapshot } from "../../snapshot/snapshot.ts";
 import type { Target } from "./target.ts";
 
 export interface Branch extends Link {
@@ -74,7 +84,7 @@ export class TreeBuilder {
   }
 
   /** Whether the case is about something in the tree. */
-  covers({ volume, pods, placement }: Case): boolean {
+  covers({ volume, pods, placement }: Problem): boolean {
     return (
       (volume !== undefined && this.disks.has(volume.disk)) || (!placement && pods.some((pod) => this.pods.has(pod)))
     );
@@ -85,8 +95,8 @@ export class TreeBuilder {
     return pvs.length > 0 ? pvs.flatMap(({ key }) => this.grow({ kind: "pv", name: key })) : [this.#disk(disk)];
   }
 
-  #mark(plain: Branch, part: Part, isAbout: (found: Case) => boolean, waits = false): Branch {
-    const found = this.#examination.cases.find((one) => BROKEN_PART[one.code] === part && isAbout(one));
+  #mark(plain: Branch, part: Part, isAbout: (found: Problem) => boolean, waits = false): Branch {
+    const found = this.#examination.cases.find((one) => CATALOGUE[one.code].broken === part && isAbout(one));
     return found ? { ...plain, state: "broken", code: found.code } : waits ? { ...plain, state: "waiting" } : plain;
   }
 
@@ -176,10 +186,10 @@ export class TreeBuilder {
   }
 
   #placement(placement: Placement): Branch {
-    const isAbout = (found: Case): boolean => found.placement?.key === placement.key;
+    const isAbout = (found: Problem): boolean => found.placement?.key === placement.key;
     const seen = seenAttachment(placement);
     const state = attachmentName(placement, this.#snapshot);
-    const error = errorOf(placement);
+    const error = recordedError(placement);
     const plain = seen
       ? branch(`VolumeAttachment ${seen.key}`, [state, error && `error: ${error}`])
       : branch("Attachment", [state]);

@@ -1,4 +1,4 @@
-import { spanOf, timeOf } from "../../snapshot/words/advice.ts";
+import { spanOf, timeOf } from "../../core/findings/text.ts";
 import { Screen, type ScreenOptions, wrap } from "../../util/screen.ts";
 import { printStory, printUnchecked, storiesOf } from "../shared/stories.ts";
 import type { Explanation } from "./explanation.ts";

@@ -22,6 +22,8 @@ function cluster({ ready = "True", inUse = false, taints = undefined } = {}) {
   const spec = { attacher: "disk.example", nodeName: "node-a", source: { persistentVolumeName: "pv-1" } };
   const lease = { leaseDurationSeconds: 40, renewTime: "2020-01-01T00:00:00.000000Z" };
   server.add("nodes", { metadata: { name: "node-a", annotations }, spec: { taints }, status }, "test");
+  const drivers = [{ name: "disk.example", nodeID: "i-node-a" }];
+  server.add("csinodes", { metadata: { name: "node-a" }, spec: { drivers } }, "test");
   server.add("leases", { metadata: { name: "node-a", namespace: "kube-node-lease" }, spec: lease }, "test");
   server.add(
     "persistentvolumes",

@@ -1,6 +1,7 @@
 // Findings grouped by cause, as `doctor` and `explain` both show them.
+
+import { count, someOf, spanOf } from "../../core/findings/text.ts";
 import type { Report, ReportedFinding, Step } from "../../snapshot/checks/report.ts";
-import { count, someOf, spanOf } from "../../snapshot/words/advice.ts";
 import type { Screen } from "../../util/screen.ts";
 import { Section } from "../../util/section.ts";
 

@@ -1,10 +1,10 @@
-import type { Concern } from "../../core/findings/concerns.ts";
 import { aboutPod, type Notice } from "../../core/findings/notices.ts";
+import type { PendingFinding } from "../../core/findings/pending.ts";
 import type { Log } from "../../util/log.ts";
 import type { OpenFinding } from "../ports/telemetry.ts";
 
 interface Entry {
-  concern: Concern;
+  concern: PendingFinding;
   readonly firstSeenMs: number;
   isOpen: boolean;
 }
@@ -26,7 +26,7 @@ export class OpenFindings {
   }
 
   /** Replaces what is known of one disk. Gives the time at which the next finding would open, or `Infinity`. */
-  update(disk: string, concerns: readonly Concern[], notices: readonly Notice[], nowMs: number): number {
+  update(disk: string, concerns: readonly PendingFinding[], notices: readonly Notice[], nowMs: number): number {
     const before = this.#byDisk.get(disk);
     if (!before && concerns.length === 0 && notices.length === 0) return Number.POSITIVE_INFINITY;
     const entries = new Map<string, Entry>();
@@ -77,7 +77,7 @@ export class OpenFindings {
   }
 }
 
-function stuckNotices(topic: string, concern: Concern): readonly Notice[] {
+function stuckNotices(topic: string, concern: PendingFinding): readonly Notice[] {
   if (concern.pods.length === 0) return [];
   const { code, summary, remedy } = concern.finding();
   const message = `${code}: ${summary} ${remedy}`;

@@ -1,8 +1,8 @@
 import type { Decision } from "../../core/attachment/decide.ts";
 import type { SignOfLife } from "../../core/evidence/provider.ts";
 import { signOfLife } from "../../core/evidence/refutation.ts";
-import type { Concern } from "../../core/findings/concerns.ts";
 import type { Finding } from "../../core/findings/finding.ts";
+import type { PendingFinding } from "../../core/findings/pending.ts";
 import { describeStep } from "../perform/repair-reporter.ts";
 import type { RepairReport } from "../ports/telemetry.ts";
 
@@ -33,7 +33,7 @@ export interface PendingRepairs {
 
 interface Entry {
   readonly proposals: readonly Proposal[];
-  readonly concerns: readonly Concern[];
+  readonly concerns: readonly PendingFinding[];
   readonly liveMachines: readonly LiveMachine[];
   readonly isReading: boolean;
   readonly isListing: boolean;

@@ -1,7 +1,7 @@
 import type { PvFacts } from "../facts/objects.ts";
 import type { VolumeFacts } from "../facts/placement-facts.ts";
-import { type Concern, concernsOf } from "../findings/concerns.ts";
 import { type Notice, noticesOf } from "../findings/notices.ts";
+import { type PendingFinding, pendingFindings } from "../findings/pending.ts";
 import { attacherFinalizer } from "../volumes/names.ts";
 import { isRecorded } from "./holding.ts";
 import type { Placement, Situation } from "./placement.ts";
@@ -33,7 +33,7 @@ export interface Decision {
   /** What each placement waits for, by its key. */
   readonly waitReasons: ReadonlyMap<string, string>;
   readonly powerRequests: readonly PowerRequest[];
-  readonly concerns: readonly Concern[];
+  readonly concerns: readonly PendingFinding[];
   readonly notices: readonly Notice[];
   /** `Infinity` when only a change of facts can change the decision. */
   readonly wakeAtMs: number;
@@ -95,7 +95,7 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
     withheld,
     waitReasons,
     powerRequests,
-    concerns: concernsOf(placements, volume),
+    concerns: pendingFindings(placements, volume),
     notices,
     wakeAtMs,
     listAtMs,

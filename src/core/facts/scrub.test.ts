@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { codeInMessage, isInUseError, isRealAnswer, isThrottled } from "../attachment/calls.ts";
 import { REPEATED } from "../attachment/plans/attach-calls.ts";
-import { codeOfMessage } from "../findings/causes.ts";
+import { codeOfMessage } from "../findings/error-signs.ts";
 import { scrub } from "./scrub.ts";
 
 /** § stands for the credential. */

@@ -11,3 +11,8 @@ export function isBoundFor(pod: PodFacts, use: PodClaim, claim: ClaimFacts, pv: 
   if (use.ephemeral && claim.controllerUid !== pod.uid) return false;
   return claim.bound && claim.volumeName === pv.key && pv.claimUid === claim.uid;
 }
+
+/** It has not started. A pod whose containers keep crashing has its volumes. */
+export function isWaiting(pod: PodFacts): boolean {
+  return !pod.running && !pod.deleting && pod.phase !== "Running";
+}

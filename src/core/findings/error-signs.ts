@@ -1,5 +1,16 @@
 // The phrases by which an error's text is classified. They are all here so that `scrub` can leave each one standing.
-import type { FindingCode } from "./finding.ts";
+
+/** The findings that a failed or refused call can point to by itself. */
+export type ErrorCause =
+  | "volume-gone"
+  | "disk-gone"
+  | "invalid-volume"
+  | "driver-missing"
+  | "throttled"
+  | "zone-mismatch"
+  | "attach-limit"
+  | "orphaned-attachment"
+  | "multi-attach";
 
 export const CUT_OFF = /deadline exceeded|timed out|context cancell?ed|RST_STREAM/i;
 export const THROTTLED = /throttl|TooManyRequests|RequestLimitExceeded|rate.?limit/i;
@@ -7,7 +18,7 @@ export const IN_USE =
   /VolumeInUse|RESOURCE_IN_USE_BY_ANOTHER_RESOURCE|already attached to|already being used by|'volume' is in use/i;
 export const NO_DEVICE = /Failed to find device path|failed to find and re-link disk|Could not determine device path/i;
 
-export const FINDING_SIGNS: readonly (readonly [RegExp, FindingCode])[] = [
+const CAUSE_SIGNS: readonly (readonly [RegExp, ErrorCause])[] = [
   [/persistentvolume "[^"]*" (not found|is marked for deletion)/i, "volume-gone"],
   [
     /does not contain driver|csinode\S{0,32} "[^"]*" not found|not found in the list of registered CSI/i,
@@ -23,5 +34,11 @@ const RECORDED = /^rpc error: code = \w+| \(repeated\)$/;
 
 export const ERROR_SIGNS: readonly RegExp[] = [
   ...[CUT_OFF, THROTTLED, IN_USE, NO_DEVICE, RECORDED],
-  ...FINDING_SIGNS.map(([sign]) => sign),
+  ...CAUSE_SIGNS.map(([sign]) => sign),
 ];
+
+/** The finding that an error's text points to. */
+export function codeOfMessage(message: string): ErrorCause | undefined {
+  // Throttling comes wrapped in other errors, "not found" among them.
+  return THROTTLED.test(message) ? "throttled" : CAUSE_SIGNS.find(([pattern]) => pattern.test(message))?.[1];
+}

@@ -1,38 +1,12 @@
-export const FINDING_CODES = [
-  "node-gone",
-  "node-replaced",
-  "node-down",
-  "node-alive",
-  "volume-gone",
-  "disk-gone",
-  "unsupported-volume",
-  "invalid-volume",
-  "driver-missing",
-  "attacher-down",
-  "throttled",
-  "zone-mismatch",
-  "attach-limit",
-  "orphaned-attachment",
-  "phantom-attachment",
-  "migration-mismatch",
-  "duplicate-handle",
-  "multi-attach",
-  "stale-node-status",
-  "unreported-attachment",
-  "dangling-attachment",
-  "stuck-attach",
-  "stuck-detach",
-  "forgotten-mount",
-  "agent-down",
-  "vol-data-missing",
-  "dead-mount",
-  "mount-references",
-  "leaked-mount",
-  "orphaned-pod-dir",
-  "stuck-unmount",
-] as const;
+import { CATALOGUE } from "./catalogue.ts";
 
-/** Listed causes first: an earlier code explains a later one. */
+function keysOf<Key extends string>(record: Readonly<Record<Key, unknown>>): readonly Key[] {
+  return Object.keys(record) as Key[];
+}
+
+/** Causes first: an earlier code explains a later one. */
+export const FINDING_CODES = keysOf(CATALOGUE);
+
 export type FindingCode = (typeof FINDING_CODES)[number];
 
 export interface Finding {

@@ -2,6 +2,7 @@ import { isOrphan, isRecorded } from "../attachment/holding.ts";
 import type { Placement } from "../attachment/placement.ts";
 import type { PodFacts } from "../facts/objects.ts";
 import type { Want } from "../facts/placement-facts.ts";
+import { nameOf, namespaceOf } from "./text.ts";
 
 /** An Event. Where Kubernetes has the same one, the reason and the start of the message are its own: alerts match on them. */
 export interface Notice {
@@ -52,19 +53,11 @@ export function noticesOf(placement: Placement): readonly Notice[] {
   }));
 }
 
-function namespaceOf(pod: PodFacts): string {
-  return pod.key.slice(0, pod.key.indexOf("/"));
-}
-
-function nameOf(pod: PodFacts): string {
-  return pod.key.slice(pod.key.indexOf("/") + 1);
-}
-
 /** Whoever reads a pod's events may have no right to learn the names in other namespaces. */
 function conflict(waiting: PodFacts, holders: readonly Placement[]): string {
   const users = holders.flatMap((holder) => holder.pods);
   if (users.length === 0) return "Volume is already exclusively attached to one node and can't be attached to another";
-  const near = users.filter((pod) => namespaceOf(pod) === namespaceOf(waiting)).map(nameOf);
+  const near = users.filter((pod) => namespaceOf(pod.key) === namespaceOf(waiting.key)).map(({ key }) => nameOf(key));
   const far = users.length - near.length;
   const parts = [
     ...(near.length > 0 ? [`pod(s) ${near.join(", ")}`] : []),

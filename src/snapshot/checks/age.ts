@@ -4,23 +4,16 @@ import type { Placement } from "../../core/attachment/placement.ts";
 import { isMachineOff } from "../../core/evidence/power.ts";
 import { timeMs } from "../../core/facts/fields.ts";
 import type { PodFacts } from "../../core/facts/objects.ts";
-import { needsItsVolumes } from "../../core/facts/wants.ts";
-import type { FindingCode } from "../../core/findings/finding.ts";
+import { isWaiting, needsItsVolumes } from "../../core/facts/wants.ts";
+import { CATALOGUE } from "../../core/findings/catalogue.ts";
+import { seenAttachment } from "../../core/findings/evidence.ts";
+import type { Problem } from "../../core/findings/problems.ts";
+import { namespaceOf } from "../../core/findings/text.ts";
 import { earliest, latest } from "../details.ts";
-import { isWaiting, namespaceOf, type Snapshot } from "../snapshot.ts";
-import { seenAttachment } from "./assume.ts";
-import type { Case } from "./case.ts";
+import type { Snapshot } from "../snapshot.ts";
 
-/** Kubernetes' own controller and real clouds are slower than the controller's rules allow mooring to be. */
+/** Unless the entry says more. */
 const LEAST_QUIET_MS = 30_000;
-const QUIET_MS: Partial<Record<FindingCode, number>> = {
-  "node-down": 60_000,
-  "driver-missing": 60_000,
-  "attacher-down": 60_000,
-  "dangling-attachment": 60_000,
-  "phantom-attachment": 60_000,
-  "orphaned-attachment": 120_000,
-};
 /** As long as Kubernetes itself waits for an attach or a detach that reports no error. */
 const OPERATION_MS = 120_000;
 
@@ -39,8 +32,8 @@ interface Bounds {
   readonly mayBeFleeting?: boolean;
 }
 
-export function ageOf(found: Case, snapshot: Snapshot): Age {
-  if (found.trouble) return { verdict: "lasting", sinceMs: found.trouble.sinceMs };
+export function ageOf(found: Problem, snapshot: Snapshot): Age {
+  if (found.fromAgent) return { verdict: "lasting", sinceMs: found.fromAgent.sinceMs };
   if (found.code === "node-down" && found.placement && isMachineOff(found.placement)) {
     // That is no normal operation. But while the Node is Ready, the old Lease may only be that of a slow clock.
     const { node } = found.placement.nodeView;
@@ -48,7 +41,8 @@ export function ageOf(found: Case, snapshot: Snapshot): Age {
     return { verdict: "lasting", sinceMs: timeMs(node?.readyChangedAt) };
   }
   const isSilentOperation = /^stuck-(attach|detach)$/.test(found.code) && found.error === undefined;
-  const quietMs = Math.max(found.quietMs, QUIET_MS[found.code] ?? (isSilentOperation ? OPERATION_MS : LEAST_QUIET_MS));
+  const leastMs = CATALOGUE[found.code].doctorAllowsMs ?? (isSilentOperation ? OPERATION_MS : LEAST_QUIET_MS);
+  const quietMs = Math.max(found.normalMs, leastMs);
   const bounds = boundsOf(found, snapshot);
   const notBeforeMs = latest(bounds.notBefore.map((ms) => ms || undefined));
   const firstMs = bounds.since.find((ms) => ms);
@@ -63,7 +57,7 @@ function waitingSince(pods: readonly PodFacts[], snapshot: Snapshot): number | u
   return earliest(pods.filter(isWaiting).map((pod) => snapshot.pod(pod).scheduledMs));
 }
 
-function boundsOf(found: Case, snapshot: Snapshot): Bounds {
+function boundsOf(found: Problem, snapshot: Snapshot): Bounds {
   const { placement, code, nodeName } = found;
   const waited = waitingSince(found.pods, snapshot);
   if (!placement) return { notBefore: [waited], since: [waited] };
@@ -100,7 +94,7 @@ function boundsOf(found: Case, snapshot: Snapshot): Bounds {
       return { notBefore: [waited ?? second, deadline], since: [waited, second] };
     }
     case "orphaned-attachment": {
-      const { orphan } = placement.history;
+      const { orphan } = found;
       if (!orphan) return { notBefore: [created], since: [created] };
       // A listing lags behind a move, so a pod that has only just arrived proves nothing.
       const arrived = latest(placement.contenders.map((contender) => seenAttachment(contender)?.createdMs));
@@ -137,13 +131,13 @@ function wantedSince({ pods }: Placement, snapshot: Snapshot): number | undefine
 }
 
 /** When the last pod that had the volume on this node ended, if that pod still exists. */
-function lastUserEnded({ claim, nodeName }: Case, snapshot: Snapshot): number | undefined {
+function lastUserEnded({ claim, nodeName }: Problem, snapshot: Snapshot): number | undefined {
   const users = snapshot.claimUsers.get(claim).filter((pod) => pod.nodeName === nodeName && !needsItsVolumes(pod));
   return latest(users.map(({ endedMs }) => endedMs));
 }
 
 /** A pod that has vanished leaves only the event of its stopping, which does not name its volumes. */
-function lastStop({ claim, nodeName }: Case, { stops, objects }: Snapshot): number | undefined {
+function lastStop({ claim, nodeName }: Problem, { stops, objects }: Snapshot): number | undefined {
   const mayHaveUsedIt = ({ about, aboutUid }: { about: string; aboutUid: string }): boolean =>
     namespaceOf(about) === namespaceOf(claim) &&
     objects.pods.get(about)?.uid !== aboutUid &&

@@ -2,7 +2,6 @@
 // and whatever the rules still object to is shown by objects that were read.
 
 import { parseAttachment, parseNode } from "../../adapters/kube/parse.ts";
-import type { AttachmentFacts, NodeFacts } from "../../core/facts/objects.ts";
 import type { PlacementFacts } from "../../core/facts/placement-facts.ts";
 import { MANAGED_NODE_ANNOTATION } from "../../core/volumes/names.ts";
 import type { Snapshot } from "../snapshot.ts";
@@ -16,16 +15,6 @@ const READY_NODE = parseNode(
   NAMELESS,
 );
 const SOUND_ATTACHMENT = parseAttachment({ status: { attached: true } }, NAMELESS);
-
-/** The placement's VolumeAttachment, unless it is only assumed. */
-export function seenAttachment({ attachment }: PlacementFacts): AttachmentFacts | undefined {
-  return attachment === SOUND_ATTACHMENT ? undefined : attachment;
-}
-
-/** The placement's Node, unless it is only assumed. */
-export function seenNode({ nodeView }: PlacementFacts): NodeFacts | undefined {
-  return nodeView.node === READY_NODE ? undefined : nodeView.node;
-}
 
 export function assumeTheBest(placements: readonly PlacementFacts[], snapshot: Snapshot): readonly PlacementFacts[] {
   return foldUnmigrated(placements, snapshot).map((facts) => {

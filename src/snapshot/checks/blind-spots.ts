@@ -3,11 +3,11 @@
 import { isRecorded } from "../../core/attachment/holding.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import { isMachineOff, nextPowerReadingAt } from "../../core/evidence/power.ts";
+import { isWaiting } from "../../core/facts/wants.ts";
 import { type Unanswered, unansweredDisk, unansweredMachine } from "../../core/findings/unanswered.ts";
 import { UNREAD } from "../clouds.ts";
 import type { IntakeResource } from "../intake.ts";
-import { isWaiting } from "../snapshot.ts";
-import type { PlacementChecks } from "./placements.ts";
+import { needsNoController } from "./placements.ts";
 import type { DiskSurvey, Surveyor } from "./survey.ts";
 
 export interface BlindSpot {
@@ -30,15 +30,10 @@ function kindsNeeded(placement: Placement): readonly IntakeResource[] {
   return kinds;
 }
 
-export function blindSpotOf(
-  disk: string,
-  { placements, pvs }: DiskSurvey,
-  surveyor: Surveyor,
-  checks: PlacementChecks,
-): BlindSpot | undefined {
+export function blindSpotOf(disk: string, { placements, pvs }: DiskSurvey, surveyor: Surveyor): BlindSpot | undefined {
   const { known } = surveyor.snapshot.intake;
   const kinds = placements
-    .filter((placement) => !checks.needsNoController(placement))
+    .filter((placement) => !needsNoController(placement, surveyor.snapshot))
     .flatMap(kindsNeeded)
     .filter((kind) => !known.has(kind));
   const volume = placements[0]?.volume ?? pvs[0]?.spec?.id;

@@ -3,11 +3,19 @@
 import { isRecorded } from "../../core/attachment/holding.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import type { PodFacts } from "../../core/facts/objects.ts";
-import type { FindingCode } from "../../core/findings/finding.ts";
-import { isWaiting, type Snapshot } from "../snapshot.ts";
-import { attachmentState, diskState, listsState, nodeState, podState } from "../words/evidence.ts";
-import { seenAttachment } from "./assume.ts";
-import type { Case } from "./case.ts";
+import { isWaiting } from "../../core/facts/wants.ts";
+import { CATALOGUE } from "../../core/findings/catalogue.ts";
+import type { Part } from "../../core/findings/entry.ts";
+import {
+  attachmentState,
+  diskState,
+  listsState,
+  nodeState,
+  podState,
+  seenAttachment,
+} from "../../core/findings/evidence.ts";
+import type { Problem } from "../../core/findings/problems.ts";
+import type { Snapshot } from "../snapshot.ts";
 
 export interface Link {
   readonly name: string;
@@ -24,42 +32,6 @@ export interface Chain {
   readonly ends: readonly { readonly attachment: Link; readonly node: Link }[];
 }
 
-export type Part = "pod" | "disk" | "attachment" | "node";
-
-export const BROKEN_PART: Readonly<Record<FindingCode, Part>> = {
-  "node-gone": "node",
-  "node-replaced": "node",
-  "node-down": "node",
-  "node-alive": "node",
-  "volume-gone": "disk",
-  "disk-gone": "disk",
-  "unsupported-volume": "disk",
-  "invalid-volume": "disk",
-  "driver-missing": "node",
-  "attacher-down": "attachment",
-  throttled: "attachment",
-  "zone-mismatch": "node",
-  "attach-limit": "node",
-  "orphaned-attachment": "attachment",
-  "phantom-attachment": "attachment",
-  "migration-mismatch": "node",
-  "duplicate-handle": "disk",
-  "multi-attach": "pod",
-  "stale-node-status": "node",
-  "unreported-attachment": "node",
-  "dangling-attachment": "attachment",
-  "stuck-attach": "attachment",
-  "stuck-detach": "attachment",
-  "forgotten-mount": "node",
-  "agent-down": "node",
-  "vol-data-missing": "node",
-  "dead-mount": "node",
-  "mount-references": "node",
-  "leaked-mount": "node",
-  "orphaned-pod-dir": "node",
-  "stuck-unmount": "node",
-};
-
 export function attachmentName(placement: Placement, snapshot: Snapshot): string {
   const attachment = seenAttachment(placement);
   if (attachment) return attachmentState(attachment);
@@ -69,9 +41,9 @@ export function attachmentName(placement: Placement, snapshot: Snapshot): string
   return placement.reported ? "missing" : "not begun";
 }
 
-export function chainOf(found: Case, snapshot: Snapshot): Chain {
+export function chainOf(found: Problem, snapshot: Snapshot): Chain {
   const { placement, pv, volume, reading } = found;
-  const broken = BROKEN_PART[found.code];
+  const broken = CATALOGUE[found.code].broken;
   const placements = placement ? [placement, ...placement.aliases, ...placement.contenders] : [];
   const stateOf = (part: Part, isCulprit: boolean, waits = false): Link["state"] =>
     part === broken && isCulprit ? "broken" : waits ? "waiting" : "sound";

@@ -1,13 +1,16 @@
+// Words the problems that an examination found, and groups those with one cause into a story.
+
+import { CATALOGUE } from "../../core/findings/catalogue.ts";
+import { FULL_DUMP } from "../../core/findings/commands.ts";
+import { step } from "../../core/findings/entry.ts";
+import { evidenceOf } from "../../core/findings/evidence.ts";
+import { timeOf } from "../../core/findings/text.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { type Advice, step, timeOf } from "../words/advice.ts";
-import { ADVISERS } from "../words/advisers.ts";
-import { FULL_DUMP } from "../words/commands.ts";
-import { evidenceOf } from "../words/evidence.ts";
-import { gapsOf } from "../words/gaps.ts";
 import { keyOf, rankOf } from "./case.ts";
 import { type Chain, chainOf } from "./chain.ts";
 import type { DatedCase, Examination } from "./examine.ts";
-import type { Report, ReportedFinding, Step } from "./report.ts";
+import { gapsOf } from "./gaps.ts";
+import type { Report, ReportedFinding } from "./report.ts";
 
 /** A report, and what its views need beyond it. */
 export interface Diagnosis {
@@ -16,39 +19,46 @@ export interface Diagnosis {
 }
 
 /** One error text for many volumes differs only in its IDs. */
-function storyKey({ code, suspected, error }: DatedCase, { summary, steps }: Advice): string {
+function storyKey(found: DatedCase): string {
+  const { code, suspected = false, error } = found;
+  const { summary, steps } = CATALOGUE[code].words(found);
   const gist = code === "stuck-attach" ? (error ?? "").replace(/"[^"]*"|[\w-]*\d[\w-]*/g, "#") : "";
   return `${code} ${suspected} ${summary} ${gist} ${steps.map(({ text }) => text).join(" ")}`;
 }
 
-function stepsOf(found: DatedCase, { steps }: Advice): readonly Step[] {
+export function findingOf(found: DatedCase, { objects }: Snapshot, story: number): ReportedFinding {
+  const words = CATALOGUE[found.code].words(found);
   const restsOnMessage =
     found.suspected && !found.placement && found.error !== undefined && found.code !== "multi-attach";
-  const settle = step("Only a message shows this. To be sure, run doctor on all of these:", `${FULL_DUMP} > dump.yaml`);
-  // A step that was to end in a command for a known cloud ends as a sentence for any other.
-  const close = (one: Step): Step => (one.commands.length > 0 ? one : step(one.text.replace(/:$/, ".")));
-  return [...(restsOnMessage ? [settle] : []), ...steps].map(close);
-}
-
-export function findingOf(found: DatedCase, snapshot: Snapshot, story: number): ReportedFinding {
-  const advice = ADVISERS[found.code](found, snapshot);
-  const steps = stepsOf(found, advice);
+  const confirm = step(
+    "Only a message shows this. To be sure, run doctor on all of these:",
+    `${FULL_DUMP} > dump.yaml`,
+  );
+  const steps = [...(restsOnMessage ? [confirm] : []), ...words.steps].map(({ text, commands }) => ({
+    text,
+    commands,
+  }));
+  const isIgnored = found.pv?.ignored || objects.attachments.get(found.placement?.attachment?.key ?? "")?.ignored;
   return {
     code: found.code,
     severity: found.pods.length > 0 ? "critical" : "warning",
-    suspected: found.suspected,
-    summary: advice.summary,
+    suspected: found.suspected === true,
+    summary: words.summary,
     volume: found.volume?.uniqueName ?? "",
     claim: found.claim,
     node: found.nodeName,
     pods: found.pods.map(({ key }) => key),
     since: found.sinceMs === undefined ? null : timeOf(found.sinceMs),
-    evidence: evidenceOf(found, advice.evidence ?? [], snapshot),
-    consequences: found.consequences,
-    next: advice.next,
+    evidence: [
+      ...evidenceOf(found, words.evidence),
+      ...(isIgnored ? ["it is annotated mooring/ignore, so mooring will not repair it"] : []),
+      ...(found.sinceMs === undefined ? ["no timestamp shows how long this has lasted"] : []),
+    ],
+    consequences: found.consequences ?? [],
+    next: words.next,
     remedy: steps.flatMap(({ text, commands }) => [text, ...commands.map((command) => `  ${command}`)]).join("\n"),
     steps,
-    unsafe: advice.unsafe,
+    unsafe: words.unsafe,
     runbook: `docs/runbook.md#${found.code}`,
     story,
   };
@@ -71,7 +81,7 @@ export function diagnosisOf(
     );
   const stories = new Map<string, DatedCase[]>();
   for (const { found } of ordered) {
-    const key = storyKey(found, ADVISERS[found.code](found, snapshot));
+    const key = storyKey(found);
     const story = stories.get(key) ?? [];
     story.push(found);
     stories.set(key, story);

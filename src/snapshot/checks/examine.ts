@@ -1,16 +1,20 @@
 import type { Placement } from "../../core/attachment/placement.ts";
+import { isOverdue } from "../../core/evidence/mounts.ts";
+import type { MountTrouble } from "../../core/facts/mount-report.ts";
 import { MultiMap } from "../../core/facts/multimap.ts";
 import type { PodFacts } from "../../core/facts/objects.ts";
-import { namespaceOf } from "../snapshot.ts";
+import { CATALOGUE } from "../../core/findings/catalogue.ts";
+import { abandonedAttach, type Problem } from "../../core/findings/problems.ts";
+import { namespaceOf } from "../../core/findings/text.ts";
+import { parseUniqueName } from "../../core/volumes/identity.ts";
 import { type Age, ageOf } from "./age.ts";
-import { agentCases } from "./agents.ts";
 import { type BlindSpot, blindSpotOf, isInDoubt } from "./blind-spots.ts";
-import { type Case, keyOf, leadOf } from "./case.ts";
-import { PlacementChecks } from "./placements.ts";
+import { keyOf, type Lead, leadOf } from "./case.ts";
+import { checkPlacement } from "./placements.ts";
 import { PodChecks } from "./pods.ts";
 import type { DiskSurvey, Surveyor } from "./survey.ts";
 
-export type DatedCase = Case & Age;
+export type DatedCase = Lead & Age;
 
 export interface Examination {
   readonly surveyor: Surveyor;
@@ -33,8 +37,7 @@ export interface Examination {
 /** With a namespace, only the volumes that its claims or pods name are looked at. */
 export function examine(surveyor: Surveyor, namespace: string | undefined): Examination {
   const { snapshot } = surveyor;
-  const placementChecks = new PlacementChecks(surveyor);
-  const byVolume = new MultiMap<Case>();
+  const byVolume = new MultiMap<Lead>();
   const doubted = new Set<string>();
   const unread = new Set<string>();
   const blindSpots = new Map<string, BlindSpot>();
@@ -46,11 +49,11 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
     const survey = surveyor.survey(disk);
     if (namespace !== undefined && !ownersOf(survey, surveyor).some(isInScope)) continue;
     if (survey.placements.length > 0) checked++;
-    const blindSpot = blindSpotOf(disk, survey, surveyor, placementChecks);
+    const blindSpot = blindSpotOf(disk, survey, surveyor);
     if (blindSpot) blindSpots.set(disk, blindSpot);
     for (const placement of survey.placements) {
       if (placement.machineKey && isInDoubt(placement, surveyor)) doubted.add(placement.machineKey);
-      const found = placementChecks.check(placement, survey.pvs);
+      const found = checkPlacement(placement, survey.pvs, surveyor);
       if (found === "unread") unread.add(disk);
       if (typeof found !== "object") continue;
       byVolume.add(groupOf(placement), found);
@@ -59,7 +62,7 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
     for (const found of abandonedAttaches(survey)) byVolume.add(`abandoned ${disk} ${found.nodeName}`, found);
   }
 
-  for (const found of agentCases(surveyor)) {
+  for (const found of agentsProblems(surveyor)) {
     if (isInScope(found.claim)) byVolume.add(found.placement ? groupOf(found.placement) : keyOf(found), found);
   }
 
@@ -75,7 +78,8 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
   const young: DatedCase[] = [];
   for (const key of byVolume.keys()) {
     const all = byVolume.get(key);
-    const date = (lead: Case | undefined): DatedCase | undefined => lead && { ...lead, ...ageOf(lead, snapshot) };
+    const date = (lead: Lead | undefined): DatedCase | undefined =>
+      lead && { ...lead, snapshot: surveyor.view, ...ageOf(lead, snapshot) };
     // What follows from a young cause is young too, but an older trouble with the same volume is not hidden by it.
     const older = all.filter((one) => one.code !== "multi-attach" && ageOf(one, snapshot).verdict === "lasting");
     const lead = date(leadOf(all));
@@ -98,26 +102,31 @@ function ownersOf({ placements, pvs }: DiskSurvey, { snapshot }: Surveyor): read
   ];
 }
 
-/** The controller notes these on the PV when it gives up on an attach that never got an answer. */
-function abandonedAttaches({ pvs, placements }: DiskSurvey): readonly Case[] {
+/** Where the provider shows the disk, the orphan's own finding says it better. */
+function abandonedAttaches({ pvs, placements }: DiskSurvey): readonly Problem[] {
+  const isSeen = (nodeName: string): boolean =>
+    placements.some((one) => one.nodeName === nodeName && one.history.orphan);
   return pvs.flatMap((pv) =>
-    pv.abandonedOn
-      .filter(
-        (nodeName) => !placements.some((placement) => placement.nodeName === nodeName && placement.history.orphan),
-      )
-      .map((nodeName) => ({
-        code: "orphaned-attachment" as const,
-        suspected: true,
-        quietMs: 0,
-        volume: pv.spec?.id,
-        pv,
-        claim: pv.claimKey,
-        nodeName,
-        pods: [],
-        placement: undefined,
-        reading: undefined,
-        error: undefined,
-        consequences: [],
-      })),
+    pv.abandonedOn.filter((nodeName) => !isSeen(nodeName)).map((nodeName) => abandonedAttach(nodeName, pv)),
   );
+}
+
+/** What the nodes' agents have found, whether or not an attachment waits for it. */
+function agentsProblems(surveyor: Surveyor): readonly Problem[] {
+  const { objects, nowMs } = surveyor.snapshot;
+  return [...objects.nodes.values()].flatMap(({ key, mounts }) =>
+    mounts && !isOverdue(mounts, nowMs) ? mounts.troubles.map((trouble) => agentsProblem(trouble, key, surveyor)) : [],
+  );
+}
+
+function agentsProblem(fromAgent: MountTrouble, nodeName: string, surveyor: Surveyor): Problem {
+  const { code } = fromAgent;
+  const volume = parseUniqueName(fromAgent.volume);
+  const survey = volume && surveyor.survey(volume.disk);
+  const placement = survey?.placements.find(
+    (one) => one.nodeName === nodeName && one.volume.uniqueName === fromAgent.volume,
+  );
+  const pv = placement?.source?.pv ?? survey?.pvs[0];
+  const pods = (CATALOGUE[code].hitsRunningPods && placement?.pods) || [];
+  return { code, normalMs: 0, volume, pv, claim: pv?.claimKey ?? "", nodeName, placement, pods, fromAgent };
 }

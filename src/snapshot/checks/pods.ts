@@ -1,12 +1,14 @@
 // Troubles that no attachment shows: the pod has no node, its volumes clash, or the objects between were not read.
 import { isInUseError } from "../../core/attachment/calls.ts";
 import type { PvFacts } from "../../core/facts/objects.ts";
-import { codeOfMessage } from "../../core/findings/causes.ts";
+import { isWaiting } from "../../core/facts/wants.ts";
+import { codeOfMessage } from "../../core/findings/error-signs.ts";
 import type { FindingCode } from "../../core/findings/finding.ts";
+import type { Problem } from "../../core/findings/problems.ts";
+import { namespaceOf } from "../../core/findings/text.ts";
 import { nodesThatFit } from "../affinity.ts";
-import { isWaiting, namespaceOf, type Pod, type Snapshot } from "../snapshot.ts";
-import type { Case } from "./case.ts";
-import { slotsOf } from "./placements.ts";
+import type { Pod, Snapshot } from "../snapshot.ts";
+import { slotsOf } from "./view.ts";
 
 const NO_ZONE = /volume node affinity conflict|didn't match PersistentVolume's node affinity/;
 const NO_SLOT = /exceed max volume count/;
@@ -17,22 +19,9 @@ function holdsForAllNodes(message: string, reason: RegExp): boolean {
   return total !== undefined && total === count && reason.test(why);
 }
 
-function caseOf(pod: Pod, code: FindingCode, pv: PvFacts | undefined, particulars: Partial<Case> = {}): Case {
-  return {
-    code,
-    suspected: false,
-    quietMs: 0,
-    volume: pv?.spec?.id,
-    pv,
-    claim: pv?.claimKey ?? "",
-    nodeName: pod.nodeName,
-    pods: [pod],
-    placement: undefined,
-    reading: undefined,
-    error: pod.unschedulable,
-    consequences: [],
-    ...particulars,
-  };
+function problemOf(pod: Pod, code: FindingCode, pv: PvFacts | undefined, particulars: Partial<Problem> = {}): Problem {
+  const subject = { volume: pv?.spec?.id, pv, claim: pv?.claimKey ?? "", nodeName: pod.nodeName };
+  return { ...subject, code, normalMs: 0, pods: [pod], error: pod.unschedulable, ...particulars };
 }
 
 export class PodChecks {
@@ -45,7 +34,7 @@ export class PodChecks {
   }
 
   /** "unread" when the pod's volumes could not be followed. */
-  check(pod: Pod): Case | "unread" | undefined {
+  check(pod: Pod): Problem | "unread" | undefined {
     if (pod.phase === "Succeeded" || pod.phase === "Failed") return undefined;
     const unresolved = this.#isResolved(pod) ? undefined : "unread";
     if (!isWaiting(pod)) return unresolved;
@@ -53,19 +42,19 @@ export class PodChecks {
     if (pod.nodeName === "") return this.#unscheduled(pod, pvs) ?? unresolved;
     const names = pvs.map(({ spec }) => spec?.id.uniqueName);
     const double = pvs.find(({ spec }, at) => spec?.id.kind === "csi" && names.indexOf(spec.id.uniqueName) < at);
-    if (double) return caseOf(pod, "duplicate-handle", double);
+    if (double) return problemOf(pod, "duplicate-handle", double);
     const isFollowed = !unresolved && this.#knowsAttachments(pod, pvs);
     return this.#lostClaim(pod) ?? (isFollowed ? undefined : (this.#fromEvents(pod, pvs) ?? "unread"));
   }
 
-  #lostClaim(pod: Pod): Case | undefined {
+  #lostClaim(pod: Pod): Problem | undefined {
     const { cluster } = this.#snapshot;
     if (!this.#snapshot.knows("persistentvolumes")) return undefined;
     const lost = pod.claims.find(({ key }) => {
       const pvName = cluster.claim(key)?.volumeName;
       return pvName && !cluster.pv(pvName) && cluster.attachments.ofPv(pvName).length === 0;
     });
-    return lost && caseOf(pod, "volume-gone", undefined, { claim: lost.key });
+    return lost && problemOf(pod, "volume-gone", undefined, { claim: lost.key });
   }
 
   /** Each of its claims leads to a PV, or is known not to. */
@@ -86,7 +75,7 @@ export class PodChecks {
     return !specs.some(({ id }) => id.kind === "csi" && snapshot.cluster.attachRequired(id.driver));
   }
 
-  #fromEvents(pod: Pod, pvs: readonly PvFacts[]): Case | undefined {
+  #fromEvents(pod: Pod, pvs: readonly PvFacts[]): Problem | undefined {
     const events = this.#snapshot.eventsOf(pod);
     const volumeIn = (message: string): string | undefined => /for volume "([^"]+)"/.exec(message)?.[1];
     const failure = events.findLast(
@@ -103,33 +92,33 @@ export class PodChecks {
     const byError = codeOfMessage(message) ?? (isInUseError({ message }) ? "orphaned-attachment" : "stuck-attach");
     const claim = this.#snapshot.claimsOfPv.get(pvName)[0] ?? (pod.claims.length === 1 ? pod.claims[0]?.key : "");
     const pv = pvs.find(({ key }) => key === pvName);
-    return caseOf(pod, isConflict ? "multi-attach" : byError, pv, {
+    return problemOf(pod, isConflict ? "multi-attach" : byError, pv, {
       suspected: true,
       error: message,
       claim: claim ?? "",
     });
   }
 
-  #unscheduled(pod: Pod, pvs: readonly PvFacts[]): Case | undefined {
+  #unscheduled(pod: Pod, pvs: readonly PvFacts[]): Problem | undefined {
     const message = pod.unschedulable ?? "";
     const claim = pod.claims[0]?.key ?? "";
     if (!this.#snapshot.knows("nodes") || (pvs.length === 0 && !this.#snapshot.knows("persistentvolumes"))) {
       const code = holdsForAllNodes(message, NO_ZONE) ? "zone-mismatch" : "attach-limit";
       const isShown = code === "zone-mismatch" || holdsForAllNodes(message, NO_SLOT);
-      return isShown ? caseOf(pod, code, pvs[0], { suspected: true, claim }) : undefined;
+      return isShown ? problemOf(pod, code, pvs[0], { suspected: true, claim }) : undefined;
     }
     let affinities: readonly string[] = [];
     for (const pv of pvs) {
       if (!pv.spec) continue;
       affinities = [...affinities, this.#snapshot.objects.pvs.get(pv.key)?.affinity ?? ""];
       if (this.#nodesFor(affinities).length === 0 && this.#nodesFor([]).length > 0)
-        return caseOf(pod, "zone-mismatch", pv);
+        return problemOf(pod, "zone-mismatch", pv);
     }
     if (!NO_SLOT.test(message)) return undefined;
     const nodes = this.#nodesFor(affinities);
     const crowded = pvs.find(({ spec }) => spec && nodes.every((node) => this.#isFull(node, spec.id.driver)));
     const pv = crowded ?? (holdsForAllNodes(message, NO_SLOT) ? pvs[0] : undefined);
-    return pv && caseOf(pod, "attach-limit", pv);
+    return pv && problemOf(pod, "attach-limit", pv);
   }
 
   #isFull(nodeName: string, driver: string): boolean {

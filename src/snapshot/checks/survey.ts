@@ -11,10 +11,12 @@ import { gather } from "../../core/facts/gather.ts";
 import { machinesOf } from "../../core/facts/machines.ts";
 import type { PvFacts } from "../../core/facts/objects.ts";
 import type { PlacementFacts } from "../../core/facts/placement-facts.ts";
+import type { SnapshotView } from "../../core/findings/entry.ts";
 import { mayBeSameDisk, type VolumeId } from "../../core/volumes/identity.ts";
 import { type Cloud, UNREAD } from "../clouds.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { assumeTheBest } from "./assume.ts";
+import { viewOf } from "./view.ts";
 
 /** A guard that may do nothing: it has no timer of its own, and makes no driver's calls. */
 const ONLOOKER: Policy = {
@@ -37,12 +39,14 @@ export interface DiskSurvey {
 
 export class Surveyor {
   readonly snapshot: Snapshot;
+  readonly view: SnapshotView;
   readonly #clouds: readonly Cloud[];
   readonly #machines = new Map<Cloud, ReturnType<typeof machinesOf>>();
   readonly #coversMost = new Map<Cloud, boolean>();
 
   constructor(snapshot: Snapshot, clouds: readonly Cloud[]) {
     this.snapshot = snapshot;
+    this.view = viewOf(snapshot);
     this.#clouds = clouds;
   }
 
@@ -64,7 +68,7 @@ export class Surveyor {
       policy: ONLOOKER,
       drivers: NO_DRIVERS,
       awaitsDriver: false,
-      provider: cloud && viewOf(cloud, nowMs),
+      provider: cloud && providerOf(cloud, nowMs),
       surveyedAtMs: undefined,
     };
     return {
@@ -159,7 +163,7 @@ export class Surveyor {
   }
 }
 
-function viewOf(cloud: Cloud, nowMs: number): ProviderView {
+function providerOf(cloud: Cloud, nowMs: number): ProviderView {
   return {
     coverage: cloud.coverage,
     watchingSinceMs: 0,

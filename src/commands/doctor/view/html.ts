@@ -1,8 +1,9 @@
 // One page with no script and nothing to fetch, so that it can go on a ticket.
+
+import { count } from "../../../core/findings/text.ts";
 import type { Chain, Link } from "../../../snapshot/checks/chain.ts";
 import type { Diagnosis } from "../../../snapshot/checks/diagnosis.ts";
 import type { ReportedFinding } from "../../../snapshot/checks/report.ts";
-import { count } from "../../../snapshot/words/advice.ts";
 import { escapeControls } from "../../../util/text.ts";
 import { ageOf, headlineOf, type Story, stepsOf, storiesOf, volumeOf } from "../../shared/stories.ts";
 import { STYLE } from "./html-style.ts";

@@ -1,7 +1,7 @@
 // The report on a terminal.
 import { stripVTControlCharacters } from "node:util";
+import { count } from "../../../core/findings/text.ts";
 import type { Report } from "../../../snapshot/checks/report.ts";
-import { count } from "../../../snapshot/words/advice.ts";
 import { Screen, type ScreenOptions, screenOf } from "../../../util/screen.ts";
 import { describeVolume, headlineOf, printStory, printUnchecked, type Story, storiesOf } from "../../shared/stories.ts";
 

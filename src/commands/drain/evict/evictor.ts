@@ -2,7 +2,7 @@ import type { Call } from "../../../adapters/kube/client.ts";
 import { isAbsent, isInconclusive, isOk } from "../../../adapters/kube/responses.ts";
 import type { ApiResponse } from "../../../adapters/kube/transport.ts";
 import { fields, items, text } from "../../../core/facts/fields.ts";
-import { nameOf, namespaceOf } from "../../../snapshot/snapshot.ts";
+import { nameOf, namespaceOf } from "../../../core/findings/text.ts";
 import { type DrainContext, warn } from "../context.ts";
 import { budgetsOver } from "../plan/budgets.ts";
 import type { Eviction } from "../state.ts";

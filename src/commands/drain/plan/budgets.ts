@@ -4,7 +4,7 @@ import type { Parser } from "../../../adapters/kube/parse.ts";
 import { fields, integer, isFields } from "../../../core/facts/fields.ts";
 import { readSelector, type Selector } from "../../../core/facts/labels.ts";
 import type { ObjectFacts } from "../../../core/facts/objects.ts";
-import { namespaceOf } from "../../../snapshot/snapshot.ts";
+import { namespaceOf } from "../../../core/findings/text.ts";
 import { hasFinished, type Pod } from "../watch/objects.ts";
 
 export interface Budget extends ObjectFacts {

@@ -1,4 +1,4 @@
-import { namespaceOf } from "../../../snapshot/snapshot.ts";
+import { namespaceOf } from "../../../core/findings/text.ts";
 import { type DrainContext, warn } from "../context.ts";
 import type { DrainRequest } from "../request.ts";
 import { type Eviction, isUnderWay } from "../state.ts";

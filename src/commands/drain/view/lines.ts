@@ -1,6 +1,5 @@
 // A drain's events as lines. Those that kubectl also prints have its words and its streams, since scripts read them.
-import { nameOf, namespaceOf } from "../../../snapshot/snapshot.ts";
-import { count, someOf, spanOf } from "../../../snapshot/words/advice.ts";
+import { count, nameOf, namespaceOf, someOf, spanOf } from "../../../core/findings/text.ts";
 import type { DrainEvent, DrainOptions, DrainResult, DrainVolume, NodeResult, RemainingVolume } from "../api.ts";
 
 export interface Line {

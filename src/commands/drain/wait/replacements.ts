@@ -1,8 +1,7 @@
 // Follows each pod from its eviction to its replacement, and says when nothing more is to be waited for.
 import { gather } from "../../../core/facts/gather.ts";
+import { namespaceOf, spanOf } from "../../../core/findings/text.ts";
 import { mayBeSameDisk } from "../../../core/volumes/identity.ts";
-import { namespaceOf } from "../../../snapshot/snapshot.ts";
-import { spanOf } from "../../../snapshot/words/advice.ts";
 import { type DrainContext, warn } from "../context.ts";
 import { Destinations } from "../plan/destinations.ts";
 import { type Eviction, isAwaited, isOffNode, isUnderWay, type TrackedVolume } from "../state.ts";

@@ -16,13 +16,13 @@ import type {
   LeaseFacts,
   ObjectFacts,
 } from "../../../core/facts/objects.ts";
+import { nameOf } from "../../../core/findings/text.ts";
 import {
   type DetailedCsiNode,
   type DetailedNode,
   parseDetailedCsiNode,
   parseDetailedNode,
 } from "../../../snapshot/collector.ts";
-import { nameOf } from "../../../snapshot/snapshot.ts";
 import { sha256 } from "../../../util/sha256.ts";
 import { type Budget, parseBudget } from "../plan/budgets.ts";
 import { type DrainPv, drainPvParser, type Pod, parseWholePod } from "./objects.ts";

@@ -2,7 +2,7 @@ import type { Call } from "../../../adapters/kube/client.ts";
 import { isAbsent, isDenied, isOk } from "../../../adapters/kube/responses.ts";
 import type { Resource } from "../../../adapters/kube/transport.ts";
 import { fields, integer } from "../../../core/facts/fields.ts";
-import { nameOf, namespaceOf } from "../../../snapshot/snapshot.ts";
+import { nameOf, namespaceOf } from "../../../core/findings/text.ts";
 import type { DrainContext } from "../context.ts";
 import { hasFinished, type Pod } from "./objects.ts";
 

@@ -3,7 +3,7 @@
 import { currentNodeId, isOtherHardware } from "../../evidence/machine.ts";
 import type { AttachmentFacts, PvFacts } from "../../facts/objects.ts";
 import { scrub } from "../../facts/scrub.ts";
-import type { FindingCode } from "../../findings/finding.ts";
+import type { ErrorCause } from "../../findings/error-signs.ts";
 import type { AttachRequest } from "../../volumes/driver.ts";
 import { attacherFinalizer } from "../../volumes/names.ts";
 import { attachRequest } from "../../volumes/spec.ts";
@@ -16,7 +16,7 @@ import { rereadCsiNode, undoRecord } from "./recording.ts";
 
 /** Something that rules a call out before it is made. */
 export interface Obstacle {
-  readonly code: FindingCode;
+  readonly code: ErrorCause;
   readonly message: string;
 }
 

@@ -1,9 +1,9 @@
+import { FULL_DUMP } from "../../core/findings/commands.ts";
+import { count, namespaceOf, someOf } from "../../core/findings/text.ts";
 import { coversNothing, unansweredLines } from "../../core/findings/unanswered.ts";
-import type { Examination } from "../checks/examine.ts";
 import type { IntakeResource } from "../intake.ts";
-import { namespaceOf, type Snapshot } from "../snapshot.ts";
-import { count, someOf } from "./advice.ts";
-import { FULL_DUMP } from "./commands.ts";
+import type { Snapshot } from "../snapshot.ts";
+import type { Examination } from "./examine.ts";
 
 /** What goes unseen without each kind. Leases only sharpen the age of a finding. */
 const LOSSES: readonly (readonly [IntakeResource, string])[] = [

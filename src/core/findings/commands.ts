@@ -1,17 +1,19 @@
-// Commands to paste. Every word that comes from a cluster is quoted, and none needs access to the control plane.
-import { AWS_COVERAGE, ebsVolumeId, isInstanceId } from "../../core/evidence/clouds/aws.ts";
-import { AZURE_COVERAGE } from "../../core/evidence/clouds/azure.ts";
-import { azureResource } from "../../core/evidence/clouds/azure-ids.ts";
-import { GCE_COVERAGE, type GceResource, parseResource } from "../../core/evidence/clouds/gce.ts";
-import { machineKeyOf } from "../../core/evidence/power.ts";
-import type { PodFacts } from "../../core/facts/objects.ts";
-import { quoted } from "../../core/findings/shell.ts";
-import { EBS_DRIVER, GCE_DRIVER, UNSPECIFIED } from "../../core/volumes/identity.ts";
-import { seenAttachment } from "../checks/assume.ts";
-import type { Case } from "../checks/case.ts";
-import type { Step } from "../checks/report.ts";
-import { nameOf, namespaceOf } from "../snapshot.ts";
-import { step } from "./advice.ts";
+// Commands to paste, and steps that several findings share.
+// Every word that comes from a cluster is quoted, and none needs access to the control plane.
+
+import type { Placement } from "../attachment/placement.ts";
+import { AWS_COVERAGE, ebsVolumeId, isInstanceId } from "../evidence/clouds/aws.ts";
+import { AZURE_COVERAGE } from "../evidence/clouds/azure.ts";
+import { azureResource } from "../evidence/clouds/azure-ids.ts";
+import { GCE_COVERAGE, type GceResource, parseResource } from "../evidence/clouds/gce.ts";
+import { machineKeyOf } from "../evidence/power.ts";
+import type { PodFacts } from "../facts/objects.ts";
+import { ANNOTATION } from "../facts/records.ts";
+import { EBS_DRIVER, GCE_DRIVER, UNSPECIFIED } from "../volumes/identity.ts";
+import { attacherLeaseName } from "../volumes/names.ts";
+import { aside, type Found, podStep, type Step, type Subject, step } from "./entry.ts";
+import { seenAttachment } from "./evidence.ts";
+import { nameOf, namespaceOf, quoted } from "./text.ts";
 
 export const FULL_DUMP = "kubectl get nodes,pods,pvc,pv,volumeattachments,csinodes,csidrivers,events -A -o yaml";
 
@@ -23,39 +25,64 @@ export function deletePods(pods: readonly PodFacts[], flags = ""): readonly stri
   return pods.map(({ key }) => inNamespace(key, "delete pod") + flags);
 }
 
-export function attachmentCommand({ placement }: Case, verb: string, flags = ""): string | undefined {
+export function attachmentCommand({ placement }: Subject, verb: string, flags = ""): string | undefined {
   const attachment = placement && seenAttachment(placement);
   return attachment && `kubectl ${verb} volumeattachment ${quoted(attachment.key)}${flags}`;
 }
 
-export function podsOnNode({ nodeName }: Case): string {
-  return `kubectl get pods -A -o wide --field-selector ${quoted(`spec.nodeName=${nodeName}`)}`;
+export function dropFinalizers(found: Subject): string | undefined {
+  return attachmentCommand(found, "patch", ` --type=merge -p '{"metadata":{"finalizers":null}}'`);
 }
 
-export function moveAway({ nodeName, placement, pods }: Case): readonly string[] {
-  const there = placement?.pods ?? pods;
-  return [`kubectl cordon ${quoted(nodeName)}`, ...deletePods(there)];
+/** An operator's word that the machine is off, for a volume whose Node is gone or is now another machine's. */
+export function sayOff({ attachment, heldThrough }: Placement): string {
+  return heldThrough
+    ? `kubectl annotate pv ${quoted(heldThrough.key)} ${ANNOTATION.holder}-`
+    : `kubectl annotate volumeattachment ${quoted(attachment?.key ?? "")} ${ANNOTATION.nodeIsOff}=true --overwrite`;
 }
 
-export function repair(found: Case, withCloud = false): string {
+export function retain(pvName: string): string {
+  return `kubectl patch pv ${quoted(pvName)} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`;
+}
+
+export function findPods(nodeName: string, flags: string): string {
+  return `kubectl get pods -A ${flags} --field-selector ${quoted(`spec.nodeName=${nodeName}`)}`;
+}
+
+export function movePods({ nodeName, placement, pods }: Found, why: string): Step {
+  const text = `${why} cordon the node and delete the pods. Uncordon it afterwards.`;
+  return podStep(text, `kubectl cordon ${quoted(nodeName)}`, ...deletePods(placement?.pods ?? pods));
+}
+
+export function readDriverLog({ volume, placement }: Subject): Step {
+  const lease = volume && quoted(`metadata.name=${attacherLeaseName(volume.driver)}`);
+  return placement?.driver
+    ? step("Read the log of the driver's controller container.")
+    : step(
+        "Read the log of the driver's controller, which holds the attacher's Lease:",
+        lease && `kubectl get leases -A --field-selector ${lease}`,
+      );
+}
+
+export function repair(found: Subject, withCloud = false): string {
   const name = found.pv?.key || found.volume?.handle;
   const filter = name ? `--volume ${quoted(name)}` : `--node ${quoted(found.nodeName)}`;
   const cloud = withCloud && cloudOf(found);
   return `mooring repair ${filter}${cloud ? ` --cloud ${cloud} --cluster-id CLUSTER` : ""}`;
 }
 
-export function cloudOf({ volume }: Case): "aws" | "gce" | undefined {
+export function cloudOf({ volume }: Subject): "aws" | "gce" | undefined {
   return volume?.driver === EBS_DRIVER ? "aws" : volume?.driver === GCE_DRIVER ? "gce" : undefined;
 }
 
 /** The machine that has the volume, by its cloud's name for it, else its driver's. */
-export function machineOf({ placement }: Case): string | undefined {
+export function machineOf({ placement, orphan }: Subject): string | undefined {
   if (!placement) return undefined;
   const keys = [AWS_COVERAGE, GCE_COVERAGE, AZURE_COVERAGE].map((coverage) =>
     machineKeyOf(placement, placement.history, coverage),
   );
   const isOneMachine = (key: string | undefined): boolean => key !== undefined && !key.includes(" ");
-  return keys.find(isOneMachine) ?? placement.attachment?.nodeId ?? placement.history.orphan?.nodeId;
+  return keys.find(isOneMachine) ?? placement.attachment?.nodeId ?? orphan?.nodeId;
 }
 
 function placeOf({ project, scope, location }: GceResource): string {
@@ -74,7 +101,7 @@ function azureCommand(machine: string, verb: string): string | undefined {
   return `az ${which} -g ${quoted(group)} --subscription ${subscription}`;
 }
 
-export function showPower(found: Case): string | undefined {
+export function showPower(found: Subject): string | undefined {
   const machine = machineOf(found) ?? "";
   if (isInstanceId(machine)) {
     return `aws ec2 describe-instances --instance-ids ${machine} --query 'Reservations[].Instances[].[State.Name,StateReason.Code]'`;
@@ -84,7 +111,7 @@ export function showPower(found: Case): string | undefined {
   return `gcloud compute instances describe ${instance.name}${placeOf(instance)} --format 'value(status)'`;
 }
 
-export function stopMachine(found: Case): string | undefined {
+export function stopMachine(found: Subject): string | undefined {
   const machine = machineOf(found) ?? "";
   if (isInstanceId(machine)) return `aws ec2 stop-instances --instance-ids ${machine}`;
   const instance = parseResource(machine, "instances");
@@ -93,15 +120,15 @@ export function stopMachine(found: Case): string | undefined {
     : azureCommand(machine, "deallocate");
 }
 
-function gceDiskOf({ volume }: Case): GceResource | undefined {
+function gceDiskOf({ volume }: Subject): GceResource | undefined {
   return volume?.driver === GCE_DRIVER ? parseResource(volume.handle, "disks") : undefined;
 }
 
-function ebsIdOf({ volume }: Case): string | undefined {
+function ebsIdOf({ volume }: Subject): string | undefined {
   return volume?.driver === EBS_DRIVER ? ebsVolumeId(volume.handle) : undefined;
 }
 
-export function showDisk(found: Case): string | undefined {
+export function showDisk(found: Subject): string | undefined {
   const id = ebsIdOf(found);
   if (id) return `aws ec2 describe-volumes --volume-ids ${id} --query 'Volumes[].[State,Attachments]'`;
   const managed = azureResource(found.volume?.handle, "disk");
@@ -110,7 +137,7 @@ export function showDisk(found: Case): string | undefined {
   return disk && `gcloud compute disks describe ${disk.name}${placeOf(disk)} --format 'value(status,users)'`;
 }
 
-export function detachDisk(found: Case): string | undefined {
+export function detachDisk(found: Subject): string | undefined {
   const machine = machineOf(found) ?? "";
   const id = ebsIdOf(found);
   if (id && isInstanceId(machine)) return `aws ec2 detach-volume --volume-id ${id} --instance-id ${machine}`;
@@ -130,16 +157,13 @@ const LISTINGS = {
   ],
 };
 
-/** The step that turns a suspicion about a disk into a fact. */
-export function settleAtProvider(found: Case): Step {
+/** The step that turns a suspicion about a disk into a fact. None where it is one already. */
+export function confirmAtProvider(found: Found): readonly Step[] {
+  if (!found.suspected) return [];
   const cloud = found.volume?.driver === AZURE_COVERAGE.driver ? "azure" : cloudOf(found);
-  if (!cloud)
-    return step("To be sure, look up at the storage provider whether the disk exists and which machines have it.");
+  if (!cloud) return [step("To be sure, look up at the provider whether the disk exists and which machines have it.")];
   const [disks, machines] = LISTINGS[cloud];
-  return step(
-    "To be sure, give doctor the provider's listings:",
-    `${disks} > disks.json`,
-    `${machines} > machines.json`,
-    "mooring dump | mooring doctor -f - -f disks.json -f machines.json",
-  );
+  const doctor = "mooring dump | mooring doctor -f - -f disks.json -f machines.json";
+  const text = "To be sure, give doctor the provider's listings:";
+  return [aside(text, `${disks} > disks.json`, `${machines} > machines.json`, doctor)];
 }

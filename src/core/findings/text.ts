@@ -1,21 +1,8 @@
-import type { DatedCase } from "../checks/examine.ts";
-import type { Step } from "../checks/report.ts";
-import type { Snapshot } from "../snapshot.ts";
+// Names, numbers and times as findings spell them.
 
-/** The words for one case. Cases with the same summary are told as one story, so it names the cause alone. */
-export interface Advice {
-  readonly summary: string;
-  readonly next: string;
-  readonly steps: readonly Step[];
-  readonly unsafe: string;
-  /** What shows this cause in particular, beyond the state of the volume's objects. */
-  readonly evidence?: readonly string[];
-}
-
-export type Adviser = (found: DatedCase, snapshot: Snapshot) => Advice;
-
-export function step(text: string, ...commands: readonly (string | undefined)[]): Step {
-  return { text, commands: commands.filter((command) => command !== undefined) };
+/** For pasting into a shell. */
+export function quoted(word: string): string {
+  return /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 export function count(amount: number, noun: string): string {
@@ -40,4 +27,12 @@ export function spanOf(ms: number): string {
   if (seconds < 3_600) return both(seconds / 60, "m", seconds % 60, "s");
   if (seconds < 86_400) return both(seconds / 3_600, "h", (seconds % 3_600) / 60, "m");
   return both(seconds / 86_400, "d", (seconds % 86_400) / 3_600, "h");
+}
+
+export function namespaceOf(key: string): string {
+  return key.slice(0, Math.max(0, key.indexOf("/")));
+}
+
+export function nameOf(key: string): string {
+  return key.slice(key.indexOf("/") + 1);
 }

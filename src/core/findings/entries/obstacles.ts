@@ -1,0 +1,87 @@
+// The provider or the node refuses the attach. A snapshot also finds the last two for pods that have no node.
+
+import * as run from "../commands.ts";
+import { type Entry, type Placed, podStep, step } from "../entry.ts";
+import { count, quoted } from "../text.ts";
+
+export const OBSTACLES = {
+  throttled: {
+    broken: "attachment",
+    explains: ({ failure }) => failure?.cause === "throttled",
+    words: ({ volume }) => ({
+      summary: `The provider is throttling the calls of ${volume?.driver ?? "the driver"}.`,
+      next: "The calls back off, up to five minutes apart, and succeed once the limit lets them.",
+      steps: [step("Wait, and pause drains and rollouts. If it lasts, find what else uses the account's quota.")],
+      unsafe: "Restarting controllers or pods, which adds calls.",
+    }),
+  },
+
+  "zone-mismatch": {
+    broken: "node",
+    explains: (subject) =>
+      subject.failure?.cause === "zone-mismatch" ||
+      (isUnexplainedAttach(subject) && subject.snapshot?.affinity(subject.pv, subject.nodeName)?.clashes),
+    words({ snapshot, pv, nodeName, pods }) {
+      const affinity = snapshot?.affinity(pv, nodeName);
+      const place = affinity ? ` (${affinity.wanted})` : "";
+      const isScheduled = nodeName !== "";
+      const again = podStep("Pin the workload to that zone, and delete the pod:", ...run.deletePods(pods));
+      return {
+        summary: isScheduled
+          ? `${nodeName} is not where the disk is${place}.`
+          : `No schedulable node is where the pod's storage is${place}.`,
+        evidence: affinity?.labels ? [`${nodeName} has ${affinity.labels}`] : [],
+        next: isScheduled
+          ? "The attach fails for ever. The pod is not moved."
+          : "The pod stays Pending until such a node appears.",
+        steps: [
+          step(
+            "Add or uncordon a node in the disk's zone, or restore a snapshot in another:",
+            "kubectl get nodes -L topology.kubernetes.io/zone",
+          ),
+          ...(isScheduled ? [again] : []),
+        ],
+        unsafe: "Changing zone labels, or deleting the claim, which can delete the disk.",
+      };
+    },
+  },
+
+  "attach-limit": {
+    broken: "node",
+    explains(subject) {
+      const slots =
+        isUnexplainedAttach(subject) && subject.snapshot?.slots(subject.nodeName, subject.placement.volume.driver);
+      return subject.failure?.cause === "attach-limit" || (slots && slots.used > slots.limit);
+    },
+    words(found) {
+      const { nodeName, volume, snapshot, placement } = found;
+      const free = "Free the slots of attachments that nothing uses:";
+      const unsafe = "Raising the advertised count. The machine's real limit stays where it is.";
+      if (nodeName === "") {
+        return {
+          summary: "Every node that could run the pod already has as many volumes as its driver allows.",
+          next: "The pod stays Pending until a slot is free.",
+          steps: [step(free, "mooring repair"), step("If there are none, add a node.")],
+          unsafe,
+        };
+      }
+      const slots = placement && snapshot?.slots(nodeName, volume?.driver ?? "");
+      const allowed = Number.isFinite(slots?.limit) ? `its CSINode allows ${slots?.limit}` : "no CSINode gives a limit";
+      return {
+        summary: `${nodeName} cannot take another disk.`,
+        evidence: slots && [`${nodeName} has ${count(slots.used, "VolumeAttachment")} of this driver, and ${allowed}`],
+        next: "The attach is tried again, and succeeds only when another disk leaves. The pod is not moved.",
+        steps: [
+          ...(placement?.policy.mode === "controller" ? [] : [step(free, `mooring repair --node ${quoted(nodeName)}`)]),
+          run.movePods(found, "To try another node,"),
+          step("If the CSINode allows more, lower the driver's limit: network interfaces can use slots too."),
+        ],
+        unsafe,
+      };
+    },
+  },
+} satisfies Record<string, Entry>;
+
+function isUnexplainedAttach({ wait, failure, placement }: Placed): boolean {
+  return (wait === "attach" || wait === "attach-not-begun") && !failure?.cause && placement.volume.kind === "csi";
+}

@@ -1,0 +1,155 @@
+// What an entry of the catalogue is made of, and what it may look at.
+
+import type { Placement } from "../attachment/placement.ts";
+import type { OrphanSighting, Readings } from "../attachment/state.ts";
+import type { DiskReading } from "../evidence/provider.ts";
+import type { Cluster } from "../facts/cluster.ts";
+import type { MountTrouble } from "../facts/mount-report.ts";
+import type { AttachmentFacts, PodFacts, PvFacts } from "../facts/objects.ts";
+import type { VolumeId } from "../volumes/identity.ts";
+import type { FailedCall, MachineTrouble, Wait } from "./waits.ts";
+
+/** The link that is drawn as broken in the chain from a pod to its node. */
+export type Part = "pod" | "disk" | "attachment" | "node";
+
+export interface Entry {
+  readonly broken: Part;
+  /** The test for a placement that is waiting for something. */
+  readonly explains?: (subject: Placed) => boolean | undefined;
+  /**
+   * A further test, which the guard and doctor also put to placements that wait for nothing. Beside Kubernetes' own
+   * controller, things can be wrong that would not hold mooring's up.
+   */
+  readonly besideKubernetes?: (subject: Placed) => boolean | undefined;
+  /** The facts point to this cause, but cannot prove it. */
+  readonly isSuspected?: (subject: Placed) => boolean;
+  /** How long the state lasts in a healthy cluster. Unless given, a normal operation, and no time if a call has failed. */
+  readonly normalMs?: (subject: Placed) => number;
+  /** The least that doctor allows, since Kubernetes' own controller and real clouds are slower than mooring. */
+  readonly doctorAllowsMs?: number;
+  /** Even pods that are running have lost the volume. */
+  readonly hitsRunningPods?: true;
+  /** Called only for a finding that is shown. */
+  readonly words: (found: Found) => Words;
+}
+
+/** What a finding is about. */
+export interface Subject {
+  /** Undefined when the objects that would name the disk were not read, or are gone. */
+  readonly volume?: VolumeId | undefined;
+  readonly pv?: PvFacts | undefined;
+  /** As `namespace/name`, or empty. */
+  readonly claim: string;
+  /** Empty for a pod that has no node. */
+  readonly nodeName: string;
+  /** Undefined when only a pod, a PV or an agent shows the trouble. */
+  readonly placement?: Placement | undefined;
+  /** All the PVs that name the disk. */
+  readonly pvs?: readonly PvFacts[];
+  readonly wait?: Wait | undefined;
+  readonly machine?: MachineTrouble | undefined;
+  readonly failure?: FailedCall | undefined;
+  /** The text of the error or event that it rests on. */
+  readonly error?: string | undefined;
+  /** The provider has the disk on this machine, and no object records that. */
+  readonly orphan?: OrphanSighting | undefined;
+  /** What listings agree on for this machine. */
+  readonly listed?: Readings["shows"] | undefined;
+  /** What the node's agent says of it. */
+  readonly fromAgent?: MountTrouble | undefined;
+  /** Undefined in a running guard, controller or attacher, as is `reading`. */
+  readonly snapshot?: SnapshotView | undefined;
+  readonly reading?: DiskReading | undefined;
+}
+
+export interface Placed extends Subject {
+  readonly placement: Placement;
+}
+
+/** A subject that an entry's test has picked. */
+export interface Found extends Subject {
+  /** The pods that are without the volume. */
+  readonly pods: readonly PodFacts[];
+  readonly suspected?: boolean;
+  /** When it began, where an object shows that. */
+  readonly sinceMs?: number | undefined;
+}
+
+/** What only one look at a whole cluster knows. */
+export interface SnapshotView {
+  readonly nowMs: number;
+  readonly cluster: Cluster;
+  /** mooring, and not Kubernetes' own controller, attaches this cluster's volumes. */
+  readonly runsMooring: boolean;
+  /** When each node that is not ready became so. */
+  readonly unreadySinceMs: readonly number[];
+  hasRead(resource: "pods" | "csinodes" | "persistentvolumes"): boolean;
+  pod(pod: PodFacts): { readonly scheduledMs: number | undefined; readonly deployment: string | undefined };
+  reclaimPolicy(pv: PvFacts): string | undefined;
+  /** The PV's node affinity and the node's own labels in words, and whether they clash. Undefined if it has none. */
+  affinity(
+    pv: PvFacts | undefined,
+    nodeName: string,
+  ): { wanted: string; labels: string | undefined; clashes: boolean | undefined } | undefined;
+  /** How many of a driver's volumes a node has or is being given, and how many it takes. */
+  slots(nodeName: string, driver: string): { used: number; limit: number };
+  migratedPlugins(nodeName: string): readonly string[];
+  /** Neither this nor any later VolumeAttachment of its driver has had an answer. */
+  isAttacherSilent(attachment: AttachmentFacts): boolean;
+  /** The kubelet's complaint, in a pod's events, that an attached disk has no device. */
+  missingDevice(placement: Placement): string | undefined;
+}
+
+export interface Words {
+  /** Names the cause alone, so that doctor can group volumes by it. Like `next`, it reaches Events and names no pod. */
+  readonly summary: string;
+  /** What shows this cause in particular, beyond the state of the volume's objects. */
+  readonly evidence?: readonly string[] | undefined;
+  /** What happens if nobody acts. */
+  readonly next: string;
+  readonly steps: readonly Step[];
+  /** The tempting remedy that does harm. */
+  readonly unsafe: string;
+}
+
+export interface Step {
+  readonly text: string;
+  readonly commands: readonly string[];
+  /** How much of it the one-line remedy of logs and Events has. */
+  readonly inBrief: "all" | "text" | "nothing";
+}
+
+type Commands = readonly (string | undefined)[];
+
+export function step(text: string, ...given: Commands): Step {
+  const commands = given.filter((command) => command !== undefined);
+  // A step that ends in a command for a known cloud ends as a sentence for any other.
+  return { text: commands.length > 0 ? text : text.replace(/:$/, "."), commands, inBrief: "all" };
+}
+
+/** Its commands name pods. Whoever reads an Event may have no right to learn those of another namespace. */
+export function podStep(text: string, ...commands: Commands): Step {
+  return { ...step(text, ...commands), inBrief: "text" };
+}
+
+/** A step that the remedy can do without. */
+export function aside(text: string, ...commands: Commands): Step {
+  return { ...step(text, ...commands), inBrief: "nothing" };
+}
+
+export const AT_ONCE = 0;
+export const BRIEFLY_MS = 5_000;
+export const OPERATION_MS = 30_000;
+export const UNMOUNT_MS = 120_000;
+
+/** Whether mooring, and not Kubernetes' own controller, decides where this volume goes. */
+export function isRunByMooring({ placement, snapshot }: Subject): boolean {
+  return snapshot ? snapshot.runsMooring : placement?.policy.mode === "controller";
+}
+
+/** Spread this last into the words for a step that mooring's own controller is retrying. */
+export function ifOwnStep({ placement }: Subject): Partial<Words> {
+  if (placement?.policy.mode !== "controller") return {};
+  const steps = [step("Clear what the evidence shows to be failing, or else check the driver's controller.")];
+  return { next: "mooring keeps trying.", steps };
+}

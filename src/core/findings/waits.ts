@@ -1,0 +1,200 @@
+// What a placement is waiting for. This is asked of every placement on every decision, so it is cheap and has no words.
+// A pod that waits for another node is explained by the placement that holds the disk.
+
+import { aliasInTheWay, hasAliasInUse } from "../attachment/aliases.ts";
+import { type CallError, codeInMessage, isInUseError, isNodeFull, isThrottled } from "../attachment/calls.ts";
+import {
+  isRecorded,
+  isWanted,
+  mayBeHeldElsewhere,
+  mayHold,
+  podsKeptWaiting,
+  wasOffered,
+} from "../attachment/holding.ts";
+import type { Placement } from "../attachment/placement.ts";
+import { attachObstacle, type Obstacle } from "../attachment/plans/attach-calls.ts";
+import { detachObstacle } from "../attachment/plans/detach-calls.ts";
+import { mayBegin } from "../attachment/plans/keep.ts";
+import { isOurMachine } from "../attachment/plans/orphans.ts";
+import { isPhantom } from "../attachment/plans/verify.ts";
+import { groundFor } from "../evidence/grounds.ts";
+import { hasOtherNodeId, holdersNode, mayBeClone, relationOf } from "../evidence/machine.ts";
+import { isRefutedByKubelet, isVouchedFor } from "../evidence/operators-word.ts";
+import { isMachineOff, isSilent } from "../evidence/power.ts";
+import { isSeenTwice, readingsAgree } from "../evidence/readings.ts";
+import { hasUnrecordedMount } from "../evidence/unrecorded-mounts.ts";
+import type { AttachmentFacts } from "../facts/objects.ts";
+import { codeOfMessage, type ErrorCause } from "./error-signs.ts";
+
+export type Wait =
+  | "left-alone"
+  | "unusable-source"
+  | "in-tree-name"
+  | "orphan"
+  | "no-disk"
+  /** No ground for release, and the machine is deleted, replaced or silent. */
+  | "machine"
+  /** No ground for release, because a live kubelet contradicts an operator. */
+  | "live-kubelet"
+  | "possible-clone"
+  | "new-node-id"
+  | "attach-not-begun"
+  | "attach"
+  /** Attached, but repeating the attach to verify it fails. */
+  | "verify"
+  | "unanswered-attach"
+  | "no-record"
+  | "phantom"
+  | "other-node"
+  /** Attached, and not in `volumesAttached`. */
+  | "report"
+  | "unmount"
+  | "alias"
+  /** It may go, and its detach has not begun. */
+  | "release"
+  | "deleted-in-use"
+  | "foreign-finalizer"
+  | "detach";
+
+export type MachineTrouble = "gone" | "replaced" | "down";
+
+/** Whether or not it holds the volume up. */
+export function machineTrouble(placement: Placement): MachineTrouble | undefined {
+  const relation = relationOf(placement);
+  if (relation === "gone" || relation === "replaced") return relation;
+  return !placement.nodeView.node?.ready || isMachineOff(placement) ? "down" : undefined;
+}
+
+/** Undefined when the placement is where it should be. */
+export function waitOf(placement: Placement): Wait | undefined {
+  if (placement.policy.mode === "attacher") return waitOfAttacher(placement);
+  const { nodeView, volume, wants, attachment } = placement;
+  const blocksPods = isRecorded(placement) && podsKeptWaiting(placement).length > 0;
+  if (placement.handsOff) {
+    const lacksIt = nodeView.node?.managed && !placement.reported && wants.length > 0;
+    return blocksPods || lacksIt ? "left-alone" : undefined;
+  }
+  if (volume.kind === "unusable") return placement.pods.some((pod) => !pod.running) ? "unusable-source" : undefined;
+  if (volume.kind === "legacy") return isRecorded(placement) ? "in-tree-name" : undefined;
+  const { orphan, readings } = placement.history;
+  if (orphan && !isRecorded(placement) && wants.length === 0) {
+    const matters = isOurMachine(placement, orphan) || podsKeptWaiting(placement).length > 0;
+    return isSeenTwice(orphan) && matters ? "orphan" : undefined;
+  }
+  if (attachment?.record.orphan && !isWanted(placement) && groundFor(placement, "controller") === undefined)
+    return "orphan";
+  const isUnlisted = readings?.fromCloud && readingsAgree(readings, "unlisted");
+  if (isUnlisted && isWanted(placement) && !isThrottled({ message: recordedError(placement) ?? "" })) return "no-disk";
+  if (hasUnrecordedMount(placement) && podsKeptWaiting(placement).length > 0) {
+    if (!isWanted(placement)) return "unmount";
+    if (!mayBegin(placement)) return "other-node";
+  }
+  if (!isRecorded(placement))
+    return nodeView.node && wants.length > 0 && mayBegin(placement) ? "attach-not-begun" : undefined;
+  return (
+    waitForMachine(placement) ?? (isWanted(placement) ? waitToKeep(placement, blocksPods) : waitToLeave(placement))
+  );
+}
+
+function waitOfAttacher(placement: Placement): Wait | undefined {
+  const { attachment, driver } = placement;
+  if (!attachment || !driver) return undefined;
+  const isDeleting = attachment.deletedMs !== undefined;
+  if (placement.handsOff) return isDeleting || !attachment.attached ? "left-alone" : undefined;
+  if (isDeleting) return hasAliasInUse(placement) ? "alias" : waitToDetach(placement, attachment);
+  if (hasOtherNodeId(placement)) return "new-node-id";
+  return attachment.attached ? waitToVerify(placement) : "attach";
+}
+
+function waitForMachine(placement: Placement): Wait | undefined {
+  if (!wasOffered(placement) || groundFor(placement) !== undefined) return undefined;
+  if (!isWanted(placement) && (isRefutedByKubelet(placement) || isTaintedWhileHeard(placement))) return "live-kubelet";
+  if (machineTrouble(placement)) return "machine";
+  if (mayBeClone(placement)) return "possible-clone";
+  const isLockedOut = relationOf(placement) === "readdressed" && placement.pods.some((pod) => !pod.running);
+  return isLockedOut ? "new-node-id" : undefined;
+}
+
+/** A provider is not asked about a machine whose kubelet is heard from, so there the taint never counts as an operator's word. */
+function isTaintedWhileHeard(placement: Placement): boolean {
+  const node = holdersNode(placement);
+  return placement.machineKey !== undefined && node?.ready === true && isVouchedFor(node) && !isSilent(placement);
+}
+
+function waitToKeep(placement: Placement, blocksPods: boolean): Wait | undefined {
+  const { attachment } = placement;
+  if (attachment?.deletedMs !== undefined) {
+    const isOursToKeep = placement.driver && attachment.hasFinalizer && groundFor(placement) === undefined;
+    return isOursToKeep ? (waitToVerify(placement) ?? "deleted-in-use") : waitToLeave(placement);
+  }
+  if (attachment && !attachment.attached) return "attach";
+  if (!attachment && placement.volume.kind === "csi") return "no-record";
+  if (isPhantom(placement)) return "phantom";
+  // An orphan elsewhere has a finding of its own.
+  const isContested = mayBeHeldElsewhere(placement) && (!placement.reported || placement.contenders.some(isRecorded));
+  if (blocksPods || isContested) return "other-node";
+  return placement.reported ? waitToVerify(placement) : "report";
+}
+
+function waitToLeave(placement: Placement): Wait {
+  const { attachment } = placement;
+  const isOutOfOurHands = attachment?.deletedMs !== undefined && (!placement.driver || !attachment.hasFinalizer);
+  if (attachment && isOutOfOurHands) return waitToDetach(placement, attachment);
+  // A guard also lacks a ground while Kubernetes has yet to withdraw the entry, which is no mount.
+  if (groundFor(placement, "controller") === undefined) return "unmount";
+  if (!attachment) return placement.volume.kind === "csi" ? "no-record" : "release";
+  if (mayHold(placement) && aliasInTheWay(placement)) return "alias";
+  if (attachment.deletedMs !== undefined) return waitToDetach(placement, attachment);
+  return !placement.driver && !attachment.attached ? "unanswered-attach" : "release";
+}
+
+function waitToVerify(placement: Placement): Wait | undefined {
+  return ownFailure(placement, "attach") && "verify";
+}
+
+function waitToDetach(placement: Placement, attachment: AttachmentFacts): Wait {
+  if (!attachment.hasFinalizer) return "foreign-finalizer";
+  const mayLand = !attachment.attached && ["unknown", "attaching"].includes(placement.history.phase.name);
+  return mayLand && placement.driver?.reachable && !failureOf(placement, "detach") ? "unanswered-attach" : "detach";
+}
+
+/** A call that has failed, or that cannot be made. */
+export interface FailedCall extends CallError {
+  readonly cause: ErrorCause | undefined;
+}
+
+function ownFailure({ history: { failure } }: Placement, call: "attach" | "detach"): CallError | undefined {
+  return failure?.call === call ? failure : undefined;
+}
+
+/** The error on the VolumeAttachment, if it is about what the object now asks for. */
+export function recordedError({ attachment }: Placement): string | undefined {
+  if (attachment?.deletedMs !== undefined) return attachment.detachError?.message;
+  return attachment?.attached ? undefined : attachment?.attachError?.message;
+}
+
+export function failureOf(placement: Placement, wait: Wait | undefined): FailedCall | undefined {
+  const { driver, attachment } = placement;
+  if (wait === "verify") return withCause(placement, ownFailure(placement, "attach"), "attach");
+  if ((wait !== "attach" && wait !== "detach") || driver?.reachable === false) return undefined;
+  let obstacle: Obstacle | undefined;
+  if (driver && wait === "detach") obstacle = detachObstacle(placement);
+  else if (driver?.abilities.publishes) obstacle = attachObstacle(placement, driver);
+  if (obstacle) return { message: obstacle.message, cause: obstacle.code };
+  const recorded = wait === "attach" ? attachment?.attachError : attachment?.detachError;
+  return withCause(placement, ownFailure(placement, wait) ?? recorded, wait);
+}
+
+function withCause(
+  placement: Placement,
+  error: CallError | undefined,
+  call: "attach" | "detach",
+): FailedCall | undefined {
+  if (!error) return undefined;
+  const coded = { message: error.message, code: error.code ?? codeInMessage(error.message) };
+  const cause = codeOfMessage(error.message);
+  if (cause || call === "detach") return { ...coded, cause };
+  if (isNodeFull(coded)) return { ...coded, cause: "attach-limit" };
+  const isOrphan = isInUseError(coded) && !placement.contenders.some(isRecorded);
+  return { ...coded, cause: isOrphan ? "orphaned-attachment" : undefined };
+}

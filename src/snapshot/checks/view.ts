@@ -1,0 +1,76 @@
+// Answers the catalogue's questions about what only a snapshot knows.
+
+import { MultiMap } from "../../core/facts/multimap.ts";
+import type { AttachmentFacts } from "../../core/facts/objects.ts";
+import { isWaiting } from "../../core/facts/wants.ts";
+import type { SnapshotView } from "../../core/findings/entry.ts";
+import { NO_DEVICE } from "../../core/findings/error-signs.ts";
+import { describeAffinity, describeLabels, nodesThatFit } from "../affinity.ts";
+import { latest } from "../details.ts";
+import type { Snapshot } from "../snapshot.ts";
+
+const ATTACHER_QUIET_MS = 60_000;
+
+export function viewOf(snapshot: Snapshot): SnapshotView {
+  const { nowMs, cluster, objects, runsMooring, unreadySinceMs } = snapshot;
+  const silent = silentAttachers(snapshot);
+  return {
+    nowMs,
+    cluster,
+    runsMooring,
+    unreadySinceMs,
+    hasRead: (resource) => snapshot.intake.known.has(resource),
+    pod: (pod) => snapshot.pod(pod),
+    reclaimPolicy: ({ key }) => objects.pvs.get(key)?.reclaimPolicy,
+    slots: (nodeName, driver) => slotsOf(snapshot, nodeName, driver),
+    migratedPlugins: (nodeName) => objects.csiNodes.get(nodeName)?.migratedPlugins ?? [],
+    isAttacherSilent: (attachment) => silent.has(attachment.key),
+    affinity(pv, nodeName) {
+      const affinity = objects.pvs.get(pv?.key ?? "")?.affinity;
+      if (!affinity) return undefined;
+      const node = objects.nodes.get(nodeName);
+      const clashes = node && nodesThatFit(affinity, [node]).length === 0;
+      return { wanted: describeAffinity(affinity), labels: node && describeLabels(affinity, node), clashes };
+    },
+    missingDevice({ pods, source, volume, attachment }) {
+      for (const pod of pods.filter(isWaiting)) {
+        const isAbout = (message: string): boolean =>
+          pod.claims.length + pod.inline.length === 1 ||
+          message.includes(`"${source?.pv?.key}"`) ||
+          message.includes(volume.handle);
+        const event = snapshot.eventsOf(pod).findLast(({ message }) => NO_DEVICE.test(message) && isAbout(message));
+        if (event && event.lastMs >= (attachment?.createdMs ?? 0)) return event.message;
+      }
+      return undefined;
+    },
+  };
+}
+
+export function slotsOf(snapshot: Snapshot, nodeName: string, driver: string): { used: number; limit: number } {
+  const used = snapshot.cluster.attachments.onNode(nodeName).filter(({ facts }) => facts.driver === driver).length;
+  return { used, limit: snapshot.objects.csiNodes.get(nodeName)?.limits.get(driver) ?? Number.POSITIVE_INFINITY };
+}
+
+function isUnanswered({ deletedMs, attached, attachError, detachError, hasFinalizer }: AttachmentFacts): boolean {
+  return deletedMs === undefined ? !attached && !attachError : hasFinalizer && !detachError;
+}
+
+function askedMs({ deletedMs, createdMs }: AttachmentFacts): number {
+  return deletedMs ?? createdMs;
+}
+
+/** The VolumeAttachments whose attacher has left a new one untouched, and has answered none since. */
+function silentAttachers({ objects, nowMs }: Snapshot): ReadonlySet<string> {
+  const byDriver = new MultiMap<AttachmentFacts>();
+  for (const attachment of objects.attachments.values()) byDriver.add(attachment.driver, attachment);
+  const silent = [...byDriver.keys()].flatMap((driver) => {
+    const all = byDriver.get(driver);
+    const answered = all.filter((one) => !isUnanswered(one) && (one.hasFinalizer || one.deletedMs === undefined));
+    const lastAnsweredMs = latest(answered.map(askedMs)) ?? 0;
+    const since = all.filter((one) => isUnanswered(one) && askedMs(one) >= lastAnsweredMs);
+    const attaches = since.filter((one) => one.deletedMs === undefined && one.createdMs <= nowMs - ATTACHER_QUIET_MS);
+    // One that it took up may only be slow. A live attacher records a timeout, so several are not.
+    return attaches.some(({ hasFinalizer }) => !hasFinalizer) || attaches.length > 1 ? since : [];
+  });
+  return new Set(silent.map(({ key }) => key));
+}
