@@ -8,7 +8,7 @@ import type { Coverage, DiskReading, PowerReading } from "../core/evidence/provi
 import type { Fields } from "../core/facts/fields.ts";
 import { MultiMap } from "../core/facts/multimap.ts";
 import type { VolumeId } from "../core/volumes/identity.ts";
-import type { CloudListing } from "./intake.ts";
+import type { CloudListing } from "./sink.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 export interface Cloud {
@@ -29,7 +29,7 @@ const NO_RECORDS: ReadonlyMap<string, Fields> = new Map();
 
 /** A machine that a listing lacks has no reading: terminated ones drop out, but so does whatever was filtered. */
 export function cloudsInListings(snapshot: Snapshot): readonly Cloud[] {
-  const { listings } = snapshot.intake;
+  const { listings } = snapshot.readSummary;
   const records = (listing: CloudListing): ReadonlyMap<string, Fields> =>
     snapshot.objects.records.get(listing) ?? NO_RECORDS;
   const cloud = (

@@ -11,7 +11,7 @@ import type {
   PvFacts,
 } from "../core/facts/objects.ts";
 import * as details from "./details.ts";
-import type { CloudListing, IntakeResource, Sink } from "./intake.ts";
+import type { CloudListing, Sink, SnapshotResource } from "./sink.ts";
 
 export type DetailedPod = PodFacts & details.PodDetails;
 export type DetailedPv = PvFacts & details.PvDetails;
@@ -58,7 +58,7 @@ export class Collector implements Sink {
   readonly records = new Map<CloudListing, Map<string, Fields>>();
   readonly #parsePv = detailedPvParser();
 
-  object(resource: IntakeResource, object: Fields): void {
+  object(resource: SnapshotResource, object: Fields): void {
     const id = parse.identify(object);
     const { key } = id;
     switch (resource) {

@@ -1,16 +1,16 @@
 // Works out from the lists in a dump where a missing object is known not to exist. No list says what was asked for.
 
 import { NODE_LEASE_NAMESPACE } from "../adapters/kube/transport.ts";
-import { type CloudListing, INTAKE_RESOURCES, type Intake, type IntakeResource, type Scope } from "./intake.ts";
 import { isNamespaced } from "./objects/kinds.ts";
+import { type CloudListing, type ReadSummary, type Scope, SNAPSHOT_RESOURCES, type SnapshotResource } from "./sink.ts";
 import type { Warnings } from "./warnings.ts";
 
 /** What came in one list, or one by one. */
 export class Contents {
-  readonly counts = new Map<IntakeResource | CloudListing, number>();
+  readonly counts = new Map<SnapshotResource | CloudListing, number>();
   readonly namespaces = new Set<string>();
 
-  add(kind: IntakeResource | CloudListing, namespace = ""): void {
+  add(kind: SnapshotResource | CloudListing, namespace = ""): void {
     this.counts.set(kind, (this.counts.get(kind) ?? 0) + 1);
     if (namespace !== "") this.namespaces.add(namespace);
   }
@@ -20,8 +20,8 @@ export class Contents {
     for (const namespace of other.namespaces) this.namespaces.add(namespace);
   }
 
-  get resources(): IntakeResource[] {
-    return INTAKE_RESOURCES.filter((resource) => this.counts.has(resource));
+  get resources(): SnapshotResource[] {
+    return SNAPSHOT_RESOURCES.filter((resource) => this.counts.has(resource));
   }
 }
 
@@ -36,14 +36,14 @@ function addTo<Key>(map: Map<Key, Set<string>>, key: Key, values: Iterable<strin
 export class Coverage {
   /** Objects that came in no list. */
   readonly loose = new Contents();
-  readonly #known = new Map<IntakeResource, Set<string>>();
-  readonly #lost = new Map<IntakeResource, Set<string>>();
+  readonly #known = new Map<SnapshotResource, Set<string>>();
+  readonly #lost = new Map<SnapshotResource, Set<string>>();
   /** Listed across namespaces, so with -A. */
-  readonly #wide = new Set<IntakeResource>();
+  readonly #wide = new Set<SnapshotResource>();
   readonly #namespaces = new Set<string>();
-  readonly #inStreams = new Set<IntakeResource | CloudListing>();
-  readonly #empty: { readonly resource: IntakeResource; readonly namespace: string | undefined }[] = [];
-  readonly #unfinished = new Map<string, { readonly resource: IntakeResource; readonly contents: Contents }>();
+  readonly #inStreams = new Set<SnapshotResource | CloudListing>();
+  readonly #empty: { readonly resource: SnapshotResource; readonly namespace: string | undefined }[] = [];
+  readonly #unfinished = new Map<string, { readonly resource: SnapshotResource; readonly contents: Contents }>();
   readonly #finished = new Set<string>();
   readonly #listings = new Map<CloudListing, boolean>();
   readonly #spoiled = new Set<CloudListing>();
@@ -58,7 +58,7 @@ export class Coverage {
   }
 
   /** One page of one of the API's own lists. All its pages have the same version. */
-  page(resource: IntakeResource, version: string, isLast: boolean, contents: Contents): void {
+  page(resource: SnapshotResource, version: string, isLast: boolean, contents: Contents): void {
     const key = `${resource} ${version}`;
     const earlier = this.#unfinished.get(key);
     if (earlier) contents.absorb(earlier.contents);
@@ -68,7 +68,7 @@ export class Coverage {
   }
 
   /** `namespace` is the one that the file would stand for in a cluster-info dump. */
-  emptyList(resource: IntakeResource, namespace: string | undefined): void {
+  emptyList(resource: SnapshotResource, namespace: string | undefined): void {
     if (isNamespaced(resource)) this.#empty.push({ resource, namespace });
     else this.declare(resource, "all");
   }
@@ -83,12 +83,12 @@ export class Coverage {
     for (const kind of contents.counts.keys()) this.#inStreams.add(kind);
   }
 
-  declare(resource: IntakeResource, scope: Scope): void {
+  declare(resource: SnapshotResource, scope: Scope): void {
     addTo(this.#known, resource, scope === "all" ? [EVERYWHERE] : scope);
   }
 
   /** An object could not be read, and may be the very one that would seem to be missing. */
-  lose(resource: IntakeResource, namespace: string | undefined): void {
+  lose(resource: SnapshotResource, namespace: string | undefined): void {
     addTo(this.#lost, resource, [(isNamespaced(resource) && namespace) || EVERYWHERE]);
   }
 
@@ -100,11 +100,11 @@ export class Coverage {
     this.#spoiled.add(listing);
   }
 
-  conclude(warnings: Warnings): Pick<Intake, "known" | "listings"> {
+  conclude(warnings: Warnings): Pick<ReadSummary, "known" | "listings"> {
     this.#settleLoose(warnings);
     this.#settleEmpty();
-    const known = new Map<IntakeResource, Scope>();
-    for (const resource of INTAKE_RESOURCES) {
+    const known = new Map<SnapshotResource, Scope>();
+    for (const resource of SNAPSHOT_RESOURCES) {
       const scope = this.#scopeOf(resource);
       if (scope === "all" || scope.size > 0) known.set(resource, scope);
     }
@@ -143,7 +143,7 @@ export class Coverage {
     }
   }
 
-  #scopeOf(resource: IntakeResource): Scope {
+  #scopeOf(resource: SnapshotResource): Scope {
     const known = this.#known.get(resource) ?? new Set();
     const lost = this.#lost.get(resource) ?? new Set();
     if (lost.has(EVERYWHERE)) return new Set();
@@ -155,6 +155,6 @@ export class Coverage {
   }
 }
 
-export function isListing(kind: IntakeResource | CloudListing): kind is CloudListing {
+export function isListing(kind: SnapshotResource | CloudListing): kind is CloudListing {
   return kind.includes("-");
 }

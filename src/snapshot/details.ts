@@ -3,7 +3,7 @@
 import { type Fields, fields, integer, items, text, textMap, timeMs } from "../core/facts/fields.ts";
 import { readRequirement } from "../core/facts/labels.ts";
 import { scrub } from "../core/facts/scrub.ts";
-import { EVENT_REASONS } from "./intake.ts";
+import { EVENT_REASONS } from "./sink.ts";
 
 export interface PodDetails {
   /** When it got its node, or was last found unschedulable. */

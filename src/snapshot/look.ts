@@ -6,12 +6,12 @@ import { doubtAboutEntry } from "../core/evidence/fence-entries.ts";
 import { machineKeyOf } from "../core/evidence/power.ts";
 import type { PowerReading } from "../core/evidence/provider.ts";
 import type { PlacementFacts } from "../core/facts/placement-facts.ts";
-import { keyOf } from "./checks/case.ts";
-import { type DatedCase, type Examination, examine } from "./checks/examine.ts";
-import { Surveyor } from "./checks/survey.ts";
+import { type DatedProblem, type Examination, examine } from "./checks/examine.ts";
+import { keyOf } from "./checks/lead.ts";
+import { DiskLookup } from "./checks/lookup.ts";
 import { type Cloud, cloudsInListings, UNREAD } from "./clouds.ts";
 import { Collector } from "./collector.ts";
-import type { Intake, Sink } from "./intake.ts";
+import type { ReadSummary, Sink } from "./sink.ts";
 import { Snapshot } from "./snapshot.ts";
 
 const PROVIDER_TIMEOUT_MS = 20_000;
@@ -20,7 +20,7 @@ const MS_PER_VOLUME = 2;
 export const SECOND_LOOK_MS = 12_000;
 
 export interface Source {
-  read(sink: Sink): Promise<Intake>;
+  read(sink: Sink): Promise<ReadSummary>;
   readonly namespace: string | undefined;
   /** Unless given, the reader's. */
   readonly nowMs: number | undefined;
@@ -29,10 +29,10 @@ export interface Source {
 
 export async function look({ read, namespace, nowMs, provider }: Source): Promise<Examination> {
   const collector = new Collector();
-  const intake = await read(collector);
-  const snapshot = new Snapshot(collector, intake, nowMs ?? intake.newestMs ?? 0);
+  const readSummary = await read(collector);
+  const snapshot = new Snapshot(collector, readSummary, nowMs ?? readSummary.newestMs ?? 0);
   const listed = cloudsInListings(snapshot);
-  if (!provider) return examine(new Surveyor(snapshot, listed), namespace);
+  if (!provider) return examine(new DiskLookup(snapshot, listed), namespace);
 
   const handles = provider.driver ? snapshot.cluster.volumesOf(provider.driver).map(({ handle }) => handle) : [];
   const timeoutMs = PROVIDER_TIMEOUT_MS + handles.length * MS_PER_VOLUME;
@@ -44,13 +44,13 @@ export async function look({ read, namespace, nowMs, provider }: Source): Promis
     power: (key) => powers.get(key),
     disk: ({ handle }) => disks?.get(handle) ?? UNREAD,
   };
-  const surveyor = new Surveyor(snapshot, [cloud, ...listed]);
-  let examination = examine(surveyor, namespace);
+  const lookup = new DiskLookup(snapshot, [cloud, ...listed]);
+  let examination = examine(lookup, namespace);
   if (examination.doubted.size > 0) {
     powers = await provider.readPower([...examination.doubted], { timeoutMs: PROVIDER_TIMEOUT_MS });
-    examination = examine(surveyor, namespace);
+    examination = examine(lookup, namespace);
   }
-  const isIdle = examination.checked > 0 && handles.length === 0 && !coversSomeMachine(provider, surveyor);
+  const isIdle = examination.checked > 0 && handles.length === 0 && !coversSomeMachine(provider, lookup);
   const idleProvider = isIdle ? provider.name : undefined;
   return { ...examination, idleProvider, doubtedEntries: doubtedEntries(provider, snapshot) };
 }
@@ -65,23 +65,23 @@ function doubtedEntries(provider: Provider, snapshot: Snapshot): ReadonlyMap<str
   return doubted;
 }
 
-function coversSomeMachine(provider: Provider, surveyor: Surveyor): boolean {
+function coversSomeMachine(provider: Provider, lookup: DiskLookup): boolean {
   const isCovered = (placement: PlacementFacts): boolean =>
     machineKeyOf(placement, INITIAL_STATE, provider) !== undefined;
-  return surveyor.snapshot.disks.some((disk) => surveyor.survey(disk).placements.some(isCovered));
+  return lookup.snapshot.disks.some((disk) => lookup.placementsOf(disk).placements.some(isCovered));
 }
 
 /** Lets a state with no timestamp through only once successive looks have shown it for a while. */
 export class Persistence {
   #firstSeenMs = new Map<string, number>();
 
-  lasting({ cases, surveyor: { snapshot } }: Examination, monotonicMs: number): readonly DatedCase[] {
+  lasting({ problems, lookup: { snapshot } }: Examination, monotonicMs: number): readonly DatedProblem[] {
     // A kubelet that has renewed its Lease between two looks lives, whatever time it wrote there.
-    const stateOf = (found: DatedCase): string =>
+    const stateOf = (found: DatedProblem): string =>
       `${keyOf(found)} ${found.code === "node-down" && found.placement?.nodeView.node?.ready && snapshot.leaseRenewedMs(found.nodeName)}`;
     const before = this.#firstSeenMs;
-    this.#firstSeenMs = new Map(cases.map((found) => [stateOf(found), before.get(stateOf(found)) ?? monotonicMs]));
-    const seenForMs = (found: DatedCase): number => monotonicMs - (before.get(stateOf(found)) ?? monotonicMs);
-    return cases.filter((found) => found.verdict === "lasting" || seenForMs(found) >= SECOND_LOOK_MS);
+    this.#firstSeenMs = new Map(problems.map((found) => [stateOf(found), before.get(stateOf(found)) ?? monotonicMs]));
+    const seenForMs = (found: DatedProblem): number => monotonicMs - (before.get(stateOf(found)) ?? monotonicMs);
+    return problems.filter((found) => found.verdict === "lasting" || seenForMs(found) >= SECOND_LOOK_MS);
   }
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { collect } from "../../test/support/dumps/rig.ts";
-import { IntakeError } from "./intake.ts";
 import { readLive } from "./read-live.ts";
+import { ReadError } from "./sink.ts";
 
 const SERVER_TIME_MS = 1_800_000_000_000;
 const page = (names, next = "") => ({
@@ -72,6 +72,6 @@ test.each([
 ])("%s is one line", async (_name, answer, message, count) => {
   const { result, requests } = readScripted({}, answer);
   await expect(result).rejects.toThrow(message);
-  await expect(result).rejects.toBeInstanceOf(IntakeError);
+  await expect(result).rejects.toBeInstanceOf(ReadError);
   expect(requests).toHaveLength(count);
 });

@@ -12,10 +12,17 @@ import {
 } from "../adapters/kube/transport.ts";
 import { type Fields, fields, text } from "../core/facts/fields.ts";
 import { backoffMs } from "../util/timers.ts";
-import { INTAKE_RESOURCES, type Intake, IntakeError, type IntakeResource, type Scope, type Sink } from "./intake.ts";
 import { Gate } from "./objects/gate.ts";
 import { isNamespaced } from "./objects/kinds.ts";
 import { isWellFormed } from "./objects/soundness.ts";
+import {
+  ReadError,
+  type ReadSummary,
+  type Scope,
+  type Sink,
+  SNAPSHOT_RESOURCES,
+  type SnapshotResource,
+} from "./sink.ts";
 
 export interface LiveOptions {
   /** Limits pods, claims and events. Undefined for every namespace. */
@@ -35,7 +42,7 @@ class LiveReader {
   readonly warnings: string[] = [];
   serverTimeMs: number | undefined;
   /** The resources whose list was not empty. */
-  readonly found = new Set<IntakeResource>();
+  readonly found = new Set<SnapshotResource>();
   #answered = false;
   readonly #transport: ApiTransport;
   readonly #gate: Gate;
@@ -48,7 +55,7 @@ class LiveReader {
   }
 
   /** Gives the response that ended the list early, if one did. */
-  async list(resource: IntakeResource, namespace: string | undefined): Promise<ApiResponse | undefined> {
+  async list(resource: SnapshotResource, namespace: string | undefined): Promise<ApiResponse | undefined> {
     const isList = (body: Fields): boolean => "items" in body;
     const readFrom = async (from: string): Promise<ApiResponse | undefined> => {
       for await (const page of listPages({ resource, namespace }, (call) => this.#read(call), { from, isList })) {
@@ -69,7 +76,7 @@ class LiveReader {
   }
 
   /** A list in a namespace that does not exist is simply empty. */
-  async lookUp(namespace: string): Promise<Intake["namespace"]> {
+  async lookUp(namespace: string): Promise<ReadSummary["namespace"]> {
     if (this.found.has("pods") || this.found.has("persistentvolumeclaims")) return "exists";
     const response = await this.#read({ verb: "get", resource: "namespaces", name: namespace });
     return isOk(response) ? "exists" : isAbsent(response) ? "absent" : "unknown";
@@ -91,7 +98,7 @@ class LiveReader {
 
 function whyUnread(
   server: string,
-  resource: IntakeResource,
+  resource: SnapshotResource,
   namespace: string | undefined,
   failure: ApiResponse,
 ): string {
@@ -101,13 +108,13 @@ function whyUnread(
   return `may not list ${resource}${where}; ask for "list" on "${resource}"${orNarrow}`;
 }
 
-/** Lists what a cluster will show, and only reads. Throws `IntakeError` when that is nothing. */
-export async function readLive(transport: ApiTransport, options: LiveOptions, sink: Sink): Promise<Intake> {
+/** Lists what a cluster will show, and only reads. Throws `ReadError` when that is nothing. */
+export async function readLive(transport: ApiTransport, options: LiveOptions, sink: Sink): Promise<ReadSummary> {
   const gate = new Gate(sink);
   const reader = new LiveReader(transport, gate, options.wait ?? sleep);
-  const known = new Map<IntakeResource, Scope>();
-  const unread = new Map<IntakeResource, string>();
-  for (const resource of INTAKE_RESOURCES) {
+  const known = new Map<SnapshotResource, Scope>();
+  const unread = new Map<SnapshotResource, string>();
+  for (const resource of SNAPSHOT_RESOURCES) {
     const asked = isNamespaced(resource) ? options.namespace || undefined : undefined;
     const namespace = resource === "leases" ? NODE_LEASE_NAMESPACE : asked;
     const failure = await reader.list(resource, namespace);
@@ -117,13 +124,13 @@ export async function readLive(transport: ApiTransport, options: LiveOptions, si
     }
     const reason = whyUnread(transport.server, resource, namespace, failure);
     const isHopeless = failure.status === 401 || (known.size === 0 && failure.status !== 403);
-    if (isHopeless) throw new IntakeError(reason);
+    if (isHopeless) throw new ReadError(reason);
     unread.set(resource, reason);
   }
   if (known.size === 0) {
-    const wanted = `"list" on ${INTAKE_RESOURCES.join(", ")}`;
+    const wanted = `"list" on ${SNAPSHOT_RESOURCES.join(", ")}`;
     const orNarrow = options.namespace ? "" : ", or name a namespace with -n";
-    throw new IntakeError(`may not list anything at ${transport.server}; ask for ${wanted}${orNarrow}`);
+    throw new ReadError(`may not list anything at ${transport.server}; ask for ${wanted}${orNarrow}`);
   }
   const newestMs = reader.serverTimeMs ?? gate.newestMs;
   const namespace = options.namespace ? await reader.lookUp(options.namespace) : undefined;

@@ -6,7 +6,7 @@ import { namespaceOf } from "../core/findings/text.ts";
 import { sha256 } from "../util/sha256.ts";
 import type { Collector } from "./collector.ts";
 import type { EventDetails, PodDetails } from "./details.ts";
-import { type Intake, type IntakeResource, isKnown } from "./intake.ts";
+import { isKnown, type ReadSummary, type SnapshotResource } from "./sink.ts";
 
 export type Pod = PodFacts & PodDetails;
 
@@ -19,7 +19,7 @@ function inOrder<Facts extends ObjectFacts>(objects: ReadonlyMap<string, Facts>)
 export class Snapshot {
   readonly cluster = new Cluster(sha256);
   readonly objects: Collector;
-  readonly intake: Intake;
+  readonly readSummary: ReadSummary;
   readonly nowMs: number;
   /** Every disk that an object names. */
   readonly disks: readonly string[];
@@ -38,9 +38,9 @@ export class Snapshot {
   /** When each node that is not ready became so. */
   readonly unreadySinceMs: readonly number[];
 
-  constructor(objects: Collector, intake: Intake, nowMs: number) {
+  constructor(objects: Collector, readSummary: ReadSummary, nowMs: number) {
     this.objects = objects;
-    this.intake = intake;
+    this.readSummary = readSummary;
     this.nowMs = nowMs;
     for (const pod of inOrder(objects.pods)) for (const { key } of pod.claims) this.claimUsers.add(key, pod);
     for (const event of objects.events.values()) {
@@ -59,8 +59,8 @@ export class Snapshot {
     this.unreadySinceMs = unready.flatMap((node) => timeMs(node.readyChangedAt) ?? []);
   }
 
-  knows(resource: IntakeResource, namespace?: string): boolean {
-    return isKnown(this.intake, resource, namespace);
+  knows(resource: SnapshotResource, namespace?: string): boolean {
+    return isKnown(this.readSummary, resource, namespace);
   }
 
   /** The pod as the collector made it, which is the very object that the cluster's index hands out. */

@@ -3,11 +3,11 @@
 import { mayBeSameDisk, type VolumeId } from "../core/volumes/identity.ts";
 import { findingOf } from "./checks/diagnosis.ts";
 import { examine } from "./checks/examine.ts";
+import { DiskLookup } from "./checks/lookup.ts";
 import type { ReportedFinding } from "./checks/report.ts";
-import { Surveyor } from "./checks/survey.ts";
 import type { Cloud } from "./clouds.ts";
 import { Collector } from "./collector.ts";
-import type { IntakeResource, Scope } from "./intake.ts";
+import type { Scope, SnapshotResource } from "./sink.ts";
 import { Snapshot } from "./snapshot.ts";
 
 const CLUSTER_WIDE = ["nodes", "csinodes", "csidrivers", "persistentvolumes", "volumeattachments"] as const;
@@ -27,13 +27,13 @@ export function findingsOnNode<Volume extends { readonly volume: VolumeId; reado
   volumes: readonly Volume[],
   which: "all" | "lasting",
 ): ReadonlyMap<Volume, ReportedFinding> {
-  const known = new Map<IntakeResource, Scope>(CLUSTER_WIDE.map((resource) => [resource, "all"]));
+  const known = new Map<SnapshotResource, Scope>(CLUSTER_WIDE.map((resource) => [resource, "all"]));
   known.set("pods", namespaces).set("persistentvolumeclaims", namespaces);
-  const intake = { known, unread: new Map(), listings: new Map(), newestMs: nowMs, warnings: [] };
-  const snapshot = new Snapshot(Object.assign(new Collector(), objects), intake, nowMs);
+  const readSummary = { known, unread: new Map(), listings: new Map(), newestMs: nowMs, warnings: [] };
+  const snapshot = new Snapshot(Object.assign(new Collector(), objects), readSummary, nowMs);
   const findings = new Map<Volume, ReportedFinding>();
-  const { cases, young } = examine(new Surveyor(snapshot, clouds), undefined);
-  const wanted = which === "all" ? [...cases, ...young] : cases.filter(({ verdict }) => verdict === "lasting");
+  const { problems, young } = examine(new DiskLookup(snapshot, clouds), undefined);
+  const wanted = which === "all" ? [...problems, ...young] : problems.filter(({ verdict }) => verdict === "lasting");
   for (const one of volumes) {
     const its = wanted.filter(({ volume }) => volume && mayBeSameDisk(volume, one.volume));
     // A volume that several nodes share is judged on each of them separately.

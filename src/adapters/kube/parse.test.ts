@@ -54,7 +54,8 @@ test("no odd field in any object makes parsing, deciding or explaining throw", (
     const decisions = cluster
       .takeTouched()
       .map((disk) => decide(gather(cluster, disk), () => INITIAL_STATE, situation));
-    for (const concern of decisions.flatMap(({ concerns }) => concerns)) expect(concern.finding().summary).not.toBe("");
+    for (const pending of decisions.flatMap(({ pendingFindings }) => pendingFindings))
+      expect(pending.finding().summary).not.toBe("");
     expect(decisions).not.toEqual([]);
   };
   const path = fc.array(fc.nat(), { minLength: 1, maxLength: 6 });

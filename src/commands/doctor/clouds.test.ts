@@ -150,7 +150,7 @@ test("a state with no timestamp is let through once it has lasted from one look 
   const healthy = await examined([...BASE, ...HEALTHY]);
   expect(new Persistence().lasting(dated, 0)).toHaveLength(1);
   const justAttached = await examined([...BASE, holding({ attached: [] }), onA, waiter("node-a")]);
-  expect([justAttached.cases.length, new Persistence().lasting(justAttached, 0).length]).toEqual([1, 0]);
+  expect([justAttached.problems.length, new Persistence().lasting(justAttached, 0).length]).toEqual([1, 0]);
   const persistence = new Persistence();
   const looks = [undated, undated, healthy, undated, undated];
   expect(looks.map((one, at) => persistence.lasting(one, at * SECOND_LOOK_MS).length)).toEqual([0, 1, 0, 0, 1]);

@@ -7,7 +7,7 @@ import { diagnosed } from "../../../test/support/doctor/run.ts";
 import { SCENES } from "../../../test/support/doctor/scenes.ts";
 import { attachment, holder, pod } from "../../../test/support/objects.ts";
 import { FINDING_CODES } from "../../core/findings/finding.ts";
-import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
+import { SNAPSHOT_RESOURCES } from "../../snapshot/sink.ts";
 import { reportAsHtml } from "./view/html.ts";
 import { reportAsJson } from "./view/json.ts";
 import { reportAsText } from "./view/terminal.ts";
@@ -51,7 +51,7 @@ test("every command is one that a shell can read", async () => {
   execFileSync("sh", ["-n"], { input: commands.join("\n") });
 });
 
-test.each(INTAKE_RESOURCES)(
+test.each(SNAPSHOT_RESOURCES)(
   "without %s, no scene gives a report that breaks the schema or its sentences",
   async (kind) => {
     for (const objects of failing) {

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { count } from "../../core/findings/text.ts";
 import { type Diagnosis, diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
 import type { Report } from "../../snapshot/checks/report.ts";
-import { IntakeError } from "../../snapshot/intake.ts";
 import { look, Persistence, SECOND_LOOK_MS, type Source } from "../../snapshot/look.ts";
+import { ReadError } from "../../snapshot/sink.ts";
 import { screenOf } from "../../util/screen.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { VERDICT_EXITS } from "../shared/exit.ts";
@@ -41,7 +41,7 @@ function render(diagnosis: Diagnosis, { output, watch }: DoctorFlags): Iterable<
 async function lookAndDiagnose(source: Source, persistence: Persistence): Promise<[Diagnosis, undated: number]> {
   const examination = await look(source);
   const lasting = persistence.lasting(examination, performance.now());
-  return [diagnosisOf(examination, source.namespace, lasting), examination.cases.length - lasting.length];
+  return [diagnosisOf(examination, source.namespace, lasting), examination.problems.length - lasting.length];
 }
 
 /** Looks a second time if some state has no timestamp, to tell a stuck volume from one that is moving. */
@@ -94,7 +94,7 @@ async function watch(source: Source, flags: DoctorFlags, io: Io): Promise<number
       shown = contentOf(report);
       exitCode = VERDICT_EXITS[report.verdict];
     } catch (error) {
-      if (!(error instanceof IntakeError) || isFirst) throw error;
+      if (!(error instanceof ReadError) || isFirst) throw error;
       if (shown !== error.message) say(io, `${error.message}; the report above is out of date, trying again`);
       shown = error.message;
       exitCode = VERDICT_EXITS.unknown;

@@ -1,14 +1,14 @@
 import { type Fields, fields, isFields, items, text } from "../../core/facts/fields.ts";
 import { diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
 import { examine } from "../../snapshot/checks/examine.ts";
+import { DiskLookup } from "../../snapshot/checks/lookup.ts";
 import type { DiagnoseOptions, Report } from "../../snapshot/checks/report.ts";
-import { Surveyor } from "../../snapshot/checks/survey.ts";
 import { Collector } from "../../snapshot/collector.ts";
 import { Contents, Coverage } from "../../snapshot/coverage.ts";
-import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
 import { Gate } from "../../snapshot/objects/gate.ts";
 import { inCoreSpelling, isMisspelt, resourceOfKind, resourceOfShape } from "../../snapshot/objects/kinds.ts";
 import { isSound, namespaceOf } from "../../snapshot/objects/soundness.ts";
+import { SNAPSHOT_RESOURCES } from "../../snapshot/sink.ts";
 import { Snapshot } from "../../snapshot/snapshot.ts";
 import { Warnings } from "../../snapshot/warnings.ts";
 
@@ -35,13 +35,13 @@ function snapshotOf(objects: Iterable<unknown>, { now, complete }: DiagnoseOptio
       contents.add(resource, namespaceOf(object));
       gate.object(resource, inCoreSpelling(object));
     } else if (resource) coverage.lose(resource, namespaceOf(object));
-    else if (isMisspelt(given)) for (const any of INTAKE_RESOURCES) coverage.lose(any, undefined);
+    else if (isMisspelt(given)) for (const any of SNAPSHOT_RESOURCES) coverage.lose(any, undefined);
   }
   coverage.list(contents);
-  if (complete) for (const resource of INTAKE_RESOURCES) coverage.declare(resource, "all");
+  if (complete) for (const resource of SNAPSHOT_RESOURCES) coverage.declare(resource, "all");
   const { known } = coverage.conclude(new Warnings());
-  const intake = { known, unread: new Map(), listings: new Map(), newestMs: gate.newestMs, warnings: [] };
-  return new Snapshot(collector, intake, now?.getTime() ?? gate.newestMs ?? 0);
+  const readSummary = { known, unread: new Map(), listings: new Map(), newestMs: gate.newestMs, warnings: [] };
+  return new Snapshot(collector, readSummary, now?.getTime() ?? gate.newestMs ?? 0);
 }
 
 export function diagnoseObjects(objects: Iterable<unknown>, options: DiagnoseOptions): Report {
@@ -52,5 +52,5 @@ export function diagnoseObjects(objects: Iterable<unknown>, options: DiagnoseOpt
     throw new TypeError("the option now must be a valid Date");
   }
   const namespace = options.namespace || undefined;
-  return diagnosisOf(examine(new Surveyor(snapshotOf(objects, options), []), namespace), namespace).report;
+  return diagnosisOf(examine(new DiskLookup(snapshotOf(objects, options), []), namespace), namespace).report;
 }

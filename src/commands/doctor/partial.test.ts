@@ -3,7 +3,7 @@ import { attaching, edit, event, HEALTHY, record, unscheduled, waiter } from "..
 import { diagnosed } from "../../../test/support/doctor/run.ts";
 import { SCENES } from "../../../test/support/doctor/scenes.ts";
 import { claim, holder, node, pod, pv } from "../../../test/support/objects.ts";
-import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
+import { SNAPSHOT_RESOURCES } from "../../snapshot/sink.ts";
 
 const CONFLICT = 'Multi-Attach error for volume "data" Volume is already exclusively attached to one node';
 const NAMESPACE_ONLY = ["nodes", "csinodes", "csidrivers", "persistentvolumes", "volumeattachments", "leases"];
@@ -12,8 +12,8 @@ const told = async (objects, setting) =>
 
 test("whichever kinds are unread, a healthy cluster has no finding", async () => {
   const bound = edit(pv(), { status: { phase: "Bound" } });
-  for (let mask = 0; mask < 2 ** INTAKE_RESOURCES.length; mask++) {
-    const without = INTAKE_RESOURCES.filter((_, bit) => mask & (1 << bit));
+  for (let mask = 0; mask < 2 ** SNAPSHOT_RESOURCES.length; mask++) {
+    const without = SNAPSHOT_RESOURCES.filter((_, bit) => mask & (1 << bit));
     expect(await told([...HEALTHY, bound], { without }), without.join()).toEqual([]);
   }
 });

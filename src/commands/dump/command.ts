@@ -1,7 +1,7 @@
 import { createWriteStream } from "node:fs";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
+import { SNAPSHOT_RESOURCES } from "../../snapshot/sink.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { Exit } from "../shared/exit.ts";
 import { type Io, say } from "../shared/output.ts";
@@ -12,14 +12,16 @@ import { SmallDump } from "./small-dump.ts";
 export function dump(flags: DumpFlags, io: Io): Promise<number> {
   return withSource(flags, io, async ({ read }) => {
     const small = new SmallDump();
-    const intake = await read(small);
+    const readSummary = await read(small);
     const where = `namespace ${flags.namespace}`;
-    if (intake.namespace === "absent")
+    if (readSummary.namespace === "absent")
       throw new UsageError(`${where}: there is no such namespace; see kubectl get namespaces`);
-    if (intake.namespace === "unknown") say(io, `${where} has no pod or claim that could be read; check its name`);
-    await write(Readable.from(small.text(intake)), flags.outputFile);
-    for (const reason of intake.unread.values()) say(io, reason);
-    const missing = INTAKE_RESOURCES.filter((resource) => !intake.known.has(resource) && !intake.unread.has(resource));
+    if (readSummary.namespace === "unknown") say(io, `${where} has no pod or claim that could be read; check its name`);
+    await write(Readable.from(small.text(readSummary)), flags.outputFile);
+    for (const reason of readSummary.unread.values()) say(io, reason);
+    const missing = SNAPSHOT_RESOURCES.filter(
+      (resource) => !readSummary.known.has(resource) && !readSummary.unread.has(resource),
+    );
     if (missing.length > 0) say(io, `the source has no list of ${missing.join(", ")}`);
     return Exit.ok;
   });

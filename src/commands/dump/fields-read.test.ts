@@ -1,7 +1,7 @@
 // Catches a field that the diagnosis begins to read but a dump leaves out, without needing a case that turns on it.
 import { expect, test } from "vitest";
 import { Collector } from "../../snapshot/collector.ts";
-import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
+import { SNAPSHOT_RESOURCES } from "../../snapshot/sink.ts";
 import { shrinkObject } from "./objects.ts";
 
 const LISTS =
@@ -40,7 +40,7 @@ function leaves(value, path) {
   return Object.entries(value).flatMap(([key, inner]) => leaves(inner, `${path}.${key}`));
 }
 
-test.each(INTAKE_RESOURCES)("a dump keeps every field that is read of %s", (resource) => {
+test.each(SNAPSHOT_RESOURCES)("a dump keeps every field that is read of %s", (resource) => {
   const [read, kept] = [new Set(), new Set()];
   for (const turn of [0, 1]) {
     const object = { spec: { csi: {} } };

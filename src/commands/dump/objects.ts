@@ -11,7 +11,7 @@ import {
   NODE_ID_ANNOTATION,
   OUT_OF_SERVICE_TAINT,
 } from "../../core/volumes/names.ts";
-import { EVENT_REASONS, type IntakeResource } from "../../snapshot/intake.ts";
+import { EVENT_REASONS, type SnapshotResource } from "../../snapshot/sink.ts";
 import { cut, keys, named, type Shapes, where } from "./shape.ts";
 
 const ANNOTATIONS: readonly string[] = [
@@ -77,7 +77,7 @@ const isOfType = (type: string) => (condition: unknown) => fields(condition).typ
 const writesAttached = (entry: unknown): boolean =>
   "f:volumesAttached" in fields(fields(fields(entry).fieldsV1)["f:status"]);
 
-const SHAPES: Readonly<Record<IntakeResource, Shapes>> = {
+const SHAPES: Readonly<Record<SnapshotResource, Shapes>> = {
   nodes: {
     metadata: {
       ...METADATA,
@@ -161,7 +161,7 @@ const SHAPES: Readonly<Record<IntakeResource, Shapes>> = {
 };
 
 /** Undefined for an object that has no bearing on any volume. A node's labels are left to `nodeLabels`. */
-export function shrinkObject(resource: IntakeResource, object: Fields): Fields | undefined {
+export function shrinkObject(resource: SnapshotResource, object: Fields): Fields | undefined {
   if (resource === "pods" && !items(fields(object.spec).volumes).some(isDisk)) return undefined;
   if (resource === "events" && !EVENT_REASONS.has(text(object.reason))) return undefined;
   return { ...RESOURCES[resource], ...fields(cut(object, SHAPES[resource])) };

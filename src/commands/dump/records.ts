@@ -1,6 +1,6 @@
 // The fields of a cloud's records that go into a dump. An instance's metadata and most tags can hold credentials.
 import { type Fields, fields, text } from "../../core/facts/fields.ts";
-import type { CloudListing } from "../../snapshot/intake.ts";
+import type { CloudListing } from "../../snapshot/sink.ts";
 import { cut, keys, named, type Shapes, where } from "./shape.ts";
 
 const CLUSTER_TAG = /^(?:kubernetes\.io\/cluster\/.*|KubernetesCluster|eks:cluster-name)$/;

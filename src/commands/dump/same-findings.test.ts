@@ -3,7 +3,7 @@ import { RESOURCES } from "../../adapters/kube/transport.ts";
 import { diagnose } from "../../index.ts";
 import { runStory } from "../../sim/runner/run-story.ts";
 import { generateStory } from "../../sim/story/generate.ts";
-import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
+import { SNAPSHOT_RESOURCES } from "../../snapshot/sink.ts";
 import { SmallDump } from "./small-dump.ts";
 
 const NOTHING_READ = { known: new Map(), unread: new Map(), listings: new Map(), newestMs: undefined, warnings: [] };
@@ -17,7 +17,7 @@ test("clusters after random faults give the same findings when shrunk", async ()
   for (let seed = 1; seed <= 80; seed++) {
     const { api, clock } = (await runStory(generateStory(seed))).world;
     const small = new SmallDump();
-    const source = INTAKE_RESOURCES.flatMap((resource) =>
+    const source = SNAPSHOT_RESOURCES.flatMap((resource) =>
       api.store
         .all(resource)
         .toSorted(byKey)

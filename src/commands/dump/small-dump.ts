@@ -3,25 +3,25 @@ import { headerOf } from "../../snapshot/files/own-format.ts";
 import {
   CLOUD_LISTINGS,
   type CloudListing,
-  INTAKE_RESOURCES,
-  type Intake,
-  type IntakeResource,
+  type ReadSummary,
   type Sink,
-} from "../../snapshot/intake.ts";
+  SNAPSHOT_RESOURCES,
+  type SnapshotResource,
+} from "../../snapshot/sink.ts";
 import { affinityKeys, nodeLabels, shrinkObject } from "./objects.ts";
 import { shrinkRecord } from "./records.ts";
 
 /** Collects what `mooring dump` writes. Nothing is written before all is read, so a failure leaves no half file. */
 export class SmallDump implements Sink {
   /** As JSON text, which takes a fraction of the memory of objects. */
-  readonly #lines = new Map<IntakeResource | CloudListing, Map<string, string>>();
+  readonly #lines = new Map<SnapshotResource | CloudListing, Map<string, string>>();
   /** Which of a node's labels matter is known only once every volume has come. */
   readonly #labelsByNode = new Map<string, unknown>();
   readonly #affinityKeys = new Set<string>();
   /** Their events are dropped too. `doctor` would take them for those of deleted pods that may have had a disk. */
   readonly #droppedPods = new Set<string>();
 
-  object(resource: IntakeResource, object: Fields): void {
+  object(resource: SnapshotResource, object: Fields): void {
     const { namespace = "", name, labels } = fields(object.metadata);
     const key = `${namespace}/${name}`;
     if (resource === "nodes") this.#labelsByNode.set(key, labels);
@@ -36,11 +36,11 @@ export class SmallDump implements Sink {
   }
 
   /** The file in pieces: JSON with one item a line, in a fixed order, so that people can search and compare it. */
-  *text(intake: Intake): Generator<string> {
-    const members = Object.entries(headerOf(intake)).filter(([, value]) => value !== undefined);
+  *text(readSummary: ReadSummary): Generator<string> {
+    const members = Object.entries(headerOf(readSummary)).filter(([, value]) => value !== undefined);
     yield `{\n${members.map(([key, value]) => `"${key}": ${JSON.stringify(value)},\n`).join("")}"items": [`;
     let separator = "\n";
-    for (const kind of [...INTAKE_RESOURCES, ...CLOUD_LISTINGS]) {
+    for (const kind of [...SNAPSHOT_RESOURCES, ...CLOUD_LISTINGS]) {
       const lines = this.#lines.get(kind) ?? new Map<string, string>();
       for (const key of [...lines.keys()].sort()) {
         const line = lines.get(key) ?? "";
@@ -52,7 +52,7 @@ export class SmallDump implements Sink {
     yield "\n]}\n";
   }
 
-  #put(kind: IntakeResource | CloudListing, key: string, kept: Fields | undefined): void {
+  #put(kind: SnapshotResource | CloudListing, key: string, kept: Fields | undefined): void {
     const lines = this.#lines.get(kind) ?? new Map<string, string>();
     this.#lines.set(kind, lines);
     if (kept === undefined) lines.delete(key);

@@ -1,7 +1,7 @@
 import { isRecorded } from "../../core/attachment/holding.ts";
 import { isWaiting } from "../../core/facts/wants.ts";
 import { diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
-import type { DatedCase, Examination } from "../../snapshot/checks/examine.ts";
+import type { DatedProblem, Examination } from "../../snapshot/checks/examine.ts";
 import type { Report } from "../../snapshot/checks/report.ts";
 import { findTarget, type Target } from "./target.ts";
 import { type Moment, timelineOf } from "./timeline.ts";
@@ -16,8 +16,8 @@ export interface Explanation {
   readonly nextSteps: readonly string[];
 }
 
-function underWay({ code, nodeName, volume, error }: DatedCase): string {
-  const doings: Partial<Record<DatedCase["code"], string>> = {
+function underWay({ code, nodeName, volume, error }: DatedProblem): string {
+  const doings: Partial<Record<DatedProblem["code"], string>> = {
     "stuck-attach": `is being attached to ${nodeName}`,
     "stuck-detach": `is being detached from ${nodeName}`,
     "stuck-unmount": `is being unmounted on ${nodeName}, and is detached after that`,
@@ -45,21 +45,21 @@ function calm(tree: TreeBuilder, isUnread: boolean, isUnbound: boolean): string 
 }
 
 export function explain(asked: Target, namespace: string | undefined, examination: Examination): Explanation {
-  const { snapshot } = examination.surveyor;
+  const { snapshot } = examination.lookup;
   const tree = new TreeBuilder(examination);
   const roots = tree.grow(findTarget(asked, namespace, snapshot));
-  const cases = examination.cases.filter((found) => tree.covers(found));
+  const problems = examination.problems.filter((found) => tree.covers(found));
   const young = examination.young.filter((found) => tree.covers(found));
   const keys = [...tree.disks, ...[...tree.pods].map(({ key }) => key)];
   const unread = new Set(keys.filter((key) => examination.unread.has(key)));
   const blindSpots = new Map([...examination.blindSpots].filter(([disk]) => tree.disks.has(disk)));
   const { report } = diagnosisOf(
-    { ...examination, cases, young, unread, blindSpots, checked: tree.disks.size },
+    { ...examination, problems, young, unread, blindSpots, checked: tree.disks.size },
     undefined,
   );
   const isUnbound = ({ name, state, children }: Branch): boolean =>
     (name.startsWith("Claim ") && state === "waiting") || children.some(isUnbound);
-  const isCalm = cases.length + young.length === 0;
+  const isCalm = problems.length + young.length === 0;
   const nextSteps = isCalm ? [calm(tree, report.verdict === "unknown", roots.some(isUnbound))] : young.map(underWay);
   return { roots, timeline: timelineOf(tree, snapshot), report, nextSteps };
 }

@@ -2,7 +2,7 @@
 
 import { nameOf, namespaceOf, someOf } from "../../core/findings/text.ts";
 import { csiVolume, parseUniqueName } from "../../core/volumes/identity.ts";
-import { IntakeError, type IntakeResource } from "../../snapshot/intake.ts";
+import { ReadError, type SnapshotResource } from "../../snapshot/sink.ts";
 import type { Snapshot } from "../../snapshot/snapshot.ts";
 
 export type Kind = "pod" | "claim" | "pv" | "node" | "attachment" | "disk";
@@ -13,7 +13,7 @@ export interface Target {
   readonly name: string;
 }
 
-const KINDS: readonly (readonly [RegExp, Kind, IntakeResource])[] = [
+const KINDS: readonly (readonly [RegExp, Kind, SnapshotResource])[] = [
   [/^(po|pods?)$/i, "pod", "pods"],
   [/^(pvcs?|persistentvolumeclaims?)$/i, "claim", "persistentvolumeclaims"],
   [/^(pvs?|persistentvolumes?)$/i, "pv", "persistentvolumes"],
@@ -27,7 +27,7 @@ export function parseTarget(object: string, name: string | undefined): Target {
   const [head = "", ...rest] = name === undefined ? object.split("/") : [object, name];
   const kind = KINDS.find(([pattern]) => pattern.test(head))?.[1];
   const isWhole = kind ? rest.join("") !== "" : name === undefined && object !== "";
-  if (!isWhole) throw new IntakeError(`cannot explain '${[object, name].join(" ").trim()}'; give ${SPELLINGS}`);
+  if (!isWhole) throw new ReadError(`cannot explain '${[object, name].join(" ").trim()}'; give ${SPELLINGS}`);
   return kind ? { kind, name: rest.join("/") } : { kind: "disk", name: object };
 }
 
@@ -74,16 +74,16 @@ export function findTarget(target: Target, namespace: string | undefined, snapsh
   if (only !== undefined && found.length === 1) return { kind, name: only };
   if (found.length > 1) {
     const choice = kind === "disk" ? "give one of these" : "choose one with -n";
-    throw new IntakeError(`'${name}' could be ${someOf(found.toSorted())}; ${choice}`);
+    throw new ReadError(`'${name}' could be ${someOf(found.toSorted())}; ${choice}`);
   }
   const resource = KINDS.find(([, one]) => one === kind)?.[2];
-  if (resource === undefined) throw new IntakeError(`nothing that was read names a disk '${name}'; give ${SPELLINGS}`);
-  const { known, unread } = snapshot.intake;
+  if (resource === undefined) throw new ReadError(`nothing that was read names a disk '${name}'; give ${SPELLINGS}`);
+  const { known, unread } = snapshot.readSummary;
   if (!known.has(resource)) {
-    throw new IntakeError(
+    throw new ReadError(
       `cannot find '${name}': ${unread.get(resource) ?? `the input has no list of ${resource}; add one`}`,
     );
   }
   const where = namespace !== undefined && (kind === "pod" || kind === "claim") ? ` in namespace ${namespace}` : "";
-  throw new IntakeError(`'${name}' is not among the ${resource} that were read${where}; check its name`);
+  throw new ReadError(`'${name}' is not among the ${resource} that were read${where}; check its name`);
 }

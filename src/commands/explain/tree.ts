@@ -56,7 +56,7 @@ export class TreeBuilder {
 
   constructor(examination: Examination) {
     this.#examination = examination;
-    this.#snapshot = examination.surveyor.snapshot;
+    this.#snapshot = examination.lookup.snapshot;
   }
 
   grow({ kind, name }: Target): readonly Branch[] {
@@ -96,7 +96,7 @@ export class TreeBuilder {
   }
 
   #mark(plain: Branch, part: Part, isAbout: (found: Problem) => boolean, waits = false): Branch {
-    const found = this.#examination.cases.find((one) => CATALOGUE[one.code].broken === part && isAbout(one));
+    const found = this.#examination.problems.find((one) => CATALOGUE[one.code].broken === part && isAbout(one));
     return found ? { ...plain, state: "broken", code: found.code } : waits ? { ...plain, state: "waiting" } : plain;
   }
 
@@ -104,7 +104,7 @@ export class TreeBuilder {
     this.pods.add(pod);
     const place = pod.nodeName === "" ? "not scheduled" : withNode && `on ${pod.nodeName}`;
     const plain = branch(`Pod ${pod.key}`, [podState(pod, this.#snapshot), place], children);
-    const found = this.#examination.cases.find((one) => !one.placement && one.pods.includes(pod));
+    const found = this.#examination.problems.find((one) => !one.placement && one.pods.includes(pod));
     if (found) return { ...plain, state: "broken", code: found.code };
     return this.#mark(plain, "pod", ({ placement }) => placement?.pods.includes(pod) === true, isWaiting(pod));
   }
@@ -120,7 +120,7 @@ export class TreeBuilder {
     const { cluster, objects } = this.#snapshot;
     const node = objects.nodes.get(name);
     const disks = this.#snapshot.disks.filter((disk) =>
-      this.#examination.surveyor.survey(disk).placements.some(({ nodeName }) => nodeName === name),
+      this.#examination.lookup.placementsOf(disk).placements.some(({ nodeName }) => nodeName === name),
     );
     const absent = this.#snapshot.knows("nodes") ? "deleted" : "not read";
     const drivers = [...(cluster.nodeView(name).csiNode?.nodeIds ?? [])].map(
@@ -165,12 +165,12 @@ export class TreeBuilder {
   }
 
   #disk(disk: string, spelling?: VolumeId): Branch {
-    const { surveyor } = this.#examination;
-    const { placements } = surveyor.survey(disk);
+    const { lookup } = this.#examination;
+    const { placements } = lookup.placementsOf(disk);
     const volume = spelling ?? placements[0]?.volume;
     if (!this.disks.has(disk)) this.placements.push(...placements);
     this.disks.add(disk);
-    const reading = volume && surveyor.reading(volume);
+    const reading = volume && lookup.reading(volume);
     const attaches = !volume || this.#snapshot.cluster.attachRequired(volume.driver);
     const idle = placements.length === 0 && (attaches ? "wanted and attached nowhere" : "needs no attaching");
     const ordered = placements.toSorted(

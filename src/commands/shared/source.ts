@@ -19,9 +19,9 @@ export function withSource(flags: SourceFlags, io: Io, use: (source: Source) => 
     const read = await openReader({ ...flags, namespace }, connect);
     const provider = await connect.provider(settings, warningsTo(warn));
     const readAndWarn: Source["read"] = async (sink) => {
-      const intake = await read(sink);
-      for (const warning of intake.warnings) warnOnce(warning);
-      return intake;
+      const readSummary = await read(sink);
+      for (const warning of readSummary.warnings) warnOnce(warning);
+      return readSummary;
     };
     return use({ read: readAndWarn, namespace, nowMs: flags.nowMs, provider });
   });

@@ -193,10 +193,14 @@ export class Engine {
     const isListed = this.#evidence.ask(disk, decision);
     if (this.#parts.policy.pass) this.#pendingRepairs.note(disk, decision, isListed);
     if (!isListed) this.#memories.dropIfEmpty(disk);
-    return Math.min(decision.wakeAtMs, this.#findings.update(disk, decision.concerns, decision.notices, nowMs));
+    return Math.min(decision.wakeAtMs, this.#findings.update(disk, decision.pendingFindings, decision.notices, nowMs));
   }
 
-  #noteWaitReasons(disk: string, { placements, waitReasons, withheld, concerns }: Decision, nowMs: number): void {
+  #noteWaitReasons(
+    disk: string,
+    { placements, waitReasons, withheld, pendingFindings }: Decision,
+    nowMs: number,
+  ): void {
     for (const placement of placements) {
       const name = waitReasons.get(placement.key);
       const step = withheld.find(({ key }) => key === placement.key)?.step;
@@ -211,7 +215,7 @@ export class Engine {
         reportRepair(this.#parts, placement, step, undefined);
       }
       // A withheld step is reported again only after the placement has been healthy in between.
-      if (!step && memory.withheld.length > 0 && !concerns.some(({ key }) => key === placement.key))
+      if (!step && memory.withheld.length > 0 && !pendingFindings.some(({ key }) => key === placement.key))
         memory.withheld = [];
     }
   }

@@ -4,7 +4,7 @@ import type { Log } from "../../util/log.ts";
 import type { OpenFinding } from "../ports/telemetry.ts";
 
 interface Entry {
-  concern: PendingFinding;
+  pending: PendingFinding;
   readonly firstSeenMs: number;
   isOpen: boolean;
 }
@@ -14,7 +14,7 @@ interface DiskFindings {
   readonly told: ReadonlySet<string>;
 }
 
-/** Turns concerns that last into findings, and says each thing once. */
+/** Turns pending findings that last into findings, and says each thing once. */
 export class OpenFindings {
   readonly #byDisk = new Map<string, DiskFindings>();
   readonly #log: Log;
@@ -26,27 +26,27 @@ export class OpenFindings {
   }
 
   /** Replaces what is known of one disk. Gives the time at which the next finding would open, or `Infinity`. */
-  update(disk: string, concerns: readonly PendingFinding[], notices: readonly Notice[], nowMs: number): number {
+  update(disk: string, pendingFindings: readonly PendingFinding[], notices: readonly Notice[], nowMs: number): number {
     const before = this.#byDisk.get(disk);
-    if (!before && concerns.length === 0 && notices.length === 0) return Number.POSITIVE_INFINITY;
+    if (!before && pendingFindings.length === 0 && notices.length === 0) return Number.POSITIVE_INFINITY;
     const entries = new Map<string, Entry>();
     const due = [...notices];
     let opensAtMs = Number.POSITIVE_INFINITY;
-    for (const concern of concerns) {
-      const key = `${concern.key} ${concern.code}`;
-      const entry = before?.entries.get(key) ?? { concern, firstSeenMs: nowMs, isOpen: false };
-      entry.concern = concern;
+    for (const pending of pendingFindings) {
+      const key = `${pending.key} ${pending.code}`;
+      const entry = before?.entries.get(key) ?? { pending, firstSeenMs: nowMs, isOpen: false };
+      entry.pending = pending;
       entries.set(key, entry);
-      if (!entry.isOpen && nowMs >= entry.firstSeenMs + concern.quietMs) {
+      if (!entry.isOpen && nowMs >= entry.firstSeenMs + pending.quietMs) {
         entry.isOpen = true;
-        this.#log.warn({ ...concern.finding() }, "finding");
+        this.#log.warn({ ...pending.finding() }, "finding");
       }
-      if (entry.isOpen) due.push(...stuckNotices(key, concern));
-      else opensAtMs = Math.min(opensAtMs, entry.firstSeenMs + concern.quietMs);
+      if (entry.isOpen) due.push(...stuckNotices(key, pending));
+      else opensAtMs = Math.min(opensAtMs, entry.firstSeenMs + pending.quietMs);
     }
-    for (const [key, { isOpen, concern }] of before?.entries ?? []) {
+    for (const [key, { isOpen, pending }] of before?.entries ?? []) {
       if (!isOpen || entries.has(key)) continue;
-      const { code, volume, node } = concern.finding();
+      const { code, volume, node } = pending.finding();
       this.#log.info({ code, volume, node }, "finding closed");
     }
     const told = this.#tellNew(due, before?.told);
@@ -59,10 +59,10 @@ export class OpenFindings {
     const entries = [...this.#byDisk.values()].flatMap((disk) => [...disk.entries.values()]);
     return entries
       .filter(({ isOpen }) => isOpen)
-      .map(({ concern, firstSeenMs }) => ({
-        ...concern.finding(),
-        claim: concern.claim,
-        ageMs: nowMs - Math.min(firstSeenMs, concern.sinceMs ?? firstSeenMs),
+      .map(({ pending, firstSeenMs }) => ({
+        ...pending.finding(),
+        claim: pending.claim,
+        ageMs: nowMs - Math.min(firstSeenMs, pending.sinceMs ?? firstSeenMs),
       }));
   }
 
@@ -77,9 +77,9 @@ export class OpenFindings {
   }
 }
 
-function stuckNotices(topic: string, concern: PendingFinding): readonly Notice[] {
-  if (concern.pods.length === 0) return [];
-  const { code, summary, remedy } = concern.finding();
+function stuckNotices(topic: string, pending: PendingFinding): readonly Notice[] {
+  if (pending.pods.length === 0) return [];
+  const { code, summary, remedy } = pending.finding();
   const message = `${code}: ${summary} ${remedy}`;
-  return concern.pods.map((pod) => ({ about: aboutPod(pod), type: "Warning", reason: "VolumeStuck", message, topic }));
+  return pending.pods.map((pod) => ({ about: aboutPod(pod), type: "Warning", reason: "VolumeStuck", message, topic }));
 }

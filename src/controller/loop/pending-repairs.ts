@@ -33,7 +33,7 @@ export interface PendingRepairs {
 
 interface Entry {
   readonly proposals: readonly Proposal[];
-  readonly concerns: readonly PendingFinding[];
+  readonly pendingFindings: readonly PendingFinding[];
   readonly liveMachines: readonly LiveMachine[];
   readonly isReading: boolean;
   readonly isListing: boolean;
@@ -44,10 +44,14 @@ interface Entry {
 export class PendingRepairsKeeper {
   readonly #entries = new Map<string, Entry>();
 
-  note(disk: string, { placements, withheld, concerns, powerRequests, wakeAtMs }: Decision, isListing: boolean): void {
+  note(
+    disk: string,
+    { placements, withheld, pendingFindings, powerRequests, wakeAtMs }: Decision,
+    isListing: boolean,
+  ): void {
     const entry = {
       proposals: withheld.flatMap(({ placement, step }) => (placement && describeStep(placement, step)) ?? []),
-      concerns: concerns.filter(({ key }) => placements.some((placement) => placement.key === key)),
+      pendingFindings: pendingFindings.filter(({ key }) => placements.some((placement) => placement.key === key)),
       liveMachines: placements.flatMap(({ volume, nodeName, machineKey, power }) => {
         const sign = signOfLife(power);
         return sign && machineKey ? [{ volume: volume.uniqueName, node: nodeName, machineKey, sign }] : [];
@@ -58,7 +62,7 @@ export class PendingRepairsKeeper {
       isListing,
       wakeAtMs,
     };
-    const count = entry.proposals.length + entry.concerns.length + entry.liveMachines.length;
+    const count = entry.proposals.length + entry.pendingFindings.length + entry.liveMachines.length;
     const isQuiet = count === 0 && !entry.isReading && !entry.isListing;
     if (isQuiet && !Number.isFinite(wakeAtMs)) this.#entries.delete(disk);
     else this.#entries.set(disk, entry);
@@ -68,7 +72,7 @@ export class PendingRepairsKeeper {
     const entries = [...this.#entries.values()];
     return {
       proposals: entries.flatMap(({ proposals }) => proposals),
-      unsettled: entries.flatMap(({ concerns }) => concerns.map((concern) => concern.finding())),
+      unsettled: entries.flatMap(({ pendingFindings }) => pendingFindings.map((pending) => pending.finding())),
       liveMachines: entries.flatMap(({ liveMachines }) => liveMachines),
       isBusy: isBusy || entries.some(({ isReading }) => isReading),
       isListing: entries.some(({ isListing }) => isListing),

@@ -33,7 +33,7 @@ export interface Decision {
   /** What each placement waits for, by its key. */
   readonly waitReasons: ReadonlyMap<string, string>;
   readonly powerRequests: readonly PowerRequest[];
-  readonly concerns: readonly PendingFinding[];
+  readonly pendingFindings: readonly PendingFinding[];
   readonly notices: readonly Notice[];
   /** `Infinity` when only a change of facts can change the decision. */
   readonly wakeAtMs: number;
@@ -95,7 +95,7 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
     withheld,
     waitReasons,
     powerRequests,
-    concerns: pendingFindings(placements, volume),
+    pendingFindings: pendingFindings(placements, volume),
     notices,
     wakeAtMs,
     listAtMs,

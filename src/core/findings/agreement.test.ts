@@ -78,18 +78,18 @@ function watched(objects, policy) {
   const situation = { nowMs: START_MS, policy, drivers: new Map() };
   return cluster
     .takeTouched()
-    .flatMap((disk) => decide(gather(cluster, disk), () => INITIAL_STATE, situation).concerns);
+    .flatMap((disk) => decide(gather(cluster, disk), () => INITIAL_STATE, situation).pendingFindings);
 }
 
 test("doctor and the guard give each placement the same code and remedy", async () => {
   const codes = new Set();
   for (let seed = 1; seed <= SEEDS; seed++) {
     const objects = randomCluster(seed);
-    const { surveyor } = await examined(objects);
+    const { lookup } = await examined(objects);
     const byGuard = new Map(watched(objects, GUARD_DEFAULTS).map((one) => [one.key, one.finding()]));
-    for (const { placements, pvs } of surveyor.snapshot.disks.map((disk) => surveyor.survey(disk))) {
+    for (const { placements, pvs } of lookup.snapshot.disks.map((disk) => lookup.placementsOf(disk))) {
       for (const placement of placements) {
-        const byDoctor = checkPlacement(placement, pvs, surveyor);
+        const byDoctor = checkPlacement(placement, pvs, lookup);
         const guards = byGuard.get(placement.key);
         const where = `seed ${seed}, ${placement.nodeName}`;
         // A guard raises no alert on a mere suspicion about a volume that waits for nothing.
@@ -132,6 +132,6 @@ test.each([GUARD_DEFAULTS, CONTROLLER_DEFAULTS])(
 
 test("a guard raises no alert for a driver that has changed its IDs under running pods", async () => {
   const objects = [holder(), record("node-a"), pod("node-a"), csiNode("node-a", "i-renamed")];
-  expect((await examined(objects)).cases).toMatchObject([{ code: "node-replaced", suspected: true }]);
+  expect((await examined(objects)).problems).toMatchObject([{ code: "node-replaced", suspected: true }]);
   expect(watched(objects, GUARD_DEFAULTS)).toEqual([]);
 });

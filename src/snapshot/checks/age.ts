@@ -84,7 +84,8 @@ function boundsOf(found: Problem, snapshot: Snapshot): Bounds {
     case "stuck-unmount":
     case "dangling-attachment": {
       const ended = lastUserEnded(found, snapshot);
-      const mayBeFleeting = ended === undefined && (code !== "stuck-unmount" || !snapshot.intake.known.has("events"));
+      const mayBeFleeting =
+        ended === undefined && (code !== "stuck-unmount" || !snapshot.readSummary.known.has("events"));
       return { notBefore: [created, ended, waited, lastStop(found, snapshot)], since: [ended, waited], mayBeFleeting };
     }
     case "multi-attach": {

@@ -6,23 +6,23 @@ import { isMachineOff, nextPowerReadingAt } from "../../core/evidence/power.ts";
 import { isWaiting } from "../../core/facts/wants.ts";
 import { type Unanswered, unansweredDisk, unansweredMachine } from "../../core/findings/unanswered.ts";
 import { UNREAD } from "../clouds.ts";
-import type { IntakeResource } from "../intake.ts";
+import type { SnapshotResource } from "../sink.ts";
+import type { DiskLookup, DiskPlacements } from "./lookup.ts";
 import { needsNoController } from "./placements.ts";
-import type { DiskSurvey, Surveyor } from "./survey.ts";
 
 export interface BlindSpot {
-  readonly kinds: readonly IntakeResource[];
+  readonly kinds: readonly SnapshotResource[];
   readonly unanswered: readonly Unanswered[];
 }
 
 /** Whether the power of the placement's machine would settle something. A fresh Lease shows that it runs. */
-export function isInDoubt(placement: Placement, surveyor: Surveyor): boolean {
+export function isInDoubt(placement: Placement, lookup: DiskLookup): boolean {
   if (nextPowerReadingAt(placement) !== undefined || placement.history.orphan) return true;
-  return isRecorded(placement) && surveyor.kubeletOf(placement.nodeName) !== "heard";
+  return isRecorded(placement) && lookup.kubeletOf(placement.nodeName) !== "heard";
 }
 
-function kindsNeeded(placement: Placement): readonly IntakeResource[] {
-  const kinds: IntakeResource[] = ["nodes", "pods"];
+function kindsNeeded(placement: Placement): readonly SnapshotResource[] {
+  const kinds: SnapshotResource[] = ["nodes", "pods"];
   if (placement.volume.kind !== "csi") return kinds;
   kinds.push("volumeattachments");
   if (!placement.source) kinds.push("persistentvolumes");
@@ -30,21 +30,25 @@ function kindsNeeded(placement: Placement): readonly IntakeResource[] {
   return kinds;
 }
 
-export function blindSpotOf(disk: string, { placements, pvs }: DiskSurvey, surveyor: Surveyor): BlindSpot | undefined {
-  const { known } = surveyor.snapshot.intake;
+export function blindSpotOf(
+  disk: string,
+  { placements, pvs }: DiskPlacements,
+  lookup: DiskLookup,
+): BlindSpot | undefined {
+  const { known } = lookup.snapshot.readSummary;
   const kinds = placements
-    .filter((placement) => !needsNoController(placement, surveyor.snapshot))
+    .filter((placement) => !needsNoController(placement, lookup.snapshot))
     .flatMap(kindsNeeded)
     .filter((kind) => !known.has(kind));
   const volume = placements[0]?.volume ?? pvs[0]?.spec?.id;
-  const reading = volume && surveyor.reading(volume);
+  const reading = volume && lookup.reading(volume);
   const unanswered =
     volume && reading && reading !== UNREAD
-      ? [...unansweredDisk(disk, reading, () => surveyor.trustsOmission(volume))]
+      ? [...unansweredDisk(disk, reading, () => lookup.trustsOmission(volume))]
       : [];
   for (const placement of placements) {
     const { machineKey, power, nodeView } = placement;
-    if (machineKey === undefined || !power || !isInDoubt(placement, surveyor)) continue;
+    if (machineKey === undefined || !power || !isInDoubt(placement, lookup)) continue;
     // An unready or deleted Node has a finding of its own, whatever else the provider says.
     const isAtOdds =
       nodeView.node?.ready && isRecorded(placement) && power.power !== "running" && !isMachineOff(placement);

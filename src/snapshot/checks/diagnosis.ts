@@ -6,10 +6,10 @@ import { step } from "../../core/findings/entry.ts";
 import { evidenceOf } from "../../core/findings/evidence.ts";
 import { timeOf } from "../../core/findings/text.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { keyOf, rankOf } from "./case.ts";
 import { type Chain, chainOf } from "./chain.ts";
-import type { DatedCase, Examination } from "./examine.ts";
+import type { DatedProblem, Examination } from "./examine.ts";
 import { gapsOf } from "./gaps.ts";
+import { keyOf, rankOf } from "./lead.ts";
 import type { Report, ReportedFinding } from "./report.ts";
 
 /** A report, and what its views need beyond it. */
@@ -19,14 +19,14 @@ export interface Diagnosis {
 }
 
 /** One error text for many volumes differs only in its IDs. */
-function storyKey(found: DatedCase): string {
+function storyKey(found: DatedProblem): string {
   const { code, suspected = false, error } = found;
   const { summary, steps } = CATALOGUE[code].words(found);
   const gist = code === "stuck-attach" ? (error ?? "").replace(/"[^"]*"|[\w-]*\d[\w-]*/g, "#") : "";
   return `${code} ${suspected} ${summary} ${gist} ${steps.map(({ text }) => text).join(" ")}`;
 }
 
-export function findingOf(found: DatedCase, { objects }: Snapshot, story: number): ReportedFinding {
+export function findingOf(found: DatedProblem, { objects }: Snapshot, story: number): ReportedFinding {
   const words = CATALOGUE[found.code].words(found);
   const restsOnMessage =
     found.suspected && !found.placement && found.error !== undefined && found.code !== "multi-attach";
@@ -64,14 +64,14 @@ export function findingOf(found: DatedCase, { objects }: Snapshot, story: number
   };
 }
 
-/** `cases` are those of the examination that are to be reported. The rest count as settling. */
+/** `problems` are those of the examination that are to be reported. The rest count as settling. */
 export function diagnosisOf(
   examination: Examination,
   namespace: string | undefined,
-  cases: readonly DatedCase[] = examination.cases,
+  problems: readonly DatedProblem[] = examination.problems,
 ): Diagnosis {
-  const { snapshot } = examination.surveyor;
-  const ordered = cases
+  const { snapshot } = examination.lookup;
+  const ordered = problems
     .map((found) => ({ found, key: keyOf(found) }))
     .sort(
       (one, other) =>
@@ -79,19 +79,19 @@ export function diagnosisOf(
         Number(other.found.pods.length > 0) - Number(one.found.pods.length > 0) ||
         (one.key < other.key ? -1 : 1),
     );
-  const stories = new Map<string, DatedCase[]>();
+  const stories = new Map<string, DatedProblem[]>();
   for (const { found } of ordered) {
     const key = storyKey(found);
     const story = stories.get(key) ?? [];
     story.push(found);
     stories.set(key, story);
   }
-  const sources = new Map<ReportedFinding, DatedCase>();
+  const sources = new Map<ReportedFinding, DatedProblem>();
   for (const [at, story] of [...stories.values()].entries()) {
     for (const found of story) sources.set(findingOf(found, snapshot, at + 1), found);
   }
   const gaps = gapsOf(examination, namespace);
-  const settling = examination.young.length + examination.cases.length - cases.length;
+  const settling = examination.young.length + examination.problems.length - problems.length;
   return {
     report: {
       formatVersion: 1,

@@ -9,18 +9,18 @@ import { namespaceOf } from "../../core/findings/text.ts";
 import { parseUniqueName } from "../../core/volumes/identity.ts";
 import { type Age, ageOf } from "./age.ts";
 import { type BlindSpot, blindSpotOf, isInDoubt } from "./blind-spots.ts";
-import { keyOf, type Lead, leadOf } from "./case.ts";
+import { keyOf, type Lead, leadOf } from "./lead.ts";
+import type { DiskLookup, DiskPlacements } from "./lookup.ts";
 import { checkPlacement } from "./placements.ts";
 import { PodChecks } from "./pods.ts";
-import type { DiskSurvey, Surveyor } from "./survey.ts";
 
-export type DatedCase = Lead & Age;
+export type DatedProblem = Lead & Age;
 
 export interface Examination {
-  readonly surveyor: Surveyor;
+  readonly lookup: DiskLookup;
   /** One for each stuck volume. None is young. */
-  readonly cases: readonly DatedCase[];
-  readonly young: readonly DatedCase[];
+  readonly problems: readonly DatedProblem[];
+  readonly young: readonly DatedProblem[];
   readonly checked: number;
   /** The disks and pods that may be stuck for all that was read. */
   readonly unread: ReadonlySet<string>;
@@ -35,8 +35,8 @@ export interface Examination {
 }
 
 /** With a namespace, only the volumes that its claims or pods name are looked at. */
-export function examine(surveyor: Surveyor, namespace: string | undefined): Examination {
-  const { snapshot } = surveyor;
+export function examine(lookup: DiskLookup, namespace: string | undefined): Examination {
+  const { snapshot } = lookup;
   const byVolume = new MultiMap<Lead>();
   const doubted = new Set<string>();
   const unread = new Set<string>();
@@ -46,23 +46,23 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
   let checked = 0;
 
   for (const disk of snapshot.disks) {
-    const survey = surveyor.survey(disk);
-    if (namespace !== undefined && !ownersOf(survey, surveyor).some(isInScope)) continue;
-    if (survey.placements.length > 0) checked++;
-    const blindSpot = blindSpotOf(disk, survey, surveyor);
+    const onDisk = lookup.placementsOf(disk);
+    if (namespace !== undefined && !ownersOf(onDisk, lookup).some(isInScope)) continue;
+    if (onDisk.placements.length > 0) checked++;
+    const blindSpot = blindSpotOf(disk, onDisk, lookup);
     if (blindSpot) blindSpots.set(disk, blindSpot);
-    for (const placement of survey.placements) {
-      if (placement.machineKey && isInDoubt(placement, surveyor)) doubted.add(placement.machineKey);
-      const found = checkPlacement(placement, survey.pvs, surveyor);
+    for (const placement of onDisk.placements) {
+      if (placement.machineKey && isInDoubt(placement, lookup)) doubted.add(placement.machineKey);
+      const found = checkPlacement(placement, onDisk.pvs, lookup);
       if (found === "unread") unread.add(disk);
       if (typeof found !== "object") continue;
       byVolume.add(groupOf(placement), found);
       for (const pod of found.pods) explained.add(pod);
     }
-    for (const found of abandonedAttaches(survey)) byVolume.add(`abandoned ${disk} ${found.nodeName}`, found);
+    for (const found of abandonedAttaches(onDisk)) byVolume.add(`abandoned ${disk} ${found.nodeName}`, found);
   }
 
-  for (const found of agentsProblems(surveyor)) {
+  for (const found of agentsProblems(lookup)) {
     if (isInScope(found.claim)) byVolume.add(found.placement ? groupOf(found.placement) : keyOf(found), found);
   }
 
@@ -74,19 +74,19 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
     else if (found) byVolume.add(`pod ${found.pv?.key ?? (found.claim || pod.key)}`, found);
   }
 
-  const cases: DatedCase[] = [];
-  const young: DatedCase[] = [];
+  const problems: DatedProblem[] = [];
+  const young: DatedProblem[] = [];
   for (const key of byVolume.keys()) {
     const all = byVolume.get(key);
-    const date = (lead: Lead | undefined): DatedCase | undefined =>
-      lead && { ...lead, snapshot: surveyor.view, ...ageOf(lead, snapshot) };
+    const date = (lead: Lead | undefined): DatedProblem | undefined =>
+      lead && { ...lead, snapshot: lookup.view, ...ageOf(lead, snapshot) };
     // What follows from a young cause is young too, but an older trouble with the same volume is not hidden by it.
     const older = all.filter((one) => one.code !== "multi-attach" && ageOf(one, snapshot).verdict === "lasting");
     const lead = date(leadOf(all));
     const found = lead?.verdict === "young" && older.length > 0 ? date(leadOf(older)) : lead;
-    if (found) (found.verdict === "young" ? young : cases).push(found);
+    if (found) (found.verdict === "young" ? young : problems).push(found);
   }
-  return { surveyor, cases, young, checked, unread, doubted, blindSpots };
+  return { lookup, problems, young, checked, unread, doubted, blindSpots };
 }
 
 /** Placements that compete for a disk are one volume's trouble. Each node of a shared volume has its own. */
@@ -94,7 +94,7 @@ function groupOf(placement: Placement): string {
   return [placement, ...placement.contenders, ...placement.aliases].map(({ key }) => key).sort()[0] ?? placement.key;
 }
 
-function ownersOf({ placements, pvs }: DiskSurvey, { snapshot }: Surveyor): readonly string[] {
+function ownersOf({ placements, pvs }: DiskPlacements, { snapshot }: DiskLookup): readonly string[] {
   return [
     ...pvs.map(({ claimKey }) => claimKey),
     ...placements.flatMap(({ pods }) => pods.map(({ key }) => key)),
@@ -103,7 +103,7 @@ function ownersOf({ placements, pvs }: DiskSurvey, { snapshot }: Surveyor): read
 }
 
 /** Where the provider shows the disk, the orphan's own finding says it better. */
-function abandonedAttaches({ pvs, placements }: DiskSurvey): readonly Problem[] {
+function abandonedAttaches({ pvs, placements }: DiskPlacements): readonly Problem[] {
   const isSeen = (nodeName: string): boolean =>
     placements.some((one) => one.nodeName === nodeName && one.history.orphan);
   return pvs.flatMap((pv) =>
@@ -112,21 +112,21 @@ function abandonedAttaches({ pvs, placements }: DiskSurvey): readonly Problem[] 
 }
 
 /** What the nodes' agents have found, whether or not an attachment waits for it. */
-function agentsProblems(surveyor: Surveyor): readonly Problem[] {
-  const { objects, nowMs } = surveyor.snapshot;
+function agentsProblems(lookup: DiskLookup): readonly Problem[] {
+  const { objects, nowMs } = lookup.snapshot;
   return [...objects.nodes.values()].flatMap(({ key, mounts }) =>
-    mounts && !isOverdue(mounts, nowMs) ? mounts.troubles.map((trouble) => agentsProblem(trouble, key, surveyor)) : [],
+    mounts && !isOverdue(mounts, nowMs) ? mounts.troubles.map((trouble) => agentsProblem(trouble, key, lookup)) : [],
   );
 }
 
-function agentsProblem(fromAgent: MountTrouble, nodeName: string, surveyor: Surveyor): Problem {
+function agentsProblem(fromAgent: MountTrouble, nodeName: string, lookup: DiskLookup): Problem {
   const { code } = fromAgent;
   const volume = parseUniqueName(fromAgent.volume);
-  const survey = volume && surveyor.survey(volume.disk);
-  const placement = survey?.placements.find(
+  const onDisk = volume && lookup.placementsOf(volume.disk);
+  const placement = onDisk?.placements.find(
     (one) => one.nodeName === nodeName && one.volume.uniqueName === fromAgent.volume,
   );
-  const pv = placement?.source?.pv ?? survey?.pvs[0];
+  const pv = placement?.source?.pv ?? onDisk?.pvs[0];
   const pods = (CATALOGUE[code].hitsRunningPods && placement?.pods) || [];
   return { code, normalMs: 0, volume, pv, claim: pv?.claimKey ?? "", nodeName, placement, pods, fromAgent };
 }

@@ -8,8 +8,8 @@ import { problemsOf } from "../../core/findings/problems.ts";
 import { namespaceOf } from "../../core/findings/text.ts";
 import { type Wait, waitOf } from "../../core/findings/waits.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { type Lead, leadOf } from "./case.ts";
-import type { Surveyor } from "./survey.ts";
+import { type Lead, leadOf } from "./lead.ts";
+import type { DiskLookup } from "./lookup.ts";
 
 /** These say that no pod wants the volume, which unread pods might. */
 const UNWANTED: readonly Wait[] = ["live-kubelet", "unmount", "release"];
@@ -18,13 +18,13 @@ const UNWANTED: readonly Wait[] = ["live-kubelet", "unmount", "release"];
 export function checkPlacement(
   placement: Placement,
   pvs: readonly PvFacts[],
-  surveyor: Surveyor,
+  lookup: DiskLookup,
 ): Lead | "unread" | undefined {
-  const { snapshot, view } = surveyor;
+  const { snapshot, view } = lookup;
   if (needsNoController(placement, snapshot)) return undefined;
   const wait = waitOf(placement);
   const isGuess = wait !== undefined && restsOnUnread(placement, wait, pvs, snapshot);
-  const known = { snapshot: view, reading: surveyor.reading(placement.volume) };
+  const known = { snapshot: view, reading: lookup.reading(placement.volume) };
   const lead = leadOf(problemsOf(placement, isGuess ? undefined : wait, pvs, known));
   if (!lead) return isGuess ? "unread" : undefined;
   return { ...lead, claim: lead.claim || (claimsNaming(placement, snapshot)[0] ?? "") };
@@ -50,7 +50,7 @@ function restsOnUnread(placement: Placement, wait: Wait, pvs: readonly PvFacts[]
 
 /** Whether every pod that could want the volume was read. */
 function knowsUsers(placement: Placement, pvs: readonly PvFacts[], snapshot: Snapshot): boolean {
-  const scope = snapshot.intake.known.get("pods");
+  const scope = snapshot.readSummary.known.get("pods");
   if (scope === undefined) return false;
   const isBound = ({ key }: PvFacts): boolean =>
     !/^(Released|Available)$/.test(snapshot.objects.pvs.get(key)?.phase ?? "");

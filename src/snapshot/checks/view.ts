@@ -19,7 +19,7 @@ export function viewOf(snapshot: Snapshot): SnapshotView {
     cluster,
     runsMooring,
     unreadySinceMs,
-    hasRead: (resource) => snapshot.intake.known.has(resource),
+    hasRead: (resource) => snapshot.readSummary.known.has(resource),
     pod: (pod) => snapshot.pod(pod),
     reclaimPolicy: ({ key }) => objects.pvs.get(key)?.reclaimPolicy,
     slots: (nodeName, driver) => slotsOf(snapshot, nodeName, driver),

@@ -1,12 +1,12 @@
 // Sorts the documents of one file into objects, cloud records and what they say about the dump's coverage.
 import { type Fields, fields, isFields, items, text } from "../../core/facts/fields.ts";
 import { Contents, type Coverage, isListing } from "../coverage.ts";
-import { CLOUD_LISTINGS, type CloudListing, INTAKE_RESOURCES, type IntakeResource } from "../intake.ts";
 import { hasNextPage, identifyRecord, instancesOf, listingOfList } from "../objects/cloud-records.ts";
 import type { Gate } from "../objects/gate.ts";
 import { inCoreSpelling, isMisspelt, resourceOfKind, resourceOfList, resourceOfShape } from "../objects/kinds.ts";
 import { isSound, isSoundRecord, namespaceOf } from "../objects/soundness.ts";
 import { newestInObject } from "../objects/times.ts";
+import { CLOUD_LISTINGS, type CloudListing, SNAPSHOT_RESOURCES, type SnapshotResource } from "../sink.ts";
 import type { Warnings } from "../warnings.ts";
 import { clusterInfoNamespace, type Place, placeInBundle } from "./input/layout.ts";
 import { Leftovers } from "./leftovers.ts";
@@ -18,7 +18,7 @@ export interface Reading {
   readonly gate: Gate;
   readonly coverage: Coverage;
   readonly warnings: Warnings;
-  readonly unread: Map<IntakeResource, string>;
+  readonly unread: Map<SnapshotResource, string>;
 }
 
 interface OpenList {
@@ -31,11 +31,11 @@ interface OpenList {
   lostAt?: number;
 }
 
-type Kind = IntakeResource | CloudListing;
+type Kind = SnapshotResource | CloudListing;
 
 const MAX_WAITING = 256;
 /** Nothing is read from text that does not parse, not even its kind. */
-const ANY_KIND: readonly Kind[] = [...INTAKE_RESOURCES, ...CLOUD_LISTINGS];
+const ANY_KIND: readonly Kind[] = [...SNAPSHOT_RESOURCES, ...CLOUD_LISTINGS];
 /** Tells damaged data from prose that passed for YAML. */
 const DATA = /^[ {-]*"?(?:apiVersion|kind|selfLink)"?:/m;
 
@@ -121,7 +121,7 @@ export class FileReader implements Documents {
     if ([...this.#loose.counts.values()].reduce((sum, count) => sum + count, 0) > 1) coverage.noteStream(this.#loose);
   }
 
-  #endTypedList(resource: IntakeResource, metadata: Fields, contents: Contents): void {
+  #endTypedList(resource: SnapshotResource, metadata: Fields, contents: Contents): void {
     const { coverage } = this.#reading;
     const isLast = !metadata.continue;
     if (this.#place.namespace !== undefined) coverage.declare(resource, new Set([this.#place.namespace]));
@@ -132,12 +132,12 @@ export class FileReader implements Documents {
   #adoptHeader(header: Fields): void {
     checkVersion(header);
     const { gate, coverage, warnings, unread } = this.#reading;
-    const intake = readHeader(header);
-    gate.noteTime(intake.newestMs);
-    for (const [resource, scope] of intake.known) coverage.declare(resource, scope);
-    for (const [resource, reason] of intake.unread) unread.set(resource, reason);
-    for (const [listing, { complete }] of intake.listings) coverage.listing(listing, complete);
-    for (const warning of intake.warnings) warnings.add(warning);
+    const readSummary = readHeader(header);
+    gate.noteTime(readSummary.newestMs);
+    for (const [resource, scope] of readSummary.known) coverage.declare(resource, scope);
+    for (const [resource, reason] of readSummary.unread) unread.set(resource, reason);
+    for (const [listing, { complete }] of readSummary.listings) coverage.listing(listing, complete);
+    for (const warning of readSummary.warnings) warnings.add(warning);
     this.fruitful = true;
   }
 
@@ -182,7 +182,7 @@ export class FileReader implements Documents {
   #takeAsObject(object: Fields, line: number, list: OpenList | undefined): void {
     const kind = text(object.kind);
     const listKind = text(list?.head.kind);
-    let resource: IntakeResource | undefined;
+    let resource: SnapshotResource | undefined;
     if (kind !== "") resource = resourceOfKind(kind, text(object.apiVersion));
     else if (list && /.List$/.test(listKind)) resource = resourceOfList(list.head);
     else if (isFields(object.metadata)) {
@@ -198,7 +198,7 @@ export class FileReader implements Documents {
     }
   }
 
-  #takeObject(resource: IntakeResource, object: Fields, line: number, contents: Contents): void {
+  #takeObject(resource: SnapshotResource, object: Fields, line: number, contents: Contents): void {
     if (isSound(resource, object)) {
       this.fruitful = true;
       contents.add(resource, namespaceOf(object));

@@ -5,11 +5,11 @@ import { scrub } from "../../core/facts/scrub.ts";
 import {
   CLOUD_LISTINGS,
   type CloudListing,
-  INTAKE_RESOURCES,
-  type Intake,
-  type IntakeResource,
+  type ReadSummary,
   type Scope,
-} from "../intake.ts";
+  SNAPSHOT_RESOURCES,
+  type SnapshotResource,
+} from "../sink.ts";
 import { Refusal } from "./refusal.ts";
 
 const API_VERSION = "mooring/v1";
@@ -23,8 +23,8 @@ export function checkVersion({ apiVersion }: Fields): void {
 }
 
 /** Everything in the file but its items. */
-export function headerOf({ known, unread, listings, newestMs, warnings }: Intake): Fields {
-  const unknown = INTAKE_RESOURCES.filter((resource) => !known.has(resource));
+export function headerOf({ known, unread, listings, newestMs, warnings }: ReadSummary): Fields {
+  const unknown = SNAPSHOT_RESOURCES.filter((resource) => !known.has(resource));
   return {
     apiVersion: API_VERSION,
     kind: "Dump",
@@ -36,10 +36,10 @@ export function headerOf({ known, unread, listings, newestMs, warnings }: Intake
   };
 }
 
-export function readHeader(header: Fields): Intake {
-  const known = new Map<IntakeResource, Scope>();
-  const unread = new Map<IntakeResource, string>();
-  for (const resource of INTAKE_RESOURCES) {
+export function readHeader(header: Fields): ReadSummary {
+  const known = new Map<SnapshotResource, Scope>();
+  const unread = new Map<SnapshotResource, string>();
+  for (const resource of SNAPSHOT_RESOURCES) {
     const scope = fields(header.read)[resource];
     const reason = text(fields(header.notRead)[resource]);
     if (scope !== undefined) known.set(resource, scope === "all" ? scope : new Set(texts(scope)));

@@ -1,6 +1,6 @@
 import { Coverage } from "../coverage.ts";
-import { type Intake, IntakeError, type Sink } from "../intake.ts";
 import { Gate } from "../objects/gate.ts";
+import { ReadError, type ReadSummary, type Sink } from "../sink.ts";
 import { Warnings } from "../warnings.ts";
 import { FileReader, type Reading } from "./file-reader.ts";
 import type { Chunks } from "./input/bytes.ts";
@@ -27,7 +27,7 @@ class PathReader implements FileVisitor {
       if (!(error instanceof Refusal)) throw error;
       const reason = file.hasCloudRecords ? error.message.replace(MAKE_ONE, LIST_AGAIN) : error.message;
       // Objects that have gone to the sink cannot be called back.
-      if (file.fruitful || !found) throw new IntakeError(`${name} ${reason}`);
+      if (file.fruitful || !found) throw new ReadError(`${name} ${reason}`);
       if (file.plausible) this.skipped({ name, found }, reason);
       return;
     }
@@ -42,8 +42,8 @@ class PathReader implements FileVisitor {
   }
 }
 
-/** Reads files, folders and archives, with "-" for standard input. Throws `IntakeError`. */
-export async function readDumps(paths: readonly string[], sink: Sink): Promise<Intake> {
+/** Reads files, folders and archives, with "-" for standard input. Throws `ReadError`. */
+export async function readDumps(paths: readonly string[], sink: Sink): Promise<ReadSummary> {
   const reading: Reading = {
     gate: new Gate(sink),
     coverage: new Coverage(),
@@ -58,13 +58,13 @@ export async function readDumps(paths: readonly string[], sink: Sink): Promise<I
     try {
       await visitPath(path, reader);
     } catch (error) {
-      throw error instanceof Refusal ? new IntakeError(`${nameOf(path)} ${error.message}`) : error;
+      throw error instanceof Refusal ? new ReadError(`${nameOf(path)} ${error.message}`) : error;
     }
     if (reader.fruitful) continue;
-    if (reader.barren === undefined) throw new IntakeError(`${nameOf(path)} has no dump in it; ${MAKE_ONE}`);
+    if (reader.barren === undefined) throw new ReadError(`${nameOf(path)} has no dump in it; ${MAKE_ONE}`);
     barren.push(`${nameOf(path)} ${reader.barren}`);
   }
-  if (barren.length === distinct.size) throw new IntakeError(barren[0] ?? `no file was given; ${MAKE_ONE}`);
+  if (barren.length === distinct.size) throw new ReadError(barren[0] ?? `no file was given; ${MAKE_ONE}`);
   for (const line of barren) warnings.add(line.slice(0, line.lastIndexOf(";")));
   for (const listing of gate.contradictory) {
     coverage.spoil(listing);

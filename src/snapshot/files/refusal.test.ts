@@ -3,7 +3,7 @@ import fc from "fast-check";
 import yaml from "js-yaml";
 import { expect, test } from "vitest";
 import { folderOf, read, readPaths, sample } from "../../../test/support/dumps/rig.ts";
-import { IntakeError } from "../intake.ts";
+import { ReadError } from "../sink.ts";
 import { MAX_OBJECT_BYTES } from "./limits.ts";
 
 const YAML = sample("cluster-dump.yaml");
@@ -56,7 +56,7 @@ test.each(
   ].map(([name, content, cause]) => ({ name, content, cause })),
 )("$name gets one line with the cause and a next step", async ({ content, cause }) => {
   const error = await read(content).catch((thrown) => thrown);
-  expect(error).toBeInstanceOf(IntakeError);
+  expect(error).toBeInstanceOf(ReadError);
   expect(error.message).toMatch(cause);
   expect(error.message).toMatch(/^\S+file-0 .+; .+$/);
   expect(error.message).not.toContain(SECRET);
@@ -92,7 +92,7 @@ test.each([
   const noise = fc.string({ unit: fc.constantFrom(...'{}[]"\\:,-#&*|\n \t\0a'), maxLength: 4 });
   const property = fc.asyncProperty(fc.nat(text.length), fc.nat(60), noise, async (at, dropped, added) => {
     const outcome = await read(text.slice(0, at) + added + text.slice(at + dropped)).catch((error) => error);
-    if (outcome instanceof Error) expect(outcome).toBeInstanceOf(IntakeError);
+    if (outcome instanceof Error) expect(outcome).toBeInstanceOf(ReadError);
     else expect(Object.keys(outcome.objects).length).toBeGreaterThan(0);
   });
   await fc.assert(property, { seed: 1, numRuns: 80 });

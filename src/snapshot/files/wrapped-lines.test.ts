@@ -3,7 +3,7 @@ import yaml from "js-yaml";
 import { expect, test } from "vitest";
 import { read, sample } from "../../../test/support/dumps/rig.ts";
 import { identify, parseAttachment, parseClaim, parseNode, parsePod, parsePv } from "../../adapters/kube/parse.ts";
-import { IntakeError, isKnown } from "../intake.ts";
+import { isKnown, ReadError } from "../sink.ts";
 
 const items = yaml.load(sample("cluster-dump.yaml")).items.filter(({ kind }) => kind !== "Event");
 const asYaml = (value) => yaml.dump(value, { noArrayIndent: true, quotingType: '"' });
@@ -29,7 +29,7 @@ test.each([
   const breaks = fc.tuple(fc.constantFrom(...cuts), fc.constantFrom(0, 0, 2, 4, 6, 12));
   const property = fc.asyncProperty(fc.noBias(breaks), async ([at, indent]) => {
     const result = await read(`${text.slice(0, at)}\n${" ".repeat(indent)}${text.slice(at)}`).catch((error) => error);
-    if (result instanceof Error) return void expect(result).toBeInstanceOf(IntakeError);
+    if (result instanceof Error) return void expect(result).toBeInstanceOf(ReadError);
     for (const [key, object] of Object.entries(whole.objects)) {
       const [resource] = key.split(" ");
       const [parse, links] = LINKS[resource] ?? [identify, () => []];

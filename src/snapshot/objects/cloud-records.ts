@@ -1,6 +1,6 @@
 import { azureResource } from "../../core/evidence/clouds/azure-ids.ts";
 import { type Fields, items, text } from "../../core/facts/fields.ts";
-import type { CloudListing } from "../intake.ts";
+import type { CloudListing } from "../sink.ts";
 
 export interface CloudIdentity {
   readonly listing: CloudListing;

@@ -1,6 +1,6 @@
 import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/transport.ts";
 import { type Fields, fields, text } from "../../core/facts/fields.ts";
-import type { CloudListing, IntakeResource, Sink } from "../intake.ts";
+import type { CloudListing, Sink, SnapshotResource } from "../sink.ts";
 import { NO_TIME, newestInObject, newestInRecord } from "./times.ts";
 
 /** Puts objects without a resourceVersion, which go by their timestamps, below all that have one. */
@@ -12,7 +12,7 @@ export class Gate {
   readonly contradictory = new Set<CloudListing>();
   #newestMs = NO_TIME;
   readonly #sink: Sink;
-  readonly #ranks = new Map<IntakeResource, Map<string, number>>();
+  readonly #ranks = new Map<SnapshotResource, Map<string, number>>();
   readonly #records = new Map<string, { readonly newestMs: number; readonly state: string }>();
 
   constructor(sink: Sink) {
@@ -27,7 +27,7 @@ export class Gate {
     this.#newestMs = Math.max(this.#newestMs, ms ?? NO_TIME);
   }
 
-  object(resource: IntakeResource, object: Fields): void {
+  object(resource: SnapshotResource, object: Fields): void {
     const { name, namespace, resourceVersion } = fields(object.metadata);
     const newestMs = newestInObject(object);
     this.noteTime(newestMs);

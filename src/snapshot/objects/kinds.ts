@@ -1,9 +1,9 @@
 import { RESOURCES } from "../../adapters/kube/transport.ts";
 import { type Fields, fields, isFields, text } from "../../core/facts/fields.ts";
-import { INTAKE_RESOURCES, type IntakeResource } from "../intake.ts";
+import { SNAPSHOT_RESOURCES, type SnapshotResource } from "../sink.ts";
 
-const BY_KIND: ReadonlyMap<string, IntakeResource> = new Map(
-  INTAKE_RESOURCES.map((resource) => [RESOURCES[resource].kind, resource]),
+const BY_KIND: ReadonlyMap<string, SnapshotResource> = new Map(
+  SNAPSHOT_RESOURCES.map((resource) => [RESOURCES[resource].kind, resource]),
 );
 
 /** The groups that we read, and what else they hold. */
@@ -17,7 +17,7 @@ export function isMisspelt({ kind, apiVersion, metadata }: Fields): boolean {
   return isOfOwnGroup ? !OTHER_KIND.test(text(kind)) : /\s/.test(text(apiVersion) + text(kind));
 }
 
-export function isNamespaced(resource: IntakeResource): boolean {
+export function isNamespaced(resource: SnapshotResource): boolean {
   return resource === "pods" || resource === "persistentvolumeclaims" || resource === "events" || resource === "leases";
 }
 
@@ -26,7 +26,7 @@ function groupOf(apiVersion: string): string {
 }
 
 /** The group matters: Longhorn, for one, has a Node and a VolumeAttachment of its own. */
-export function resourceOfKind(kind: string, apiVersion: string): IntakeResource | undefined {
+export function resourceOfKind(kind: string, apiVersion: string): SnapshotResource | undefined {
   const resource = BY_KIND.get(kind);
   if (resource === undefined || apiVersion === "") return resource;
   const group = groupOf(apiVersion);
@@ -36,12 +36,12 @@ export function resourceOfKind(kind: string, apiVersion: string): IntakeResource
 }
 
 /** What a typed list, such as a PodList, holds. */
-export function resourceOfList({ kind, apiVersion }: Fields): IntakeResource | undefined {
+export function resourceOfList({ kind, apiVersion }: Fields): SnapshotResource | undefined {
   return text(kind).endsWith("List") ? resourceOfKind(text(kind).slice(0, -4), text(apiVersion)) : undefined;
 }
 
 /** The API's lists leave the kind out of their items, and with sorted keys the list's own comes after them. */
-export function resourceOfShape(object: Fields): IntakeResource | undefined {
+export function resourceOfShape(object: Fields): SnapshotResource | undefined {
   const spec = fields(object.spec);
   if (isFields(object.involvedObject) || isFields(object.regarding)) return "events";
   if ("containers" in spec) return "pods";

@@ -1,7 +1,7 @@
 // Text that was edited or wrapped can still parse: YAML joins the halves of a broken line with a space. So the values
 // by which objects name each other and state their condition are held to what an API server would give.
 import { type Fields, fields, isFields, text } from "../../core/facts/fields.ts";
-import type { CloudListing, IntakeResource } from "../intake.ts";
+import type { CloudListing, SnapshotResource } from "../sink.ts";
 import { isNamespaced } from "./kinds.ts";
 
 /** A pattern for a string, a list of one rule for each element, or rules for those members that are there. */
@@ -30,7 +30,7 @@ const SOURCES = {
 };
 const VOLUME: Rule = { ...SOURCES, accessModes: [WORD], claimRef: { namespace: WORD, name: WORD, uid: WORD } };
 
-const OBJECTS: Readonly<Record<IntakeResource, Rule>> = {
+const OBJECTS: Readonly<Record<SnapshotResource, Rule>> = {
   nodes: {
     spec: { providerID: WORD, taints: [{ key: WORD, effect: WORD }] },
     status: {
@@ -76,7 +76,7 @@ export function namespaceOf(object: Fields): string {
   return /^[a-z0-9-]+$/.test(namespace) ? namespace : "";
 }
 
-export function isSound(resource: IntakeResource, object: Fields): boolean {
+export function isSound(resource: SnapshotResource, object: Fields): boolean {
   const isPlaced = isNamespaced(resource) ? namespaceOf(object) !== "" : !fields(object.metadata).namespace;
   return isWellFormed(object) && isPlaced && follows(object.metadata, METADATA) && follows(object, OBJECTS[resource]);
 }

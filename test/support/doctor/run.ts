@@ -2,13 +2,18 @@ import type { Provider } from "../../../src/controller/ports/storage.ts";
 import type { Fields } from "../../../src/core/facts/fields.ts";
 import { type Diagnosis, diagnosisOf } from "../../../src/snapshot/checks/diagnosis.ts";
 import type { Examination } from "../../../src/snapshot/checks/examine.ts";
-import { type CloudListing, INTAKE_RESOURCES, type IntakeResource, type Scope } from "../../../src/snapshot/intake.ts";
 import { look } from "../../../src/snapshot/look.ts";
+import {
+  type CloudListing,
+  type Scope,
+  SNAPSHOT_RESOURCES,
+  type SnapshotResource,
+} from "../../../src/snapshot/sink.ts";
 import { START_MS, type TestObject, withBasics } from "../objects.ts";
 
 export interface Setting {
   /** Kinds that are left out and unknown. */
-  readonly without?: readonly IntakeResource[];
+  readonly without?: readonly SnapshotResource[];
   /** The only namespaces whose pods and claims are known. */
   readonly namespaces?: readonly string[];
   readonly namespace?: string;
@@ -19,9 +24,9 @@ export interface Setting {
 
 export function examined(objects: readonly TestObject[], setting: Setting = {}): Promise<Examination> {
   const { without = [], namespaces, namespace, listings = {}, provider } = setting;
-  const scopeOf = (resource: IntakeResource): Scope =>
+  const scopeOf = (resource: SnapshotResource): Scope =>
     namespaces && (resource === "pods" || resource === "persistentvolumeclaims") ? new Set(namespaces) : "all";
-  const read = INTAKE_RESOURCES.filter((resource) => !without.includes(resource));
+  const read = SNAPSHOT_RESOURCES.filter((resource) => !without.includes(resource));
   const listed = Object.keys(listings) as CloudListing[];
   return look({
     namespace,

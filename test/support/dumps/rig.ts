@@ -5,11 +5,11 @@ import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { type Fields, fields } from "../../../src/core/facts/fields.ts";
 import { readDumps } from "../../../src/snapshot/files/read-dumps.ts";
-import type { Intake, Sink } from "../../../src/snapshot/intake.ts";
+import type { ReadSummary, Sink } from "../../../src/snapshot/sink.ts";
 
 export type Files = Readonly<Record<string, string | Buffer>>;
 
-export interface Collected extends Intake {
+export interface Collected extends ReadSummary {
   /** By `resource namespace/name` or `listing id`, without the kind, which not every source gives. */
   readonly objects: Readonly<Record<string, Fields>>;
 }
@@ -22,9 +22,9 @@ export function sample(name: string): string {
   return readFileSync(samplePath(name), "utf8");
 }
 
-export async function collect(read: (sink: Sink) => Promise<Intake>): Promise<Collected> {
+export async function collect(read: (sink: Sink) => Promise<ReadSummary>): Promise<Collected> {
   const objects: Record<string, Fields> = {};
-  const intake = await read({
+  const readSummary = await read({
     object(resource, { kind: _kind, apiVersion: _apiVersion, ...object }) {
       const { namespace, name } = fields(object.metadata);
       objects[`${resource} ${namespace ? `${namespace}/` : ""}${name}`] = object;
@@ -33,7 +33,7 @@ export async function collect(read: (sink: Sink) => Promise<Intake>): Promise<Co
       objects[`${listing} ${id}`] = record;
     },
   });
-  return { ...intake, objects };
+  return { ...readSummary, objects };
 }
 
 /** A folder that lasts for this test. */
@@ -57,6 +57,6 @@ export function read(...contents: (string | Buffer)[]): Promise<Collected> {
   return readPaths(...contents.map((_, index) => join(folder, `file-${index}`)));
 }
 
-export function scopes({ known }: Intake): Record<string, string | string[]> {
+export function scopes({ known }: ReadSummary): Record<string, string | string[]> {
   return Object.fromEntries([...known].map(([resource, scope]) => [resource, scope === "all" ? scope : [...scope]]));
 }

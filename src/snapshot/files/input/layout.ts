@@ -1,12 +1,12 @@
 // What a path says in the folders of `kubectl cluster-info dump` and of troubleshoot.sh's support bundles.
-import type { IntakeResource } from "../../intake.ts";
+import type { SnapshotResource } from "../../sink.ts";
 
 export interface Place {
-  readonly resource?: IntakeResource | undefined;
+  readonly resource?: SnapshotResource | undefined;
   readonly namespace?: string | undefined;
 }
 
-const BUNDLE_NAMES: ReadonlyMap<string, IntakeResource> = new Map([
+const BUNDLE_NAMES: ReadonlyMap<string, SnapshotResource> = new Map([
   ["nodes", "nodes"],
   ["pvs", "persistentvolumes"],
   ["volumeattachments", "volumeattachments"],
