@@ -74,9 +74,3 @@ test("pods that return during a forced detach are to be moved, and the record le
     { code: "stuck-detach", steps: [{ commands: ["kubectl cordon node-a", expect.any(String)] }] },
   ]);
 });
-
-test("the runbook has an entry for every code, in their order, and no other", () => {
-  const entries = read("docs/runbook.md").split(/^### /m).slice(1);
-  expect(entries.map((entry) => entry.split("\n")[0])).toEqual(FINDING_CODES);
-  for (const entry of entries) expect(entry).toMatch(/\*\*Do\.\*\*[\s\S]+\*\*Avoid\.\*\*/);
-});

@@ -1,5 +1,6 @@
-// Every finding that mooring can give. To add one, put an entry in its family's file and a scene in
-// test/support/doctor/scenes.ts. The order is the rank: where several fit, the first is the cause of the rest.
+// Every finding that mooring can give. The order is the rank: where several fit, the first is the cause of the rest.
+// To add one, put an entry in its family's file and a scene in test/support/doctor/scenes.ts. Then update the runbook
+// and the list of public names: npm test -- --project unit runbook interfaces -u
 
 import { MACHINES } from "./entries/machines.ts";
 import { MISSING } from "./entries/missing.ts";

@@ -52,7 +52,7 @@ export const MOUNTS = {
           "On the node, see whether it is mounted. If so, end what holds it and unmount it:",
           placement && findMounts(placement),
         ),
-        step("Once it is mounted nowhere, say so:", placement && sayUnmounted(placement)),
+        step("Once it is mounted nowhere, say so with mooring/unmounted:", placement && sayUnmounted(placement)),
       ],
       unsafe: "Saying so without having looked, or deleting the VolumeAttachment.",
     }),
@@ -107,7 +107,7 @@ export const MOUNTS = {
   "mount-references": seenByAgent("mount-references", {
     next: "The kubelet refuses to unmount the volume for as long as the other mounts are there.",
     unsafe: "Unmounting everything that names the device: another pod may be using it.",
-    onNode: ({ nodeName, commands = [] }) => ({
+    onNode: ({ nodeName, commands = ["umount PATH"] }) => ({
       summary: `A volume that no pod on ${nodeName} wants is also mounted outside the kubelet's directories.`,
       remedy: `Find out who made that mount. If they are done with it, run: ${commands.join("; ")}`,
     }),

@@ -1,0 +1,42 @@
+// Several problems with one volume become one finding: the cause, with the rest as its consequences.
+
+import { isRecorded } from "../../core/attachment/holding.ts";
+import { FINDING_CODES, type FindingCode } from "../../core/findings/finding.ts";
+import type { Problem } from "../../core/findings/problems.ts";
+
+export interface Lead extends Problem {
+  readonly consequences?: readonly FindingCode[];
+}
+
+export function rankOf(code: FindingCode): number {
+  return FINDING_CODES.indexOf(code);
+}
+
+export function keyOf({ code, volume, claim, nodeName, pods, fromAgent }: Problem): string {
+  return `${code} ${volume?.uniqueName ?? (claim || pods[0]?.key || fromAgent?.evidence[0])} ${nodeName}`;
+}
+
+/** The machine that has the volume comes before one that only wants it. */
+function precedenceOf({ code, placement }: Problem): number {
+  const lastOfMachines = rankOf("node-down");
+  return rankOf(code) <= lastOfMachines && placement && !isRecorded(placement) ? lastOfMachines + 0.5 : rankOf(code);
+}
+
+/** The problem that explains the others, with all their pods. A proven cause beats a suspected one of its kind. */
+export function leadOf(problems: readonly Lead[]): Lead | undefined {
+  const [lead] = problems.toSorted(
+    (one, other) =>
+      precedenceOf(one) - precedenceOf(other) ||
+      Number(one.suspected === true) - Number(other.suspected === true) ||
+      Number(other.orphan !== undefined) - Number(one.orphan !== undefined) ||
+      (keyOf(one) < keyOf(other) ? -1 : 1),
+  );
+  if (lead === undefined) return undefined;
+  const codes = new Set(problems.flatMap(({ code, consequences = [] }) => [code, ...consequences]));
+  codes.delete(lead.code);
+  return {
+    ...lead,
+    pods: [...new Set(problems.flatMap(({ pods }) => pods))].sort((one, other) => (one.key < other.key ? -1 : 1)),
+    consequences: [...codes].sort((one, other) => rankOf(one) - rankOf(other)),
+  };
+}
