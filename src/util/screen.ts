@@ -50,7 +50,7 @@ export class Screen {
     return this.#colour && style && plain !== "" ? `\u001b[${CODES[style]}m${plain}\u001b[0m` : plain;
   }
 
-  /** Takes only what `paint` gave. */
+  /** Its arguments must come from `paint`, which escapes them. */
   line(...painted: readonly string[]): void {
     this.#lines.push(painted.join("").trimEnd());
   }

@@ -73,7 +73,9 @@ export class Nap {
 
 const TICK_MS = 1_000;
 
-/** Gives a function that ends the watch and says whether the process kept running throughout. */
+/**
+ * Detects that this process was paused. The function that it gives stops detecting, and is true if there was no pause.
+ */
 export function watchForFreeze(clock: Clock): () => boolean {
   let lastMs = clock.monotonicMs();
   let longestGapMs = 0;

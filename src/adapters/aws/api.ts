@@ -9,12 +9,12 @@ import {
 } from "@aws-sdk/client-ec2";
 import { Code } from "../../core/attachment/calls.ts";
 import { UsageError } from "../../util/usage-error.ts";
-import { Caller, type Errand, type Send } from "../cloud/caller.ts";
+import { Caller, type ReadContext, type Send } from "../cloud/caller.ts";
 import type { Deadline } from "../cloud/deadline.ts";
-import type { Mission } from "../cloud/native.ts";
-import { type DenialLog, denialLog, failure, type Outcome, type Surroundings } from "../cloud/outcome.ts";
+import type { VolumeTask } from "../cloud/native.ts";
+import { type DenialLog, denialLog, failure, type Outcome, type ProviderEnv } from "../cloud/outcome.ts";
 import { type Action, failureOf, NO_CREDENTIALS } from "./errors.ts";
-import type { Slot } from "./port.ts";
+import type { EbsTarget } from "./port.ts";
 
 /** EC2's refill rates with half its bursts: the account's buckets also serve the CSI driver. */
 const DESCRIBE_RATE = { burst: 50, perSecond: 20 };
@@ -40,22 +40,22 @@ export class Ec2Api {
   readonly #callers: Readonly<Record<"instances" | "instancesById" | "volumes" | "change", Caller>>;
   readonly #logDenial: DenialLog;
 
-  constructor(surroundings: Surroundings) {
-    const { log } = surroundings;
+  constructor(env: ProviderEnv) {
+    const { log } = env;
     // The SDK is pinned, so its notice about later releases would only break the log's JSON.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
     const ignore = (): void => {};
     this.#logDenial = denialLog(log, "aws");
     this.#client = new EC2Client({
-      // Its own retries would pass the rate limits by, and could repeat a detach whose ground has gone.
+      // The SDK's retries would bypass our rate limits, and could repeat a detach that is no longer safe.
       maxAttempts: 1,
       logger: { debug: ignore, info: ignore, error: ignore, warn: (...words) => log.debug({}, String(words[0])) },
     });
     this.#callers = {
-      instances: new Caller("EC2", DESCRIBE_RATE, surroundings),
-      instancesById: new Caller("EC2", DESCRIBE_BY_ID_RATE, surroundings),
-      volumes: new Caller("EC2", DESCRIBE_RATE, surroundings),
-      change: new Caller("EC2", CHANGE_RATE, surroundings),
+      instances: new Caller("EC2", DESCRIBE_RATE, env),
+      instancesById: new Caller("EC2", DESCRIBE_BY_ID_RATE, env),
+      volumes: new Caller("EC2", DESCRIBE_RATE, env),
+      change: new Caller("EC2", CHANGE_RATE, env),
     };
   }
 
@@ -65,20 +65,20 @@ export class Ec2Api {
     });
   }
 
-  /** By filter, which leaves out what is missing where a list of IDs would fail. */
-  volumes(ids: Ids, errand: Errand): Promise<Outcome<readonly Volume[]>> {
-    return this.#list(this.#callers.volumes, "DescribeVolumes", errand, async (NextToken, abortSignal) => {
+  /** Asks by filter, which omits a missing volume. With a list of IDs, one missing volume would fail the call. */
+  volumes(ids: Ids, context: ReadContext): Promise<Outcome<readonly Volume[]>> {
+    return this.#list(this.#callers.volumes, "DescribeVolumes", context, async (NextToken, abortSignal) => {
       const command = new DescribeVolumesCommand({ ...filterOn("volume-id", ids), NextToken });
       const reply = await this.#client.send(command, { abortSignal });
       return { items: reply.Volumes, next: reply.NextToken };
     });
   }
 
-  instances(ids: Ids, by: "filter" | "id", errand: Errand): Promise<Outcome<readonly Instance[]>> {
+  instances(ids: Ids, by: "filter" | "id", context: ReadContext): Promise<Outcome<readonly Instance[]>> {
     const caller = by === "id" ? this.#callers.instancesById : this.#callers.instances;
     const selection =
       by === "id" ? { InstanceIds: [...ids], IncludeManagedResources: true } : filterOn("instance-id", ids);
-    return this.#list(caller, "DescribeInstances", errand, async (NextToken, abortSignal) => {
+    return this.#list(caller, "DescribeInstances", context, async (NextToken, abortSignal) => {
       const reply = await this.#client.send(new DescribeInstancesCommand({ ...selection, NextToken }), { abortSignal });
       return { items: reply.Reservations?.flatMap(({ Instances }) => Instances ?? []), next: reply.NextToken };
     });
@@ -90,14 +90,17 @@ export class Ec2Api {
     return this.#callers.change.change(deadline, send);
   }
 
-  /** It gives way to detaches, which are few and which a failover waits on. */
-  attachInTurn({ volumeId, instanceId, device }: Slot, { deadline, maySend }: Mission): Promise<Outcome<unknown>> {
+  /** An attach gives way to detaches, which are few and which a failover waits on. */
+  attachInTurn(
+    { volumeId, instanceId, device }: EbsTarget,
+    { deadline, maySend }: VolumeTask,
+  ): Promise<Outcome<unknown>> {
     const command = new AttachVolumeCommand({ VolumeId: volumeId, InstanceId: instanceId, Device: device });
     const send = this.#sender("AttachVolume", (abortSignal) => this.#client.send(command, { abortSignal }));
     return this.#callers.change.changeInTurn({ priority: "bulk", deadline }, maySend, send);
   }
 
-  detachInTurn({ volumeId, instanceId }: Slot, { deadline, maySend }: Mission): Promise<Outcome<unknown>> {
+  detachInTurn({ volumeId, instanceId }: EbsTarget, { deadline, maySend }: VolumeTask): Promise<Outcome<unknown>> {
     const command = new DetachVolumeCommand({ VolumeId: volumeId, InstanceId: instanceId });
     const send = this.#sender("DetachVolume", (abortSignal) => this.#client.send(command, { abortSignal }));
     return this.#callers.change.changeInTurn({ priority: "urgent", deadline }, maySend, send);
@@ -110,7 +113,7 @@ export class Ec2Api {
   async #list<Item>(
     caller: Caller,
     action: Action,
-    errand: Errand,
+    context: ReadContext,
     getPage: (token: string | undefined, signal: AbortSignal) => Promise<Page<Item>>,
     mayRestart = true,
   ): Promise<Outcome<readonly Item[]>> {
@@ -118,12 +121,12 @@ export class Ec2Api {
     let token: string | undefined;
     do {
       const page = await caller.read(
-        errand,
+        context,
         this.#sender(action, (signal) => getPage(token, signal)),
       );
       if (!page.ok) {
         const restarts = mayRestart && page.reason === "InvalidPaginationToken";
-        return restarts ? this.#list(caller, action, errand, getPage, false) : page;
+        return restarts ? this.#list(caller, action, context, getPage, false) : page;
       }
       if (page.value.items === undefined) return failure(Code.Unknown, `the reply to ${action} was not EC2's`);
       all.push(...page.value.items);
@@ -134,7 +137,7 @@ export class Ec2Api {
 
   #sender<Value>(action: Action, call: (signal: AbortSignal) => Promise<Value>): Send<Value> {
     return async (signal) => {
-      // Asked for apart, because an error from a credential source may quote what that source holds.
+      // Credentials are fetched separately, so that their errors, which may quote a secret, can be dropped.
       const identity = await this.#client.config.credentials().catch(() => undefined);
       const { accessKeyId = "", secretAccessKey = "", sessionToken = "" } = identity ?? {};
       const outcome: Outcome<Value> = identity

@@ -21,8 +21,8 @@ interface Use {
 }
 
 /**
- * Chooses the device name of each attach. EC2 refuses a name that is taken, so this only saves calls, and keeps clear
- * of names that a guest may still hold, on which an attach would stick.
+ * Chooses the device name of each attach. EC2 refuses a name that is taken, so remembering names only saves calls. It
+ * also avoids recently used names, because an attach hangs on a name that the guest's kernel still holds.
  */
 export class DeviceNames {
   readonly #clock: Clock;
@@ -33,8 +33,8 @@ export class DeviceNames {
   }
 
   /**
-   * `owner` names one attachment. The search starts where its hash points, so a successor with no memory chooses the
-   * same name for it, and seldom one that another attachment has just had.
+   * `owner` identifies the attachment. The search starts at its hash, so that a new leader chooses the same name for
+   * it, and seldom one that another attachment has just had.
    */
   choose(instanceId: string, owner: string, taken: ReadonlySet<string>): string | undefined {
     const uses = this.#usesOn(instanceId);
@@ -49,12 +49,12 @@ export class DeviceNames {
     return name;
   }
 
-  /** The name is now the last to be chosen. */
-  rest(instanceId: string, name: string): void {
+  /** For a name that was given up or refused. It becomes the last to be chosen. */
+  retire(instanceId: string, name: string): void {
     this.#note(this.#usesOn(instanceId), name, undefined);
   }
 
-  /** The name never reached the guest. */
+  /** For a name that never reached the guest, and so is free at once. */
   giveBack(instanceId: string, name: string): void {
     this.#usesOn(instanceId).delete(name);
   }

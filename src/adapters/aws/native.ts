@@ -1,3 +1,4 @@
+// Connects `EbsAttacher` to the real EC2.
 import type { StorageDriver } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { ebsVolumeId, isInstanceId } from "../../core/evidence/clouds/aws.ts";
@@ -5,10 +6,10 @@ import type { DetachRequest } from "../../core/volumes/driver.ts";
 import { EBS_DRIVER } from "../../core/volumes/identity.ts";
 import type { Clock } from "../../util/clock.ts";
 import type { Deadline } from "../cloud/deadline.ts";
-import { type Mission, nativeDriver } from "../cloud/native.ts";
+import { nativeDriver, type VolumeTask } from "../cloud/native.ts";
 import { failure, noAnswer, type Outcome } from "../cloud/outcome.ts";
 import { Poller } from "../cloud/poller.ts";
-import { Gatherer } from "../cloud/read-batcher.ts";
+import { ReadBatcher } from "../cloud/read-batcher.ts";
 import type { Ec2Api } from "./api.ts";
 import { EbsAttacher } from "./attacher.ts";
 import type { Instances, Lookup } from "./instances.ts";
@@ -19,21 +20,21 @@ interface NativeParts {
   readonly api: Ec2Api;
   readonly instances: Instances;
   readonly volumes: Volumes;
-  readonly disks: Gatherer<VolumeLookup>;
+  readonly disks: ReadBatcher<VolumeLookup>;
   readonly lifetime: Deadline;
   readonly clock: Clock;
 }
 
 function portOf({ api, instances, volumes, disks, lifetime }: NativeParts): Ec2Port {
   const poller = new Poller(lifetime, (ids, deadline) => volumes.lookUp(ids, { priority: "urgent", deadline }));
-  const machines = new Gatherer<Lookup>(lifetime, {
+  const machines = new ReadBatcher<Lookup>(lifetime, {
     sweeps: false,
-    fateOf: (id) => instances.zoneOf(id) ?? "",
-    read: (ids, errand) => instances.lookUp(ids, errand),
+    failureDomainOf: (id) => instances.zoneOf(id) ?? "",
+    read: (ids, context) => instances.lookUp(ids, context),
   });
   return {
-    attach: (slot, mission) => api.attachInTurn(slot, mission),
-    detach: (slot, mission) => api.detachInTurn(slot, mission),
+    attach: (target, task) => api.attachInTurn(target, task),
+    detach: (target, task) => api.detachInTurn(target, task),
     volume: async (id, deadline) => (await disks.readOne(id, deadline)) ?? noAnswer("EC2"),
     poll: (id, deadline) => poller.next(id, deadline),
     async devices(id, deadline) {
@@ -52,10 +53,10 @@ function portOf({ api, instances, volumes, disks, lifetime }: NativeParts): Ec2P
 export function nativeEbs(parts: NativeParts): StorageDriver {
   const attacher = new EbsAttacher(portOf(parts), parts.clock);
   const checked =
-    <Request extends DetachRequest, Value>(call: (request: Request, mission: Mission) => Promise<Outcome<Value>>) =>
-    async (request: Request, mission: Mission): Promise<Outcome<Value>> => {
+    <Request extends DetachRequest, Value>(call: (request: Request, task: VolumeTask) => Promise<Outcome<Value>>) =>
+    async (request: Request, task: VolumeTask): Promise<Outcome<Value>> => {
       const handle = ebsVolumeId(request.handle);
-      if (handle !== undefined && isInstanceId(request.nodeId)) return call({ ...request, handle }, mission);
+      if (handle !== undefined && isInstanceId(request.nodeId)) return call({ ...request, handle }, task);
       return failure(Code.InvalidArgument, "--native-attach needs the IDs of one EBS volume and one EC2 instance");
     };
   return nativeDriver(

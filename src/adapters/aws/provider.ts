@@ -11,8 +11,8 @@ import { unknownPower } from "../../core/evidence/clouds/common.ts";
 import type { PowerReading } from "../../core/evidence/provider.ts";
 import type { DetachRequest } from "../../core/volumes/driver.ts";
 import { Deadline } from "../cloud/deadline.ts";
-import { DONE, failure, noAnswer, type Outcome, type Surroundings } from "../cloud/outcome.ts";
-import { Gatherer } from "../cloud/read-batcher.ts";
+import { DONE, failure, noAnswer, type Outcome, type ProviderEnv } from "../cloud/outcome.ts";
+import { ReadBatcher } from "../cloud/read-batcher.ts";
 import { Ec2Api, MAX_IDS } from "./api.ts";
 import { Instances, type Lookup } from "./instances.ts";
 import { nativeEbs } from "./native.ts";
@@ -21,24 +21,24 @@ import { attachmentTo, isLeaving, refusalToDetach } from "./release.ts";
 import { readingOf, Volumes } from "./volumes.ts";
 
 /** Credentials, region and endpoint are the SDK's standard ones. Throws UsageError without a region. */
-export async function openAws(clusterId: string, surroundings: Surroundings): Promise<Provider> {
-  const api = new Ec2Api(surroundings);
+export async function openAws(clusterId: string, env: ProviderEnv): Promise<Provider> {
+  const api = new Ec2Api(env);
   await api.checkRegion();
-  const lifetime = new Deadline(surroundings.clock);
-  const instances = new Instances(api, surroundings.clock);
-  const volumes = new Volumes(api, instances, surroundings.random);
-  const machines = new Gatherer<PowerReading>(lifetime, {
+  const lifetime = new Deadline(env.clock);
+  const instances = new Instances(api, env.clock);
+  const volumes = new Volumes(api, instances, env.random);
+  const machines = new ReadBatcher<PowerReading>(lifetime, {
     sweeps: false,
-    fateOf: (key) => instances.zoneOf(key) ?? "",
-    async read(keys, errand) {
-      const found = await instances.lookUp(keys.filter(isInstanceId), errand);
+    failureDomainOf: (key) => instances.zoneOf(key) ?? "",
+    async read(keys, context) {
+      const found = await instances.lookUp(keys.filter(isInstanceId), context);
       return new Map(keys.map((key) => [key, powerOf(key, found.get(key), clusterId)]));
     },
   });
-  const disks = new Gatherer<VolumeLookup>(lifetime, {
+  const disks = new ReadBatcher<VolumeLookup>(lifetime, {
     sweeps: true,
-    fateOf: () => "",
-    read: (handles, errand) => volumes.lookUp(handles, errand),
+    failureDomainOf: () => "",
+    read: (handles, context) => volumes.lookUp(handles, context),
   });
 
   return {
@@ -64,7 +64,7 @@ export async function openAws(clusterId: string, surroundings: Surroundings): Pr
           return detach(request, lookUp, api, deadline);
         }),
     },
-    native: nativeEbs({ api, instances, volumes, disks, lifetime, clock: surroundings.clock }),
+    native: nativeEbs({ api, instances, volumes, disks, lifetime, clock: env.clock }),
     close(): void {
       lifetime.end();
       api.close();
@@ -98,7 +98,7 @@ async function detach(
   const outcome = await api.detach(volumeId, nodeId, here.device, deadline);
   if (outcome.ok || outcome.reason === "InvalidAttachment.NotFound") return DONE;
   if (outcome.reason !== "IncorrectState") return outcome;
-  // This one code stands both for "already free" and for refusals.
+  // IncorrectState stands both for "already detached" and for refusals, so only a new read can tell.
   const after = await lookUp();
   const isFound = after.ok && after.value.reading.state === "found";
   const stays = !isFound || after.value.attachments.some((each) => each.instanceId === nodeId && !isLeaving(each));

@@ -1,9 +1,9 @@
 import { Code } from "../../core/attachment/calls.ts";
 import type { EbsAttachment } from "../../core/evidence/clouds/aws.ts";
-import type { Mission } from "../cloud/native.ts";
+import type { VolumeTask } from "../cloud/native.ts";
 import { DONE, type Failure, failure, type Outcome } from "../cloud/outcome.ts";
 import type { DeviceNames } from "./device-names.ts";
-import type { Ec2Port, Slot, VolumeLookup } from "./port.ts";
+import type { EbsTarget, Ec2Port, VolumeLookup } from "./port.ts";
 
 /** A detach that EC2 has accepted and does not show after this many polls is asked for again. */
 const POLLS_BEFORE_REPEAT = 20;
@@ -32,24 +32,25 @@ export function refusalToDetach(volumeId: string, lookup: VolumeLookup): Failure
 export async function release(
   port: Ec2Port,
   names: DeviceNames,
-  slot: Slot,
-  mission: Mission,
+  target: EbsTarget,
+  task: VolumeTask,
 ): Promise<Outcome<undefined>> {
-  const { volumeId, instanceId } = slot;
+  const { volumeId, instanceId } = target;
   let last: EbsAttachment | undefined;
-  while (!mission.deadline.isOver) {
-    const sent = await port.detach({ ...slot, device: "" }, mission);
+  while (!task.deadline.isOver) {
+    const sent = await port.detach({ ...target, device: "" }, task);
     const reason = sent.ok ? undefined : sent.reason;
     const isNeedless =
       reason === "InvalidAttachment.NotFound" ||
       (reason === "IncorrectState" && !sent.ok && /'available'/.test(sent.message));
-    // Only the volume's own record can bear out that an instance has gone. Any other IncorrectState is one in transit.
+    // "No such instance" counts only once the volume's record agrees. Any other IncorrectState means a change under
+    // way.
     const isInstanceGone = reason === "InvalidInstanceID.NotFound";
     if (!sent.ok && !isNeedless && !isInstanceGone && reason !== "IncorrectState") return sent;
 
     let hasLeft = isNeedless;
     for (let polls = 0, isUnderWay = false; !hasLeft && (isUnderWay || polls < POLLS_BEFORE_REPEAT); polls++) {
-      const lookup = await port.poll(volumeId, mission.deadline);
+      const lookup = await port.poll(volumeId, task.deadline);
       if (lookup === undefined) break;
       if (!lookup.ok || lookup.value.reading.state !== "found") continue;
       const here = attachmentTo(instanceId, lookup);
@@ -59,7 +60,7 @@ export async function release(
       if (!here) break;
     }
     if (!hasLeft) continue;
-    for (const device of new Set([slot.device, last?.device])) if (device) names.rest(instanceId, device);
+    for (const device of new Set([target.device, last?.device])) if (device) names.retire(instanceId, device);
     return DONE;
   }
   const why = last?.state === "busy" ? ", which is busy: the guest still has it mounted" : "";

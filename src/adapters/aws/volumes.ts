@@ -1,9 +1,10 @@
+// Looks up EBS volumes, with as much of their instances as tells a root volume from the others.
 import { Code } from "../../core/attachment/calls.ts";
 import { ebsAttachments, ebsDisk, ebsVolumeId } from "../../core/evidence/clouds/aws.ts";
 import type { DiskReading } from "../../core/evidence/provider.ts";
 import type { Random } from "../../util/clock.ts";
 import { chunks } from "../../util/collections.ts";
-import type { Errand } from "../cloud/caller.ts";
+import type { ReadContext } from "../cloud/caller.ts";
 import { failure, unreadDisk } from "../cloud/outcome.ts";
 import { areIds, type Ec2Api, MAX_IDS } from "./api.ts";
 import type { Instances, Lookup } from "./instances.ts";
@@ -30,13 +31,13 @@ export class Volumes {
   }
 
   /** Answers for every handle. */
-  async lookUp(handles: readonly string[], errand: Errand): Promise<ReadonlyMap<string, VolumeLookup>> {
+  async lookUp(handles: readonly string[], context: ReadContext): Promise<ReadonlyMap<string, VolumeLookup>> {
     const batches = chunks([...new Set(handles.flatMap((handle) => ebsVolumeId(handle) ?? []))], MAX_IDS);
-    // If sweeps run out of time, it is not always the same disks that go unread.
+    // Start at a random batch, so that sweeps that run out of time do not always miss the same disks.
     batches.push(...batches.splice(0, Math.floor(this.#random() * batches.length)));
     const answers = new Map<string, VolumeLookup>();
     const holders = new Map<string, Promise<ReadonlyMap<string, Lookup>>>();
-    await Promise.all(batches.map((ids) => this.#readBatch(ids, errand, holders, answers)));
+    await Promise.all(batches.map((ids) => this.#readBatch(ids, context, holders, answers)));
     const notEbs = failure(Code.InvalidArgument, "the handle is not an EBS volume's ID");
     return new Map(handles.map((handle) => [handle, answers.get(ebsVolumeId(handle) ?? "") ?? notEbs]));
   }
@@ -44,12 +45,12 @@ export class Volumes {
   /** `holders` has the instances that this read has already asked about, so that its batches do not ask again. */
   async #readBatch(
     ids: readonly string[],
-    errand: Errand,
+    context: ReadContext,
     holders: Map<string, Promise<ReadonlyMap<string, Lookup>>>,
     answers: Map<string, VolumeLookup>,
   ): Promise<void> {
     if (!areIds(ids)) return;
-    const outcome = await this.#api.volumes(ids, errand);
+    const outcome = await this.#api.volumes(ids, context);
     for (const id of ids) answers.set(id, outcome.ok ? MISSING : outcome);
     if (!outcome.ok) return;
 
@@ -58,17 +59,17 @@ export class Volumes {
         this.#instances.hintZone(instanceId, volume.AvailabilityZone);
     }
     // Only an instance's record tells which volume is its root.
-    const isStranger = (id: string): boolean => id !== "" && this.#instances.rootDevice(id) === undefined;
+    const lacksRootDevice = (id: string): boolean => id !== "" && this.#instances.rootDevice(id) === undefined;
     const attached = outcome.value.flatMap(ebsAttachments).map(({ instanceId }) => instanceId);
-    const unasked = [...new Set(attached)].filter((id) => isStranger(id) && !holders.has(id));
-    const asking = this.#instances.lookUp(unasked, errand);
+    const unasked = [...new Set(attached)].filter((id) => lacksRootDevice(id) && !holders.has(id));
+    const asking = this.#instances.lookUp(unasked, context);
     for (const id of unasked) holders.set(id, asking);
 
     for (const volume of outcome.value) {
       const attachments = ebsAttachments(volume);
       let failed: VolumeLookup | undefined;
       for (const { instanceId } of attachments) {
-        const holder = isStranger(instanceId) ? (await holders.get(instanceId))?.get(instanceId) : undefined;
+        const holder = lacksRootDevice(instanceId) ? (await holders.get(instanceId))?.get(instanceId) : undefined;
         if (holder?.ok === false) failed = holder;
       }
       const reading = ebsDisk(volume, (id) => this.#instances.rootDevice(id));

@@ -6,14 +6,14 @@ import type { AzureResource } from "../../core/evidence/clouds/azure-ids.ts";
 import { fields, integer, text } from "../../core/facts/fields.ts";
 import { attempt } from "../../util/attempt.ts";
 import { UsageError } from "../../util/usage-error.ts";
-import { Caller, type Errand } from "../cloud/caller.ts";
+import { Caller, type ReadContext } from "../cloud/caller.ts";
 import {
   type DenialLog,
   denialLog,
   type Failure,
   failure,
   type Outcome,
-  type Surroundings,
+  type ProviderEnv,
   unreachable,
 } from "../cloud/outcome.ts";
 
@@ -64,14 +64,14 @@ export class AzureApi {
   readonly #credential: DefaultAzureCredential;
   readonly #clients = new Map<string, ComputeManagementClient>();
   readonly #caller: Caller;
-  readonly #surroundings: Surroundings;
+  readonly #env: ProviderEnv;
   readonly #logDenial: DenialLog;
   #token: AccessToken | undefined;
 
-  constructor(surroundings: Surroundings) {
-    this.#surroundings = surroundings;
-    this.#caller = new Caller(SERVICE, RATE, surroundings);
-    this.#logDenial = denialLog(surroundings.log, "azure");
+  constructor(env: ProviderEnv) {
+    this.#env = env;
+    this.#caller = new Caller(SERVICE, RATE, env);
+    this.#logDenial = denialLog(env.log, "azure");
     try {
       this.#credential = new DefaultAzureCredential();
     } catch {
@@ -79,10 +79,10 @@ export class AzureApi {
     }
   }
 
-  machine({ subscription, group, scaleSet, name }: AzureResource, errand: Errand): Promise<Lookup> {
+  machine({ subscription, group, scaleSet, name }: AzureResource, context: ReadContext): Promise<Lookup> {
     const { virtualMachines, virtualMachineScaleSetVMs } = this.#clientFor(subscription);
     const type = scaleSet === undefined ? "virtualMachines" : "virtualMachineScaleSets/virtualMachines";
-    return this.#lookUp(type, errand, (abortSignal) => {
+    return this.#lookUp(type, context, (abortSignal) => {
       const options = { expand: "instanceView", abortSignal } as const;
       return scaleSet === undefined
         ? virtualMachines.get(group, name, options)
@@ -90,14 +90,14 @@ export class AzureApi {
     });
   }
 
-  disk({ subscription, group, name }: AzureResource, errand: Errand): Promise<Lookup> {
-    return this.#lookUp("disks", errand, (abortSignal) =>
+  disk({ subscription, group, name }: AzureResource, context: ReadContext): Promise<Lookup> {
+    return this.#lookUp("disks", context, (abortSignal) =>
       this.#clientFor(subscription).disks.get(group, name, { abortSignal }),
     );
   }
 
-  disksOfGroup({ subscription, group }: AzureResource, errand: Errand): Promise<Outcome<readonly unknown[]>> {
-    return this.#read("disks", errand, async (abortSignal) => {
+  disksOfGroup({ subscription, group }: AzureResource, context: ReadContext): Promise<Outcome<readonly unknown[]>> {
+    return this.#read("disks", context, async (abortSignal) => {
       const all: unknown[] = [];
       for await (const disk of this.#clientFor(subscription).disks.listByResourceGroup(group, { abortSignal })) {
         abortSignal.throwIfAborted();
@@ -107,14 +107,18 @@ export class AzureApi {
     });
   }
 
-  async #lookUp(type: string, errand: Errand, get: (signal: AbortSignal) => Promise<unknown>): Promise<Lookup> {
-    const outcome = await this.#read(type, errand, get);
+  async #lookUp(type: string, context: ReadContext, get: (signal: AbortSignal) => Promise<unknown>): Promise<Lookup> {
+    const outcome = await this.#read(type, context, get);
     if (!outcome.ok) return outcome.code === Code.NotFound ? { ok: true, value: undefined } : outcome;
     return text(fields(outcome.value).id) === "" ? failure(Code.Unknown, `the reply was not ${SERVICE}'s`) : outcome;
   }
 
-  #read<Value>(type: string, errand: Errand, call: (signal: AbortSignal) => Promise<Value>): Promise<Outcome<Value>> {
-    return this.#caller.read(errand, async (signal) => {
+  #read<Value>(
+    type: string,
+    context: ReadContext,
+    call: (signal: AbortSignal) => Promise<Value>,
+  ): Promise<Outcome<Value>> {
+    return this.#caller.read(context, async (signal) => {
       const outcome: Outcome<Value> = (await this.#renewToken(signal))
         ? await call(signal).then(
             (value) => ({ ok: true, value }),
@@ -127,9 +131,9 @@ export class AzureApi {
     });
   }
 
-  /** Asked for apart, because an error from a credential source may quote what that source holds. */
+  /** The token is fetched separately, so that its errors, which may quote a secret, can be dropped. */
   async #renewToken(abortSignal: AbortSignal): Promise<boolean> {
-    if ((this.#token?.expiresOnTimestamp ?? 0) - RENEW_BEFORE_MS > this.#surroundings.clock.wallMs()) return true;
+    if ((this.#token?.expiresOnTimestamp ?? 0) - RENEW_BEFORE_MS > this.#env.clock.wallMs()) return true;
     this.#token = await this.#credential
       .getToken(`${this.#endpoint.origin}/.default`, { abortSignal })
       .catch(() => undefined);
@@ -143,7 +147,7 @@ export class AzureApi {
     const client = new ComputeManagementClient(this.#credential, subscription, {
       endpoint: origin,
       allowInsecureConnection: protocol === "http:",
-      // Its own retries would pass the rate limit by, and could make a reading old.
+      // The SDK's retries would bypass our rate limit, and could make a reading stale.
       retryOptions: { maxRetries: 0 },
       redirectOptions: { maxRetries: 0 },
     });

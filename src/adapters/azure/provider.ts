@@ -6,29 +6,31 @@ import { unknownDisk, unknownPower } from "../../core/evidence/clouds/common.ts"
 import type { DiskReading, PowerReading } from "../../core/evidence/provider.ts";
 import { fields } from "../../core/facts/fields.ts";
 import { groupBy } from "../../util/collections.ts";
-import type { Errand } from "../cloud/caller.ts";
+import type { ReadContext } from "../cloud/caller.ts";
 import { Deadline } from "../cloud/deadline.ts";
-import { failure, type Surroundings, unreadDisk } from "../cloud/outcome.ts";
-import { Gatherer } from "../cloud/read-batcher.ts";
+import { failure, type ProviderEnv, unreadDisk } from "../cloud/outcome.ts";
+import { ReadBatcher } from "../cloud/read-batcher.ts";
 import { AzureApi, type Lookup } from "./api.ts";
 
 /** More disks than this in one resource group are cheaper to list. */
 const MAX_GETS = 10;
 
 /** Credentials are DefaultAzureCredential's. Throws UsageError for settings that cannot work. */
-export function openAzure(clusterId: string, surroundings: Surroundings): Provider {
-  const api = new AzureApi(surroundings);
-  const lifetime = new Deadline(surroundings.clock);
-  const machines = new Gatherer<PowerReading>(lifetime, {
+export function openAzure(clusterId: string, env: ProviderEnv): Provider {
+  const api = new AzureApi(env);
+  const lifetime = new Deadline(env.clock);
+  const machines = new ReadBatcher<PowerReading>(lifetime, {
     sweeps: false,
-    fateOf: (key) => key,
-    read: async (keys, errand) =>
-      new Map(await Promise.all(keys.map(async (key) => [key, await readPower(api, key, clusterId, errand)] as const))),
+    failureDomainOf: (key) => key,
+    read: async (keys, context) =>
+      new Map(
+        await Promise.all(keys.map(async (key) => [key, await readPower(api, key, clusterId, context)] as const)),
+      ),
   });
-  const disks = new Gatherer<DiskReading>(lifetime, {
+  const disks = new ReadBatcher<DiskReading>(lifetime, {
     sweeps: true,
-    fateOf: (handle) => azureResource(handle, "disk")?.collection ?? "",
-    read: (handles, errand) => readDisks(api, handles, errand),
+    failureDomainOf: (handle) => azureResource(handle, "disk")?.collection ?? "",
+    read: (handles, context) => readDisks(api, handles, context),
   });
   return {
     ...AZURE_COVERAGE,
@@ -42,10 +44,10 @@ export function openAzure(clusterId: string, surroundings: Surroundings): Provid
   };
 }
 
-async function readPower(api: AzureApi, key: string, clusterId: string, errand: Errand): Promise<PowerReading> {
+async function readPower(api: AzureApi, key: string, clusterId: string, context: ReadContext): Promise<PowerReading> {
   const machine = azureResource(key, "machine");
   if (!machine) return unknownPower(`${key} is not the ID of one Azure virtual machine`);
-  const lookup = await api.machine(machine, errand);
+  const lookup = await api.machine(machine, context);
   if (!lookup.ok) return unknownPower(lookup.message);
   return lookup.value === undefined ? AZURE_VM_NOT_FOUND : azurePower(lookup.value, clusterId);
 }
@@ -53,7 +55,7 @@ async function readPower(api: AzureApi, key: string, clusterId: string, errand: 
 async function readDisks(
   api: AzureApi,
   handles: readonly string[],
-  errand: Errand,
+  context: ReadContext,
 ): Promise<ReadonlyMap<string, DiskReading>> {
   const wanted = new Map(
     handles.flatMap((handle) => azureResource(handle, "disk") ?? []).map((disk) => [disk.id, disk]),
@@ -62,10 +64,10 @@ async function readDisks(
   const readGroup = async (group: readonly AzureResource[]): Promise<void> => {
     const [first] = group;
     if (first === undefined || group.length <= MAX_GETS) {
-      await Promise.all(group.map(async (disk) => lookups.set(disk.id, await api.disk(disk, errand))));
+      await Promise.all(group.map(async (disk) => lookups.set(disk.id, await api.disk(disk, context))));
       return;
     }
-    const listed = await api.disksOfGroup(first, errand);
+    const listed = await api.disksOfGroup(first, context);
     const records = new Map(
       (listed.ok ? listed.value : []).map((record) => [azureResource(fields(record).id, "disk")?.id, record]),
     );

@@ -3,12 +3,12 @@ import { backoffMs } from "../../util/timers.ts";
 import type { RateLimit } from "../../util/token-bucket.ts";
 import type { Deadline } from "./deadline.ts";
 import { WITHDRAWN } from "./native.ts";
-import { failure, noAnswer, type Outcome, type Surroundings } from "./outcome.ts";
+import { failure, noAnswer, type Outcome, type ProviderEnv } from "./outcome.ts";
 import { type Priority, RateLimiter } from "./rate-limiter.ts";
-import { Slots } from "./semaphore.ts";
+import { Semaphore } from "./semaphore.ts";
 
-/** One read's circumstances, shared by all the calls that it takes. */
-export interface Errand {
+/** Shared by all the calls that one read takes. */
+export interface ReadContext {
   readonly priority: Priority;
   readonly deadline: Deadline;
 }
@@ -18,28 +18,28 @@ export type Send<Value> = (signal: AbortSignal) => Promise<Outcome<Value>>;
 
 /** Few enough that a sweep leaves connections, and the event loop, to urgent calls. */
 const BULK_IN_FLIGHT = 8;
-/** A read's other answers wait for its slowest, and its caller asks again soon anyway. */
+/** Few, because a batch waits for its slowest call, and its caller soon asks again anyway. */
 const TRIES_ON_FAULT = 2;
 const RETRY_START_MS = 100;
 const RETRY_MAX_MS = 4_000;
-/** A detach rests on evidence that ages, so it goes out soon or not at all. */
+/** A detach is decided on evidence that goes stale, so it is sent soon or not at all. */
 const MAX_CHANGE_WAIT_MS = 2_000;
 
 /** Makes the calls that share one of a provider's rate limits. Each backs off by itself, holding up no other. */
 export class Caller {
   readonly #service: string;
-  readonly #surroundings: Surroundings;
+  readonly #env: ProviderEnv;
   readonly #limiter: RateLimiter;
-  readonly #bulk = new Slots(BULK_IN_FLIGHT);
+  readonly #bulk = new Semaphore(BULK_IN_FLIGHT);
 
-  constructor(service: string, rate: RateLimit, surroundings: Surroundings) {
+  constructor(service: string, rate: RateLimit, env: ProviderEnv) {
     this.#service = service;
-    this.#surroundings = surroundings;
-    this.#limiter = new RateLimiter(surroundings.clock, rate);
+    this.#env = env;
+    this.#limiter = new RateLimiter(env.clock, rate);
   }
 
   /** Repeats a throttled call until the deadline, and one that met a fault once. */
-  async read<Value>({ priority, deadline }: Errand, send: Send<Value>): Promise<Outcome<Value>> {
+  async read<Value>({ priority, deadline }: ReadContext, send: Send<Value>): Promise<Outcome<Value>> {
     const attempt = async (): Promise<Outcome<Value> | undefined> =>
       (await this.#limiter.take(priority, deadline)) ? this.#send(deadline, send) : undefined;
     let last: Outcome<Value> = noAnswer(this.#service);
@@ -52,7 +52,7 @@ export class Caller {
     return last;
   }
 
-  /** Sends at most once. Whether to try again is for whoever can check that it is still safe. */
+  /** Sends at most once. Only the controller may try again, because it can check that this is still safe. */
   async change<Value>(deadline: Deadline, send: Send<Value>): Promise<Outcome<Value>> {
     if (!(await deadline.within(MAX_CHANGE_WAIT_MS, (wait) => this.#limiter.take("urgent", wait)))) {
       return this.#notSent();
@@ -60,9 +60,12 @@ export class Caller {
     return (await this.#send(deadline, send)) ?? noAnswer(this.#service);
   }
 
-  /** Waits for its turn however long that takes, and goes out then only if it may. A throttled call did nothing. */
+  /**
+   * Waits for a token until the deadline, and asks `maySend` just before sending. A throttled call changed nothing, so
+   * it is repeated.
+   */
   async changeInTurn<Value>(
-    { priority, deadline }: Errand,
+    { priority, deadline }: ReadContext,
     maySend: () => boolean,
     send: Send<Value>,
   ): Promise<Outcome<Value>> {
@@ -84,7 +87,7 @@ export class Caller {
   }
 
   #backOff(tries: number, deadline: Deadline): Promise<void> {
-    return deadline.sleep(backoffMs(tries, RETRY_START_MS, RETRY_MAX_MS, this.#surroundings.random));
+    return deadline.sleep(backoffMs(tries, RETRY_START_MS, RETRY_MAX_MS, this.#env.random));
   }
 
   async #send<Value>(deadline: Deadline, send: Send<Value>): Promise<Outcome<Value> | undefined> {

@@ -7,7 +7,7 @@ export class Deadline {
   readonly #ending = new AbortController();
   readonly #inner = new Set<Deadline>();
 
-  /** Has no limit until `end` is called, as by a provider that closes. */
+  /** A root deadline has no time limit. It ends when `end` is called, as when a provider closes. */
   constructor(clock: Clock) {
     this.#clock = clock;
     setMaxListeners(0, this.#ending.signal);

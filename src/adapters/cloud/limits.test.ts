@@ -4,7 +4,7 @@ import { VirtualClock } from "../../sim/clock.ts";
 import { Caller } from "./caller.ts";
 import { Deadline } from "./deadline.ts";
 import { failure } from "./outcome.ts";
-import { Gatherer } from "./read-batcher.ts";
+import { ReadBatcher } from "./read-batcher.ts";
 
 function setUp() {
   const clock = new VirtualClock();
@@ -62,18 +62,18 @@ test("a change that cannot go within two seconds never goes", async () => {
 
 test("a stream of single reads, far over the rate, is answered in time and never from an earlier call", async () => {
   const { clock, deadline, caller } = setUp();
-  const gatherer = new Gatherer(deadline, {
+  const batcher = new ReadBatcher(deadline, {
     sweeps: false,
-    fateOf: () => "",
-    async read(keys, errand) {
-      const { value } = await caller.read(errand, async () => ({ ok: true, value: clock.monotonicMs() }));
+    failureDomainOf: () => "",
+    async read(keys, context) {
+      const { value } = await caller.read(context, async () => ({ ok: true, value: clock.monotonicMs() }));
       return new Map(keys.map((key) => [key, value]));
     },
   });
   const delays = [];
   for (let n = 0; n < 1_000; n++) {
     const askedMs = clock.monotonicMs();
-    gatherer.read([`${n % 3}`], 15_000).then((readings) => delays.push([...readings.values()][0] - askedMs));
+    batcher.read([`${n % 3}`], 15_000).then((readings) => delays.push([...readings.values()][0] - askedMs));
     await clock.advance(7);
   }
   await clock.advance(1_000);

@@ -1,4 +1,4 @@
-// A cloud's own API in the place of its CSI driver's controller.
+// --native-attach: a StorageDriver that calls a cloud's API itself, in the place of the CSI driver's controller.
 
 import type { CallOptions, CallResult, StorageDriver } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
@@ -7,11 +7,11 @@ import type { Deadline } from "./deadline.ts";
 import { type Failure, failure, type Outcome } from "./outcome.ts";
 
 /** One attach or detach, through all the calls that it takes. */
-export interface Mission {
+export interface VolumeTask {
   readonly deadline: Deadline;
-  /** The same for every try at one attachment, also after a restart. */
+  /** Identifies the attachment. It is the same for every try, also after a restart. */
   readonly intent: string;
-  /** The attach is not wanted any more, and is only to be seen to its end. */
+  /** The attach is no longer wanted. It is repeated only to learn how the earlier call ended. */
   readonly isSettling: boolean;
   /** A kubelet has been told before that it may mount this attachment. */
   readonly wasOffered: boolean;
@@ -20,8 +20,8 @@ export interface Mission {
 }
 
 export interface Attacher {
-  attach(request: AttachRequest, mission: Mission): Promise<Outcome<StringMap>>;
-  detach(request: DetachRequest, mission: Mission): Promise<Outcome<undefined>>;
+  attach(request: AttachRequest, task: VolumeTask): Promise<Outcome<StringMap>>;
+  detach(request: DetachRequest, task: VolumeTask): Promise<Outcome<undefined>>;
 }
 
 interface NativeIdentity {
@@ -32,8 +32,8 @@ interface NativeIdentity {
 
 export const WITHDRAWN: Failure = failure(Code.Aborted, "not sent, since the facts changed while it waited its turn");
 
-/** One call follows its operation to the end, which takes far longer than a driver gets for an answer. */
-const TIMEOUTS_PER_MISSION = 8;
+/** An attach or detach waits here until the cloud has finished it, which takes far longer than a CSI call's timeout. */
+const TIMEOUTS_PER_TASK = 8;
 
 export function nativeDriver(identity: NativeIdentity, attacher: Attacher, lifetime: Deadline): StorageDriver {
   const { name, address, publishesReadOnly } = identity;
@@ -41,7 +41,7 @@ export function nativeDriver(identity: NativeIdentity, attacher: Attacher, lifet
 
   async function carryOut<Value>(
     { timeoutMs, intent = "", isSettling = false, wasOffered = true, maySend }: CallOptions,
-    work: (mission: Mission) => Promise<Outcome<Value>>,
+    work: (task: VolumeTask) => Promise<Outcome<Value>>,
   ): Promise<CallResult<Value>> {
     let hasSent = false;
     const mayGo = (): boolean => {
@@ -49,7 +49,7 @@ export function nativeDriver(identity: NativeIdentity, attacher: Attacher, lifet
       hasSent ||= may;
       return may;
     };
-    const outcome = await lifetime.within(timeoutMs * TIMEOUTS_PER_MISSION, (deadline) =>
+    const outcome = await lifetime.within(timeoutMs * TIMEOUTS_PER_TASK, (deadline) =>
       work({ deadline, intent, isSettling, wasOffered, maySend: mayGo }),
     );
     return outcome === WITHDRAWN && !hasSent ? { ...WITHDRAWN, isUnsent: true } : outcome;
@@ -58,8 +58,8 @@ export function nativeDriver(identity: NativeIdentity, attacher: Attacher, lifet
   return {
     address,
     identify: async () => ({ ok: true, value: { name, ...abilities, isProvider: true } }),
-    attach: (request, options) => carryOut(options, (mission) => attacher.attach(request, mission)),
-    detach: (request, options) => carryOut(options, (mission) => attacher.detach(request, mission)),
+    attach: (request, options) => carryOut(options, (task) => attacher.attach(request, task)),
+    detach: (request, options) => carryOut(options, (task) => attacher.detach(request, task)),
     list: async () => failure(Code.Unimplemented, "the cloud's own readings stand in for a listing"),
     close: () => lifetime.end(),
   };

@@ -1,3 +1,4 @@
+// What a call to a provider ends in, and the failures that all providers share.
 import { Code } from "../../core/attachment/calls.ts";
 import { unknownDisk } from "../../core/evidence/clouds/common.ts";
 import type { DiskReading } from "../../core/evidence/provider.ts";
@@ -6,7 +7,7 @@ import type { StringMap } from "../../core/volumes/driver.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 
-export interface Surroundings {
+export interface ProviderEnv {
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Log;
@@ -42,7 +43,7 @@ export function unreachable(service: string, error: unknown): Failure {
 
 const MAX_QUOTED_LENGTH = 400;
 
-/** What a provider said, made fit to pass on. `sent` has the secrets that it was given. */
+/** A provider's message as one short line without secrets. `sent` holds the secrets that the request carried. */
 export function inOneLine(text: string, sent?: StringMap): string {
   return scrub(text, sent)
     .replace(/[\s\p{Cc}]+/gu, " ")

@@ -6,7 +6,7 @@ const READ_LIMIT_MS = 10_000;
 
 type Read<Value> = (keys: readonly string[], deadline: Deadline) => Promise<ReadonlyMap<string, Value>>;
 
-/** Follows every operation in flight with one read a period. */
+/** Follows every operation in progress with one read a period. */
 export class Poller<Value> {
   readonly #lifetime: Deadline;
   readonly #read: Read<Value>;
@@ -17,7 +17,7 @@ export class Poller<Value> {
     this.#read = read;
   }
 
-  /** From a read that begins after this call. Undefined if the time runs out first. */
+  /** The value from the next poll, which begins after this call. Undefined if the time runs out first. */
   async next(key: string, deadline: Deadline): Promise<Value | undefined> {
     if (deadline.isOver) return undefined;
     if (this.#round === undefined) {

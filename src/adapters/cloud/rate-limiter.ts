@@ -2,7 +2,7 @@ import type { Cancel, Clock } from "../../util/clock.ts";
 import { type RateLimit, TokenBucket } from "../../util/token-bucket.ts";
 import type { Deadline } from "./deadline.ts";
 
-/** `bulk` is a sweep, which nobody waits on. */
+/** `bulk` calls, such as those of a sweep, give way to `urgent` ones. */
 export type Priority = "urgent" | "bulk";
 
 /** The part of a full bucket that bulk calls leave, so that an urgent one finds a token waiting. */

@@ -1,26 +1,29 @@
 import { groupBy } from "../../util/collections.ts";
-import type { Errand } from "./caller.ts";
+import type { ReadContext } from "./caller.ts";
 import type { Deadline } from "./deadline.ts";
 
 const READ_LIMIT_MS = 15_000;
-/** More disks than this in one read are a sweep. */
+/** A read of more disks than this is a sweep: a periodic check that nobody waits on. */
 const MAX_URGENT_DISKS = 200;
-/** A batch stays open longer for each one still unanswered, so a stream of reads cannot outrun the rate limit. */
-const GATHER_MS = { least: 10, forEachUnanswered: 50, most: 500 };
+/** A batch stays open longer for each earlier one that is unanswered, so that reads cannot outrun the rate limit. */
+const OPEN_MS = { least: 10, forEachUnanswered: 50, most: 500 };
 
 type Readings<Reading> = ReadonlyMap<string, Reading>;
 
 interface Source<Reading> {
   /** A reading for each key, by the deadline. The keys are distinct and there is at least one. */
-  read(keys: readonly string[], errand: Errand): Promise<Readings<Reading>>;
-  /** Keys that fail or stall together, as those of one zone do. Only these are merged with another caller's. */
-  fateOf(key: string): string;
+  read(keys: readonly string[], context: ReadContext): Promise<Readings<Reading>>;
+  /** Names the keys that fail or stall together, as those of one zone do. Only they share a batch. */
+  failureDomainOf(key: string): string;
   /** Whether a large read is a sweep, which gives way to the others. */
   readonly sweeps: boolean;
 }
 
-/** Merges reads that are asked for at about the same moment. None joins a call that has already gone out. */
-export class Gatherer<Reading> {
+/**
+ * Merges reads that are asked for at about the same moment. A read never joins a call that was already sent, whose
+ * answer could be older than the question.
+ */
+export class ReadBatcher<Reading> {
   readonly #lifetime: Deadline;
   readonly #source: Source<Reading>;
   readonly #open = new Map<string, { keys: Set<string>; readings: Promise<Readings<Reading>> }>();
@@ -40,8 +43,8 @@ export class Gatherer<Reading> {
     }
     const own = new Map<string, Reading>();
     await Promise.all(
-      [...groupBy(distinct, (key) => this.#source.fateOf(key))].map(async ([fate, group]) => {
-        const readings = await this.#join(fate, group, timeoutMs);
+      [...groupBy(distinct, (key) => this.#source.failureDomainOf(key))].map(async ([domain, group]) => {
+        const readings = await this.#join(domain, group, timeoutMs);
         for (const key of group) own.set(key, readings.get(key) as Reading);
       }),
     );
@@ -53,13 +56,13 @@ export class Gatherer<Reading> {
     return (await deadline.race(this.read([key], timeoutMs)))?.get(key);
   }
 
-  #join(fate: string, group: readonly string[], timeoutMs: number): Promise<Readings<Reading>> {
-    const name = `${timeoutMs} ${fate}`;
+  #join(domain: string, group: readonly string[], timeoutMs: number): Promise<Readings<Reading>> {
+    const name = `${timeoutMs} ${domain}`;
     let batch = this.#open.get(name);
     if (batch === undefined) {
       const keys = new Set<string>();
       const readings = this.#lifetime.within(timeoutMs, async (deadline) => {
-        const { least, forEachUnanswered, most } = GATHER_MS;
+        const { least, forEachUnanswered, most } = OPEN_MS;
         await deadline.sleep(Math.min(most, least + forEachUnanswered * this.#unanswered));
         this.#open.delete(name);
         this.#unanswered += 1;

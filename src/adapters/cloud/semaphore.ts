@@ -1,7 +1,7 @@
 import type { Deadline } from "./deadline.ts";
 
 /** Bounds how much work runs at once, in order of arrival. */
-export class Slots {
+export class Semaphore {
   readonly #waiting = new Set<() => void>();
   #free: number;
 

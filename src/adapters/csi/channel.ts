@@ -32,7 +32,7 @@ function cancel(stream: ClientHttp2Stream): void {
   else stream.close(constants.NGHTTP2_CANCEL);
 }
 
-/** Unary gRPC calls over one Unix socket. None is ever repeated: that is a safety decision, and the engine's. */
+/** Unary gRPC calls over one Unix socket. It never repeats a call: only the controller knows whether that is safe. */
 export class Channel {
   readonly #path: string;
   readonly #openCalls = new Map<ClientHttp2Session, number>();

@@ -43,7 +43,7 @@ function inEffect(options: StringMap, { defaults }: AgentMetadata): Map<string, 
       ([name, value]) => !SECRET.test(name) && defaults?.has(name) !== false && defaults?.get(name) !== value,
     ),
   );
-  // An agent for a machine's own controller reads the plug only as an address, and only if told to.
+  // An agent for a BMC ignores the plug, unless port_as_ip makes it the address.
   if (defaults?.has("port_as_ip")) {
     if (/^(1|yes|on|true)$/i.test(kept.get("port_as_ip") ?? "")) kept.set("ip", kept.get("plug") ?? "");
     kept.delete("plug");
@@ -56,7 +56,7 @@ function spelledOut(options: Iterable<readonly [string, string]>): string {
   return JSON.stringify([...options].sort(([one], [other]) => (one < other ? -1 : 1)));
 }
 
-/** It is stored in the cluster, so nothing secret goes into it. A new password leaves it as it was. */
+/** Changes when a map's entry comes to mean another machine. It is stored in the cluster, so no secret goes into it. */
 export function fingerprintOf(options: StringMap, agent: AgentMetadata): string {
   return sha256(`${agent.name} ${spelledOut(inEffect(options, agent))}`).slice(0, 32);
 }

@@ -8,8 +8,8 @@ import type { Clock } from "../../util/clock.ts";
 import { remember } from "../../util/collections.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { Deadline } from "../cloud/deadline.ts";
-import type { Surroundings } from "../cloud/outcome.ts";
-import { Slots } from "../cloud/semaphore.ts";
+import type { ProviderEnv } from "../cloud/outcome.ts";
+import { Semaphore } from "../cloud/semaphore.ts";
 import type { Mapping } from "./mapping.ts";
 import {
   type AgentMetadata,
@@ -34,7 +34,7 @@ interface FenceSettings {
 const AGENTS_AT_ONCE = 8;
 /** Machines whose agent hung last time have slots of their own, so that a dead rack does not hold up the rest. */
 const SUSPECTS_AT_ONCE = 4;
-/** An agent that was ended sooner may only have waited too long for its slot. */
+/** An agent that was killed after running for less than this has not hung: it started just before the deadline. */
 const HUNG_AFTER_MS = 1_000;
 
 const METADATA_MS = 30_000;
@@ -51,11 +51,11 @@ export async function describeAgent(program: string, clock: Clock): Promise<Agen
 }
 
 /** Reads power through a ClusterLabs fence agent, and never changes it. Throws UsageError without one. */
-export function openFenceAgent(settings: FenceSettings, { clock, log }: Surroundings): Provider {
+export function openFenceAgent(settings: FenceSettings, { clock, log }: ProviderEnv): Provider {
   const { mapping, metadata, machinesNeverSuspend } = settings;
   const program = findProgram(settings.program);
   const lifetime = new Deadline(clock);
-  const slots = { usual: new Slots(AGENTS_AT_ONCE), suspects: new Slots(SUSPECTS_AT_ONCE) };
+  const slots = { usual: new Semaphore(AGENTS_AT_ONCE), suspects: new Semaphore(SUSPECTS_AT_ONCE) };
   const hung = new Set<string>();
   const entries = new Map<string, string>();
 

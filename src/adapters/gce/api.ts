@@ -5,7 +5,7 @@ import { Code } from "../../core/attachment/calls.ts";
 import { type Fields, fields, text } from "../../core/facts/fields.ts";
 import { attempt } from "../../util/attempt.ts";
 import { UsageError } from "../../util/usage-error.ts";
-import { Caller, type Errand, type Send } from "../cloud/caller.ts";
+import { Caller, type ReadContext, type Send } from "../cloud/caller.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import {
   type DenialLog,
@@ -13,7 +13,7 @@ import {
   type Failure,
   failure,
   type Outcome,
-  type Surroundings,
+  type ProviderEnv,
   unreachable,
 } from "../cloud/outcome.ts";
 import { httpFailure, NO_CREDENTIALS, SERVICE } from "./errors.ts";
@@ -44,8 +44,8 @@ export class ComputeApi {
   readonly #callers: Readonly<Record<Quota | "change", Caller>>;
   readonly #logDenial: DenialLog;
 
-  constructor(surroundings: Surroundings) {
-    const caller = (rate = RATE): Caller => new Caller(SERVICE, rate, surroundings);
+  constructor(env: ProviderEnv) {
+    const caller = (rate = RATE): Caller => new Caller(SERVICE, rate, env);
     this.#callers = {
       get: caller(),
       list: caller(),
@@ -53,7 +53,7 @@ export class ComputeApi {
       operation: caller(),
       change: caller(),
     };
-    this.#logDenial = denialLog(surroundings.log, "gce");
+    this.#logDenial = denialLog(env.log, "gce");
   }
 
   /** The project that a handle means when it leaves its own unspecified. */
@@ -63,8 +63,8 @@ export class ComputeApi {
     return failure(Code.FailedPrecondition, "the handle names no project, and none is known; set GOOGLE_CLOUD_PROJECT");
   }
 
-  get(quota: Quota, request: Request, errand: Errand): Promise<Outcome<Fields>> {
-    return this.#callers[quota].read(errand, this.#sender("GET", request));
+  get(quota: Quota, request: Request, context: ReadContext): Promise<Outcome<Fields>> {
+    return this.#callers[quota].read(context, this.#sender("GET", request));
   }
 
   /** With `maySend` it waits for its turn, and an attach gives way to detaches. */

@@ -8,7 +8,7 @@ import {
 } from "../../core/evidence/clouds/gce.ts";
 import { text } from "../../core/facts/fields.ts";
 import type { DetachRequest } from "../../core/volumes/driver.ts";
-import type { Errand } from "../cloud/caller.ts";
+import type { ReadContext } from "../cloud/caller.ts";
 import { DONE, type Failure, failure, type Outcome } from "../cloud/outcome.ts";
 import type { Disks } from "./disks.ts";
 import { NO_SUCH_DISK } from "./errors.ts";
@@ -31,17 +31,17 @@ export async function detach(
   sender: Sender,
   known?: Lookup,
 ): Promise<Outcome<"done" | "unproven" | "unlisted">> {
-  const errand: Errand = { priority: "urgent", deadline: sender.deadline };
+  const context: ReadContext = { priority: "urgent", deadline: sender.deadline };
   const instance = parseResource(request.nodeId, "instances");
   if (instance === undefined) return failure(Code.InvalidArgument, "a detach must name one Compute Engine instance");
-  const handle = await parts.disks.resolve(request.handle, errand.deadline);
+  const handle = await parts.disks.resolve(request.handle, context.deadline);
   if (!handle.ok) return handle;
-  const lookup = known ?? (await parts.inventory.get(instance, errand));
+  const lookup = known ?? (await parts.inventory.get(instance, context));
   if (!lookup.ok) return lookup;
 
   const [attachment, another] = attachmentsOf(lookup.value, handle.value);
   if (attachment === undefined) {
-    const gone = await confirmGone(request, parts.disks, errand);
+    const gone = await confirmGone(request, parts.disks, context);
     return gone.ok ? { ok: true, value: "unlisted" } : gone;
   }
   if (another !== undefined) return refusal(`${instance.name} has several disks that the handle may mean`);
@@ -50,11 +50,11 @@ export async function detach(
 
   const change = { ...attachment, verb: "detachDisk", instance, instanceId: text(lookup.value?.id) } as const;
   const outcome = await parts.operations.run(change, sender);
-  const isGone = !outcome.ok && mayBeGone(outcome) && (await confirmGone(request, parts.disks, errand)).ok;
+  const isGone = !outcome.ok && mayBeGone(outcome) && (await confirmGone(request, parts.disks, context)).ok;
   return isGone ? { ok: true, value: "done" } : outcome;
 }
 
-/** These say that the name or the instance has gone, which need not mean that the disk has. */
+/** These errors say that the device name or the instance has gone. The disk may be attached all the same. */
 export function mayBeGone({ reason = "" }: Failure): boolean {
   return /^(INVALID_USAGE|RESOURCE_NOT_FOUND|notFound|invalid)$/.test(reason);
 }
@@ -67,13 +67,13 @@ function refusal(why: string): Failure {
   return failure(Code.FailedPrecondition, `not detached: ${why}`);
 }
 
-/** An instance that is missing, or does not list the disk, is only half of the evidence. */
+/** Checks the disk's own record. That the instance is missing, or does not list the disk, is not enough. */
 export async function confirmGone(
   { handle, nodeId }: DetachRequest,
   disks: Disks,
-  errand: Errand,
+  context: ReadContext,
 ): Promise<Outcome<undefined>> {
-  const reading = (await disks.read([handle], errand)).get(handle);
+  const reading = (await disks.read([handle], context)).get(handle);
   if (reading?.state === "unknown")
     return failure(Code.Unavailable, `cannot tell where the disk is: ${reading.detail}`);
   if (reading?.state !== "found") return NO_SUCH_DISK;

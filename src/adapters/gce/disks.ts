@@ -1,3 +1,4 @@
+// Finds the disk that a handle means, and who holds it, from the disk's record and its instances' records together.
 import { Code } from "../../core/attachment/calls.ts";
 import { unknownDisk } from "../../core/evidence/clouds/common.ts";
 import {
@@ -16,7 +17,7 @@ import type { DiskHolder, DiskReading } from "../../core/evidence/provider.ts";
 import { fields, text } from "../../core/facts/fields.ts";
 import { UNSPECIFIED } from "../../core/volumes/identity.ts";
 import { groupBy, remember } from "../../util/collections.ts";
-import type { Errand } from "../cloud/caller.ts";
+import type { ReadContext } from "../cloud/caller.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import { failure, type Outcome, unreadDisk } from "../cloud/outcome.ts";
 import type { ComputeApi } from "./api.ts";
@@ -37,7 +38,9 @@ export class Disks {
   readonly #api: ComputeApi;
   readonly #inventory: Inventory;
   readonly #operations: Operations;
-  /** Whom to ask besides a disk's `users`, which may drop an instance before the instance drops the disk. */
+  /**
+   * Each disk's last known holders. They are read too, because `users` may drop an instance that still has the disk.
+   */
   readonly #lastHolders = new Map<string, readonly string[]>();
 
   constructor(api: ComputeApi, inventory: Inventory, operations: Operations) {
@@ -55,10 +58,10 @@ export class Disks {
   }
 
   /** The one disk that the handle means for this instance. It reads only when the handle leaves that open. */
-  async pinpoint(handle: string, instance: GceResource, errand: Errand): Promise<Outcome<GceResource>> {
-    const resolved = await this.resolve(handle, errand.deadline);
+  async resolveFor(handle: string, instance: GceResource, context: ReadContext): Promise<Outcome<GceResource>> {
+    const resolved = await this.resolve(handle, context.deadline);
     if (!resolved.ok || !leavesLocationOpen(resolved.value)) return resolved;
-    const where = (await this.#locate([handle], errand)).get(handle) ?? NOT_A_HANDLE;
+    const where = (await this.#locate([handle], context)).get(handle) ?? NOT_A_HANDLE;
     if (!where.ok) return { ...where, code: Code.Unavailable };
     const disks = where.value.disks.flatMap((disk) => parseResource(pathOf(disk), "disks") ?? []);
     const [first] = disks;
@@ -68,18 +71,23 @@ export class Disks {
     return { ok: true, value: disks.find((disk) => isWithinReach(disk, instance)) ?? first };
   }
 
-  async read(handles: readonly string[], errand: Errand): Promise<ReadonlyMap<string, DiskReading>> {
-    const located = await this.#locate(handles, errand);
-    const suspects = (disk: unknown): string[] => [...gceUsers(disk), ...(this.#lastHolders.get(pathOf(disk)) ?? [])];
-    const asked = new Set([...located.values()].flatMap((each) => (each.ok ? each.value.disks.flatMap(suspects) : [])));
+  async read(handles: readonly string[], context: ReadContext): Promise<ReadonlyMap<string, DiskReading>> {
+    const located = await this.#locate(handles, context);
+    const possibleHolders = (disk: unknown): string[] => [
+      ...gceUsers(disk),
+      ...(this.#lastHolders.get(pathOf(disk)) ?? []),
+    ];
+    const asked = new Set(
+      [...located.values()].flatMap((each) => (each.ok ? each.value.disks.flatMap(possibleHolders) : [])),
+    );
     const wanted = [...asked].flatMap((path) => parseResource(path, "instances") ?? []);
-    const instances = await this.#inventory.lookUp(wanted, errand);
+    const instances = await this.#inventory.lookUp(wanted, context);
     const side = instanceSide([...instances.values()].flatMap((lookup) => (lookup.ok && lookup.value) || []));
 
     const readingOf = (where: Located): DiskReading => {
       if (!where.ok) return unreadDisk(where);
       const { handle, disks } = where.value;
-      for (const path of disks.flatMap(suspects)) {
+      for (const path of disks.flatMap(possibleHolders)) {
         const lookup = instances.get(path);
         if (!lookup?.ok)
           return lookup ? unreadDisk(lookup) : unknownDisk("the disk has a user that is not an instance");
@@ -95,11 +103,11 @@ export class Disks {
     return new Map([...located].map(([handle, where]) => [handle, readingOf(where)]));
   }
 
-  async #locate(handles: readonly string[], errand: Errand): Promise<ReadonlyMap<string, Located>> {
+  async #locate(handles: readonly string[], context: ReadContext): Promise<ReadonlyMap<string, Located>> {
     const located = new Map<string, Located>();
     const resolved: [string, GceResource][] = [];
     for (const handle of handles) {
-      const outcome = await this.resolve(handle, errand.deadline);
+      const outcome = await this.resolve(handle, context.deadline);
       if (outcome.ok) resolved.push([handle, outcome.value]);
       else located.set(handle, outcome);
     }
@@ -108,16 +116,16 @@ export class Disks {
       [...groups].map(async ([project, group]) => {
         const wanted = group.map(([, handle]) => handle);
         const find = await (project === undefined
-          ? this.#fetch(wanted, errand)
-          : this.#search(project, wanted, errand));
+          ? this.#fetch(wanted, context)
+          : this.#search(project, wanted, context));
         for (const [spelling, handle] of group) located.set(spelling, find(handle));
       }),
     );
     return located;
   }
 
-  async #fetch(handles: readonly GceResource[], errand: Errand): Promise<(handle: GceResource) => Located> {
-    const found = await this.#inventory.lookUp(handles, errand);
+  async #fetch(handles: readonly GceResource[], context: ReadContext): Promise<(handle: GceResource) => Located> {
+    const found = await this.#inventory.lookUp(handles, context);
     return (handle) => {
       const lookup = found.get(resourcePath(handle)) ?? NOT_A_HANDLE;
       if (!lookup.ok) return lookup;
@@ -130,12 +138,12 @@ export class Disks {
   async #search(
     project: string,
     handles: readonly GceResource[],
-    errand: Errand,
+    context: ReadContext,
   ): Promise<(handle: GceResource) => Located> {
     const { records, gap } = await this.#inventory.search(
       project,
       [...new Set(handles.map(({ name }) => name))],
-      errand,
+      context,
     );
     const byName = groupBy(records, ({ name }) => text(name));
     // The disk that was meant may be in the part that is missing, even if a namesake was found.
@@ -144,7 +152,10 @@ export class Disks {
   }
 }
 
-/** A queued operation acts on that instance whenever it runs, even if the disk has left and come back. */
+/**
+ * An instance with a queued operation counts as a pending holder, since the operation may yet attach or detach the
+ * disk.
+ */
 function withPending(holders: readonly DiskHolder[], leaving: readonly string[]): readonly DiskHolder[] {
   const others = holders.filter(({ nodeId }) => !leaving.includes(nodeId));
   const since = (id: string): number | undefined => holders.find(({ nodeId }) => nodeId === id)?.sinceMs;

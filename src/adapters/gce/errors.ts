@@ -39,8 +39,8 @@ export function httpFailure(status: number, body: unknown, permission: string, s
     return failure(Code.PermissionDenied, `${SERVICE} refused a call (${inOneLine(reason)}); ${advice}`, reason);
   }
   if (status === 404 && reason === "notFound") return failure(Code.NotFound, message, reason);
-  const isPassing = status >= 500 || status === 408 || reason === "resourceNotReady";
-  return failure(isPassing ? Code.Unavailable : Code.FailedPrecondition, message, reason);
+  const isTransient = status >= 500 || status === 408 || reason === "resourceNotReady";
+  return failure(isTransient ? Code.Unavailable : Code.FailedPrecondition, message, reason);
 }
 
 /** A 404 may as well be about the project or the zone, and then says nothing of the resource. */

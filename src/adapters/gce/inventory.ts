@@ -2,7 +2,7 @@ import { Code } from "../../core/attachment/calls.ts";
 import { type GceResource, resourcePath } from "../../core/evidence/clouds/gce.ts";
 import { type Fields, fields, items, text, texts } from "../../core/facts/fields.ts";
 import { groupBy } from "../../util/collections.ts";
-import type { Errand } from "../cloud/caller.ts";
+import type { ReadContext } from "../cloud/caller.ts";
 import { type Failure, failure, inOneLine, type Outcome } from "../cloud/outcome.ts";
 import type { ComputeApi, Quota, Request } from "./api.ts";
 import { saysAbsent } from "./errors.ts";
@@ -36,25 +36,25 @@ export class Inventory {
     this.#api = api;
   }
 
-  async get(resource: GceResource, errand: Errand): Promise<Lookup> {
+  async get(resource: GceResource, context: ReadContext): Promise<Lookup> {
     const { kind } = resource;
     const path = resourcePath(resource);
     const request = { path, query: { fields: WANTED[kind] }, permission: `compute.${kind}.get`, kind: KIND[kind] };
-    const outcome = await this.#api.get("get", request, errand);
+    const outcome = await this.#api.get("get", request, context);
     return !outcome.ok && saysAbsent(outcome, path) ? { ok: true, value: undefined } : outcome;
   }
 
   /** Answers for every resource, by its path. Records that a listing brought along are there too. */
-  async lookUp(resources: readonly GceResource[], errand: Errand): Promise<ReadonlyMap<string, Lookup>> {
+  async lookUp(resources: readonly GceResource[], context: ReadContext): Promise<ReadonlyMap<string, Lookup>> {
     const answers = new Map<string, Lookup>();
     const distinct = new Map(resources.map((resource) => [resourcePath(resource), resource]));
     const collections = groupBy(distinct.values(), (resource) => resourcePath({ ...resource, name: "" }).slice(0, -1));
-    await Promise.all([...collections].map(([path, wanted]) => this.#readCollection(path, wanted, errand, answers)));
+    await Promise.all([...collections].map(([path, wanted]) => this.#readCollection(path, wanted, context, answers)));
     return answers;
   }
 
   /** The project's disks of these names, wherever they are, and perhaps others. */
-  search(project: string, names: readonly string[], errand: Errand): Promise<Listed> {
+  search(project: string, names: readonly string[], context: ReadContext): Promise<Listed> {
     const filter =
       names.length > MAX_NAMES_IN_FILTER ? undefined : names.map((name) => `(name = "${name}")`).join(" OR ");
     const wanted = `kind,nextPageToken,warning,unreachables,items/*/warning,items/*/disks(${WANTED.disks})`;
@@ -64,35 +64,35 @@ export class Inventory {
       permission: "compute.disks.list",
       kind: "compute#diskAggregatedList",
     };
-    return this.#list("search", request, errand);
+    return this.#list("search", request, context);
   }
 
   async #readCollection(
     path: string,
     wanted: readonly GceResource[],
-    errand: Errand,
+    context: ReadContext,
     answers: Map<string, Lookup>,
   ): Promise<void> {
     const kind = wanted[0]?.kind;
     if (kind === undefined || wanted.length <= GETS_PER_PAGE * (this.#pagesLastTime.get(path) ?? 1)) {
-      await Promise.all(wanted.map(async (one) => answers.set(resourcePath(one), await this.get(one, errand))));
+      await Promise.all(wanted.map(async (one) => answers.set(resourcePath(one), await this.get(one, context))));
       return;
     }
     const query = { fields: `kind,nextPageToken,warning,items(${WANTED[kind]})` };
     const request = { path, query, permission: `compute.${kind}.list`, kind: `${KIND[kind]}List` };
-    const { records, gap } = await this.#list("list", request, errand);
+    const { records, gap } = await this.#list("list", request, context);
     for (const one of wanted) answers.set(resourcePath(one), gap ?? { ok: true, value: undefined });
     for (const record of records) answers.set(`${path}/${text(record.name)}`, { ok: true, value: record });
   }
 
-  async #list(quota: Quota, request: Request, errand: Errand): Promise<Listed> {
+  async #list(quota: Quota, request: Request, context: ReadContext): Promise<Listed> {
     const records: Fields[] = [];
     let gap: Failure | undefined;
     let pageToken: string | undefined;
     let pages = 0;
     do {
       const query = { ...request.query, maxResults: PAGE_SIZE, pageToken };
-      const page = await this.#api.get(quota, { ...request, query }, errand);
+      const page = await this.#api.get(quota, { ...request, query }, context);
       if (!page.ok) return { records, gap: page };
       const scopes = quota === "search" ? Object.values(fields(page.value.items)).map(fields) : [];
       records.push(...[...items(page.value.items), ...scopes.flatMap(({ disks }) => items(disks))].map(fields));

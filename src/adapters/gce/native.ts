@@ -12,9 +12,9 @@ import { text } from "../../core/facts/fields.ts";
 import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes/driver.ts";
 import { GCE_DRIVER } from "../../core/volumes/identity.ts";
 import type { Deadline } from "../cloud/deadline.ts";
-import { type Attacher, type Mission, nativeDriver } from "../cloud/native.ts";
+import { type Attacher, nativeDriver, type VolumeTask } from "../cloud/native.ts";
 import { DONE, type Failure, failure, noAnswer, type Outcome } from "../cloud/outcome.ts";
-import { Gatherer } from "../cloud/read-batcher.ts";
+import { ReadBatcher } from "../cloud/read-batcher.ts";
 import { confirmGone, detach, mayBeGone, type Parts } from "./detach.ts";
 import { NO_SUCH_DISK, SERVICE } from "./errors.ts";
 import type { Lookup } from "./inventory.ts";
@@ -23,7 +23,7 @@ import type { Change } from "./operations.ts";
 const ATTACHED: Outcome<StringMap> = { ok: true, value: {} };
 const NOT_AN_INSTANCE = failure(Code.InvalidArgument, "--native-attach needs the ID of one Compute Engine instance");
 
-/** The codes and words are those by which the rules tell one refusal from another. */
+/** Gives a refusal the gRPC code and the words by which the core tells it from others. */
 function refusalOf(refused: Failure, diskPath: string): Failure {
   const { reason = "", message, code } = refused;
   if (/NOT_FOUND|notFound/.test(reason) && message.includes(`'${diskPath}'`)) return NO_SUCH_DISK;
@@ -31,38 +31,41 @@ function refusalOf(refused: Failure, diskPath: string): Failure {
   return code === Code.FailedPrecondition && !isInUseError({ message }) ? { ...refused, code: Code.Internal } : refused;
 }
 
-/** An operation's end is the truth, and reads may be old. So each try asks, whatever a read has shown. */
+/**
+ * Compute Engine's reads lag and an operation's result does not, so every try sends the change, whatever a read has
+ * shown.
+ */
 class DiskAttacher implements Attacher {
   readonly #parts: Parts;
-  readonly #instances: Gatherer<Lookup>;
+  readonly #instances: ReadBatcher<Lookup>;
 
   constructor(parts: Parts, lifetime: Deadline) {
     this.#parts = parts;
-    this.#instances = new Gatherer<Lookup>(lifetime, {
+    this.#instances = new ReadBatcher<Lookup>(lifetime, {
       sweeps: false,
-      fateOf: (path) => path.slice(0, path.lastIndexOf("/")),
-      read: (paths, errand) =>
+      failureDomainOf: (path) => path.slice(0, path.lastIndexOf("/")),
+      read: (paths, context) =>
         parts.inventory.lookUp(
           paths.flatMap((path) => parseResource(path, "instances") ?? []),
-          errand,
+          context,
         ),
     });
   }
 
   /** `forceAttach` is never sent, whatever the volume's attributes say: it takes the disk from a machine that may write. */
-  async attach({ handle, nodeId, readOnly }: AttachRequest, mission: Mission): Promise<Outcome<StringMap>> {
-    const { deadline } = mission;
+  async attach({ handle, nodeId, readOnly }: AttachRequest, task: VolumeTask): Promise<Outcome<StringMap>> {
+    const { deadline } = task;
     const instance = parseResource(nodeId, "instances");
     if (!instance) return NOT_AN_INSTANCE;
     // A write would go to one zone's copy alone.
     if (handle.includes("/zones/multi-zone/") && !readOnly)
       return failure(Code.InvalidArgument, "a multi-zone disk can be attached only read-only; set readOnly");
     const [disk, lookup] = await Promise.all([
-      this.#parts.disks.pinpoint(handle, instance, { priority: "urgent", deadline }),
+      this.#parts.disks.resolveFor(handle, instance, { priority: "urgent", deadline }),
       this.#read(instance, deadline),
     ]);
     if (!disk.ok) return disk;
-    // A read that fails says nothing of an earlier attach, so it is no final answer.
+    // An earlier attach may have landed, so a failed read must not look like a final refusal.
     if (!lookup.ok) return { ...lookup, code: Code.Unavailable };
     if (!lookup.value) return failure(Code.NotFound, `${SERVICE} has no instance ${nodeId}`);
     const diskPath = resourcePath(disk.value);
@@ -80,36 +83,40 @@ class DiskAttacher implements Attacher {
       deviceName,
       body,
     };
-    const outcome = await this.#parts.operations.run(change, mission);
+    const outcome = await this.#parts.operations.run(change, task);
     if (outcome.ok && outcome.value === "done") return ATTACHED;
     if (!outcome.ok && outcome.code !== Code.FailedPrecondition) return refusalOf(outcome, diskPath);
     return this.#checkAttached(change, mode, outcome.ok ? undefined : outcome, deadline);
   }
 
-  async detach(request: DetachRequest, mission: Mission): Promise<Outcome<undefined>> {
-    const { deadline } = mission;
-    const errand = { priority: "urgent", deadline } as const;
+  async detach(request: DetachRequest, task: VolumeTask): Promise<Outcome<undefined>> {
+    const { deadline } = task;
+    const context = { priority: "urgent", deadline } as const;
     const instance = parseResource(request.nodeId, "instances");
     if (!instance) return NOT_AN_INSTANCE;
     const lookup = await this.#read(instance, deadline);
     if (!lookup.ok) return lookup;
-    const listed = await detach(request, this.#parts, mission, lookup);
+    const listed = await detach(request, this.#parts, task, lookup);
     if (!listed.ok || listed.value === "done") return listed.ok ? DONE : listed;
-    if (listed.value === "unproven" || !lookup.value) return confirmGone(request, this.#parts.disks, errand);
+    if (listed.value === "unproven" || !lookup.value) return confirmGone(request, this.#parts.disks, context);
 
-    // The reads may be older than the attach, so the name that it would have is asked for all the same.
-    const disk = await this.#parts.disks.pinpoint(request.handle, instance, errand);
+    // Neither record lists the attachment, but both may be older than it. So detach the device name that it would
+    // have.
+    const disk = await this.#parts.disks.resolveFor(request.handle, instance, context);
     if (!disk.ok) return disk;
     const deviceName = deviceNameFor(disk.value);
     if (gceAttachments(lookup.value).some((other) => other.deviceName === deviceName)) return DONE;
     const change = { instance, instanceId: text(lookup.value.id), diskPath: resourcePath(disk.value), deviceName };
-    const outcome = await this.#parts.operations.run({ verb: "detachDisk", ...change }, mission);
+    const outcome = await this.#parts.operations.run({ verb: "detachDisk", ...change }, task);
     if (outcome.ok && outcome.value === "unproven")
       return failure(Code.Aborted, "an earlier detachDisk has ended, and another is due");
     return outcome.ok || mayBeGone(outcome) ? DONE : outcome;
   }
 
-  /** A disk that is there already is refused like one that is in use elsewhere. */
+  /**
+   * Compute Engine refuses a disk that is already on this instance as it does one in use elsewhere, so read which it
+   * is.
+   */
   async #checkAttached(
     change: Change,
     mode: string,

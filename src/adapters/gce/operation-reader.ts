@@ -1,6 +1,6 @@
 import { type Fields, fields, items, text } from "../../core/facts/fields.ts";
 import { chunks, groupBy } from "../../util/collections.ts";
-import type { Errand } from "../cloud/caller.ts";
+import type { ReadContext } from "../cloud/caller.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import type { Outcome } from "../cloud/outcome.ts";
 import type { ComputeApi } from "./api.ts";
@@ -19,7 +19,7 @@ export async function readOperations(
   paths: readonly string[],
   deadline: Deadline,
 ): Promise<ReadonlyMap<string, Outcome<Fields>>> {
-  const errand: Errand = { priority: "urgent", deadline };
+  const context: ReadContext = { priority: "urgent", deadline };
   const answers = new Map<string, Outcome<Fields>>();
   const list = async (zone: string, batch: readonly string[]): Promise<void> => {
     const filter = batch.map((path) => `(name = "${nameIn(path)}")`).join(" OR ");
@@ -29,13 +29,13 @@ export async function readOperations(
       permission: "compute.zoneOperations.list",
       kind: `${OPERATION_KIND}List`,
     };
-    const listed = await api.get("operation", request, errand);
+    const listed = await api.get("operation", request, context);
     for (const value of listed.ok ? items(listed.value.items).map(fields) : [])
       answers.set(`${zone}/${text(value.name)}`, { ok: true, value });
   };
   const get = async (path: string): Promise<void> => {
     const request = { path, query: {}, permission: "compute.zoneOperations.get", kind: OPERATION_KIND };
-    answers.set(path, await api.get("operation", request, errand));
+    answers.set(path, await api.get("operation", request, context));
   };
   const batches = [...groupBy(paths, (path) => path.slice(0, path.lastIndexOf("/")))].flatMap(([zone, its]) =>
     chunks(its, NAMES_PER_LIST).map((batch) => ({ zone, batch })),

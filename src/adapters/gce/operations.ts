@@ -5,10 +5,10 @@ import { type Fields, text } from "../../core/facts/fields.ts";
 import { remember } from "../../util/collections.ts";
 import { sha256 } from "../../util/sha256.ts";
 import type { Deadline } from "../cloud/deadline.ts";
-import type { Mission } from "../cloud/native.ts";
+import type { VolumeTask } from "../cloud/native.ts";
 import { type Failure, failure, type Outcome } from "../cloud/outcome.ts";
 import { Poller } from "../cloud/poller.ts";
-import { Slots } from "../cloud/semaphore.ts";
+import { Semaphore } from "../cloud/semaphore.ts";
 import type { ComputeApi, Request } from "./api.ts";
 import { operationFailure } from "./errors.ts";
 import { OPERATION_KIND, readOperations } from "./operation-reader.ts";
@@ -23,10 +23,10 @@ export interface Change {
   readonly body?: Fields;
 }
 
-/** A provider's own detach has no `maySend`. It rests on evidence that ages, so it goes out soon or not at all. */
-export type Sender = Pick<Mission, "deadline" | "intent"> & Partial<Mission>;
+/** A detach beside the CSI driver has no `maySend`, and is sent soon or not at all. */
+export type Sender = Pick<VolumeTask, "deadline" | "intent"> & Partial<VolumeTask>;
 
-/** `unproven` ended before we asked, or could not be followed. Only the records can show what holds now. */
+/** `unproven`: the operation ended before this request, or could not be followed. Only a read shows what holds now. */
 export type Success = Outcome<"done" | "unproven">;
 
 interface Running {
@@ -49,11 +49,10 @@ function uuidOf(seed: string): string {
 }
 
 /**
- * Keeps to one operation for each disk and instance. A second detach would wait in the instance's queue, and could
- * take the disk away after it had been attached again.
- *
- * A request's ID is worked out from the attachment and the number of its operations that have ended. A successor counts
- * from nothing, is handed each ended one again, and so comes to the one that is still running.
+ * Runs at most one operation for each disk and instance. A second detach would wait in the instance's queue, and could
+ * take the disk away after it had been attached again. Each requestId is derived from the attachment and the number of
+ * its operations that have ended. A new leader counts from zero: Compute Engine answers each repeated ID with the
+ * ended operation, until it reaches the one still running.
  */
 export class Operations {
   readonly #api: ComputeApi;
@@ -63,7 +62,7 @@ export class Operations {
   readonly #ended = new Map<string, number>();
   /** By disk, then by instance. They are followed to their end, whether or not anyone still waits. */
   readonly #running = new Map<string, Map<string, Running>>();
-  readonly #queues = new Map<string, Slots>();
+  readonly #queues = new Map<string, Semaphore>();
 
   constructor(api: ComputeApi, lifetime: Deadline) {
     this.#api = api;
@@ -82,7 +81,7 @@ export class Operations {
       const outcome = await sender.deadline.race(running.ending);
       if (outcome === undefined || running.verb === change.verb) return outcome ?? stillRunning(running);
     }
-    const queue = this.#queues.get(path) ?? new Slots(OPERATIONS_PER_INSTANCE);
+    const queue = this.#queues.get(path) ?? new Semaphore(OPERATIONS_PER_INSTANCE);
     remember(this.#queues, path, queue);
     const work = sender.maySend
       ? queue.run(sender.deadline, () => this.#start(change, sender))
@@ -115,7 +114,7 @@ export class Operations {
       ended();
       const failed = operationFailure(verb, started.value);
       if (!failed) return UNPROVEN;
-      // Another may still be running further on, so this is no final answer.
+      // A later operation of the series may still be running, so this must not look like a final refusal.
       if (replays === MAX_REPLAYS) return { ...failed, code: Code.Aborted };
     }
   }

@@ -3,8 +3,8 @@ import { unknownPower } from "../../core/evidence/clouds/common.ts";
 import { GCE_COVERAGE, gcePower, parseResource, VM_NOT_FOUND } from "../../core/evidence/clouds/gce.ts";
 import type { DiskReading, PowerReading } from "../../core/evidence/provider.ts";
 import { Deadline } from "../cloud/deadline.ts";
-import { DONE, type Surroundings } from "../cloud/outcome.ts";
-import { Gatherer } from "../cloud/read-batcher.ts";
+import { DONE, type ProviderEnv } from "../cloud/outcome.ts";
+import { ReadBatcher } from "../cloud/read-batcher.ts";
 import { ComputeApi } from "./api.ts";
 import { detach } from "./detach.ts";
 import { Disks } from "./disks.ts";
@@ -13,26 +13,26 @@ import { nativeGce } from "./native.ts";
 import { Operations } from "./operations.ts";
 
 /** Credentials are Application Default Credentials. Throws UsageError for an endpoint that is no URL. */
-export function openGce(clusterId: string, surroundings: Surroundings): Provider {
-  const api = new ComputeApi(surroundings);
-  const lifetime = new Deadline(surroundings.clock);
+export function openGce(clusterId: string, env: ProviderEnv): Provider {
+  const api = new ComputeApi(env);
+  const lifetime = new Deadline(env.clock);
   const inventory = new Inventory(api);
   const operations = new Operations(api, lifetime);
   const disks = new Disks(api, inventory, operations);
   const parts = { inventory, disks, operations };
-  const machines = new Gatherer<PowerReading>(lifetime, {
+  const machines = new ReadBatcher<PowerReading>(lifetime, {
     sweeps: false,
-    fateOf: locationOf,
-    async read(keys, errand) {
+    failureDomainOf: locationOf,
+    async read(keys, context) {
       const instances = keys.flatMap((key) => parseResource(key, "instances") ?? []);
-      const found = await inventory.lookUp(instances, errand);
+      const found = await inventory.lookUp(instances, context);
       return new Map(keys.map((key) => [key, powerOf(key, found.get(key), clusterId)]));
     },
   });
-  const readings = new Gatherer<DiskReading>(lifetime, {
+  const readings = new ReadBatcher<DiskReading>(lifetime, {
     sweeps: true,
-    fateOf: locationOf,
-    read: (handles, errand) => disks.read(handles, errand),
+    failureDomainOf: locationOf,
+    read: (handles, context) => disks.read(handles, context),
   });
 
   return {

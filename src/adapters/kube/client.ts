@@ -31,7 +31,9 @@ export interface ClientParts {
   readonly restored?: ((evidence: string) => void) | undefined;
 }
 
-/** What every request has in common: its place in line, the right to write, and the cluster's time. */
+/**
+ * What every request has in common: a place in the queue, a check that this replica may write, and the cluster's time.
+ */
 export class ApiClient {
   readonly time: ClusterClock;
   readonly restores: RestoreCheck;
@@ -46,7 +48,7 @@ export class ApiClient {
     this.#limiter = new Limiter(parts.clock, parts.rateLimit);
   }
 
-  /** Whether a write that matters may still land. */
+  /** Whether a `sendUntilAnswered` write has had no verdict, and so may still be applied. */
   get hasUnsettledWrites(): boolean {
     return this.#unsettledWrites > 0;
   }
@@ -63,27 +65,28 @@ export class ApiClient {
     }
   }
 
-  /** For a write whose reason can lapse. It is neither repeated nor sent after a long wait in line. */
+  /** For a write whose reason can go stale. It is not repeated, and not sent after a long wait in the queue. */
   async sendPromptly(call: Call): Promise<ApiResponse> {
     const decidedAtMs = this.#parts.clock.monotonicMs();
     return this.send(call, "urgent", () => this.#parts.clock.monotonicMs() - decidedAtMs <= PROMPTLY_MS);
   }
 
-  /** For Leases, which must not wait behind the work that they protect. */
+  /** Skips the queue and `mayWrite`, as Lease renewals must, which cannot wait behind the work that they protect. */
   async sendAtOnce(call: Call): Promise<ApiResponse> {
     const sentAtMs = this.#parts.clock.monotonicMs();
     const query = isRead(call) || call.verb === "delete" ? call.query : { ...call.query, ...WRITE_QUERY };
     const { verb, resource, timeoutMs = REQUEST_TIMEOUT_MS } = call;
     const response = await this.#parts.transport.request({ ...call, query, timeoutMs });
     this.time.observe(response.dateMs, sentAtMs);
-    // A process that wakes from a freeze may get a reply ahead of its timeout, and a Node must pass for one just read.
+    // A process that was frozen may get an old reply before its timeout fires. Callers take a Node for freshly read,
+    // so a late one is dropped.
     const isOverdue = this.#parts.clock.monotonicMs() - sentAtMs > timeoutMs;
     return isOverdue && resource === "nodes" && verb !== "list" && isOk(response) ? OVERDUE : response;
   }
 
   /**
-   * Repeats a conditional write until the server gives a verdict. Either verdict moves the object past the version that
-   * the lost request names, so that request can no longer land behind our back.
+   * Repeats a conditional write until the server accepts or refuses it. Either way the object is then past the
+   * resourceVersion that the write names, so a delayed earlier try can no longer apply.
    */
   async sendUntilAnswered(call: Call, priority: Priority, lost: (problem: string) => void): Promise<ApiResponse> {
     this.#unsettledWrites += 1;
@@ -102,6 +105,7 @@ export class ApiClient {
     return this.#parts.transport.watch(target, onEvent);
   }
 
+  /** Backs off after a failure, for at least as long as the server asked. */
   rest(failures: number, response?: Pick<ApiResponse, "retryAfterMs">): Promise<void> {
     const { clock, random } = this.#parts;
     const delayMs = backoffMs(failures, RETRY_START_MS, RETRY_MAX_MS, random);

@@ -33,16 +33,16 @@ import type { Priority } from "./limiter.ts";
 import type { Mirrors } from "./mirrors.ts";
 import { type Entries, NodeEntries } from "./node-entries.ts";
 import { identify, parseLease } from "./parse.ts";
-import { isAbsent, isInconclusive, isOk } from "./responses.ts";
+import { isAbsent, isOk, isTransient } from "./responses.ts";
 import type { ApiResponse } from "./transport.ts";
-import { NODE_LEASE_NAMESPACE } from "./transport.ts";
+import { NODE_LEASE_NAMESPACE, RESOURCES } from "./transport.ts";
 
 type Written = "nodes" | "leases" | "csinodes" | "persistentvolumes" | "volumeattachments";
 type ObjectCall = Call & { readonly resource: Written };
 
-const LEASE_TYPE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease" };
+const DELETE_OPTIONS = { apiVersion: "v1", kind: "DeleteOptions" };
 
-export interface ClusterApiParts {
+interface ClusterApiParts {
   readonly client: ApiClient;
   readonly cluster: Cluster;
   readonly mirrors: Mirrors;
@@ -50,7 +50,7 @@ export interface ClusterApiParts {
   readonly log: Log;
 }
 
-/** The engine's port, on the Kubernetes API. */
+/** The controller's `ClusterPort`, on the Kubernetes API. Every reply is fed to the mirrors. */
 export class ClusterApi implements ClusterPort {
   readonly entries: NodeEntries;
   readonly #parts: ClusterApiParts;
@@ -77,7 +77,8 @@ export class ClusterApi implements ClusterPort {
       const [node, csiNode] = [mirrors.nodes.get(name), mirrors.csinodes.get(name)];
       const outcomes = await Promise.all([this.#refresh("csinodes", name), node ? this.#refresh("nodes", name) : DONE]);
       const refusal = outcomes.find(({ ok }) => !ok);
-      // If neither has changed, each is at least as new as the other. If one has, the next decision asks again.
+      // If neither changed during the reads, the CSINode is known to belong with this Node. Otherwise the next
+      // decision reads again.
       if (!refusal && node && mirrors.csinodes.get(name) === csiNode) cluster.noteCsiNodeRead(node);
       return refusal ?? DONE;
     });
@@ -99,7 +100,7 @@ export class ClusterApi implements ClusterPort {
     });
   }
 
-  /** It bypasses the mirror, from which no watch would ever remove it. */
+  /** It bypasses the mirror: without a watch, nothing would ever remove the Lease from there. */
   async #readUnwatchedLease(name: string): Promise<Outcome> {
     const { client, cluster, log } = this.#parts;
     const call: Call = { verb: "get", resource: "leases", namespace: NODE_LEASE_NAMESPACE, name };
@@ -115,7 +116,7 @@ export class ClusterApi implements ClusterPort {
     return refusal;
   }
 
-  /** By a list of one, which needs no permission besides those of the watch. */
+  /** Lists the one pod, because our roles have no `get` on pods. */
   async readPod(pod: PodFacts): Promise<Outcome> {
     const { client, mirrors } = this.#parts;
     const [namespace, name] = pod.key.split("/");
@@ -153,8 +154,8 @@ export class ClusterApi implements ClusterPort {
   }
 
   changeAttachment(attachment: AttachmentFacts, changes: MetadataChanges): Promise<Outcome> {
-    const isClaim = changes.finalizers !== undefined && attachment.deletedMs === undefined;
-    return this.#patch("volumeattachments", attachment, changes, undefined, isClaim ? "urgent" : "normal");
+    const addsFinalizer = changes.finalizers !== undefined && attachment.deletedMs === undefined;
+    return this.#patch("volumeattachments", attachment, changes, undefined, addsFinalizer ? "urgent" : "normal");
   }
 
   setAttachmentStatus(attachment: AttachmentFacts, status: AttachmentStatus): Promise<Outcome> {
@@ -164,7 +165,7 @@ export class ClusterApi implements ClusterPort {
 
   async deleteAttachment(attachment: AttachmentFacts, reasonLasts: boolean): Promise<Outcome> {
     const { key: name, uid, version: resourceVersion } = attachment;
-    const body = { apiVersion: "v1", kind: "DeleteOptions", preconditions: { uid, resourceVersion } };
+    const body = { ...DELETE_OPTIONS, preconditions: { uid, resourceVersion } };
     const call = { verb: "delete", resource: "volumeattachments", name, body } as const;
     const response = await (reasonLasts
       ? this.#sendUntilAnswered(call, "normal")
@@ -212,7 +213,7 @@ export class ClusterApi implements ClusterPort {
   async forceDeletePod(pod: PodFacts): Promise<Outcome> {
     const { client, mirrors } = this.#parts;
     const [namespace, name] = pod.key.split("/");
-    const body = { apiVersion: "v1", kind: "DeleteOptions", gracePeriodSeconds: 0, preconditions: { uid: pod.uid } };
+    const body = { ...DELETE_OPTIONS, gracePeriodSeconds: 0, preconditions: { uid: pod.uid } };
     const call: Call = { verb: "delete", resource: "pods", namespace, name, body };
     const response = await client.sendPromptly(call);
     // A conflict means that the name is another pod's by now.
@@ -230,10 +231,10 @@ export class ClusterApi implements ClusterPort {
     const metadata = { name, resourceVersion: lease?.version, annotations: record && fenceAnnotations(record) };
     const preconditions = { uid: lease?.uid, resourceVersion: lease?.version };
     const call: ObjectCall = !record
-      ? { ...target, verb: "delete", body: { apiVersion: "v1", kind: "DeleteOptions", preconditions } }
+      ? { ...target, verb: "delete", body: { ...DELETE_OPTIONS, preconditions } }
       : lease
         ? { ...target, verb: "patch", body: { metadata } }
-        : { ...target, verb: "create", name: undefined, body: { ...LEASE_TYPE, metadata, spec: {} } };
+        : { ...target, verb: "create", name: undefined, body: { ...RESOURCES.leases, metadata, spec: {} } };
     const response = await client.sendPromptly(call);
     if (!isOk(response)) return this.#afterRefusal(call, name, response);
     if (record) mirrors.leases.learn(response.body);
@@ -293,7 +294,8 @@ export class ClusterApi implements ClusterPort {
     const refusal = this.#refusal(call, response);
     if (response.status !== 404 && response.status !== 409) return refusal;
     if (call.resource === "nodes") this.#parts.cluster.noteNodeRead(name, undefined);
-    // The refusal may be that of a repeat whose first try landed, so nothing more is decided until we have looked.
+    // The refused write may be a repeat of one that was applied, so the object is read again before anything more is
+    // decided.
     for (let failures = 1; ; failures += 1) {
       const refreshed = await this.#refresh(call.resource, name, call.namespace);
       if (refreshed.ok) return { ...refusal, stale: true };
@@ -315,7 +317,7 @@ export class ClusterApi implements ClusterPort {
     return DONE;
   }
 
-  /** One request for all the volumes of a node that need it at once. */
+  /** Callers that ask for the same thing at once, as all the volumes of a node do, share one request. */
   #share(key: string, send: () => Promise<Outcome>): Promise<Outcome> {
     const outcome = this.#shared.get(key) ?? send().finally(() => this.#shared.delete(key));
     this.#shared.set(key, outcome);
@@ -324,14 +326,7 @@ export class ClusterApi implements ClusterPort {
 
   #refusal(call: Call, response: ApiResponse): Refusal {
     const message = this.#parts.client.describe(call.verb, call, response);
-    const passing = isInconclusive(response) || response.status === 429;
-    return {
-      ok: false,
-      stale: false,
-      passing,
-      denied: response.status === 403,
-      message,
-      retryAfterMs: response.retryAfterMs,
-    };
+    const { status, retryAfterMs } = response;
+    return { ok: false, stale: false, passing: isTransient(response), denied: status === 403, message, retryAfterMs };
   }
 }

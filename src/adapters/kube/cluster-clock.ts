@@ -13,7 +13,7 @@ export class ClusterClock {
   readonly #clock: Clock;
   #offsetMs: number;
   #lastErrorMs = 0;
-  /** `bounded` while every reply has been slow. */
+  /** `local` before any reply, `bounded` while every reply has been slow, and `set` after a prompt one. */
   #state: "local" | "bounded" | "set" = "local";
 
   constructor(clock: Clock) {
@@ -41,7 +41,10 @@ export class ClusterClock {
     this.#state = "set";
   }
 
-  /** Until a prompt reply comes, takes the latest that it can be: a wait whose start is stored too early ends too early. */
+  /**
+   * Until a prompt reply comes, assumes the latest possible time: a wait whose start is stored too early would end too
+   * early.
+   */
   #bound(mostErrorMs: number): void {
     if (this.#state === "set") return;
     if (this.#state === "local" || mostErrorMs < 0) this.#offsetMs += mostErrorMs;

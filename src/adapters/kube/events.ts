@@ -10,7 +10,7 @@ import { isOk, isTransient } from "./responses.ts";
 /** Alerts and dashboards know the events by Kubernetes' name for this job. */
 export const EVENT_SOURCE = "attachdetach-controller";
 
-/** A kubelet reads the Node and the VolumeAttachment as soon as a volume is reported, and goes first. */
+/** An attach's event waits this long, so that the API server first serves the kubelet, which is about to mount. */
 const HOLD_BACK_MS = 50;
 const MAX_WAITING = 5_000;
 const MAX_TRIES = 4;

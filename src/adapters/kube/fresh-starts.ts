@@ -7,19 +7,21 @@ export const RESTORED = "etcd was restored from a snapshot; forgetting everythin
 export const STILL_STALE =
   "etcd was restored from a snapshot, and the API server still lists what it held before; restart every API server";
 
-/** A second sign within this time means that the new lists were stale too. */
+/** A second sign of a restore within this time means that the new lists were stale too. */
 export const RELAPSE_MS = 60_000;
 const AFTER_RELAPSE_MS = 10_000;
 
-/** What one start is given. It lasts until etcd is found to have been restored. */
+/** What a watcher is started with. It is valid until etcd is found to have been restored. */
 export interface Start {
   readonly api: ApiTransport;
-  /** Set when the last start's lists were stale too. The next wait this long. */
+  /** Set when the previous start listed stale objects too. This one should wait `restMs` before it lists. */
   readonly relapse: { readonly problem: string; readonly restMs: number } | undefined;
   restored(evidence: string): void;
 }
 
-/** Replaces the whole of whatever watches after a restore, so that nothing that it remembered can survive. */
+/**
+ * After a restore of etcd, throws the watcher away and starts a new one, so that nothing that it remembered survives.
+ */
 export class FreshStarts<Watcher extends { abandon(): void }> {
   current: Watcher;
   readonly #world: { readonly api: ApiTransport; readonly clock: Clock; readonly log: Log };

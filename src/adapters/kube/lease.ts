@@ -20,7 +20,7 @@ export interface ElectionOptions {
 }
 
 interface LeaseHooks {
-  /** While false the Lease is only observed, so that its expiry is already known when the time comes. */
+  /** While false the Lease is only read, so that its expiry is already known when it may be taken. */
   mayAcquire(): boolean;
   acquired(): void;
 }
@@ -59,7 +59,7 @@ export class Lease {
     return this.#validUntilMs !== undefined;
   }
 
-  /** Reads the clock each time, since a process that was paused gets to its other work before its timers. */
+  /** Reads the clock each time, because a process that was paused may run other work before its timers fire. */
   get isHeld(): boolean {
     return this.#validUntilMs !== undefined && this.#clock.monotonicMs() < this.#validUntilMs;
   }
@@ -109,7 +109,7 @@ export class Lease {
       const mayTake = wasRead && hooks.mayAcquire() && this.#expiresInMs() <= 0;
       if (mayTake) response = await this.#take();
       if (this.wasAcquired) return undefined;
-      // A read that used to be allowed is denied only in passing, as while an API server starts.
+      // A denial after a successful read is temporary, as while an API server starts.
       wasEverRead ||= wasRead;
       const isRefused = mayTake
         ? isDenied(response) || [400, 404, 422].includes(response.status)
@@ -176,7 +176,8 @@ export class Lease {
       { ...change, holderIdentity: identity, leaseDurationSeconds, renewTime: now },
       true,
     );
-    // Others count from when they see this write, which is no earlier than when it was sent. A lapse is final.
+    // Other replicas time the Lease from when they see this write, which is after it was sent. Once it has lapsed it
+    // stays lost.
     if (isOk(response) && (this.isHeld || !this.wasAcquired)) this.#validUntilMs = sentAtMs + renewDeadlineMs;
     return response;
   }

@@ -2,7 +2,7 @@ import { type ApiResponse, type ApiTransport, NO_ANSWER, type Watch } from "./tr
 
 const CLOSED: Promise<ApiResponse> = Promise.resolve({ status: NO_ANSWER, body: { message: "closed" } });
 
-/** A transport that its borrower may close without closing it for the lender. */
+/** Wraps a transport so that closing the wrapper ends its watches and refuses its requests, but leaves `api` open. */
 export function lend(api: ApiTransport): ApiTransport {
   const watches = new Set<Watch>();
   let isClosed = false;

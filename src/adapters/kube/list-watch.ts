@@ -8,10 +8,11 @@ import type { ApiClient, Call } from "./client.ts";
 import { listPages } from "./list-pages.ts";
 import { identify } from "./parse.ts";
 import { isDenied, isOk } from "./responses.ts";
-import type { Landmark, Progress } from "./restore-check.ts";
+import type { LastChange, WatchPosition } from "./restore-check.ts";
 import type { ApiResponse, ApiTarget } from "./transport.ts";
 import { isNewer } from "./transport.ts";
 
+/** Receives what a `ListWatch` lists and watches. `Mirror` is the usual one. */
 export interface Follower {
   get?(key: string): ObjectFacts | undefined;
   learn?(object: unknown): void;
@@ -35,8 +36,8 @@ const LISTED: ApiResponse = { status: 200, body: {} };
 const LIST_TIMEOUT_MS = 60_000;
 /** The server sends a bookmark about once a minute, so a watch that is silent for longer has died unnoticed. */
 const SILENCE_MS = 90_000;
-/** No event says that a watch has begun, but a refusal would have come by now. */
-const LET_IN_AFTER_MS = 2_000;
+/** No event says that a watch has been accepted, but a refusal would have come within this time. */
+const ACCEPTED_AFTER_MS = 2_000;
 const WATCH_SECONDS = 300;
 /** An API server that has just started denies everyone until it has read its roles. */
 const DENIALS_AT_START = 4;
@@ -52,20 +53,20 @@ export class ListWatch {
   readonly #skipsHistory: boolean;
   #markSynced: () => void = () => undefined;
   #hasWatched = false;
-  readonly #progress: Progress;
+  readonly #position: WatchPosition;
   #mustList = true;
   #problem: string | undefined;
 
-  /** With `skipsHistory`, the list only finds the point from which to watch. */
+  /** With `skipsHistory` existing objects are not wanted, and the list only finds the version from which to watch. */
   constructor(parts: FollowParts, target: ApiTarget, follower: Follower, skipsHistory = false) {
     this.#parts = parts;
     this.#target = target;
-    const learn: Progress["learn"] = ({ namespace, name, version }, object) => {
+    const learn: WatchPosition["learn"] = ({ namespace, name, version }, object) => {
       const known = follower.get?.(namespace ? `${namespace}/${name}` : name);
       if (object !== undefined) follower.learn?.(object);
       else if (known?.version === version) follower.learnGone?.(known);
     };
-    this.#progress = { target, learn, version: "", landmark: undefined };
+    this.#position = { target, learn, version: "", lastChange: undefined };
     this.#follower = follower;
     this.#skipsHistory = skipsHistory;
     this.synced = new Promise((resolve) => {
@@ -100,26 +101,29 @@ export class ListWatch {
         (verb === "watch" && failures === 1);
       if (!isRoutine) this.#report(problem);
       if (needsNewList(response)) this.#mustList = true;
-      await this.#restAfterBreak(failures, response);
+      await this.#backOffAndCheck(failures, response);
     }
   }
 
-  /** The server may have another history after the break, or after the rest. Nothing acts until that is ruled out. */
-  async #restAfterBreak(failures: number, response?: ApiResponse): Promise<void> {
-    await this.#trace();
+  /**
+   * etcd may be restored while the watch is down, so that is checked before and after the backoff. Writes wait until
+   * then.
+   */
+  async #backOffAndCheck(failures: number, response?: ApiResponse): Promise<void> {
+    await this.#checkHistory();
     await this.#parts.client.rest(failures, response);
-    await this.#trace();
+    await this.#checkHistory();
   }
 
-  async #trace(): Promise<void> {
+  async #checkHistory(): Promise<void> {
     const { client } = this.#parts;
-    if (this.#skipsHistory || this.#progress.version === "") return;
-    client.restores.doubt(this.#progress);
+    if (this.#skipsHistory || this.#position.version === "") return;
+    client.restores.doubt(this.#position);
     for (let failures = 1; ; failures += 1) {
-      const continuity = await client.restores.trace(this.#progress);
+      const continuity = await client.restores.checkHistory(this.#position);
       if (typeof continuity === "string") {
         if (continuity === "unknown") this.#mustList = true;
-        if (!this.#mustList) client.restores.trust(this.#progress);
+        if (!this.#mustList) client.restores.trust(this.#position);
         return;
       }
       if (failures > 1) this.#report(client.describe("list", this.#target, continuity));
@@ -141,26 +145,26 @@ export class ListWatch {
       ? listPages({ ...this.#target, query: undefined }, send, { pageSize: 1 })
       : listPages(this.#target, send, { pageSize });
     let version = "";
-    let newest: Landmark | undefined;
+    let newest: LastChange | undefined;
     for await (const page of pages) {
       if (!page.ok) return page.response;
       version = page.version;
-      restores.compareList(this.#progress, page.response.body);
+      restores.compareList(this.#position, page.response.body);
       if (page.isFirst) this.#follower.listBegan();
       for (const item of page.items) {
         const id = identify(item);
         const known = this.#follower.get?.(id.key);
         // A reply may have brought a change from after the list began.
         if (known && !isNewer(known.version, version)) restores.compare(this.#target.resource, known, item);
-        if (isNewer(id.version, newest?.version ?? "")) newest = landmarkOf(item, false);
+        if (isNewer(id.version, newest?.version ?? "")) newest = changeOf(item, false);
         this.#follower.listed(item);
       }
       if (this.#skipsHistory) break;
     }
     this.#follower.listEnded(version);
     this.#mustList = false;
-    Object.assign(this.#progress, { version, landmark: newest });
-    if (!this.#skipsHistory) restores.trust(this.#progress);
+    Object.assign(this.#position, { version, lastChange: newest });
+    if (!this.#skipsHistory) restores.trust(this.#position);
     this.#markSynced();
     return LISTED;
   }
@@ -170,7 +174,7 @@ export class ListWatch {
     const timeoutSeconds = String(Math.floor(WATCH_SECONDS * (1 + random())));
     const query = {
       ...this.#target.query,
-      resourceVersion: this.#progress.version,
+      resourceVersion: this.#position.version,
       allowWatchBookmarks: "true",
       timeoutSeconds,
     };
@@ -189,8 +193,8 @@ export class ListWatch {
       if (version === "") return;
       heardMs = clock.monotonicMs();
       this.#noteWorking();
-      this.#progress.version = version;
-      if (type !== "BOOKMARK") this.#progress.landmark = landmarkOf(event, type === "DELETED");
+      this.#position.version = version;
+      if (type !== "BOOKMARK") this.#position.lastChange = changeOf(event, type === "DELETED");
       this.#follower.watched(type, event);
     });
     let cancelCheck: Cancel;
@@ -199,20 +203,20 @@ export class ListWatch {
       if (leftMs <= 0) watch.cancel();
       else cancelCheck = clock.after(leftMs, check);
     };
-    cancelCheck = clock.after(this.#problem ? LET_IN_AFTER_MS : SILENCE_MS, () => {
+    cancelCheck = clock.after(this.#problem ? ACCEPTED_AFTER_MS : SILENCE_MS, () => {
       this.#problem = undefined;
       check();
     });
     const response = await watch.ended;
     cancelCheck();
-    this.#hasWatched ||= !isDenied(response) && clock.monotonicMs() - beganMs >= LET_IN_AFTER_MS;
+    this.#hasWatched ||= !isDenied(response) && clock.monotonicMs() - beganMs >= ACCEPTED_AFTER_MS;
     if (error) return error;
     if (!isOk(response)) return response;
     this.#noteWorking();
     const lastedMs = clock.monotonicMs() - beganMs;
-    if (lastedMs < 1_000) await this.#restAfterBreak(1);
-    // A server that shuts down ends its watches as it does when their time is up.
-    else if (lastedMs < (Number(timeoutSeconds) - 1) * 1_000) await this.#trace();
+    if (lastedMs < 1_000) await this.#backOffAndCheck(1);
+    // A server that shuts down ends its watches cleanly too, so any early end may hide a restore.
+    else if (lastedMs < (Number(timeoutSeconds) - 1) * 1_000) await this.#checkHistory();
     return response;
   }
 
@@ -222,7 +226,7 @@ export class ListWatch {
   }
 }
 
-function landmarkOf(object: Fields, isDeleted: boolean): Landmark {
+function changeOf(object: Fields, isDeleted: boolean): LastChange {
   const { namespace, name, resourceVersion } = fields(object.metadata);
   return { namespace: text(namespace) || undefined, name: text(name), version: text(resourceVersion), isDeleted };
 }

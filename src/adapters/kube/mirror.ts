@@ -11,8 +11,8 @@ interface MirrorSink<Facts> {
 }
 
 /**
- * One resource's objects, from its watch and from the replies to our own requests. Replies outrun the watch, so a
- * decision always sees our own writes; and whichever arrives second, no object ever goes back in time.
+ * One resource's objects, from its watch and from the replies to our own requests. Replies come before the watch does,
+ * so a decision always sees our own writes. Whichever arrives second, an object is never replaced by an older version.
  */
 export class Mirror<Facts extends ObjectFacts> implements Follower {
   readonly #parse: Parser<Facts>;
@@ -20,7 +20,9 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
   readonly #objects = new Map<string, Facts>();
   /** Objects that a reply showed to be gone, until the watch agrees. */
   readonly #goneUids = new Set<string>();
-  /** For the names of those, the last version that we knew. An earlier object of the name must not come back either. */
+  /**
+   * The last known version under each such name, so that a late event cannot bring back an older object of that name.
+   */
   readonly #floors = new Map<string, string>();
   #position = "";
   #listing: { readonly keys: Set<string>; readonly goneBefore: Set<string> } | undefined;

@@ -35,7 +35,7 @@ const OVERTAKEN: Refusal = { ok: false, stale: true, message: "the Node changed 
 
 /**
  * Writes `volumesAttached`: one request at a time for each node, carrying all its pending changes. The request names
- * the Node's version, which makes "not in use" and "withdrawn" one atomic fact.
+ * the Node's resourceVersion, so an entry is withdrawn only if the Node still does not list the volume as in use.
  */
 export class NodeEntries {
   readonly #parts: NodeEntriesParts;
@@ -55,7 +55,7 @@ export class NodeEntries {
     });
   }
 
-  /** Whether a write of ours accounts for the Node's list. */
+  /** Whether the Node's list is what our own unconfirmed write would have made it. */
   explains(node: NodeFacts): boolean {
     const written = this.#unconfirmed.get(node.key);
     return written !== undefined && haveSameOrder(written, node.attached);

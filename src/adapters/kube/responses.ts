@@ -1,3 +1,4 @@
+// What an API server's response means, and how to tell a person.
 import { fields, text } from "../../core/facts/fields.ts";
 import { type ApiResponse, type ApiTarget, NO_ANSWER } from "./transport.ts";
 

@@ -1,5 +1,6 @@
-// After etcd is restored from a snapshot, a watch waits in silence for a version that has yet to come again. Only a
-// restore makes a version go back, so that is what is looked for, and always within one resource.
+// Detects that etcd was restored from a snapshot. A watch does not notice: it silently waits for resourceVersions
+// above the last that it saw. Only a restore makes a resourceVersion go back, so this looks for that, within one
+// resource.
 
 import { fields, items, text } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
@@ -10,7 +11,7 @@ import type { ApiResponse, ApiTarget, Resource } from "./transport.ts";
 import { isNewer } from "./transport.ts";
 
 /** The last change that a watch has seen, which is the first that a restore undoes. */
-export interface Landmark {
+export interface LastChange {
   readonly namespace: string | undefined;
   readonly name: string;
   readonly version: string;
@@ -18,16 +19,19 @@ export interface Landmark {
 }
 
 /** How far one watch has come. */
-export interface Progress {
+export interface WatchPosition {
   readonly target: ApiTarget;
-  /** Takes in what a read of the landmark's object showed, which is undefined if it has gone. */
-  readonly learn: (landmark: Landmark, object: unknown) => void;
+  /** Passes on a fresh read of the object that changed last. `object` is undefined if it has gone. */
+  readonly learn: (lastChange: LastChange, object: unknown) => void;
   /** Empty until its first list is complete. */
   version: string;
-  landmark: Landmark | undefined;
+  lastChange: LastChange | undefined;
 }
 
-/** `unknown` is history that has been compacted away. A response is a failure to ask. */
+/**
+ * Whether the server still has the history that a watch saw. `unknown` if etcd has compacted it; a response if asking
+ * failed.
+ */
 type Continuity = "unbroken" | "unknown" | ApiResponse;
 
 /** The part of `ApiClient` that the check uses. */
@@ -46,7 +50,7 @@ function versionOf(object: unknown): string {
   return text(fields(fields(object).metadata).resourceVersion);
 }
 
-function mayPass(response: ApiResponse): boolean {
+function isWorthRetrying(response: ApiResponse): boolean {
   return isTransient(response) || response.status === 401;
 }
 
@@ -55,8 +59,8 @@ export class RestoreCheck {
   readonly #client: Reader;
   readonly #clock: Clock;
   readonly #restored: (evidence: string) => void;
-  readonly #followed = new Set<Progress>();
-  readonly #broken = new Set<Progress>();
+  readonly #followed = new Set<WatchPosition>();
+  readonly #broken = new Set<WatchPosition>();
   readonly #probed = new Set(PROBED);
   #waiting: (() => void)[] = [];
   #probe: Promise<void> | undefined;
@@ -70,19 +74,22 @@ export class RestoreCheck {
   }
 
   /** Call whenever a watch has been listed or shown to be unbroken. */
-  trust(progress: Progress): void {
+  trust(position: WatchPosition): void {
     if (this.#followed.size === 0) void this.#probeForEver();
-    this.#followed.add(progress);
-    this.#broken.delete(progress);
+    this.#followed.add(position);
+    this.#broken.delete(position);
     if (this.#broken.size === 0) for (const wake of this.#waiting.splice(0)) wake();
   }
 
-  /** The watch has lost its server, which may come back with another history. */
-  doubt(progress: Progress): void {
-    this.#broken.add(progress);
+  /** Call when a watch has lost its server, which may come back restored. */
+  doubt(position: WatchPosition): void {
+    this.#broken.add(position);
   }
 
-  /** Undefined if the view may be acted on now, or else what to wait for. After a restore that never comes. */
+  /**
+   * Undefined if the watches can be trusted now, or else a promise to wait for. After a restore that promise never
+   * settles.
+   */
   whenSure(withinMs = SURE_FOR_MS): Promise<void> | undefined {
     if (this.#isRestored) return NEVER;
     if (this.#broken.size > 0) {
@@ -92,47 +99,48 @@ export class RestoreCheck {
     return this.#probeOnce().then(() => this.whenSure(Number.POSITIVE_INFINITY));
   }
 
-  /** For an object that was asked for when `known` had been seen already. */
+  /** Looks for a version that went back. `known` must have been seen before `object` was requested. */
   compare(resource: Resource, known: Pick<ObjectFacts, "key" | "version"> | undefined, object: unknown): void {
     const version = versionOf(object);
     if (known && version !== "" && isNewer(known.version, version))
       this.#found(`${resource} ${known.key} went back from version ${known.version} to ${version}`);
   }
 
-  /** For a list that was asked for when the watch had come this far already. */
-  compareList({ target, version }: Pick<Progress, "target" | "version">, list: unknown): void {
+  /** The same for a list's version and the watch's. */
+  compareList({ target, version }: Pick<WatchPosition, "target" | "version">, list: unknown): void {
     this.compare(target.resource, { key: "list", version }, list);
   }
 
-  /** Whether the server's history still holds the watch's. It takes one or two lists of one object. */
-  async trace({ target, version, landmark }: Progress): Promise<Continuity> {
-    const now = await this.#list(target, landmark);
-    if (!isOk(now)) return mayPass(now) || isDenied(now) ? now : "unknown";
+  /** Checks that the server still has the watch's last change. It takes one or two lists of one object. */
+  async checkHistory({ target, version, lastChange }: WatchPosition): Promise<Continuity> {
+    const now = await this.#list(target, lastChange);
+    if (!isOk(now)) return isWorthRetrying(now) || isDenied(now) ? now : "unknown";
     if (versionOf(now.body) === "") return "unknown";
     this.compareList({ target, version }, now.body);
-    if (!landmark) return "unbroken";
+    if (!lastChange) return "unbroken";
     const [item] = items(fields(now.body).items);
-    this.compare(target.resource, { key: landmark.name, version: landmark.version }, item);
-    if (this.#isRestored || versionOf(item) === landmark.version) return "unbroken";
-    // It has changed or gone, in our history or in one that has overtaken it. Only ours has it as we last saw it.
-    const seenAt = landmark.isDeleted ? String(Number(landmark.version) - 1) : landmark.version;
-    const then = await this.#list(target, landmark, { resourceVersion: seenAt, resourceVersionMatch: "Exact" });
-    if (!isOk(then) || versionOf(then.body) !== seenAt) return landmark.isDeleted && !item ? "unbroken" : "unknown";
+    this.compare(target.resource, { key: lastChange.name, version: lastChange.version }, item);
+    if (this.#isRestored || versionOf(item) === lastChange.version) return "unbroken";
+    // The object has changed or gone, either normally or after a restore. Only without a restore does a list at the
+    // old version still show it as we saw it.
+    const seenAt = lastChange.isDeleted ? String(Number(lastChange.version) - 1) : lastChange.version;
+    const then = await this.#list(target, lastChange, { resourceVersion: seenAt, resourceVersionMatch: "Exact" });
+    if (!isOk(then) || versionOf(then.body) !== seenAt) return lastChange.isDeleted && !item ? "unbroken" : "unknown";
     const [was] = items(fields(then.body).items);
-    if (landmark.isDeleted ? was === undefined : versionOf(was) !== seenAt)
-      this.#found(`${target.resource} ${landmark.name} has lost its change at version ${landmark.version}`);
+    if (lastChange.isDeleted ? was === undefined : versionOf(was) !== seenAt)
+      this.#found(`${target.resource} ${lastChange.name} has lost its change at version ${lastChange.version}`);
     return "unbroken";
   }
 
-  #list(target: ApiTarget, landmark: Landmark | undefined, at?: ApiTarget["query"]): Promise<ApiResponse> {
-    const query = landmark
-      ? { fieldSelector: `metadata.name=${landmark.name}`, ...at }
+  #list(target: ApiTarget, lastChange: LastChange | undefined, at?: ApiTarget["query"]): Promise<ApiResponse> {
+    const query = lastChange
+      ? { fieldSelector: `metadata.name=${lastChange.name}`, ...at }
       : { ...target.query, limit: "1" };
-    const namespace = landmark?.namespace ?? target.namespace;
+    const namespace = lastChange?.namespace ?? target.namespace;
     return this.#client.send({ verb: "list", resource: target.resource, namespace, query }, "urgent");
   }
 
-  /** An API server that is left running breaks no watch, so one object is read now and then. */
+  /** A restore under a running API server breaks no watch, so one object is read now and then. */
   async #probeForEver(): Promise<never> {
     for (let restMs = PROBE_EVERY_MS; ; restMs = this.#probedAtMs + PROBE_EVERY_MS - this.#clock.monotonicMs()) {
       await sleep(this.#clock, restMs);
@@ -150,7 +158,7 @@ export class RestoreCheck {
   async #probeUntilAnswered(): Promise<void> {
     for (let failures = 1; ; failures += 1) {
       const sentAtMs = this.#clock.monotonicMs();
-      const failure = await this.#readLandmarks();
+      const failure = await this.#readNewestChanges();
       if (failure === undefined) {
         this.#probedAtMs = sentAtMs;
         return;
@@ -159,38 +167,44 @@ export class RestoreCheck {
     }
   }
 
-  /** The absence of a deleted object says nothing if it was newer than the snapshot, so one that exists is read too. */
-  async #readLandmarks(): Promise<ApiResponse | undefined> {
-    const sighted = [...this.#followed]
-      .flatMap(({ landmark, ...rest }) =>
-        landmark && this.#probed.has(rest.target.resource) ? { ...rest, landmark } : [],
+  /**
+   * Reads the newest change of all. If that was a deletion it also reads the newest object that exists, because an
+   * object created after the snapshot is absent after a restore too.
+   */
+  async #readNewestChanges(): Promise<ApiResponse | undefined> {
+    const candidates = [...this.#followed]
+      .flatMap(({ lastChange, ...rest }) =>
+        lastChange && this.#probed.has(rest.target.resource) ? { ...rest, lastChange } : [],
       )
-      .sort((one, other) => (isNewer(one.landmark.version, other.landmark.version) ? -1 : 1));
-    for (const latest of new Set([sighted[0], sighted.find(({ landmark }) => !landmark.isDeleted)])) {
-      const failure = latest && (await this.#readLandmark(latest));
+      .sort((one, other) => (isNewer(one.lastChange.version, other.lastChange.version) ? -1 : 1));
+    for (const latest of new Set([candidates[0], candidates.find(({ lastChange }) => !lastChange.isDeleted)])) {
+      const failure = latest && (await this.#readChange(latest));
       if (failure) return failure;
     }
     return undefined;
   }
 
-  /** A `get`, since such a server answers lists from a cache that is as stale as we are. Gives a failure to ask. */
-  async #readLandmark(latest: Progress & { readonly landmark: Landmark }): Promise<ApiResponse | undefined> {
+  /**
+   * Uses `get`, which reaches etcd, because a running API server answers lists from its stale cache. Gives the
+   * response if asking failed.
+   */
+  async #readChange(latest: WatchPosition & { readonly lastChange: LastChange }): Promise<ApiResponse | undefined> {
     const { resource } = latest.target;
-    const { namespace, name, version, isDeleted } = latest.landmark;
+    const { namespace, name, version, isDeleted } = latest.lastChange;
     const got = await this.#client.send({ verb: "get", resource, namespace, name }, "urgent");
     if (!isOk(got) && !isAbsent(got)) {
-      if (mayPass(got)) return got;
+      if (isWorthRetrying(got)) return got;
       // An API server that has just started denies everyone, and that has broken the watches too.
       if (this.#broken.size > 0) return got;
       this.#probed.delete(resource);
-      return this.#readLandmarks();
+      return this.#readNewestChanges();
     }
     const current = isOk(got) ? versionOf(got.body) : "";
     if (isOk(got)) this.compare(resource, { key: name, version }, got.body);
     if (this.#isRestored || current === (isDeleted ? "" : version)) return undefined;
-    latest.learn(latest.landmark, isOk(got) ? got.body : undefined);
-    const listed = await this.#list(latest.target, latest.landmark);
-    if (!isOk(listed)) return mayPass(listed) ? listed : undefined;
+    latest.learn(latest.lastChange, isOk(got) ? got.body : undefined);
+    const listed = await this.#list(latest.target, latest.lastChange);
+    if (!isOk(listed)) return isWorthRetrying(listed) ? listed : undefined;
     this.compareList(latest, listed.body);
     if (versionOf(items(fields(listed.body).items)[0]) === version)
       this.#found(`${resource} ${name} is listed at version ${version}, which etcd does not have`);

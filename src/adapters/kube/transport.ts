@@ -1,3 +1,4 @@
+// The boundary between the Kubernetes protocols in this folder and the wire: HTTP in `http/`, or the simulator.
 export const RESOURCES = {
   pods: { apiVersion: "v1", kind: "Pod" },
   nodes: { apiVersion: "v1", kind: "Node" },

@@ -3,7 +3,7 @@ import type { Resource } from "./transport.ts";
 export type Unread = Readonly<Partial<Record<Resource, readonly string[]>>>;
 
 /**
- * Keys that hold much and that no parser reads, at any depth. Leases have none, since ours are written back whole.
+ * Large keys that no parser reads, and which are cut out at any depth. Leases have none: ours are written back whole.
  */
 export const UNREAD: Unread = {
   pods: [

@@ -1,4 +1,4 @@
-// The fixes that change files. None follows a symlink, and none can remove more than an empty directory and its label.
+// The fixes that change files. None follows a symlink, or removes more than an empty directory and its vol_data.json.
 import {
   closeSync,
   constants,

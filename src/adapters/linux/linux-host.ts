@@ -18,7 +18,7 @@ const UNMOUNT_PATIENCE_MS = 30_000;
 const DEAD =
   /No such file or directory|Input\/output error|Stale (NFS )?file handle|Transport endpoint is not connected/;
 
-/** A process through whose eyes the machine is read. */
+/** The process whose mount namespace and root directory are read: the kubelet, if it can be found. */
 interface Viewpoint {
   readonly pid: number;
   readonly namespace: string;
@@ -60,7 +60,7 @@ export class LinuxHost implements Host {
         ...readKubeletDirectories(viewOf(pid) + root, mountPoints),
         ...readProcesses(namespace, mounts, isKubelet),
       };
-      // Had it ended meanwhile, its directories would all have looked empty.
+      // If that process ended during the look, its directories all looked empty.
       if (mountNamespaceOf(pid) !== namespace) throw new HostError("the kubelet ended during a look; trying again");
       return state;
     } catch (error) {
@@ -107,7 +107,9 @@ export class LinuxHost implements Host {
     return said === LATE ? "umount has not returned" : said;
   }
 
-  /** The kubelet may have a mount namespace of its own. Without one in sight, it is ours, or else the first process's. */
+  /**
+   * Prefers the kubelet, which may have a mount namespace of its own. Failing that it takes this process, then PID 1.
+   */
   #locate(): Viewpoint {
     const known = this.#viewpoint;
     if (known?.isKubelet && mountNamespaceOf(known.pid) === known.namespace) return known;

@@ -1,6 +1,6 @@
 import type { Cancel, Clock } from "../../util/clock.ts";
-import { Line } from "../../util/line.ts";
 import type { Log } from "../../util/log.ts";
+import { UniqueQueue } from "../../util/unique-queue.ts";
 
 /** Disks decided in one turn of the event loop, so that a full pass cannot starve the Lease. */
 const DISKS_PER_TURN = 500;
@@ -22,7 +22,7 @@ export interface WorkQueueParts {
 /** Holds each disk once, however often it changes, and works on it at the next turn or at its alarm. */
 export class WorkQueue {
   readonly #parts: WorkQueueParts;
-  readonly #due = new Line();
+  readonly #due = new UniqueQueue();
   readonly #alarms = new Map<string, { readonly atMs: number; readonly cancel: Cancel }>();
   #isActive = false;
   #isTurnPlanned = false;

@@ -1,12 +1,12 @@
-import { Line } from "../../util/line.ts";
+import { UniqueQueue } from "../../util/unique-queue.ts";
 
 /**
  * Bounds one driver's calls in flight, or another kind of step. It queues disks and not calls, so that each call is
  * decided at the moment it can be made. Attaches go first, and some slots can be kept for them: a pod waits on each.
  */
 export class CallSlots {
-  readonly #attaching = new Line();
-  readonly #others = new Line();
+  readonly #attaching = new UniqueQueue();
+  readonly #others = new UniqueQueue();
   #free: number;
   #leftForOthers: number;
 

@@ -1,7 +1,7 @@
 import { EbsAttacher } from "../../adapters/aws/attacher.ts";
-import type { Ec2Port, Slot, VolumeLookup } from "../../adapters/aws/port.ts";
+import type { EbsTarget, Ec2Port, VolumeLookup } from "../../adapters/aws/port.ts";
 import { Deadline } from "../../adapters/cloud/deadline.ts";
-import { type Attacher, type Mission, nativeDriver, WITHDRAWN } from "../../adapters/cloud/native.ts";
+import { type Attacher, nativeDriver, type VolumeTask, WITHDRAWN } from "../../adapters/cloud/native.ts";
 import { DONE, failure, type Outcome } from "../../adapters/cloud/outcome.ts";
 import type { CallResult, StorageDriver } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
@@ -27,7 +27,7 @@ class SimulatedEc2 implements Ec2Port {
   /** The attaches that EC2 has accepted, and of whose end the engine has not heard. */
   readonly accepted = new Set<string>();
   /** The missions that were begun in order to attach. */
-  readonly attaching = new WeakSet<Mission>();
+  readonly attaching = new WeakSet<VolumeTask>();
   readonly #lastReads = new Map<string, { readonly atMs: number; readonly lookup: VolumeLookup }>();
 
   constructor(process: Host, plan: DriverPlan) {
@@ -40,12 +40,12 @@ class SimulatedEc2 implements Ec2Port {
     return { kind, caller: this.#process, disk: this.#disk(volumeId), machine, nodeId, deceived: false };
   }
 
-  attach(slot: Slot, mission: Mission): Promise<Outcome<unknown>> {
-    return this.#change("attach", slot, mission, (call, trap) => this.#attach(call, slot.device, trap));
+  attach(target: EbsTarget, task: VolumeTask): Promise<Outcome<unknown>> {
+    return this.#change("attach", target, task, (call, trap) => this.#attach(call, target.device, trap));
   }
 
-  detach(slot: Slot, mission: Mission): Promise<Outcome<unknown>> {
-    return this.#change("detach", slot, mission, (call, trap) => this.#detach(call, trap));
+  detach(target: EbsTarget, task: VolumeTask): Promise<Outcome<unknown>> {
+    return this.#change("detach", target, task, (call, trap) => this.#detach(call, trap));
   }
 
   volume(volumeId: string): Promise<VolumeLookup> {
@@ -101,13 +101,13 @@ class SimulatedEc2 implements Ec2Port {
 
   #change(
     kind: DriverCall["kind"],
-    { volumeId, instanceId }: Slot,
-    mission: Mission,
+    { volumeId, instanceId }: EbsTarget,
+    task: VolumeTask,
     serve: (call: DriverCall, trap: Trap | undefined) => Outcome<unknown>,
   ): Promise<Outcome<unknown>> {
     const process = this.#process;
     const { world, disturbances, name } = process;
-    if (!mission.maySend()) return Promise.resolve(WITHDRAWN);
+    if (!task.maySend()) return Promise.resolve(WITHDRAWN);
     const trap = disturbances.spring(process, kind);
     if (!process.alive || disturbances.isActive("provider-outage")) return this.#reply(UNREACHABLE);
     const call = this.callOf(kind, volumeId, instanceId);
@@ -118,7 +118,7 @@ class SimulatedEc2 implements Ec2Port {
     // Cancelling an attach that has not landed takes nothing from anyone.
     const isUnlanded = !call.disk.attachedTo.has(call.machine) && world.provider.holds(call.disk, call.machine);
     // Reads lag, so nobody can know that their own attach has just landed, or that an earlier cancellation has worked.
-    const isOwnAttach = this.attaching.has(mission) && this.accepted.has(`${volumeId} ${instanceId}`);
+    const isOwnAttach = this.attaching.has(task) && this.accepted.has(`${volumeId} ${instanceId}`);
     if (kind === "attach" || !(isUnlanded || isOwnAttach)) world.witness.callSent(call);
     disturbances.afterSending(process, trap);
     if (/^(lose-request|fail|throttle|false-not-found)$/.test(trap?.do ?? ""))
@@ -180,15 +180,14 @@ export function nativeEbsDriver(process: Host, plan: DriverPlan, clock: Clock): 
   };
   const attacher: Attacher = {
     // The stories' shared volumes do not say how they are used, and EBS shares only block devices.
-    attach: (request, mission) => {
-      ec2.attaching.add(mission);
+    attach: (request, task) => {
+      ec2.attaching.add(task);
       return heard(
         ec2.callOf("attach", request.handle, request.nodeId),
-        ebs.attach({ ...request, access: { type: "block" } }, mission),
+        ebs.attach({ ...request, access: { type: "block" } }, task),
       );
     },
-    detach: (request, mission) =>
-      heard(ec2.callOf("detach", request.handle, request.nodeId), ebs.detach(request, mission)),
+    detach: (request, task) => heard(ec2.callOf("detach", request.handle, request.nodeId), ebs.detach(request, task)),
   };
   return nativeDriver(
     { name: plan.name, address: "simulated EC2", publishesReadOnly: false },

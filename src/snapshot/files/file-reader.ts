@@ -25,7 +25,7 @@ interface OpenList {
   readonly key: string | undefined;
   readonly head: Fields;
   readonly contents: Contents;
-  /** Items that show neither kind nor shape wait for the list's own kind. */
+  /** Items whose kind cannot be told yet. The list's own kind, which may come after them, decides. */
   readonly waiting: { readonly object: Fields; readonly line: number }[];
   /** The line of an item that was lost without showing its kind. */
   lostAt?: number;
@@ -34,14 +34,14 @@ interface OpenList {
 type Kind = SnapshotResource | CloudListing;
 
 const MAX_WAITING = 256;
-/** Nothing is read from text that does not parse, not even its kind. */
+/** Text that does not parse may have been of any kind. */
 const ANY_KIND: readonly Kind[] = [...SNAPSHOT_RESOURCES, ...CLOUD_LISTINGS];
 /** Tells damaged data from prose that passed for YAML. */
 const DATA = /^[ {-]*"?(?:apiVersion|kind|selfLink)"?:/m;
 
 export class FileReader implements Documents {
   readonly leftovers = new Leftovers();
-  fruitful = false;
+  gaveObjects = false;
   hasCloudRecords = false;
   #hasOtherKinds = false;
   readonly #name: string;
@@ -57,13 +57,13 @@ export class FileReader implements Documents {
     this.#place = placeInBundle(name);
   }
 
-  /** It holds well-formed documents of ours, if only an empty list or other kinds. */
-  get plausible(): boolean {
-    return this.fruitful || this.#hasOtherKinds;
+  /** It holds well-formed Kubernetes or cloud documents, even if only an empty list or kinds that are not read. */
+  get looksLikeDump(): boolean {
+    return this.gaveObjects || this.#hasOtherKinds;
   }
 
-  stray(line: string): void {
-    if (this.fruitful && line.includes("\0")) this.#warn("part of it is in another encoding and was skipped");
+  otherLine(line: string): void {
+    if (this.gaveObjects && line.includes("\0")) this.#warn("part of it is in another encoding and was skipped");
     this.leftovers.line(line);
   }
 
@@ -77,7 +77,7 @@ export class FileReader implements Documents {
 
   beginList(key: string | undefined, head: Fields): void {
     if (isOwnFormat(head)) {
-      this.fruitful = true;
+      this.gaveObjects = true;
       checkVersion(head);
     }
     this.#lists.push({ key, head, contents: new Contents(), waiting: [] });
@@ -112,7 +112,7 @@ export class FileReader implements Documents {
     for (const kind of listing ? [listing] : contents.counts.keys()) {
       if (isListing(kind)) coverage.listing(kind, !hasNextPage(envelope));
     }
-    if (resource || listing) this.fruitful = true;
+    if (resource || listing) this.gaveObjects = true;
   }
 
   finish(): void {
@@ -138,7 +138,7 @@ export class FileReader implements Documents {
     for (const [resource, reason] of readSummary.unread) unread.set(resource, reason);
     for (const [listing, { complete }] of readSummary.listings) coverage.listing(listing, complete);
     for (const warning of readSummary.warnings) warnings.add(warning);
-    this.fruitful = true;
+    this.gaveObjects = true;
   }
 
   #take(value: unknown, line: number, list: OpenList | undefined): void {
@@ -172,7 +172,7 @@ export class FileReader implements Documents {
     if (listing === undefined) return false;
     this.hasCloudRecords = true;
     if (identity?.id && isSoundRecord(listing, value)) {
-      this.fruitful = true;
+      this.gaveObjects = true;
       (list?.contents ?? this.#loose).add(listing);
       this.#reading.gate.cloudRecord(listing, value, identity.id);
     } else this.#lose([listing], undefined, line);
@@ -200,7 +200,7 @@ export class FileReader implements Documents {
 
   #takeObject(resource: SnapshotResource, object: Fields, line: number, contents: Contents): void {
     if (isSound(resource, object)) {
-      this.fruitful = true;
+      this.gaveObjects = true;
       contents.add(resource, namespaceOf(object));
       this.#reading.gate.object(resource, inCoreSpelling(object));
     } else this.#lose([resource], namespaceOf(object), line);
@@ -212,13 +212,16 @@ export class FileReader implements Documents {
     if (kind === "List" || (isFields(metadata) && kind !== "Table" && kind !== "Status")) this.#hasOtherKinds = true;
   }
 
-  /** Within a list, only its end shows what the object may have been. */
+  /**
+   * Notes a malformed object of unknown kind. Within a list that waits for the end, which shows what it may have been.
+   */
   #loseUnknown(line: number): void {
     const list = this.#lists.at(-1);
     if (list) list.lostAt ??= line;
     else this.#lose(ANY_KIND, undefined, line);
   }
 
+  /** Notes a malformed object, after which the absence of an object of these kinds proves nothing. */
   #lose(kinds: readonly Kind[], namespace: string | undefined, line: number): void {
     if (kinds.length === 0) return;
     const { coverage, unread } = this.#reading;

@@ -19,7 +19,7 @@ const SIGNS: readonly (readonly [RegExp, string])[] = [
 
 const GCLOUD_TABLE = /^NAME\s+(?:ZONE|LOCATION)\s/;
 
-/** What a file held besides usable objects, to say why it gave none. Nothing of it is ever quoted. */
+/** Notes what a file held besides usable objects, to say why it gave none. Its content is never quoted. */
 export class Leftovers {
   #rank = SIGNS.length;
   #cause: string | undefined;

@@ -1,3 +1,6 @@
+// The bounds that keep a damaged or hostile dump from exhausting memory, and the refusals that name them.
+import { MAKE_ONE, Refusal } from "./refusal.ts";
+
 export const MIB = 1024 * 1024;
 
 /** etcd stores objects of up to 1.5 MiB, and indentation can multiply that. A file as a whole has no limit. */
@@ -11,3 +14,34 @@ export const MAX_ANCHORED_BYTES = MIB;
 export const MAX_PREAMBLE_BYTES = MIB;
 /** Archives within archives, counting each gzip and each tar. */
 export const MAX_WRAPPINGS = 4;
+
+export function tooLarge(line: number): Refusal {
+  const limit = `${MAX_OBJECT_BYTES / MIB} MiB`;
+  return new Refusal(`has an object or line of more than ${limit} at line ${line}, which is the limit; ${MAKE_ONE}`);
+}
+
+export function tooDeep(line: number): Refusal {
+  return new Refusal(`nests more than ${MAX_DEPTH} levels deep at line ${line}, which is the limit; ${MAKE_ONE}`);
+}
+
+export function tooManyAliases(line: number): Refusal {
+  return new Refusal(`has YAML aliases at line ${line} that expand past the limit; ${MAKE_ONE}`);
+}
+
+/** What a member costs beyond its text, so that a flood of tiny ones is refused as quickly as one large one. */
+const MEMBER_BYTES = 256;
+
+/** Holds a document that is read member by member to the limit for one object. */
+export class SizeBudget {
+  #left = MAX_OBJECT_BYTES;
+  readonly #line: number;
+
+  constructor(line: number) {
+    this.#line = line;
+  }
+
+  spend(bytes: number): void {
+    this.#left -= bytes + MEMBER_BYTES;
+    if (this.#left < 0) throw tooLarge(this.#line);
+  }
+}

@@ -1,3 +1,4 @@
+// Recognises the machines and disks that the clouds' CLIs print.
 import { azureResource } from "../../core/evidence/clouds/azure-ids.ts";
 import { type Fields, items, text } from "../../core/facts/fields.ts";
 import type { CloudListing } from "../sink.ts";

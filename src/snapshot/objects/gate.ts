@@ -3,10 +3,10 @@ import { type Fields, fields, text } from "../../core/facts/fields.ts";
 import type { CloudListing, Sink, SnapshotResource } from "../sink.ts";
 import { NO_TIME, newestInObject, newestInRecord } from "./times.ts";
 
-/** Puts objects without a resourceVersion, which go by their timestamps, below all that have one. */
+/** Objects without a resourceVersion are ranked by their timestamps, and this puts them below all that have one. */
 const UNVERSIONED = -Number.MAX_SAFE_INTEGER;
 
-/** Stands before a sink: lets a name through again only with a newer version, and notes the newest time. */
+/** Passes on an object that was seen before only if it is newer, and notes the newest timestamp of all. */
 export class Gate {
   /** Listings that had two different records for one ID. */
   readonly contradictory = new Set<CloudListing>();

@@ -1,3 +1,4 @@
+// Tells which resource an object or a list is.
 import { RESOURCES } from "../../adapters/kube/transport.ts";
 import { type Fields, fields, isFields, text } from "../../core/facts/fields.ts";
 import { SNAPSHOT_RESOURCES, type SnapshotResource } from "../sink.ts";
@@ -6,12 +7,15 @@ const BY_KIND: ReadonlyMap<string, SnapshotResource> = new Map(
   SNAPSHOT_RESOURCES.map((resource) => [RESOURCES[resource].kind, resource]),
 );
 
-/** The groups that we read, and what else they hold. */
+/** The API groups that we read, and their kinds that we do not. */
 const OWN_GROUP = /^(?:(?:storage|coordination|events)\.k8s\.io\/)?v1$/;
 const OTHER_KIND =
   /List$|^(?:Binding|LeaseCandidate|ComponentStatus|Config|ConfigMap|Endpoints|LimitRange|Namespace|PodTemplate|ReplicationController|ResourceQuota|Secret|Service|ServiceAccount|Status|CSIStorageCapacity|StorageClass|VolumeAttributesClass)$/;
 
-/** For a kind that is not one of ours. If it is no other kind either, its object must not seem not to exist. */
+/**
+ * For an object of a kind that we do not read: whether that kind looks damaged. If so it may be one that we do read,
+ * and must not be skipped silently.
+ */
 export function isMisspelt({ kind, apiVersion, metadata }: Fields): boolean {
   const isOfOwnGroup = isFields(metadata) && OWN_GROUP.test(text(apiVersion));
   return isOfOwnGroup ? !OTHER_KIND.test(text(kind)) : /\s/.test(text(apiVersion) + text(kind));

@@ -1,5 +1,5 @@
-// Text that was edited or wrapped can still parse: YAML joins the halves of a broken line with a space. So the values
-// by which objects name each other and state their condition are held to what an API server would give.
+// Catches objects that were damaged by editing or line wrapping and still parse: YAML joins the halves of a broken
+// line with a space. Names, references and states must look as an API server would give them.
 import { type Fields, fields, isFields, text } from "../../core/facts/fields.ts";
 import type { CloudListing, SnapshotResource } from "../sink.ts";
 import { isNamespaced } from "./kinds.ts";

@@ -1,24 +1,17 @@
+// The newest timestamp in an object. A dump does not say when it was made, so the newest of all stands for that.
 import { type Fields, fields, integer, items, text, timeMs } from "../../core/facts/fields.ts";
 
 /** Earlier than any timestamp. */
 export const NO_TIME = 0;
 
-function newestOf(newest: number, holder: unknown, names: readonly string[]): number {
+function newestOf(holder: unknown, ...names: readonly string[]): number {
   const values = fields(holder);
-  let result = newest;
-  for (const name of names) result = Math.max(result, timeMs(values[name]) ?? NO_TIME);
-  return result;
+  return names.reduce((newest, name) => Math.max(newest, timeMs(values[name]) ?? NO_TIME), NO_TIME);
 }
 
-const CREATED = ["creationTimestamp"];
-const TIME = ["time"];
-const OF_EVENT = ["firstTimestamp", "lastTimestamp", "eventTime", "deprecatedLastTimestamp"];
-const OF_SERIES = ["lastObservedTime"];
-const OF_LEASE = ["renewTime"];
-const OF_TAINT = ["timeAdded"];
-const OF_STATUS = ["startTime", "lastPhaseTransitionTime"];
-const OF_CONDITION = ["lastHeartbeatTime", "lastTransitionTime", "lastProbeTime"];
-const OF_CONTAINER = ["startedAt", "finishedAt"];
+function newestAmong(holders: unknown, ...names: readonly string[]): number {
+  return items(holders).reduce<number>((newest, holder) => Math.max(newest, newestOf(holder, ...names)), NO_TIME);
+}
 
 /** A pod's deletionTimestamp is a deadline: the deletion was asked for a grace period before it. */
 function deletionAskedMs(object: Fields): number {
@@ -34,39 +27,31 @@ function deletionAskedMs(object: Fields): number {
 export function newestInObject(object: Fields): number {
   const spec = fields(object.spec);
   const status = fields(object.status);
-  let newest = newestOf(deletionAskedMs(object), object.metadata, CREATED);
-  newest = newestOf(newest, object, OF_EVENT);
-  newest = newestOf(newest, object.series, OF_SERIES);
-  newest = newestOf(newest, spec, OF_LEASE);
-  newest = newestOf(newest, status, OF_STATUS);
-  newest = newestOf(newest, status.attachError, TIME);
-  newest = newestOf(newest, status.detachError, TIME);
-  for (const entry of items(fields(object.metadata).managedFields)) newest = newestOf(newest, entry, TIME);
-  for (const taint of items(spec.taints)) newest = newestOf(newest, taint, OF_TAINT);
-  for (const condition of items(status.conditions)) newest = newestOf(newest, condition, OF_CONDITION);
-  for (const container of items(status.containerStatuses)) {
-    const { running, terminated } = fields(fields(container).state);
-    newest = newestOf(newest, running ?? terminated, OF_CONTAINER);
-  }
-  return newest;
+  const states = items(status.containerStatuses).map((container) => fields(fields(container).state));
+  const runs = states.map(({ running, terminated }) => running ?? terminated);
+  return Math.max(
+    deletionAskedMs(object),
+    newestOf(object.metadata, "creationTimestamp"),
+    newestOf(object, "firstTimestamp", "lastTimestamp", "eventTime", "deprecatedLastTimestamp"),
+    newestOf(object.series, "lastObservedTime"),
+    newestOf(spec, "renewTime"),
+    newestOf(status, "startTime", "lastPhaseTransitionTime"),
+    newestAmong([status.attachError, status.detachError], "time"),
+    newestAmong(fields(object.metadata).managedFields, "time"),
+    newestAmong(spec.taints, "timeAdded"),
+    newestAmong(status.conditions, "lastHeartbeatTime", "lastTransitionTime", "lastProbeTime"),
+    newestAmong(runs, "startedAt", "finishedAt"),
+  );
 }
-
-const OF_RECORD = [
-  "LaunchTime",
-  "CreateTime",
-  "creationTimestamp",
-  "lastStartTimestamp",
-  "lastStopTimestamp",
-  "lastSuspendedTimestamp",
-  "lastAttachTimestamp",
-  "lastDetachTimestamp",
-];
-const ATTACHED = ["AttachTime"];
 
 export function newestInRecord(record: Fields): number {
   const [, day, time] = /\((\S{10}) (\S{8}) GMT\)/.exec(text(record.StateTransitionReason)) ?? [];
-  let newest = newestOf(day ? (timeMs(`${day}T${time}Z`) ?? NO_TIME) : NO_TIME, record, OF_RECORD);
-  for (const attachment of items(record.Attachments)) newest = newestOf(newest, attachment, ATTACHED);
-  for (const mapping of items(record.BlockDeviceMappings)) newest = newestOf(newest, fields(mapping).Ebs, ATTACHED);
-  return newest;
+  const mappings = items(record.BlockDeviceMappings).map((mapping) => fields(mapping).Ebs);
+  return Math.max(
+    (day && timeMs(`${day}T${time}Z`)) || NO_TIME,
+    newestOf(record, "LaunchTime", "CreateTime", "creationTimestamp"),
+    newestOf(record, "lastStartTimestamp", "lastStopTimestamp", "lastSuspendedTimestamp"),
+    newestOf(record, "lastAttachTimestamp", "lastDetachTimestamp"),
+    newestAmong([...items(record.Attachments), ...mappings], "AttachTime"),
+  );
 }

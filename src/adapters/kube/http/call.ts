@@ -9,9 +9,11 @@ import { type BodyReader, noAnswer, readTimes } from "./replies.ts";
 import type { Turns } from "./turns.ts";
 
 const UNAUTHORIZED = 401;
-/** For requests that the server turned away unread, as it does those that cross its GOAWAY. */
+/** For requests that the server turned away unread, as it does when it has just sent GOAWAY. */
 const MAX_RESENDS = 3;
-/** The pages of several lists, parsed in one turn of the event loop, would hold up the Lease. */
+/**
+ * Larger replies are parsed one to a turn of the event loop. Several in one turn would delay the renewal of the Lease.
+ */
 const LARGE_BYTES = 128 * 1024;
 
 export interface Route {

@@ -1,3 +1,4 @@
+// What the pool asks of a connection, whether it speaks HTTP/2 or HTTP/1.1.
 import type { IncomingHttpHeaders } from "node:http";
 
 export interface Outgoing {
@@ -5,8 +6,8 @@ export interface Outgoing {
   readonly path: string;
   readonly headers: Readonly<Record<string, string | string[]>>;
   readonly body?: Buffer | undefined;
-  /** A watch, which is never finished and so is not waited for when its connection is given up. */
-  readonly endless: boolean;
+  /** A watch. A draining connection ends it, where it would wait for any other request. */
+  readonly isWatch: boolean;
 }
 
 /** Hears of one reply: `head`, then `data`, then `end`. `fail` can come at any point. */
@@ -21,7 +22,7 @@ export interface Receiver {
 export type Abort = () => void;
 
 /** Something that can carry a request now. */
-export interface Carrier {
+export interface Connection {
   send(outgoing: Outgoing, receiver: Receiver): Abort;
   /** Lets the requests in flight finish, and then closes. */
   drain(): void;

@@ -15,7 +15,10 @@ import { Turns } from "./turns.ts";
 
 const METHODS = { get: "GET", list: "GET", create: "POST", update: "PUT", patch: "PATCH", delete: "DELETE" } as const;
 
-/** For a watch to begin, and to end after its own `timeoutSeconds`: a proxy can answer pings for a dead server. */
+/**
+ * How long a watch may take to begin, or overrun its `timeoutSeconds`. Pings are not enough: a proxy answers them for
+ * a dead server.
+ */
 const WATCH_PATIENCE_MS = 30_000;
 const PROTOBUF_OR_JSON = "application/vnd.kubernetes.protobuf, application/json";
 const CLOSED = noAnswer("mooring is stopping");
@@ -83,7 +86,7 @@ export class HttpTransport implements ApiTransport {
       headers["content-type"] = verb === "patch" ? "application/merge-patch+json" : "application/json";
       headers["content-length"] = String(body.length);
     }
-    const call = this.#start({ method: METHODS[verb], path, headers, body, endless: false }, (status) =>
+    const call = this.#start({ method: METHODS[verb], path, headers, body, isWatch: false }, (status) =>
       wholeBodyReader(status, { trim: this.#trims.get(request.resource), protobuf }),
     );
     call.limitTo(timeoutMs);
@@ -96,7 +99,7 @@ export class HttpTransport implements ApiTransport {
       return { ended: Promise.resolve(this.#closed ? CLOSED : badName(target)), cancel: () => {} };
     }
     const lifetimeMs = Number(target.query?.timeoutSeconds) * 1000 || Infinity;
-    const call: Call = this.#start({ method: "GET", path, headers: {}, endless: true }, (status) => {
+    const call: Call = this.#start({ method: "GET", path, headers: {}, isWatch: true }, (status) => {
       if (!isOk({ status })) return wholeBodyReader(status);
       call.limitTo(lifetimeMs + this.#watchPatienceMs);
       // A handler may cancel between two events of one chunk.

@@ -1,12 +1,12 @@
 import { Agent, request } from "node:http";
 import type { Socket } from "node:net";
-import type { Abort, Carrier, Outgoing, Receiver } from "./exchange.ts";
+import type { Abort, Connection, Outgoing, Receiver } from "./exchange.ts";
 
 /** Below the minute after which load balancers commonly drop an idle connection. */
 const IDLE_TIMEOUT_MS = 30_000;
 
 /** Kept-alive connections, one for each request in flight. */
-export class Http1Connections implements Carrier {
+export class Http1Connections implements Connection {
   readonly #host: string;
   readonly #agent: Agent;
 

@@ -1,6 +1,6 @@
 import { type ClientHttp2Session, connect, constants } from "node:http2";
 import type { Socket } from "node:net";
-import type { Abort, Carrier, Outgoing, Receiver } from "./exchange.ts";
+import type { Abort, Connection, Outgoing, Receiver } from "./exchange.ts";
 
 export const PING_INTERVAL_MS = 5_000;
 /** Counted in pings, not time, so that a stall of this process does not look like the server's death. */
@@ -9,7 +9,7 @@ const MAX_UNANSWERED_PINGS = 2;
 const STREAM_WINDOW_BYTES = 4 * 1024 * 1024;
 const SESSION_MEMORY_MB = 256;
 
-export class Http2Connection implements Carrier {
+export class Http2Connection implements Connection {
   /** Settles when the server has said how many streams it allows. */
   readonly ready: Promise<void>;
   readonly closed: Promise<void>;
@@ -47,7 +47,7 @@ export class Http2Connection implements Carrier {
     return !this.#session.closed && !this.#session.destroyed && this.#openStreams < this.#streamLimit;
   }
 
-  send({ method, path, headers, body, endless }: Outgoing, receiver: Receiver): Abort {
+  send({ method, path, headers, body, isWatch }: Outgoing, receiver: Receiver): Abort {
     const stream = this.#session.request({ ...headers, ":method": method, ":path": path }, { endStream: !body });
     const abort = (): void => stream.close(constants.NGHTTP2_CANCEL);
     let answered = false;
@@ -64,7 +64,7 @@ export class Http2Connection implements Carrier {
     };
 
     this.#openStreams++;
-    if (endless) this.#watchEnders.add(endWatch);
+    if (isWatch) this.#watchEnders.add(endWatch);
     stream.on("response", (head) => {
       answered = true;
       receiver.head(head[":status"] ?? 0, head);
@@ -102,7 +102,7 @@ export class Http2Connection implements Carrier {
   #abandon(error: Error): void {
     this.#failure ??= error;
     this.#session.destroy(error);
-    // The session would wait for its farewell to be written, which on a dead connection is never.
+    // The session would wait for its GOAWAY to be written, which on a dead connection is never.
     this.#socket.destroy();
   }
 

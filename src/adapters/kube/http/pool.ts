@@ -4,7 +4,7 @@ import type { TLSSocket } from "node:tls";
 import type { ClientCertificate } from "./certificates.ts";
 import { type DialOptions, dial } from "./dial.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { Abort, Carrier, Outgoing, Receiver } from "./exchange.ts";
+import type { Abort, Connection, Outgoing, Receiver } from "./exchange.ts";
 import { Http1Connections } from "./http1-connections.ts";
 import { Http2Connection } from "./http2-connection.ts";
 
@@ -17,7 +17,7 @@ export class Pool {
   readonly #pingIntervalMs: number;
   readonly #closing = new AbortController();
   readonly #http2 = new Set<Http2Connection>();
-  readonly #retired = new Set<Carrier>();
+  readonly #retired = new Set<Connection>();
   #http1: Http1Connections | undefined;
   #certificate: ClientCertificate | undefined;
   #growing: Promise<void> | undefined;
@@ -44,9 +44,9 @@ export class Pool {
     let abortSent: Abort | undefined;
     const sendWhenConnected = async (): Promise<void> => {
       while (!aborted) {
-        const carrier = this.#http1 ?? [...this.#http2].find((connection) => connection.hasRoom);
-        if (carrier) {
-          abortSent = carrier.send(outgoing, receiver);
+        const connection = this.#http1 ?? [...this.#http2].find((connection) => connection.hasRoom);
+        if (connection) {
+          abortSent = connection.send(outgoing, receiver);
           return;
         }
         await this.connect();
@@ -69,7 +69,7 @@ export class Pool {
 
   close(): void {
     this.#closing.abort();
-    for (const carrier of [...this.#http2, ...this.#retired, this.#http1]) carrier?.destroy();
+    for (const connection of [...this.#http2, ...this.#retired, this.#http1]) connection?.destroy();
   }
 
   async #grow(): Promise<void> {

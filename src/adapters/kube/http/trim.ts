@@ -1,5 +1,6 @@
-// JSON.parse cannot skip, and building objects that nobody reads is most of the cost of following a large cluster.
-// The streaming parsers on npm, being JavaScript, are slower than it is.
+// Cuts unread keys out of JSON before it is parsed. JSON.parse cannot skip, and building objects that nobody reads is
+// most of the cost of following a large cluster. The streaming parsers on npm, being JavaScript, are slower than it
+// is.
 
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
@@ -10,7 +11,7 @@ const BRACE_BIT = 0x20;
 const OPENING = 0x7b;
 const CLOSING = 0x7d;
 
-/** Gives the same JSON in the same memory, with less in it. */
+/** Works in place, and gives the shorter JSON. */
 export type Trim = (json: Buffer) => Buffer;
 
 /** Puts 0 in place of each object or array under one of these keys, at any depth. Text that is cut short stays so. */

@@ -17,7 +17,7 @@ export interface Documents {
   /** An item or a document that cannot be parsed. */
   broken(text: string, line: number): void;
   /** A line outside any document, such as a prompt, a warning or a row of a table. */
-  stray(text: string): void;
-  /** What has come so far looks like Kubernetes' or a cloud's. */
-  readonly plausible: boolean;
+  otherLine(text: string): void;
+  /** What has been read so far looks like Kubernetes' or a cloud's output. */
+  readonly looksLikeDump: boolean;
 }

@@ -11,8 +11,8 @@ async function itemsOf(text, chunkBytes) {
   const items = [];
   const unexpected = (what) => expect.unreachable(JSON.stringify(what));
   await splitDocuments(chunks(), {
-    ...{ plausible: true, beginList() {}, endList() {}, item: (value) => items.push(value) },
-    ...{ single: unexpected, broken: unexpected, stray: (line) => expect(line.trim()).toBe("") },
+    ...{ looksLikeDump: true, beginList() {}, endList() {}, item: (value) => items.push(value) },
+    ...{ single: unexpected, broken: unexpected, otherLine: (line) => expect(line.trim()).toBe("") },
   });
   return items;
 }

@@ -4,7 +4,7 @@ import { cutOff } from "../refusal.ts";
 import type { Documents } from "./documents.ts";
 import { JSON_START, readJson } from "./json.ts";
 import { Window } from "./window.ts";
-import { GLANCE_BYTES, YamlDocument, yamlMargin } from "./yaml.ts";
+import { LINE_START_BYTES, YamlDocument, yamlMargin } from "./yaml.ts";
 import { YamlParser } from "./yaml-parser.ts";
 
 const LOG_START = "==== START logs for ";
@@ -16,16 +16,16 @@ const PREFIX = /^(?:\ufeff|--- +(?=[{[]))/;
 export async function splitDocuments(chunks: Chunks, documents: Documents): Promise<void> {
   const window = new Window(chunks);
   const parser = new YamlParser();
-  while (documents.plausible || window.bytesRead <= MAX_PREAMBLE_BYTES) {
-    const glance = await window.peek(GLANCE_BYTES);
-    if (glance === "") return;
-    const prefix = PREFIX.exec(glance)?.[0];
-    const margin = yamlMargin(glance);
+  while (documents.looksLikeDump || window.bytesRead <= MAX_PREAMBLE_BYTES) {
+    const lineStart = await window.peek(LINE_START_BYTES);
+    if (lineStart === "") return;
+    const prefix = PREFIX.exec(lineStart)?.[0];
+    const margin = yamlMargin(lineStart);
     if (prefix !== undefined) window.at += Buffer.byteLength(prefix);
-    else if (JSON_START.test(glance)) await readJson(window, documents, parser);
+    else if (JSON_START.test(lineStart)) await readJson(window, documents, parser);
     else if (margin !== undefined) await new YamlDocument(window, documents, parser, margin).read();
-    else if (glance.startsWith(LOG_START)) await skipLog(window);
-    else documents.stray(window.take(await window.lineLength(), 1));
+    else if (lineStart.startsWith(LOG_START)) await skipLog(window);
+    else documents.otherLine(window.take(await window.lineLength(), 1));
   }
 }
 

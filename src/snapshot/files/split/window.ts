@@ -1,7 +1,6 @@
 import { isAscii } from "node:buffer";
 import type { Chunks } from "../input/bytes.ts";
-import { MAX_OBJECT_BYTES } from "../limits.ts";
-import { tooLarge } from "../refusal.ts";
+import { MAX_OBJECT_BYTES, tooLarge } from "../limits.ts";
 
 export const NEWLINE = 0x0a;
 

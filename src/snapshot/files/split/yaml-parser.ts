@@ -1,6 +1,5 @@
 import yaml from "js-yaml";
-import { ALIAS_GROWTH, MAX_ANCHORED_BYTES, MAX_DEPTH, MAX_OBJECT_BYTES } from "../limits.ts";
-import { tooDeep, tooManyAliases } from "../refusal.ts";
+import { ALIAS_GROWTH, MAX_ANCHORED_BYTES, MAX_DEPTH, MAX_OBJECT_BYTES, tooDeep, tooManyAliases } from "../limits.ts";
 import { UNPARSABLE } from "./documents.ts";
 
 const { merge } = (yaml as unknown as { types: { merge: yaml.Type } }).types;
@@ -12,7 +11,10 @@ const VALUE_BYTES = 16;
 export class YamlParser {
   readonly #anchors: Record<string, unknown> = Object.create(null);
   #anchoredBytes = 0;
-  /** What aliases may yet add. Unused room is not saved up, so no one object gets more than the limit. */
+  /**
+   * How many more bytes aliases may expand to. It is capped, so that no one object gets more than the limit for an
+   * object.
+   */
   #room = MAX_OBJECT_BYTES;
 
   parse(text: string, line: number): unknown {
@@ -36,7 +38,7 @@ export class YamlParser {
       if (this.#anchoredBytes > MAX_ANCHORED_BYTES) for (const name of defined) delete this.#anchors[name];
     }
     if (mayHaveAliases) this.#spend(value, 0, line);
-    return detached(value);
+    return withOwnStrings(value);
   }
 
   /** Measures a value as if its aliases were written out, and stops as soon as there is no room for it. */
@@ -51,12 +53,15 @@ export class YamlParser {
   }
 }
 
-/** js-yaml's strings are slices, and one name that is kept would keep the text of its whole object alive. */
-function detached(value: unknown): unknown {
+/**
+ * Copies every string. js-yaml's are slices, and one name that is kept would keep the text of its whole object in
+ * memory.
+ */
+function withOwnStrings(value: unknown): unknown {
   // V8 copies a joined string before it cuts it.
   if (typeof value === "string") return ` ${value}`.slice(1);
   if (typeof value !== "object" || value === null) return value;
   const members = value as Record<string, unknown>;
-  for (const key in members) members[key] = detached(members[key]);
+  for (const key in members) members[key] = withOwnStrings(members[key]);
   return value;
 }

@@ -1,10 +1,11 @@
-// Cuts block YAML into documents and list items by indentation, because js-yaml cannot stream. Every line up to the
-// end of a piece goes to js-yaml as it is, so a line that does not belong there spoils the piece.
+// Cuts block YAML into documents and list items by indentation, because js-yaml cannot stream and a dump may be larger
+// than memory. Each piece goes to js-yaml whole and unchanged, so a line that does not belong there makes that piece
+// unparsable.
 import { fields, text } from "../../../core/facts/fields.ts";
+import { SizeBudget } from "../limits.ts";
 import { cutOff } from "../refusal.ts";
 import { type Documents, LIST_KEYS, UNPARSABLE } from "./documents.ts";
 import { JSON_START } from "./json.ts";
-import { SizeBudget } from "./size-budget.ts";
 import { NEWLINE, type Window } from "./window.ts";
 import type { YamlParser } from "./yaml-parser.ts";
 
@@ -14,9 +15,12 @@ const SPACE = 0x20;
 const HASH = 0x23;
 
 /** Enough of a line to tell what it is. */
-export const GLANCE_BYTES = 256;
+export const LINE_START_BYTES = 256;
 
-/** Keys that start with a capital, the AWS CLI's aside, are those of a warning or of `kubectl describe`. */
+/**
+ * A top-level key. Apart from the AWS CLI's, one that starts with a capital belongs to a warning or to `kubectl
+ * describe`.
+ */
 const MEMBER = /^( *)["']?(?!error:|warning:)([a-z]\w*|Reservations|Volumes|NextToken)["']? *:(?:\s|$)/;
 const BLOCK_LIST = /^[^:]*:[ \t]*(?:#.*)?\r?(?:\n|$)/;
 const ENTRY = /^( *)-(?:\s|$)/;
@@ -29,9 +33,9 @@ const OBJECT_KEYS = ["apiVersion", "kind", "metadata", "spec", "status"];
 const ENVELOPE_KEYS = ["apiVersion", "kind", "metadata", "NextToken", ...LIST_KEYS];
 
 /** The indentation of the document that starts here, if one does. Pasting can indent all of it. */
-export function yamlMargin(glance: string): number | undefined {
-  const [, indent, key = ""] = MEMBER.exec(glance) ?? [];
-  if (indent === undefined) return OBJECT_ENTRY.test(glance) ? 0 : undefined;
+export function yamlMargin(lineStart: string): number | undefined {
+  const [, indent, key = ""] = MEMBER.exec(lineStart) ?? [];
+  if (indent === undefined) return OBJECT_ENTRY.test(lineStart) ? 0 : undefined;
   return indent === "" || (ENVELOPE_KEYS.includes(key) && key !== "metadata") ? indent.length : undefined;
 }
 
@@ -79,19 +83,19 @@ export class YamlDocument {
 
   async read(): Promise<void> {
     const window = this.#window;
-    if (OBJECT_ENTRY.test(await window.peek(GLANCE_BYTES))) return this.#readBareList();
+    if (OBJECT_ENTRY.test(await window.peek(LINE_START_BYTES))) return this.#readBareList();
     const budget = new SizeBudget(this.#line);
     let members = "";
     do {
-      const glance = await window.peek(GLANCE_BYTES);
-      const key = this.#keyOf(glance);
+      const lineStart = await window.peek(LINE_START_BYTES);
+      const key = this.#keyOf(lineStart);
       if (key !== undefined) this.#keys.add(key);
-      const mayBeList = key !== undefined && LIST_KEYS.includes(key) && BLOCK_LIST.test(glance);
+      const mayBeList = key !== undefined && LIST_KEYS.includes(key) && BLOCK_LIST.test(lineStart);
       const block = await takeBlock(window, mayBeList ? Infinity : this.#margin);
-      if (mayBeList && ENTRY.test(await window.peek(GLANCE_BYTES))) return this.#readList(key, members);
+      if (mayBeList && ENTRY.test(await window.peek(LINE_START_BYTES))) return this.#readList(key, members);
       budget.spend(block.length);
       members += block;
-    } while (!this.#endsAt(await window.peek(4 * GLANCE_BYTES), members));
+    } while (!this.#endsAt(await window.peek(4 * LINE_START_BYTES), members));
     const value = this.#parser.parse(members, this.#line);
     if (this.#keys.has("apiVersion") && (await window.peek(1)) === "" && !isWhole(value)) {
       throw cutOff(`or malformed in the object at line ${this.#line}`);
@@ -100,8 +104,8 @@ export class YamlDocument {
     else this.#documents.single(value, this.#line);
   }
 
-  #keyOf(glance: string): string | undefined {
-    const [, indent, key] = MEMBER.exec(glance) ?? [];
+  #keyOf(lineStart: string): string | undefined {
+    const [, indent, key] = MEMBER.exec(lineStart) ?? [];
     return indent?.length === this.#margin ? key : undefined;
   }
 
@@ -110,7 +114,8 @@ export class YamlDocument {
     if (key !== undefined) return this.#startsNext(key);
     if (ENTRY.test(ahead)) return false;
     if (ahead === "" || DOCUMENT_END.test(ahead) || JSON_START.test(ahead)) return true;
-    // No broken line leaves a blank one above its second half, so what follows one may be any prose.
+    // After a blank line any text may be prose. Elsewhere only known warnings are, since the rest may be half of a
+    // wrapped line.
     const asides = (/\n\r?\n$/.test(before.slice(-3)) ? /^.*\s*?(?:\n|$)/ : ASIDES).exec(ahead)?.[0];
     if (asides === undefined) return false;
     const rest = ahead.slice(asides.length);
@@ -119,7 +124,7 @@ export class YamlDocument {
     return !ENTRY.test(rest) && !rest.startsWith(" ".repeat(this.#margin + 1));
   }
 
-  /** Outputs appended to one file have no `---` between them. */
+  /** Whether this key starts the next document. Outputs that were appended to one file have no `---` between them. */
   #startsNext(key: string): boolean {
     const keys = this.#keys;
     const [first = key] = keys;
@@ -133,7 +138,7 @@ export class YamlDocument {
   async #readBareList(): Promise<void> {
     this.#documents.beginList(undefined, {});
     await this.#readItems();
-    if (/^kind: \w*List\b/.test(await this.#window.peek(GLANCE_BYTES))) throw cutOff(`above line ${this.#line}`);
+    if (/^kind: \w*List\b/.test(await this.#window.peek(LINE_START_BYTES))) throw cutOff(`above line ${this.#line}`);
     this.#documents.endList({});
   }
 
@@ -145,7 +150,7 @@ export class YamlDocument {
     const budget = new SizeBudget(line);
     let members = head;
     for (;;) {
-      const next = this.#keyOf(await window.peek(GLANCE_BYTES));
+      const next = this.#keyOf(await window.peek(LINE_START_BYTES));
       if (next === undefined || this.#keys.has(next) || this.#startsNext(next)) break;
       this.#keys.add(next);
       const block = await takeBlock(window, this.#margin);
@@ -162,8 +167,8 @@ export class YamlDocument {
 
   async #readItems(): Promise<void> {
     const window = this.#window;
-    const indentOf = (glance: string): number | undefined => ENTRY.exec(glance)?.[1]?.length;
-    const indent = indentOf(await window.peek(GLANCE_BYTES)) ?? 0;
+    const indentOf = (lineStart: string): number | undefined => ENTRY.exec(lineStart)?.[1]?.length;
+    const indent = indentOf(await window.peek(LINE_START_BYTES)) ?? 0;
     for (let isLast = false; !isLast; ) {
       const { line } = window;
       const budget = new SizeBudget(line);
@@ -173,7 +178,7 @@ export class YamlDocument {
         const block = await takeBlock(window, indent);
         budget.spend(block.length);
         item += block;
-        ahead = await window.peek(4 * GLANCE_BYTES);
+        ahead = await window.peek(4 * LINE_START_BYTES);
         const key = this.#keyOf(ahead);
         isLast = key === undefined ? this.#endsAt(ahead, block) : ENVELOPE_KEYS.includes(key);
       } while (!isLast && indentOf(ahead) !== indent);
