@@ -72,7 +72,7 @@ function coversSomeMachine(provider: Provider, lookup: DiskLookup): boolean {
 }
 
 /** Lets a state with no timestamp through only once successive looks have shown it for a while. */
-export class Persistence {
+export class FirstSeen {
   #firstSeenMs = new Map<string, number>();
 
   lasting({ problems, lookup: { snapshot } }: Examination, monotonicMs: number): readonly DatedProblem[] {

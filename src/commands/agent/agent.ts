@@ -12,11 +12,11 @@ import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import { Nap, sleep, Timers } from "../../util/timers.ts";
 import type { RateLimit } from "../../util/token-bucket.ts";
+import { type DesiredState, DesiredStateReader, UnreadError } from "./desired-state.ts";
 import { IdleDisks } from "./idle-disks.ts";
-import { type AgedTrouble, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";
+import { type AgedFault, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";
 import { publish } from "./publisher.ts";
 import { type FixReport, Repairer } from "./repairer.ts";
-import { UnreadError, type Wishes, WishReader } from "./wishes.ts";
 
 export interface AgentOptions {
   readonly nodeName: string;
@@ -37,7 +37,7 @@ export interface AgentWorld {
 
 const POLL_MS = 1_000;
 const SOONEST_MS = 100;
-const TROUBLED_MS = 10_000;
+const UNSETTLED_MS = 10_000;
 const CALM_MS = 30_000;
 /** Longer than any request or unmount may take. */
 const STALLED_MS = 300_000;
@@ -81,7 +81,7 @@ class AgentLoop {
   readonly #world: AgentWorld;
   readonly #clock: Timers;
   readonly #client: ApiClient;
-  readonly #reader: WishReader;
+  readonly #reader: DesiredStateReader;
   readonly #inspector: Inspector;
   readonly #repairer: Repairer;
   readonly #idle: IdleDisks;
@@ -109,7 +109,9 @@ class AgentLoop {
       rateLimit: options.rateLimit,
       mayWrite: () => !this.#isStopped,
     });
-    this.#reader = new WishReader({ client: this.#client, clock, random, log }, options.nodeName, () => this.#wake());
+    this.#reader = new DesiredStateReader({ client: this.#client, clock, random, log }, options.nodeName, () =>
+      this.#wake(),
+    );
     this.#inspector = new Inspector(host, clock, options.nodeName);
     this.#repairer = new Repairer({ ...options, host, clock, reader: this.#reader, inspector: this.#inspector });
     this.#idle = new IdleDisks(host);
@@ -160,7 +162,7 @@ class AgentLoop {
   /** Waits for a change. While something is wrong it also looks again after half the time since the last change. */
   async #rest(isCalm: boolean): Promise<void> {
     const beganMs = this.#clock.monotonicMs();
-    const dueAtMs = beganMs + (isCalm ? CALM_MS : Math.min(TROUBLED_MS, (beganMs - this.#changedAtMs) / 2));
+    const dueAtMs = beganMs + (isCalm ? CALM_MS : Math.min(UNSETTLED_MS, (beganMs - this.#changedAtMs) / 2));
     await sleep(this.#clock, SOONEST_MS);
     while (!this.#isDue && this.#clock.monotonicMs() < dueAtMs) {
       await this.#nap.take(Math.min(POLL_MS, dueAtMs - this.#clock.monotonicMs()));
@@ -170,19 +172,19 @@ class AgentLoop {
 
   /** Gives whether all is well. */
   async #turn(problems: string[]): Promise<boolean> {
-    const wishes: Wishes | undefined = await this.#reader
+    const desired: DesiredState | undefined = await this.#reader
       .watched(this.#inspector.questions)
       .catch((error) => noteProblem(error, problems));
     const { node } = this.#reader;
-    const inspection = this.#inspector.inspect(node, wishes);
-    const lasting = inspection.troubles.filter(({ ageMs, quietMs }) => ageMs >= quietMs);
+    const inspection = this.#inspector.inspect(node, desired);
+    const lasting = inspection.faults.filter(({ ageMs, quietMs }) => ageMs >= quietMs);
     this.#updateFindings(lasting, node);
     const problem = node && (await this.#publish(node, inspection));
     if (problem) problems.push(problem);
-    for (const trouble of this.#options.repair && node && wishes ? lasting : []) await this.#repair(trouble, node);
+    for (const fault of this.#options.repair && node && desired ? lasting : []) await this.#repair(fault, node);
     // A probe holds a mount open, which would make an unmount in progress fail as busy.
-    if (lasting.length === inspection.troubles.length) void this.#inspector.probe();
-    return inspection.troubles.length === 0;
+    if (lasting.length === inspection.faults.length) void this.#inspector.probe();
+    return inspection.faults.length === 0;
   }
 
   #publish(node: NodeFacts, { state, mounted, traces, isComplete }: Inspection): Promise<string | undefined> {
@@ -202,7 +204,7 @@ class AgentLoop {
     return publish(this.#client, this.#reader.nodes, node, facts);
   }
 
-  #updateFindings(lasting: readonly AgedTrouble[], node: NodeFacts | undefined): void {
+  #updateFindings(lasting: readonly AgedFault[], node: NodeFacts | undefined): void {
     const { log } = this.#world;
     const before = this.#open;
     this.#open = new Map(
@@ -218,8 +220,8 @@ class AgentLoop {
     }
   }
 
-  async #repair(trouble: AgedTrouble, node: NodeFacts | undefined): Promise<void> {
-    const report = await this.#repairer.repair(trouble);
+  async #repair(fault: AgedFault, node: NodeFacts | undefined): Promise<void> {
+    const report = await this.#repairer.repair(fault);
     if (!report) return;
     const { log, repaired } = this.#world;
     repaired?.(report);

@@ -6,15 +6,15 @@ import type { Mount } from "../../adapters/linux/mountinfo.ts";
 import type { MountCode, MountTrouble } from "../../core/facts/mount-report.ts";
 import { MOUNTS, type SeenOnNode } from "../../core/findings/entries/mounts.ts";
 import { quoted } from "../../core/findings/text.ts";
-import type { Holding } from "./inventory.ts";
-import type { Wishes } from "./wishes.ts";
+import type { DesiredState } from "./desired-state.ts";
+import type { HostVolume } from "./inventory.ts";
 
 export type Words = Pick<MountTrouble, "summary" | "evidence" | "remedy">;
 
 interface Setting {
   readonly nodeName: string;
   readonly state: HostState;
-  readonly wishes: Wishes | undefined;
+  readonly desired: DesiredState | undefined;
 }
 
 function worded(code: MountCode, seen: SeenOnNode, evidence: readonly string[]): Words {
@@ -31,15 +31,15 @@ function umount(mounts: readonly Mount[]): readonly string[] {
   ];
 }
 
-function who({ wishes }: Setting, { pid, name, podUid, containerId }: Process): string {
+function who({ desired }: Setting, { pid, name, podUid, containerId }: Process): string {
   const container = containerId && ` in container ${containerId.slice(0, 12)}`;
-  const pod = podUid && ` of pod ${wishes?.pods.get(podUid)?.key ?? podUid}`;
+  const pod = podUid && ` of pod ${desired?.pods.get(podUid)?.key ?? podUid}`;
   return `process ${pid} (${name})${container ?? ""}${pod ?? ""}`;
 }
 
-function openers(setting: Setting, holding: Holding): readonly string[] {
+function openers(setting: Setting, hostVolume: HostVolume): readonly string[] {
   const firstOfEach = new Map(
-    holding
+    hostVolume
       .users()
       .toReversed()
       .map((file) => [file.process.pid, file]),
@@ -66,33 +66,40 @@ export function lostData({ nodeName, state }: Setting, homes: readonly string[],
   return worded("vol-data-missing", { nodeName, commands }, evidence);
 }
 
-export function deadMount(setting: Setting, holding: Holding, dead: readonly (readonly [Mount, string])[]): Words {
+export function deadMount(
+  setting: Setting,
+  hostVolume: HostVolume,
+  dead: readonly (readonly [Mount, string])[],
+): Words {
   const symptoms = dead.map(([{ path }, symptom]) => `${path}: ${symptom}`);
-  return worded("dead-mount", setting, [...symptoms, ...openers(setting, holding)]);
+  return worded("dead-mount", setting, [...symptoms, ...openers(setting, hostVolume)]);
 }
 
-export function references(setting: Setting, holding: Holding): Words {
-  const evidence = [...holding.extra.map(({ path }) => `it is also mounted at ${path}`), ...openers(setting, holding)];
-  return worded("mount-references", { nodeName: setting.nodeName, commands: umount(holding.extra) }, evidence);
+export function references(setting: Setting, hostVolume: HostVolume): Words {
+  const evidence = [
+    ...hostVolume.extra.map(({ path }) => `it is also mounted at ${path}`),
+    ...openers(setting, hostVolume),
+  ];
+  return worded("mount-references", { nodeName: setting.nodeName, commands: umount(hostVolume.extra) }, evidence);
 }
 
-export function leaked(setting: Setting, holding: Holding): Words {
-  const copies = holding.elsewhere.map(
+export function leaked(setting: Setting, hostVolume: HostVolume): Words {
+  const copies = hostVolume.elsewhere.map(
     ({ process, mounts }) => `${who(setting, process)} has it mounted at ${mounts[0]?.path}`,
   );
-  const detached = copies.length === 0 ? holding.open : [];
+  const detached = copies.length === 0 ? hostVolume.open : [];
   return worded("leaked-mount", setting, [
     ...copies,
-    ...openers(setting, holding),
+    ...openers(setting, hostVolume),
     ...detached.map(({ name }) => `the filesystem on ${name} is open but in no mount table, as after umount -l`),
   ]);
 }
 
-export function stuck(setting: Setting, holding: Holding, isTracked: boolean): Words {
+export function stuck(setting: Setting, hostVolume: HostVolume, isTracked: boolean): Words {
   const { nodeName, state } = setting;
-  const holders = openers(setting, holding);
-  const mounts = holding.own.map(({ mount }) => mount);
-  const forgotten = holding.own.some(({ place }) => place.isRaw) ? "forgotten-raw" : "forgotten";
+  const holders = openers(setting, hostVolume);
+  const mounts = hostVolume.own.map(({ mount }) => mount);
+  const forgotten = hostVolume.own.some(({ place }) => place.isRaw) ? "forgotten-raw" : "forgotten";
   const why = holders.length > 0 ? "open" : isTracked ? "kubelet" : forgotten;
   return worded("stuck-unmount", { nodeName, why, commands: umount(mounts) }, [
     ...holders,

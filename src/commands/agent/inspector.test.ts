@@ -35,13 +35,13 @@ function inspect(states, { listed = true, pods = [], attaches = true, mounts = u
   const looks = queue
     .slice()
     .map(() => inspector.inspect(node, { node, pods: new Map(pods), pvs: new Map(), attaching: new Set() }));
-  const { mounted, traces, troubles } = looks.at(-1);
-  const fixes = troubles.flatMap((one) => one.fixes.map(({ action, path }) => `${action} ${path.split("/").at(-1)}`));
+  const { mounted, traces, faults } = looks.at(-1);
+  const fixes = faults.flatMap((one) => one.fixes.map(({ action, path }) => `${action} ${path.split("/").at(-1)}`));
   return {
     isMounted: mounted.length > 0,
-    codes: troubles.map(({ code }) => code),
+    codes: faults.map(({ code }) => code),
     fixes,
-    troubles,
+    faults,
     report: { bootId: "boot", mounted, traces },
   };
 }
@@ -52,7 +52,7 @@ test.each([
   ["healthy", {}],
   ["root-bind", {}],
   ["root-symlink", { root: "/data/kubelet" }],
-])("%s is mounted and has no trouble while a pod wants it", (name, changes) => {
+])("%s is mounted and has no fault while a pod wants it", (name, changes) => {
   expect(inspect(stateOf(sample(name), changes), { pods: LIVE })).toMatchObject({ isMounted: true, codes: [] });
 });
 
@@ -118,8 +118,8 @@ test("a raw volume counts as mounted for as long as a process has its device ope
   const mapped = stateOf(parseMountinfo(`40 22 0:5 /vdb ${path} rw - devtmpfs dev rw\n`));
   const openFiles = () => [{ process: PROCESS, path: "/dev/raw", device: VDB.device }];
   expect(inspect([mapped, stateOf([])], { listed: false })).toMatchObject({ isMounted: false, codes: [] });
-  const { isMounted, troubles } = inspect([mapped, stateOf([], { openFiles })], { listed: false });
-  expect([isMounted, findingOf(troubles[0], "node-a")]).toMatchObject([
+  const { isMounted, faults } = inspect([mapped, stateOf([], { openFiles })], { listed: false });
+  expect([isMounted, findingOf(faults[0], "node-a")]).toMatchObject([
     true,
     { code: "leaked-mount", evidence: [`process 7 (db) in container cccccccccccc of pod ${POD} has /dev/raw open`] },
   ]);
@@ -128,12 +128,12 @@ test("a raw volume counts as mounted for as long as a process has its device ope
 test("a finding has no credential, and reads back as written, so the agent does not write it for ever", () => {
   const mapped = bindOf("/vdb");
   const openFiles = () => [{ process: PROCESS, path: "/cache/token=hunter2", device: VDB.device }];
-  const { troubles, report } = inspect([mapped, stateOf([], { openFiles })], { listed: false });
-  const { summary, evidence, remedy, code } = findingOf(troubles[0], "node-a");
-  const trouble = { code, volume: "", summary, evidence, remedy, sinceMs: 0 };
-  const written = writeMountReport({ ...report, atMs: 0, idle: [], troubles: [trouble] });
+  const { faults, report } = inspect([mapped, stateOf([], { openFiles })], { listed: false });
+  const { summary, evidence, remedy, code } = findingOf(faults[0], "node-a");
+  const fault = { code, volume: "", summary, evidence, remedy, sinceMs: 0 };
+  const written = writeMountReport({ ...report, atMs: 0, idle: [], troubles: [fault] });
   expect(written).toContain("/cache/token=[hidden]");
-  expect(readMountReport(written).troubles).toEqual([trouble]);
+  expect(readMountReport(written).troubles).toEqual([fault]);
 });
 
 const RAW_PATH = `/var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/vol-0/dev/${POD}`;

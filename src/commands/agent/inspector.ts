@@ -1,4 +1,4 @@
-// Inspects one node's mounts. Between inspections it remembers each volume's device and each problem's age.
+// Inspects one node's mounts. Between inspections it remembers each volume's device and each fault's age.
 
 import type { Host, HostState } from "../../adapters/linux/host.ts";
 import { type Place, placeOf } from "../../adapters/linux/layout.ts";
@@ -7,16 +7,16 @@ import type { NodeFacts } from "../../core/facts/objects.ts";
 import type { Finding } from "../../core/findings/finding.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
 import type { Clock } from "../../util/clock.ts";
-import { type Holding, isHeld, takeInventory, traceOf } from "./inventory.ts";
-import { type Scene, type Trouble, troublesOf } from "./troubles.ts";
-import type { Questions, Wishes } from "./wishes.ts";
+import type { DesiredState, Questions } from "./desired-state.ts";
+import { faultsOf, type MountFault, type Scene } from "./faults.ts";
+import { type HostVolume, isHeld, takeInventory, traceOf } from "./inventory.ts";
 
-export interface AgedTrouble extends Trouble {
+export interface AgedFault extends MountFault {
   readonly ageMs: number;
 }
 
 export interface Inspection extends Scene {
-  readonly troubles: readonly AgedTrouble[];
+  readonly faults: readonly AgedFault[];
   /** The attachable volumes that a detach would pull from under something. */
   readonly mounted: readonly string[];
   readonly traces: readonly string[];
@@ -31,7 +31,7 @@ export interface NodeFinding extends Finding {
 const PROBE_PERIOD_MS = 60_000;
 const MOST_EVIDENCE = 8;
 
-export function findingOf({ code, volume, pods, words }: Trouble, node: string): NodeFinding {
+export function findingOf({ code, volume, pods, words }: MountFault, node: string): NodeFinding {
   const { summary, evidence, remedy } = scrubWords(words());
   const rest = evidence.length - MOST_EVIDENCE;
   const shown = [...evidence.slice(0, MOST_EVIDENCE), ...(rest > 0 ? [`and ${rest} more`] : [])];
@@ -53,7 +53,7 @@ export class Inspector {
   readonly #nodeName: string;
   readonly #probeErrors = new Map<string, string>();
   readonly #probedAtMs = new Map<string, number>();
-  #holdings: readonly Holding[] = [];
+  #hostVolumes: readonly HostVolume[] = [];
   #mounted: readonly string[] = [];
   #firstSeenMs = new Map<string, number>();
   #questions: Questions = { pvNames: [], drivers: [] };
@@ -70,7 +70,7 @@ export class Inspector {
   }
 
   /** Listing what is mounted needs only the Node, so it works even while pods cannot be read. */
-  inspect(node: NodeFacts | undefined, wishes: Wishes | undefined): Inspection {
+  inspect(node: NodeFacts | undefined, desired: DesiredState | undefined): Inspection {
     const state = this.#host.look();
     const reported = node?.mounts?.bootId === state.bootId ? node.mounts.mounted : [];
     // A kubelet lists a volume before it mounts it, and only if it attaches.
@@ -78,40 +78,41 @@ export class Inspector {
       ...new Set([...(node?.attached.keys() ?? []), ...(node?.listedInUse ?? []), ...reported, ...this.#mounted]),
     ];
     const ofPlace = ({ podUid = "", specName = "" }: Place): VolumeId | undefined => {
-      const named = wishes?.pvs.get(specName);
+      const named = desired?.pvs.get(specName);
       // An inline volume's directory may have a PersistentVolume's name by chance.
       return (
-        wishes?.pods.get(podUid)?.volumes.get(specName) ??
-        (names.includes(named?.uniqueName ?? "") && !wishes?.pods.has(podUid) ? named : undefined)
+        desired?.pods.get(podUid)?.volumes.get(specName) ??
+        (names.includes(named?.uniqueName ?? "") && !desired?.pods.has(podUid) ? named : undefined)
       );
     };
     const inherited = new Map(reported.map((name, at) => [name, node?.mounts?.traces[at] ?? ""]));
-    const holdings = takeInventory(state, { names, ofPlace, before: this.#holdings, inherited });
-    const held = holdings.filter((holding) => !holding.hasVanished && isHeld(holding));
-    const traceByName = new Map(held.map((holding) => [holding.volume?.uniqueName, traceOf(holding)]));
+    const hostVolumes = takeInventory(state, { names, ofPlace, before: this.#hostVolumes, inherited });
+    const held = hostVolumes.filter((hostVolume) => !hostVolume.hasVanished && isHeld(hostVolume));
+    const traceByName = new Map(held.map((hostVolume) => [hostVolume.volume?.uniqueName, traceOf(hostVolume)]));
     const attaches = ({ uniqueName, driver }: VolumeId): boolean =>
-      names.includes(uniqueName) || wishes?.attaching.has(driver) === true;
+      names.includes(uniqueName) || desired?.attaching.has(driver) === true;
     // The Node may have lost every trace of a volume before this agent started.
     const mounted = [
       ...new Set(held.flatMap(({ volume }) => (volume && attaches(volume) ? volume.uniqueName : []))),
     ].sort();
     const traces = mounted.map((name) => traceByName.get(name) ?? "");
-    const isAsked = ({ driver }: VolumeId): boolean => wishes !== undefined && this.#questions.drivers.includes(driver);
+    const isAsked = ({ driver }: VolumeId): boolean =>
+      desired !== undefined && this.#questions.drivers.includes(driver);
     const isComplete = held.every(({ volume }) => volume && (attaches(volume) || isAsked(volume)));
-    const scene = { nodeName: this.#nodeName, state, holdings, wishes, attaches, probeErrors: this.#probeErrors };
-    this.#holdings = holdings;
+    const scene = { nodeName: this.#nodeName, state, hostVolumes, desired, attaches, probeErrors: this.#probeErrors };
+    this.#hostVolumes = hostVolumes;
     this.#mounted = mounted;
-    const drivers = [...state.dataFiles.values(), ...holdings.map(({ volume }) => volume)].flatMap((one) =>
+    const drivers = [...state.dataFiles.values(), ...hostVolumes.map(({ volume }) => volume)].flatMap((one) =>
       typeof one === "object" ? one.driver : [],
     );
     this.#questions = { pvNames: unexplainedIn(state), drivers };
-    return { ...scene, mounted, traces, isComplete, troubles: this.#aged(troublesOf(scene)) };
+    return { ...scene, mounted, traces, isComplete, faults: this.#aged(faultsOf(scene)) };
   }
 
   /** Touches one mount of each volume, from another process. The next look has the results. */
   async probe(): Promise<void> {
     const nowMs = this.#clock.monotonicMs();
-    const paths = this.#holdings.flatMap(
+    const paths = this.#hostVolumes.flatMap(
       ({ own }) => own.find(({ place }) => place.kind !== "subpath")?.mount.path ?? [],
     );
     for (const memory of [this.#probeErrors, this.#probedAtMs]) {
@@ -128,11 +129,11 @@ export class Inspector {
     );
   }
 
-  #aged(troubles: readonly Trouble[]): readonly AgedTrouble[] {
+  #aged(faults: readonly MountFault[]): readonly AgedFault[] {
     const nowMs = this.#clock.monotonicMs();
     const before = this.#firstSeenMs;
-    this.#firstSeenMs = new Map(troubles.map(({ key }) => [key, before.get(key) ?? nowMs]));
-    return troubles.map((trouble) => ({ ...trouble, ageMs: nowMs - (before.get(trouble.key) ?? nowMs) }));
+    this.#firstSeenMs = new Map(faults.map(({ key }) => [key, before.get(key) ?? nowMs]));
+    return faults.map((fault) => ({ ...fault, ageMs: nowMs - (before.get(fault.key) ?? nowMs) }));
   }
 }
 

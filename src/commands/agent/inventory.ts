@@ -19,7 +19,7 @@ interface Footprint {
 }
 
 /** One volume, and everything on this machine that has it mounted or open. */
-export interface Holding {
+export interface HostVolume {
   /** Undefined for mounts of the kubelet that nothing explains. */
   readonly volume: VolumeId | undefined;
   readonly own: readonly KubeletMount[];
@@ -40,13 +40,13 @@ interface Clues {
   readonly names: readonly string[];
   readonly ofPlace: (place: Place) => VolumeId | undefined;
   /** The last look, which may be all that still ties a mount to its volume. */
-  readonly before: readonly Holding[];
+  readonly before: readonly HostVolume[];
   /** The same from an earlier agent's report, by unique name. */
   readonly inherited: ReadonlyMap<string, string>;
 }
 
 /** A footprint as the published report spells it: `fs 254:16 /`, or `raw` for a raw volume. */
-export function traceOf({ footprints: [first] }: Holding): string {
+export function traceOf({ footprints: [first] }: HostVolume): string {
   return first ? `${first.isRaw ? "raw" : "fs"} ${first.device} ${first.root}` : "";
 }
 
@@ -107,7 +107,7 @@ function identifier(
 }
 
 /** One entry for each volume that is named or mounted, and one for each mount whose volume is unknown. */
-export function takeInventory(state: HostState, clues: Clues): readonly Holding[] {
+export function takeInventory(state: HostState, clues: Clues): readonly HostVolume[] {
   const mounts = kubeletMounts(state);
   const identify = identifier(state, mounts, clues);
   const groups = new Map<string, { volume: VolumeId | undefined; own: KubeletMount[] }>();
@@ -137,7 +137,7 @@ export function takeInventory(state: HostState, clues: Clues): readonly Holding[
   return [...groups.values()].map(({ volume, own }) => {
     const mounted = own.flatMap(({ mount }) => footprintOf(state, mount) ?? []);
     const traces = volume && own.length === 0 ? tracesOf(state, volume, clues, taken) : [];
-    return holdingOf(state, volume, own, [...mounted, ...traces], foreignMounts);
+    return hostVolumeOf(state, volume, own, [...mounted, ...traces], foreignMounts);
   });
 }
 
@@ -165,13 +165,13 @@ function tracesOf(
   return [...new Map(traces.map((trace) => [JSON.stringify(trace), trace])).values()];
 }
 
-function holdingOf(
+function hostVolumeOf(
   state: HostState,
   volume: VolumeId | undefined,
   own: readonly KubeletMount[],
   footprints: readonly Footprint[],
   foreignMounts: readonly Mount[],
-): Holding {
+): HostVolume {
   const isIts = (mount: Mount): boolean => footprints.length > 0 && covers(footprints, footprintOf(state, mount));
   const isWhole = (device: string | undefined): boolean =>
     device !== undefined && covers(footprints, { device, root: "/", isRaw: false });
@@ -193,7 +193,7 @@ function holdingOf(
 }
 
 /** Whether anything on the machine has it, on a disk that is there or not. */
-export function isHeld({ own, extra, elsewhere, open, footprints, users }: Holding): boolean {
+export function isHeld({ own, extra, elsewhere, open, footprints, users }: HostVolume): boolean {
   if (own.length + extra.length + elsewhere.length + open.length > 0) return true;
   return footprints.some(({ isRaw }) => isRaw) && users().length > 0;
 }

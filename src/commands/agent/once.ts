@@ -6,9 +6,9 @@ import { hasOtherBoot } from "../../core/evidence/mounts.ts";
 import { MOUNT_CODES } from "../../core/facts/mount-report.ts";
 import { sleep } from "../../util/timers.ts";
 import type { AgentOptions, AgentWorld } from "./agent.ts";
-import { type AgedTrouble, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";
+import { DesiredStateReader, UnreadError } from "./desired-state.ts";
+import { type AgedFault, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";
 import { type FixReport, Repairer } from "./repairer.ts";
-import { UnreadError, WishReader } from "./wishes.ts";
 
 /** Within one format version, fields are only ever added. */
 export interface NodeReport {
@@ -40,7 +40,7 @@ export async function inspectOnce(
     typeof api === "string"
       ? undefined
       : new ApiClient({ transport: api, clock, random, rateLimit, mayWrite: () => false });
-  const reader = client && new WishReader({ client, clock, random, log }, nodeName, () => undefined);
+  const reader = client && new DesiredStateReader({ client, clock, random, log }, nodeName, () => undefined);
   const inspector = new Inspector(host, clock, nodeName);
   const { bootId } = inspector.inspect(undefined, undefined).state;
   const unread = (error: unknown): undefined => {
@@ -48,35 +48,35 @@ export async function inspectOnce(
     unchecked.add(error.message);
   };
   const look = async (): Promise<Inspection> => {
-    const wishes = unchecked.size === 0 ? await reader?.fresh(inspector.questions).catch(unread) : undefined;
-    const isOtherMachine = wishes && hasOtherBoot(wishes.node, bootId);
+    const desired = unchecked.size === 0 ? await reader?.fresh(inspector.questions).catch(unread) : undefined;
+    const isOtherMachine = desired && hasOtherBoot(desired.node, bootId);
     if (isOtherMachine) unchecked.add(`Node ${nodeName} has another boot ID than this machine; check --node-name`);
-    return isOtherMachine ? inspector.inspect(undefined, undefined) : inspector.inspect(wishes?.node, wishes);
+    return isOtherMachine ? inspector.inspect(undefined, undefined) : inspector.inspect(desired?.node, desired);
   };
 
   await inspector.probe();
   let inspection = await look();
-  if (inspection.troubles.length > 0) {
+  if (inspection.faults.length > 0) {
     world.say(`something may only be in mid-change; looking again in ${SECOND_LOOK_MS / 1_000} s`);
     await sleep(clock, SECOND_LOOK_MS);
     inspection = await look();
   }
-  const firstSeen = new Set(inspection.troubles.filter(({ ageMs }) => ageMs > 0).map(({ key }) => key));
+  const firstSeen = new Set(inspection.faults.filter(({ ageMs }) => ageMs > 0).map(({ key }) => key));
   const repairs: FixReport[] = [];
   // Removing one leftover mount can reveal the next, perhaps with another code.
   const isBegun = (volume: string): boolean => repairs.some((one) => one.volume === volume && one.action === "unmount");
-  const lasting = (): readonly AgedTrouble[] =>
-    inspection.troubles.filter(({ key, volume }) => firstSeen.has(key) || isBegun(volume));
+  const lasting = (): readonly AgedFault[] =>
+    inspection.faults.filter(({ key, volume }) => firstSeen.has(key) || isBegun(volume));
   const repairer = repair && reader && new Repairer({ pauseConfigMap, host, clock, reader, inspector });
   for (let made = -1; repairer && unchecked.size === 0 && made < repairs.length && made < MOST_FIXES; ) {
     made = repairs.length;
-    for (const trouble of lasting())
-      repairs.push(...[await repairer.repair(trouble).catch(unread)].flatMap((one) => one ?? []));
+    for (const fault of lasting())
+      repairs.push(...[await repairer.repair(fault).catch(unread)].flatMap((one) => one ?? []));
     if (made < repairs.length) inspection = await look();
   }
 
   const findings = lasting()
-    .map((trouble) => findingOf(trouble, nodeName))
+    .map((fault) => findingOf(fault, nodeName))
     .sort((one, other) => MOUNT_CODES.indexOf(one.code) - MOUNT_CODES.indexOf(other.code));
   const { blindSpot } = inspection.state;
   if (blindSpot) unchecked.add(blindSpot);

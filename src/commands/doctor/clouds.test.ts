@@ -3,7 +3,7 @@ import { edit, event, record, waiter } from "../../../test/support/doctor/object
 import { diagnosed, examined } from "../../../test/support/doctor/run.ts";
 import { csiNode, DRIVER, minutesAgo, node, pod, pv, uniqueName } from "../../../test/support/objects.ts";
 import { AWS_COVERAGE } from "../../core/evidence/clouds/aws.ts";
-import { Persistence, SECOND_LOOK_MS } from "../../snapshot/look.ts";
+import { FirstSeen, SECOND_LOOK_MS } from "../../snapshot/look.ts";
 
 const A = "i-0000000a";
 const B = "i-0000000b";
@@ -148,10 +148,10 @@ test("a state with no timestamp is let through once it has lasted from one look 
   const undated = await examined([...BASE, holding(), onA]);
   const dated = await examined([...BASE, holding(), onA, waiter("node-b")]);
   const healthy = await examined([...BASE, ...HEALTHY]);
-  expect(new Persistence().lasting(dated, 0)).toHaveLength(1);
+  expect(new FirstSeen().lasting(dated, 0)).toHaveLength(1);
   const justAttached = await examined([...BASE, holding({ attached: [] }), onA, waiter("node-a")]);
-  expect([justAttached.problems.length, new Persistence().lasting(justAttached, 0).length]).toEqual([1, 0]);
-  const persistence = new Persistence();
+  expect([justAttached.problems.length, new FirstSeen().lasting(justAttached, 0).length]).toEqual([1, 0]);
+  const firstSeen = new FirstSeen();
   const looks = [undated, undated, healthy, undated, undated];
-  expect(looks.map((one, at) => persistence.lasting(one, at * SECOND_LOOK_MS).length)).toEqual([0, 1, 0, 0, 1]);
+  expect(looks.map((one, at) => firstSeen.lasting(one, at * SECOND_LOOK_MS).length)).toEqual([0, 1, 0, 0, 1]);
 });

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { count } from "../../core/findings/text.ts";
 import { type Diagnosis, diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
 import type { Report } from "../../snapshot/checks/report.ts";
-import { look, Persistence, SECOND_LOOK_MS, type Source } from "../../snapshot/look.ts";
+import { FirstSeen, look, SECOND_LOOK_MS, type Source } from "../../snapshot/look.ts";
 import { ReadError } from "../../snapshot/sink.ts";
 import { screenOf } from "../../util/screen.ts";
 import { UsageError } from "../../util/usage-error.ts";
@@ -26,7 +26,7 @@ export async function doctor(flags: DoctorFlags, io: Io): Promise<number> {
     if (flags.watch) return watch(source, flags, io);
     const diagnosis = flags.filename
       ? diagnosisOf(await look(source), source.namespace)
-      : await lookLive(source, io, new Persistence());
+      : await lookLive(source, io, new FirstSeen());
     for (const piece of render(diagnosis, flags)) io.out(piece);
     return VERDICT_EXITS[diagnosis.report.verdict];
   });
@@ -38,24 +38,24 @@ function render(diagnosis: Diagnosis, { output, watch }: DoctorFlags): Iterable<
   return [reportAsText(diagnosis.report, screenOf(process.stdout, process.env))];
 }
 
-async function lookAndDiagnose(source: Source, persistence: Persistence): Promise<[Diagnosis, undated: number]> {
+async function lookAndDiagnose(source: Source, firstSeen: FirstSeen): Promise<[Diagnosis, undated: number]> {
   const examination = await look(source);
-  const lasting = persistence.lasting(examination, performance.now());
+  const lasting = firstSeen.lasting(examination, performance.now());
   return [diagnosisOf(examination, source.namespace, lasting), examination.problems.length - lasting.length];
 }
 
 /** Looks a second time if some state has no timestamp, to tell a stuck volume from one that is moving. */
-async function lookLive(source: Source, io: Io, persistence: Persistence): Promise<Diagnosis> {
+async function lookLive(source: Source, io: Io, firstSeen: FirstSeen): Promise<Diagnosis> {
   // In its own function the first look can be garbage-collected, which halves the memory on a large cluster.
   const lookOnce = async (): Promise<Diagnosis | number> => {
-    const [diagnosis, undated] = await lookAndDiagnose(source, persistence);
+    const [diagnosis, undated] = await lookAndDiagnose(source, firstSeen);
     return undated > 0 ? undated : diagnosis;
   };
   const first = await lookOnce();
   if (typeof first !== "number") return first;
   say(io, `${count(first, "volume")} may only be in mid-change; looking again in ${SECOND_LOOK_MS / 1_000} s`);
   await sleep(SECOND_LOOK_MS + 10);
-  return (await lookAndDiagnose(source, persistence))[0];
+  return (await lookAndDiagnose(source, firstSeen))[0];
 }
 
 /** A report without its ages, which always change. It is printed again only when this differs. */
@@ -74,7 +74,7 @@ async function watch(source: Source, flags: DoctorFlags, io: Io): Promise<number
     process.stdout.once("error", () => resolve(undefined));
   });
   const redraws = flags.output === "text" && process.stdout.isTTY && process.env.TERM !== "dumb";
-  const persistence = new Persistence();
+  const firstSeen = new FirstSeen();
   let exitCode: number = VERDICT_EXITS.unknown;
   let shown: string | undefined;
   for (;;) {
@@ -83,8 +83,8 @@ async function watch(source: Source, flags: DoctorFlags, io: Io): Promise<number
     try {
       // A state with no timestamp may be days old at the first look, so that looks twice. At a later one it is new.
       const looking = isFirst
-        ? lookLive(source, io, persistence)
-        : lookAndDiagnose(source, persistence).then(([one]) => one);
+        ? lookLive(source, io, firstSeen)
+        : lookAndDiagnose(source, firstSeen).then(([one]) => one);
       const diagnosis = await Promise.race([looking, stopped]);
       if (!diagnosis) return exitCode;
       const { report } = diagnosis;

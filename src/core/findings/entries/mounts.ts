@@ -1,5 +1,5 @@
 // No pod wants the volume and its machine may still have it mounted, or a mount is damaged.
-// Only the node's agent can see mounts. It detects the codes that have `onNode` (commands/agent/troubles.ts), words
+// Only the node's agent can see mounts. It detects the codes that have `onNode` (commands/agent/faults.ts), words
 // them with that function, and stores them on the Node, from where everyone else repeats them.
 
 import type { Placement } from "../../attachment/placement.ts";

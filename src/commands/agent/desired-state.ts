@@ -20,7 +20,7 @@ interface NodePod {
   readonly volumes: ReadonlyMap<string, VolumeId>;
 }
 
-export interface Wishes {
+export interface DesiredState {
   readonly node: NodeFacts;
   /** By UID. */
   readonly pods: ReadonlyMap<string, NodePod>;
@@ -56,7 +56,7 @@ function parseSeenPod(object: Fields, id: ObjectFacts): SeenPod {
   };
 }
 
-export class WishReader {
+export class DesiredStateReader {
   readonly nodes: Mirror<NodeFacts>;
   readonly #parts: FollowParts;
   readonly #nodeName: string;
@@ -96,14 +96,14 @@ export class WishReader {
   }
 
   /** From the watches, which may lag. */
-  async watched(questions: Questions): Promise<Wishes> {
+  async watched(questions: Questions): Promise<DesiredState> {
     const [problem] = this.problems;
     if (problem) throw new UnreadError(problem);
     return { ...(await this.#resolve(this.#pods.all(), questions)), node: this.#required(this.node) };
   }
 
   /** From the API server itself. The Node is read last: a kubelet lists a volume there before it mounts. */
-  async fresh(questions: Questions): Promise<Wishes & { readonly askedAtMs: number }> {
+  async fresh(questions: Questions): Promise<DesiredState & { readonly askedAtMs: number }> {
     this.#attaches.clear();
     const list = await this.#read("list", this.#podsTarget());
     if (text(fields(list?.metadata).resourceVersion) === "")
@@ -131,7 +131,7 @@ export class WishReader {
     return node;
   }
 
-  async #resolve(seen: readonly SeenPod[], { pvNames, drivers }: Questions): Promise<Omit<Wishes, "node">> {
+  async #resolve(seen: readonly SeenPod[], { pvNames, drivers }: Questions): Promise<Omit<DesiredState, "node">> {
     const pods = new Map<string, NodePod>();
     const used = new Set<string>();
     for (const pod of seen) {
