@@ -101,7 +101,7 @@ test.for(ROOT_KINDS)("under a %s root, each kind is named, and the safe ones rep
   expect(evidenceOf(found, bound)).toContain(`${BASE}/my backup`);
   expect(evidenceOf(found, leaked)).toContain(`process ${leaker} (sleep) has it mounted`);
   expect(found.mounted).toEqual(
-    listed
+    [...listed, forgotten, dead]
       .filter((one) => one !== unmounted)
       .map(({ disk }) => disk.uniqueName)
       .sort(),
