@@ -1,3 +1,4 @@
+// What a call to a provider ends in, and the failures that all providers share.
 import { Code } from "../../core/attachment/calls.ts";
 import { unknownDisk } from "../../core/evidence/clouds/common.ts";
 import type { DiskReading } from "../../core/evidence/provider.ts";
@@ -5,16 +6,12 @@ import { scrub } from "../../core/facts/scrub.ts";
 import type { StringMap } from "../../core/volumes/driver.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
-import { UsageError } from "../../util/usage-error.ts";
 
-export interface Surroundings {
+export interface ProviderEnv {
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Log;
 }
-
-/** A fault that a person must mend before starting. The message is one line with the cause and the next step. */
-export class ProviderSetupError extends UsageError {}
 
 export interface Failure {
   readonly ok: false;
@@ -46,7 +43,7 @@ export function unreachable(service: string, error: unknown): Failure {
 
 const MAX_QUOTED_LENGTH = 400;
 
-/** What a provider said, made fit to pass on. `sent` has the secrets that it was given. */
+/** A provider's message as one short line without secrets. `sent` holds the secrets that the request carried. */
 export function inOneLine(text: string, sent?: StringMap): string {
   return scrub(text, sent)
     .replace(/[\s\p{Cc}]+/gu, " ")
@@ -54,12 +51,15 @@ export function inOneLine(text: string, sent?: StringMap): string {
     .slice(0, MAX_QUOTED_LENGTH);
 }
 
-/** Logs what only a person can mend, once for each subject however often it recurs. */
-export function complainOnce(log: Log, provider: string): (subject: string, message: string) => void {
-  const said = new Set<string>();
-  return (subject, message) => {
-    if (!said.has(subject)) log.warn({ provider }, message);
-    said.add(subject);
+export type DenialLog = (outcome: Outcome<unknown>) => void;
+
+/** Logs a missing permission or bad credentials, once for each message however often it recurs. */
+export function denialLog(log: Log, provider: string): DenialLog {
+  const logged = new Set<string>();
+  return (outcome) => {
+    if (outcome.ok || (outcome.code !== Code.PermissionDenied && outcome.code !== Code.Unauthenticated)) return;
+    if (!logged.has(outcome.message)) log.warn({ provider }, outcome.message);
+    logged.add(outcome.message);
   };
 }
 

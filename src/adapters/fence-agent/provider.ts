@@ -5,10 +5,11 @@ import { Code } from "../../core/attachment/calls.ts";
 import { unknownPower } from "../../core/evidence/clouds/common.ts";
 import type { PowerReading } from "../../core/evidence/provider.ts";
 import type { Clock } from "../../util/clock.ts";
-import { remember } from "../cloud/batches.ts";
+import { remember } from "../../util/collections.ts";
+import { UsageError } from "../../util/usage-error.ts";
 import { Deadline } from "../cloud/deadline.ts";
-import { ProviderSetupError, type Surroundings } from "../cloud/outcome.ts";
-import { Slots } from "../cloud/slots.ts";
+import type { ProviderEnv } from "../cloud/outcome.ts";
+import { Semaphore } from "../cloud/semaphore.ts";
 import type { Mapping } from "./mapping.ts";
 import {
   type AgentMetadata,
@@ -21,7 +22,7 @@ import {
 } from "./metadata.ts";
 import { askFor, askStatus, type Status } from "./run-agent.ts";
 
-export interface FenceSettings {
+interface FenceSettings {
   /** A path, or a name to find on PATH or in /usr/sbin. */
   readonly program: string;
   readonly metadata: AgentMetadata;
@@ -33,28 +34,28 @@ export interface FenceSettings {
 const AGENTS_AT_ONCE = 8;
 /** Machines whose agent hung last time have slots of their own, so that a dead rack does not hold up the rest. */
 const SUSPECTS_AT_ONCE = 4;
-/** An agent that was ended sooner may only have waited too long for its slot. */
+/** An agent that was killed after running for less than this has not hung: it started just before the deadline. */
 const HUNG_AFTER_MS = 1_000;
 
 const METADATA_MS = 30_000;
 
-/** Throws ProviderSetupError without the program. One that has no `metadata` action is no error. */
+/** Throws UsageError without the program. One that has no `metadata` action is no error. */
 export async function describeAgent(program: string, clock: Clock): Promise<AgentMetadata> {
   const path = findProgram(program);
   return new Deadline(clock).within(METADATA_MS, async (deadline) => {
     const xml = await askFor(path, "metadata", {}, deadline);
     // Going on without it would give every entry another fingerprint.
-    if (deadline.isOver) throw new ProviderSetupError("--fence-agent did not answer action=metadata; try it by hand");
+    if (deadline.isOver) throw new UsageError("--fence-agent did not answer action=metadata; try it by hand");
     return parseMetadata(xml ?? "");
   });
 }
 
-/** Reads power through a ClusterLabs fence agent, and never changes it. Throws ProviderSetupError without one. */
-export function openFenceAgent(settings: FenceSettings, { clock, log }: Surroundings): Provider {
+/** Reads power through a ClusterLabs fence agent, and never changes it. Throws UsageError without one. */
+export function openFenceAgent(settings: FenceSettings, { clock, log }: ProviderEnv): Provider {
   const { mapping, metadata, machinesNeverSuspend } = settings;
   const program = findProgram(settings.program);
   const lifetime = new Deadline(clock);
-  const slots = { usual: new Slots(AGENTS_AT_ONCE), suspects: new Slots(SUSPECTS_AT_ONCE) };
+  const slots = { usual: new Semaphore(AGENTS_AT_ONCE), suspects: new Semaphore(SUSPECTS_AT_ONCE) };
   const hung = new Set<string>();
   const entries = new Map<string, string>();
 
@@ -126,7 +127,7 @@ function findProgram(program: string): string {
   if (found !== undefined) return found;
   // The text is not quoted, in case a whole command line with its password was given.
   const given = /^[\w./-]+$/.test(program) ? ` ${program}` : "";
-  throw new ProviderSetupError(
+  throw new UsageError(
     `--fence-agent${given} is not a program that can be run; install fence-agents, and give the path alone, without options`,
   );
 }

@@ -1,3 +1,4 @@
+// What an API server's response means, and how to tell a person.
 import { fields, text } from "../../core/facts/fields.ts";
 import { type ApiResponse, type ApiTarget, NO_ANSWER } from "./transport.ts";
 
@@ -8,6 +9,11 @@ export function isOk({ status }: Pick<ApiResponse, "status">): boolean {
 /** The server may have carried the request out, or may yet. */
 export function isInconclusive({ status }: ApiResponse): boolean {
   return status === NO_ANSWER || status === 408 || status >= 500;
+}
+
+/** Worth another try. */
+export function isTransient(response: ApiResponse): boolean {
+  return isInconclusive(response) || response.status === 429;
 }
 
 /** A proxy's 404 says nothing of the object. */

@@ -1,3 +1,4 @@
+// The boundary between the Kubernetes protocols in this folder and the wire: HTTP in `http/`, or the simulator.
 export const RESOURCES = {
   pods: { apiVersion: "v1", kind: "Pod" },
   nodes: { apiVersion: "v1", kind: "Node" },
@@ -18,6 +19,8 @@ export const RESOURCES = {
 } as const;
 
 export type Resource = keyof typeof RESOURCES;
+
+export const NODE_LEASE_NAMESPACE = "kube-node-lease";
 
 export interface ObjectName {
   readonly namespace: string;
@@ -74,4 +77,9 @@ export interface ApiTransport {
   watch(target: ApiTarget, onEvent: (event: WatchEvent) => void): Watch;
   /** Ends everything in flight with `NO_ANSWER` and refuses new requests. */
   close(): void;
+}
+
+/** resourceVersions are decimal counters, ordered within one resource. */
+export function isNewer(version: string, than: string): boolean {
+  return version.length === than.length ? version > than : version.length > than.length;
 }

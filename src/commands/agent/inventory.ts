@@ -18,7 +18,8 @@ interface Footprint {
   readonly isRaw: boolean;
 }
 
-export interface Holding {
+/** One volume, and everything on this machine that has it mounted or open. */
+export interface HostVolume {
   /** Undefined for mounts of the kubelet that nothing explains. */
   readonly volume: VolumeId | undefined;
   readonly own: readonly KubeletMount[];
@@ -34,18 +35,18 @@ export interface Holding {
 }
 
 /** What is known of volumes besides the files beside their mounts. */
-export interface Clues {
+interface Clues {
   /** Unique names, from the Node and its last report. */
   readonly names: readonly string[];
   readonly ofPlace: (place: Place) => VolumeId | undefined;
   /** The last look, which may be all that still ties a mount to its volume. */
-  readonly before: readonly Holding[];
+  readonly before: readonly HostVolume[];
   /** The same from an earlier agent's report, by unique name. */
   readonly inherited: ReadonlyMap<string, string>;
 }
 
-/** A footprint as the report has it: `fs 254:16 /`, or `raw` for a raw volume. */
-export function traceOf({ footprints: [first] }: Holding): string {
+/** A footprint as the published report spells it: `fs 254:16 /`, or `raw` for a raw volume. */
+export function traceOf({ footprints: [first] }: HostVolume): string {
   return first ? `${first.isRaw ? "raw" : "fs"} ${first.device} ${first.root}` : "";
 }
 
@@ -98,14 +99,15 @@ function identifier(
     const own = staged(found);
     if (own) return own;
     const part = footprintOf(state, found.mount);
-    const twins = sure.filter(({ footprint }) => covers([footprint], part)).map(({ volume }) => volume);
-    const isPlain = twins.length > 0 && twins.every(({ uniqueName }) => uniqueName === twins[0]?.uniqueName);
-    return isPlain ? twins[0] : (earlier.get(found.place.home) ?? ofPlace(found.place));
+    const onSameDevice = sure.filter(({ footprint }) => covers([footprint], part)).map(({ volume }) => volume);
+    const isUnambiguous =
+      onSameDevice.length > 0 && onSameDevice.every(({ uniqueName }) => uniqueName === onSameDevice[0]?.uniqueName);
+    return isUnambiguous ? onSameDevice[0] : (earlier.get(found.place.home) ?? ofPlace(found.place));
   };
 }
 
-/** One entry for each volume that is named or mounted, and one for each mount that cannot be told. */
-export function takeInventory(state: HostState, clues: Clues): readonly Holding[] {
+/** One entry for each volume that is named or mounted, and one for each mount whose volume is unknown. */
+export function takeInventory(state: HostState, clues: Clues): readonly HostVolume[] {
   const mounts = kubeletMounts(state);
   const identify = identifier(state, mounts, clues);
   const groups = new Map<string, { volume: VolumeId | undefined; own: KubeletMount[] }>();
@@ -128,14 +130,14 @@ export function takeInventory(state: HostState, clues: Clues): readonly Holding[
   const identified = [...groups.values()].flatMap(({ volume, own }) => (volume ? own : []));
   const taken = new Set(identified.flatMap(({ mount }) => footprintOf(state, mount)?.device ?? []));
   const aliases = aliasesOf(state.mounts, state.root);
-  const strangers = state.mounts.filter(({ path }) => {
+  const foreignMounts = state.mounts.filter(({ path }) => {
     const place = placeOf(path);
     return !place || !aliases.some((alias) => path === `${alias}/${place.path}`);
   });
   return [...groups.values()].map(({ volume, own }) => {
     const mounted = own.flatMap(({ mount }) => footprintOf(state, mount) ?? []);
     const traces = volume && own.length === 0 ? tracesOf(state, volume, clues, taken) : [];
-    return holdingOf(state, volume, own, [...mounted, ...traces], strangers);
+    return hostVolumeOf(state, volume, own, [...mounted, ...traces], foreignMounts);
   });
 }
 
@@ -155,7 +157,7 @@ function tracesOf(
   );
   const remembered = last && isHeld(last) ? last.footprints : readTrace(inherited.get(volume.uniqueName));
   const traces = [
-    // Device numbers are used again, so a memory gives way to whatever the kubelet has mounted since.
+    // Device numbers are reused, so a remembered one is dropped once the kubelet has mounted another volume from it.
     ...remembered.filter(({ device }) => !taken.has(device)),
     ...devices.filter(({ disk }) => disks.includes(disk)).map(({ device }) => ({ device, root: "/", isRaw: false })),
     ...copies.flatMap((mount) => footprintOf(state, mount) ?? []),
@@ -163,13 +165,13 @@ function tracesOf(
   return [...new Map(traces.map((trace) => [JSON.stringify(trace), trace])).values()];
 }
 
-function holdingOf(
+function hostVolumeOf(
   state: HostState,
   volume: VolumeId | undefined,
   own: readonly KubeletMount[],
   footprints: readonly Footprint[],
-  strangers: readonly Mount[],
-): Holding {
+  foreignMounts: readonly Mount[],
+): HostVolume {
   const isIts = (mount: Mount): boolean => footprints.length > 0 && covers(footprints, footprintOf(state, mount));
   const isWhole = (device: string | undefined): boolean =>
     device !== undefined && covers(footprints, { device, root: "/", isRaw: false });
@@ -180,7 +182,7 @@ function holdingOf(
     volume,
     own,
     footprints,
-    extra: strangers.filter(isIts),
+    extra: foreignMounts.filter(isIts),
     elsewhere: state.namespaces
       .map(({ process, mounts }) => ({ process, mounts: mounts.filter(isIts) }))
       .filter(({ mounts }) => mounts.length > 0),
@@ -191,7 +193,7 @@ function holdingOf(
 }
 
 /** Whether anything on the machine has it, on a disk that is there or not. */
-export function isHeld({ own, extra, elsewhere, open, footprints, users }: Holding): boolean {
+export function isHeld({ own, extra, elsewhere, open, footprints, users }: HostVolume): boolean {
   if (own.length + extra.length + elsewhere.length + open.length > 0) return true;
   return footprints.some(({ isRaw }) => isRaw) && users().length > 0;
 }

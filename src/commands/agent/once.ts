@@ -1,17 +1,14 @@
-// `agent --once`: a look by hand. It publishes nothing, since nobody would retract it.
+// `agent --once`: one inspection. It publishes no report, since nobody would remove it later.
 
 import { ApiClient } from "../../adapters/kube/client.ts";
 import type { ApiTransport } from "../../adapters/kube/transport.ts";
-import type { Host } from "../../adapters/linux/host.ts";
 import { hasOtherBoot } from "../../core/evidence/mounts.ts";
 import { MOUNT_CODES } from "../../core/facts/mount-report.ts";
-import type { Clock, Random } from "../../util/clock.ts";
-import type { Log } from "../../util/log.ts";
 import { sleep } from "../../util/timers.ts";
-import type { AgentOptions } from "./agent.ts";
-import { type AgedTrouble, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";
+import type { AgentOptions, AgentWorld } from "./agent.ts";
+import { DesiredStateReader, UnreadError } from "./desired-state.ts";
+import { type AgedFault, findingOf, type Inspection, Inspector, type NodeFinding } from "./inspector.ts";
 import { type FixReport, Repairer } from "./repairer.ts";
-import { UnreadError, WishReader } from "./wishes.ts";
 
 /** Within one format version, fields are only ever added. */
 export interface NodeReport {
@@ -24,13 +21,9 @@ export interface NodeReport {
   readonly findings: readonly NodeFinding[];
 }
 
-export interface OnceWorld {
-  readonly host: Host;
+interface OnceWorld extends Omit<AgentWorld, "api"> {
   /** Or the reason why there is none. */
   readonly api: ApiTransport | string;
-  readonly clock: Clock;
-  readonly random: Random;
-  readonly log: Log;
   readonly say: (progress: string) => void;
 }
 
@@ -47,7 +40,7 @@ export async function inspectOnce(
     typeof api === "string"
       ? undefined
       : new ApiClient({ transport: api, clock, random, rateLimit, mayWrite: () => false });
-  const reader = client && new WishReader({ client, clock, random, log }, nodeName, () => undefined);
+  const reader = client && new DesiredStateReader({ client, clock, random, log }, nodeName, () => undefined);
   const inspector = new Inspector(host, clock, nodeName);
   const { bootId } = inspector.inspect(undefined, undefined).state;
   const unread = (error: unknown): undefined => {
@@ -55,47 +48,39 @@ export async function inspectOnce(
     unchecked.add(error.message);
   };
   const look = async (): Promise<Inspection> => {
-    const wishes = unchecked.size === 0 ? await reader?.fresh(inspector.questions).catch(unread) : undefined;
-    const isOtherMachine = wishes && hasOtherBoot(wishes.node, bootId);
+    const desired = unchecked.size === 0 ? await reader?.fresh(inspector.questions).catch(unread) : undefined;
+    const isOtherMachine = desired && hasOtherBoot(desired.node, bootId);
     if (isOtherMachine) unchecked.add(`Node ${nodeName} has another boot ID than this machine; check --node-name`);
-    return isOtherMachine ? inspector.inspect(undefined, undefined) : inspector.inspect(wishes?.node, wishes);
+    return isOtherMachine ? inspector.inspect(undefined, undefined) : inspector.inspect(desired?.node, desired);
   };
 
   await inspector.probe();
   let inspection = await look();
-  if (inspection.troubles.length > 0) {
+  if (inspection.faults.length > 0) {
     world.say(`something may only be in mid-change; looking again in ${SECOND_LOOK_MS / 1_000} s`);
     await sleep(clock, SECOND_LOOK_MS);
     inspection = await look();
   }
-  const firstSeen = new Set(inspection.troubles.filter(({ ageMs }) => ageMs > 0).map(({ key }) => key));
+  const firstSeen = new Set(inspection.faults.filter(({ ageMs }) => ageMs > 0).map(({ key }) => key));
   const repairs: FixReport[] = [];
-  // Unmounting one leftover lays the next bare, perhaps under another code.
+  // Removing one leftover mount can reveal the next, perhaps with another code.
   const isBegun = (volume: string): boolean => repairs.some((one) => one.volume === volume && one.action === "unmount");
-  const lasting = (): readonly AgedTrouble[] =>
-    inspection.troubles.filter(({ key, volume }) => firstSeen.has(key) || isBegun(volume));
+  const lasting = (): readonly AgedFault[] =>
+    inspection.faults.filter(({ key, volume }) => firstSeen.has(key) || isBegun(volume));
   const repairer = repair && reader && new Repairer({ pauseConfigMap, host, clock, reader, inspector });
   for (let made = -1; repairer && unchecked.size === 0 && made < repairs.length && made < MOST_FIXES; ) {
     made = repairs.length;
-    for (const trouble of lasting())
-      repairs.push(...[await repairer.repair(trouble).catch(unread)].flatMap((one) => one ?? []));
+    for (const fault of lasting())
+      repairs.push(...[await repairer.repair(fault).catch(unread)].flatMap((one) => one ?? []));
     if (made < repairs.length) inspection = await look();
   }
 
   const findings = lasting()
-    .map((trouble) => findingOf(trouble, nodeName))
+    .map((fault) => findingOf(fault, nodeName))
     .sort((one, other) => MOUNT_CODES.indexOf(one.code) - MOUNT_CODES.indexOf(other.code));
   const { blindSpot } = inspection.state;
   if (blindSpot) unchecked.add(blindSpot);
   const verdict = findings.length > 0 ? "stuck" : unchecked.size > 0 ? "unknown" : "healthy";
   const { mounted } = inspection;
-  return {
-    formatVersion: 1,
-    verdict,
-    node: nodeName,
-    mounted,
-    unchecked: [...unchecked],
-    repairs,
-    findings,
-  };
+  return { formatVersion: 1, verdict, node: nodeName, mounted, unchecked: [...unchecked], repairs, findings };
 }

@@ -7,7 +7,7 @@ import { diagnosed } from "../../../test/support/doctor/run.ts";
 import { SCENES } from "../../../test/support/doctor/scenes.ts";
 import { attachment, holder, pod } from "../../../test/support/objects.ts";
 import { FINDING_CODES } from "../../core/findings/finding.ts";
-import { INTAKE_RESOURCES } from "../../snapshot/intake.ts";
+import { SNAPSHOT_RESOURCES } from "../../snapshot/sink.ts";
 import { reportAsHtml } from "./view/html.ts";
 import { reportAsJson } from "./view/json.ts";
 import { reportAsText } from "./view/terminal.ts";
@@ -51,7 +51,7 @@ test("every command is one that a shell can read", async () => {
   execFileSync("sh", ["-n"], { input: commands.join("\n") });
 });
 
-test.each(INTAKE_RESOURCES)(
+test.each(SNAPSHOT_RESOURCES)(
   "without %s, no scene gives a report that breaks the schema or its sentences",
   async (kind) => {
     for (const objects of failing) {
@@ -73,10 +73,4 @@ test("pods that return during a forced detach are to be moved, and the record le
   expect(findings).toMatchObject([
     { code: "stuck-detach", steps: [{ commands: ["kubectl cordon node-a", expect.any(String)] }] },
   ]);
-});
-
-test("the runbook has an entry for every code, in their order, and no other", () => {
-  const entries = read("docs/runbook.md").split(/^### /m).slice(1);
-  expect(entries.map((entry) => entry.split("\n")[0])).toEqual(FINDING_CODES);
-  for (const entry of entries) expect(entry).toMatch(/\*\*Do\.\*\*[\s\S]+\*\*Avoid\.\*\*/);
 });

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { count } from "../../core/findings/text.ts";
 import { type Diagnosis, diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
 import type { Report } from "../../snapshot/checks/report.ts";
-import { IntakeError } from "../../snapshot/intake.ts";
-import { look, Persistence, SECOND_LOOK_MS, type Source } from "../../snapshot/look.ts";
-import { count } from "../../snapshot/words/advice.ts";
+import { FirstSeen, look, SECOND_LOOK_MS, type Source } from "../../snapshot/look.ts";
+import { ReadError } from "../../snapshot/sink.ts";
 import { screenOf } from "../../util/screen.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { VERDICT_EXITS } from "../shared/exit.ts";
@@ -15,7 +15,7 @@ import { reportAsJson } from "./view/json.ts";
 import { fitToWindow, reportAsText } from "./view/terminal.ts";
 
 const WATCH_PAUSE_MS = 5_000;
-/** Each look lists everything, so a large cluster gets this many times a look's duration to rest. */
+/** Each look lists everything, so the pause is at least this many times as long as the last look took. */
 const WATCH_REST = 5;
 const HOME_AND_CLEAR = "\u001b[H\u001b[J";
 
@@ -26,7 +26,7 @@ export async function doctor(flags: DoctorFlags, io: Io): Promise<number> {
     if (flags.watch) return watch(source, flags, io);
     const diagnosis = flags.filename
       ? diagnosisOf(await look(source), source.namespace)
-      : await lookLive(source, io, new Persistence());
+      : await lookLive(source, io, new FirstSeen());
     for (const piece of render(diagnosis, flags)) io.out(piece);
     return VERDICT_EXITS[diagnosis.report.verdict];
   });
@@ -38,27 +38,28 @@ function render(diagnosis: Diagnosis, { output, watch }: DoctorFlags): Iterable<
   return [reportAsText(diagnosis.report, screenOf(process.stdout, process.env))];
 }
 
-async function lookAndWeigh(source: Source, persistence: Persistence): Promise<[Diagnosis, undated: number]> {
+async function lookAndDiagnose(source: Source, firstSeen: FirstSeen): Promise<[Diagnosis, undated: number]> {
   const examination = await look(source);
-  const lasting = persistence.lasting(examination, performance.now());
-  return [diagnosisOf(examination, source.namespace, lasting), examination.cases.length - lasting.length];
+  const lasting = firstSeen.lasting(examination, performance.now());
+  return [diagnosisOf(examination, source.namespace, lasting), examination.problems.length - lasting.length];
 }
 
-async function lookLive(source: Source, io: Io, persistence: Persistence): Promise<Diagnosis> {
-  // Returning lets the first look be collected, which on a large cluster halves the memory.
+/** Looks a second time if some state has no timestamp, to tell a stuck volume from one that is moving. */
+async function lookLive(source: Source, io: Io, firstSeen: FirstSeen): Promise<Diagnosis> {
+  // In its own function the first look can be garbage-collected, which halves the memory on a large cluster.
   const lookOnce = async (): Promise<Diagnosis | number> => {
-    const [diagnosis, undated] = await lookAndWeigh(source, persistence);
+    const [diagnosis, undated] = await lookAndDiagnose(source, firstSeen);
     return undated > 0 ? undated : diagnosis;
   };
   const first = await lookOnce();
   if (typeof first !== "number") return first;
   say(io, `${count(first, "volume")} may only be in mid-change; looking again in ${SECOND_LOOK_MS / 1_000} s`);
   await sleep(SECOND_LOOK_MS + 10);
-  return (await lookAndWeigh(source, persistence))[0];
+  return (await lookAndDiagnose(source, firstSeen))[0];
 }
 
-/** What has to differ for a report to be news. Ages always do. */
-function gistOf({ verdict, unchecked, findings }: Report): string {
+/** A report without its ages, which always change. It is printed again only when this differs. */
+function contentOf({ verdict, unchecked, findings }: Report): string {
   return JSON.stringify([
     verdict,
     unchecked,
@@ -73,27 +74,27 @@ async function watch(source: Source, flags: DoctorFlags, io: Io): Promise<number
     process.stdout.once("error", () => resolve(undefined));
   });
   const redraws = flags.output === "text" && process.stdout.isTTY && process.env.TERM !== "dumb";
-  const persistence = new Persistence();
+  const firstSeen = new FirstSeen();
   let exitCode: number = VERDICT_EXITS.unknown;
   let shown: string | undefined;
   for (;;) {
     const beganMs = performance.now();
     const isFirst = shown === undefined;
     try {
-      // What the first look cannot date may have been stuck for days. What a later one finds is new.
+      // A state with no timestamp may be days old at the first look, so that looks twice. At a later one it is new.
       const looking = isFirst
-        ? lookLive(source, io, persistence)
-        : lookAndWeigh(source, persistence).then(([one]) => one);
+        ? lookLive(source, io, firstSeen)
+        : lookAndDiagnose(source, firstSeen).then(([one]) => one);
       const diagnosis = await Promise.race([looking, stopped]);
       if (!diagnosis) return exitCode;
       const { report } = diagnosis;
       const text = `${flags.output === "text" ? `As of ${report.now}\n` : ""}${[...render(diagnosis, flags)].join("")}`;
       if (redraws) io.out(HOME_AND_CLEAR + fitToWindow(text, report, process.stdout, process.env));
-      else if (gistOf(report) !== shown) io.out(text);
-      shown = gistOf(report);
+      else if (contentOf(report) !== shown) io.out(text);
+      shown = contentOf(report);
       exitCode = VERDICT_EXITS[report.verdict];
     } catch (error) {
-      if (!(error instanceof IntakeError) || isFirst) throw error;
+      if (!(error instanceof ReadError) || isFirst) throw error;
       if (shown !== error.message) say(io, `${error.message}; the report above is out of date, trying again`);
       shown = error.message;
       exitCode = VERDICT_EXITS.unknown;

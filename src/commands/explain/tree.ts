@@ -1,14 +1,24 @@
 import { isRecorded } from "../../core/attachment/holding.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import type { PodFacts, PvFacts } from "../../core/facts/objects.ts";
+import { isWaiting } from "../../core/facts/wants.ts";
+import { CATALOGUE } from "../../core/findings/catalogue.ts";
+import type { Part } from "../../core/findings/entry.ts";
+import {
+  diskState,
+  listsState,
+  nodeState,
+  podState,
+  powerState,
+  seenAttachment,
+} from "../../core/findings/evidence.ts";
+import type { Problem } from "../../core/findings/problems.ts";
+import { namespaceOf } from "../../core/findings/text.ts";
+import { recordedError } from "../../core/findings/waits.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
-import { seenAttachment } from "../../snapshot/checks/assume.ts";
-import type { Case } from "../../snapshot/checks/case.ts";
-import { attachmentName, BROKEN_PART, type Link, type Part } from "../../snapshot/checks/chain.ts";
+import { attachmentName, type Link } from "../../snapshot/checks/chain.ts";
 import type { Examination } from "../../snapshot/checks/examine.ts";
-import { errorOf } from "../../snapshot/checks/placements.ts";
-import { isWaiting, namespaceOf, type Snapshot } from "../../snapshot/snapshot.ts";
-import { diskState, listsState, nodeState, podState, powerState } from "../../snapshot/words/evidence.ts";
+import type { Snapshot } from "../../snapshot/snapshot.ts";
 import type { Target } from "./target.ts";
 
 export interface Branch extends Link {
@@ -35,7 +45,7 @@ function branch(
   };
 }
 
-/** Grows the tree for one target, and notes what it passes. */
+/** Builds the tree for one target, and collects the disks, placements, pods and PVs in it. */
 export class TreeBuilder {
   readonly disks = new Set<string>();
   readonly placements: Placement[] = [];
@@ -46,7 +56,7 @@ export class TreeBuilder {
 
   constructor(examination: Examination) {
     this.#examination = examination;
-    this.#snapshot = examination.surveyor.snapshot;
+    this.#snapshot = examination.lookup.snapshot;
   }
 
   grow({ kind, name }: Target): readonly Branch[] {
@@ -74,7 +84,7 @@ export class TreeBuilder {
   }
 
   /** Whether the case is about something in the tree. */
-  covers({ volume, pods, placement }: Case): boolean {
+  covers({ volume, pods, placement }: Problem): boolean {
     return (
       (volume !== undefined && this.disks.has(volume.disk)) || (!placement && pods.some((pod) => this.pods.has(pod)))
     );
@@ -85,8 +95,8 @@ export class TreeBuilder {
     return pvs.length > 0 ? pvs.flatMap(({ key }) => this.grow({ kind: "pv", name: key })) : [this.#disk(disk)];
   }
 
-  #mark(plain: Branch, part: Part, isAbout: (found: Case) => boolean, waits = false): Branch {
-    const found = this.#examination.cases.find((one) => BROKEN_PART[one.code] === part && isAbout(one));
+  #mark(plain: Branch, part: Part, isAbout: (found: Problem) => boolean, waits = false): Branch {
+    const found = this.#examination.problems.find((one) => CATALOGUE[one.code].broken === part && isAbout(one));
     return found ? { ...plain, state: "broken", code: found.code } : waits ? { ...plain, state: "waiting" } : plain;
   }
 
@@ -94,7 +104,7 @@ export class TreeBuilder {
     this.pods.add(pod);
     const place = pod.nodeName === "" ? "not scheduled" : withNode && `on ${pod.nodeName}`;
     const plain = branch(`Pod ${pod.key}`, [podState(pod, this.#snapshot), place], children);
-    const found = this.#examination.cases.find((one) => !one.placement && one.pods.includes(pod));
+    const found = this.#examination.problems.find((one) => !one.placement && one.pods.includes(pod));
     if (found) return { ...plain, state: "broken", code: found.code };
     return this.#mark(plain, "pod", ({ placement }) => placement?.pods.includes(pod) === true, isWaiting(pod));
   }
@@ -110,7 +120,7 @@ export class TreeBuilder {
     const { cluster, objects } = this.#snapshot;
     const node = objects.nodes.get(name);
     const disks = this.#snapshot.disks.filter((disk) =>
-      this.#examination.surveyor.survey(disk).placements.some(({ nodeName }) => nodeName === name),
+      this.#examination.lookup.placementsOf(disk).placements.some(({ nodeName }) => nodeName === name),
     );
     const absent = this.#snapshot.knows("nodes") ? "deleted" : "not read";
     const drivers = [...(cluster.nodeView(name).csiNode?.nodeIds ?? [])].map(
@@ -155,18 +165,18 @@ export class TreeBuilder {
   }
 
   #disk(disk: string, spelling?: VolumeId): Branch {
-    const { surveyor } = this.#examination;
-    const { placements } = surveyor.survey(disk);
+    const { lookup } = this.#examination;
+    const { placements } = lookup.placementsOf(disk);
     const volume = spelling ?? placements[0]?.volume;
     if (!this.disks.has(disk)) this.placements.push(...placements);
     this.disks.add(disk);
-    const reading = volume && surveyor.reading(volume);
+    const reading = volume && lookup.reading(volume);
     const attaches = !volume || this.#snapshot.cluster.attachRequired(volume.driver);
     const idle = placements.length === 0 && (attaches ? "wanted and attached nowhere" : "needs no attaching");
     const ordered = placements.toSorted(
       (one, other) => Number(isRecorded(other)) - Number(isRecorded(one)) || (one.key < other.key ? -1 : 1),
     );
-    const ends = ordered.map((placement) => this.#end(placement));
+    const ends = ordered.map((placement) => this.#placement(placement));
     const plain = branch(
       `Disk ${volume?.handle || "(not known)"}`,
       [volume?.driver, idle, reading && diskState(reading)],
@@ -175,11 +185,11 @@ export class TreeBuilder {
     return this.#mark(plain, "disk", (found) => found.volume?.disk === disk);
   }
 
-  #end(placement: Placement): Branch {
-    const isAbout = (found: Case): boolean => found.placement?.key === placement.key;
+  #placement(placement: Placement): Branch {
+    const isAbout = (found: Problem): boolean => found.placement?.key === placement.key;
     const seen = seenAttachment(placement);
     const state = attachmentName(placement, this.#snapshot);
-    const error = errorOf(placement);
+    const error = recordedError(placement);
     const plain = seen
       ? branch(`VolumeAttachment ${seen.key}`, [state, error && `error: ${error}`])
       : branch("Attachment", [state]);

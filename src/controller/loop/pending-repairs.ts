@@ -1,8 +1,8 @@
 import type { Decision } from "../../core/attachment/decide.ts";
 import type { SignOfLife } from "../../core/evidence/provider.ts";
 import { signOfLife } from "../../core/evidence/refutation.ts";
-import type { Concern } from "../../core/findings/concerns.ts";
 import type { Finding } from "../../core/findings/finding.ts";
+import type { PendingFinding } from "../../core/findings/pending.ts";
 import { describeStep } from "../perform/repair-reporter.ts";
 import type { RepairReport } from "../ports/telemetry.ts";
 
@@ -33,21 +33,25 @@ export interface PendingRepairs {
 
 interface Entry {
   readonly proposals: readonly Proposal[];
-  readonly concerns: readonly Concern[];
+  readonly pendingFindings: readonly PendingFinding[];
   readonly liveMachines: readonly LiveMachine[];
   readonly isReading: boolean;
   readonly isListing: boolean;
   readonly wakeAtMs: number;
 }
 
-/** Keeps the part of each disk's last decision that an outlook needs. */
+/** Keeps the part of each disk's last decision that `PendingRepairs` is made from. */
 export class PendingRepairsKeeper {
   readonly #entries = new Map<string, Entry>();
 
-  note(disk: string, { placements, withheld, concerns, powerRequests, wakeAtMs }: Decision, isListing: boolean): void {
+  note(
+    disk: string,
+    { placements, withheld, pendingFindings, powerRequests, wakeAtMs }: Decision,
+    isListing: boolean,
+  ): void {
     const entry = {
       proposals: withheld.flatMap(({ placement, step }) => (placement && describeStep(placement, step)) ?? []),
-      concerns: concerns.filter(({ key }) => placements.some((placement) => placement.key === key)),
+      pendingFindings: pendingFindings.filter(({ key }) => placements.some((placement) => placement.key === key)),
       liveMachines: placements.flatMap(({ volume, nodeName, machineKey, power }) => {
         const sign = signOfLife(power);
         return sign && machineKey ? [{ volume: volume.uniqueName, node: nodeName, machineKey, sign }] : [];
@@ -58,7 +62,7 @@ export class PendingRepairsKeeper {
       isListing,
       wakeAtMs,
     };
-    const count = entry.proposals.length + entry.concerns.length + entry.liveMachines.length;
+    const count = entry.proposals.length + entry.pendingFindings.length + entry.liveMachines.length;
     const isQuiet = count === 0 && !entry.isReading && !entry.isListing;
     if (isQuiet && !Number.isFinite(wakeAtMs)) this.#entries.delete(disk);
     else this.#entries.set(disk, entry);
@@ -68,7 +72,7 @@ export class PendingRepairsKeeper {
     const entries = [...this.#entries.values()];
     return {
       proposals: entries.flatMap(({ proposals }) => proposals),
-      unsettled: entries.flatMap(({ concerns }) => concerns.map((concern) => concern.finding())),
+      unsettled: entries.flatMap(({ pendingFindings }) => pendingFindings.map((pending) => pending.finding())),
       liveMachines: entries.flatMap(({ liveMachines }) => liveMachines),
       isBusy: isBusy || entries.some(({ isReading }) => isReading),
       isListing: entries.some(({ isListing }) => isListing),

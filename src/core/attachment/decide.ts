@@ -1,7 +1,7 @@
 import type { PvFacts } from "../facts/objects.ts";
 import type { VolumeFacts } from "../facts/placement-facts.ts";
-import { type Concern, concernsOf } from "../findings/concerns.ts";
 import { type Notice, noticesOf } from "../findings/notices.ts";
+import { type PendingFinding, pendingFindings } from "../findings/pending.ts";
 import { attacherFinalizer } from "../volumes/names.ts";
 import { isRecorded } from "./holding.ts";
 import type { Placement, Situation } from "./placement.ts";
@@ -12,7 +12,7 @@ import { type AttachmentState, isDue } from "./state.ts";
 import type { Step } from "./steps.ts";
 
 export interface Action {
-  /** Whose history the outcome belongs to: a placement's key, or a PV's. */
+  /** Whose state the outcome changes: a placement's key, or a PV's. */
   readonly key: string;
   readonly placement: Placement | undefined;
   readonly step: Step;
@@ -30,10 +30,10 @@ export interface Decision {
   readonly actions: readonly Action[];
   /** What a guard would do if it were allowed. */
   readonly withheld: readonly Action[];
-  /** The spell that each placement is in, by its key. */
+  /** What each placement waits for, by its key. */
   readonly waitReasons: ReadonlyMap<string, string>;
   readonly powerRequests: readonly PowerRequest[];
-  readonly concerns: readonly Concern[];
+  readonly pendingFindings: readonly PendingFinding[];
   readonly notices: readonly Notice[];
   /** `Infinity` when only a change of facts can change the decision. */
   readonly wakeAtMs: number;
@@ -95,7 +95,7 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
     withheld,
     waitReasons,
     powerRequests,
-    concerns: concernsOf(placements, volume),
+    pendingFindings: pendingFindings(placements, volume),
     notices,
     wakeAtMs,
     listAtMs,

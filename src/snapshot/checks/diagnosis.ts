@@ -1,13 +1,16 @@
+// Words the problems that an examination found, and groups those with one cause into a story.
+
+import { CATALOGUE } from "../../core/findings/catalogue.ts";
+import { FULL_DUMP } from "../../core/findings/commands.ts";
+import { step } from "../../core/findings/entry.ts";
+import { evidenceOf } from "../../core/findings/evidence.ts";
+import { timeOf } from "../../core/findings/text.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { type Advice, step, timeOf } from "../words/advice.ts";
-import { ADVISERS } from "../words/advisers.ts";
-import { FULL_DUMP } from "../words/commands.ts";
-import { evidenceOf } from "../words/evidence.ts";
-import { gapsOf } from "../words/gaps.ts";
-import { keyOf, rankOf } from "./case.ts";
 import { type Chain, chainOf } from "./chain.ts";
-import type { DatedCase, Examination } from "./examine.ts";
-import type { Report, ReportedFinding, Step } from "./report.ts";
+import type { DatedProblem, Examination } from "./examine.ts";
+import { gapsOf } from "./gaps.ts";
+import { keyOf, rankOf } from "./lead.ts";
+import type { Report, ReportedFinding } from "./report.ts";
 
 /** A report, and what its views need beyond it. */
 export interface Diagnosis {
@@ -16,52 +19,59 @@ export interface Diagnosis {
 }
 
 /** One error text for many volumes differs only in its IDs. */
-function storyKey({ code, suspected, error }: DatedCase, { summary, steps }: Advice): string {
+function storyKey(found: DatedProblem): string {
+  const { code, suspected = false, error } = found;
+  const { summary, steps } = CATALOGUE[code].words(found);
   const gist = code === "stuck-attach" ? (error ?? "").replace(/"[^"]*"|[\w-]*\d[\w-]*/g, "#") : "";
   return `${code} ${suspected} ${summary} ${gist} ${steps.map(({ text }) => text).join(" ")}`;
 }
 
-function stepsOf(found: DatedCase, { steps }: Advice): readonly Step[] {
+export function findingOf(found: DatedProblem, { objects }: Snapshot, story: number): ReportedFinding {
+  const words = CATALOGUE[found.code].words(found);
   const restsOnMessage =
     found.suspected && !found.placement && found.error !== undefined && found.code !== "multi-attach";
-  const settle = step("Only a message shows this. To be sure, run doctor on all of these:", `${FULL_DUMP} > dump.yaml`);
-  // A step that was to end in a command for a known cloud ends as a sentence for any other.
-  const close = (one: Step): Step => (one.commands.length > 0 ? one : step(one.text.replace(/:$/, ".")));
-  return [...(restsOnMessage ? [settle] : []), ...steps].map(close);
-}
-
-export function findingOf(found: DatedCase, snapshot: Snapshot, story: number): ReportedFinding {
-  const advice = ADVISERS[found.code](found, snapshot);
-  const steps = stepsOf(found, advice);
+  const confirm = step(
+    "Only a message shows this. To be sure, run doctor on all of these:",
+    `${FULL_DUMP} > dump.yaml`,
+  );
+  const steps = [...(restsOnMessage ? [confirm] : []), ...words.steps].map(({ text, commands }) => ({
+    text,
+    commands,
+  }));
+  const isIgnored = found.pv?.ignored || objects.attachments.get(found.placement?.attachment?.key ?? "")?.ignored;
   return {
     code: found.code,
     severity: found.pods.length > 0 ? "critical" : "warning",
-    suspected: found.suspected,
-    summary: advice.summary,
+    suspected: found.suspected === true,
+    summary: words.summary,
     volume: found.volume?.uniqueName ?? "",
     claim: found.claim,
     node: found.nodeName,
     pods: found.pods.map(({ key }) => key),
     since: found.sinceMs === undefined ? null : timeOf(found.sinceMs),
-    evidence: evidenceOf(found, advice.evidence ?? [], snapshot),
-    consequences: found.consequences,
-    next: advice.next,
+    evidence: [
+      ...evidenceOf(found, words.evidence),
+      ...(isIgnored ? ["it is annotated mooring/ignore, so mooring will not repair it"] : []),
+      ...(found.sinceMs === undefined ? ["no timestamp shows how long this has lasted"] : []),
+    ],
+    consequences: found.consequences ?? [],
+    next: words.next,
     remedy: steps.flatMap(({ text, commands }) => [text, ...commands.map((command) => `  ${command}`)]).join("\n"),
     steps,
-    unsafe: advice.unsafe,
+    unsafe: words.unsafe,
     runbook: `docs/runbook.md#${found.code}`,
     story,
   };
 }
 
-/** `cases` are those of the examination that are to be reported. The rest count as settling. */
+/** `problems` are those of the examination that are to be reported. The rest count as settling. */
 export function diagnosisOf(
   examination: Examination,
   namespace: string | undefined,
-  cases: readonly DatedCase[] = examination.cases,
+  problems: readonly DatedProblem[] = examination.problems,
 ): Diagnosis {
-  const { snapshot } = examination.surveyor;
-  const ordered = cases
+  const { snapshot } = examination.lookup;
+  const ordered = problems
     .map((found) => ({ found, key: keyOf(found) }))
     .sort(
       (one, other) =>
@@ -69,19 +79,19 @@ export function diagnosisOf(
         Number(other.found.pods.length > 0) - Number(one.found.pods.length > 0) ||
         (one.key < other.key ? -1 : 1),
     );
-  const stories = new Map<string, DatedCase[]>();
+  const stories = new Map<string, DatedProblem[]>();
   for (const { found } of ordered) {
-    const key = storyKey(found, ADVISERS[found.code](found, snapshot));
+    const key = storyKey(found);
     const story = stories.get(key) ?? [];
     story.push(found);
     stories.set(key, story);
   }
-  const sources = new Map<ReportedFinding, DatedCase>();
+  const sources = new Map<ReportedFinding, DatedProblem>();
   for (const [at, story] of [...stories.values()].entries()) {
     for (const found of story) sources.set(findingOf(found, snapshot, at + 1), found);
   }
   const gaps = gapsOf(examination, namespace);
-  const settling = examination.young.length + examination.cases.length - cases.length;
+  const settling = examination.young.length + examination.problems.length - problems.length;
   return {
     report: {
       formatVersion: 1,

@@ -1,22 +1,26 @@
 import type { Placement } from "../../core/attachment/placement.ts";
+import { isOverdue } from "../../core/evidence/mounts.ts";
+import type { MountTrouble } from "../../core/facts/mount-report.ts";
 import { MultiMap } from "../../core/facts/multimap.ts";
 import type { PodFacts } from "../../core/facts/objects.ts";
-import { namespaceOf } from "../snapshot.ts";
+import { CATALOGUE } from "../../core/findings/catalogue.ts";
+import { abandonedAttach, type Problem } from "../../core/findings/problems.ts";
+import { namespaceOf } from "../../core/findings/text.ts";
+import { parseUniqueName } from "../../core/volumes/identity.ts";
 import { type Age, ageOf } from "./age.ts";
-import { agentCases } from "./agents.ts";
 import { type BlindSpot, blindSpotOf, isInDoubt } from "./blind-spots.ts";
-import { type Case, keyOf, leadOf } from "./case.ts";
-import { PlacementChecks } from "./placements.ts";
+import { keyOf, type Lead, leadOf } from "./lead.ts";
+import type { DiskLookup, DiskPlacements } from "./lookup.ts";
+import { checkPlacement } from "./placements.ts";
 import { PodChecks } from "./pods.ts";
-import type { DiskSurvey, Surveyor } from "./survey.ts";
 
-export type DatedCase = Case & Age;
+export type DatedProblem = Lead & Age;
 
 export interface Examination {
-  readonly surveyor: Surveyor;
+  readonly lookup: DiskLookup;
   /** One for each stuck volume. None is young. */
-  readonly cases: readonly DatedCase[];
-  readonly young: readonly DatedCase[];
+  readonly problems: readonly DatedProblem[];
+  readonly young: readonly DatedProblem[];
   readonly checked: number;
   /** The disks and pods that may be stuck for all that was read. */
   readonly unread: ReadonlySet<string>;
@@ -31,10 +35,9 @@ export interface Examination {
 }
 
 /** With a namespace, only the volumes that its claims or pods name are looked at. */
-export function examine(surveyor: Surveyor, namespace: string | undefined): Examination {
-  const { snapshot } = surveyor;
-  const placementChecks = new PlacementChecks(surveyor);
-  const byVolume = new MultiMap<Case>();
+export function examine(lookup: DiskLookup, namespace: string | undefined): Examination {
+  const { snapshot } = lookup;
+  const byVolume = new MultiMap<Lead>();
   const doubted = new Set<string>();
   const unread = new Set<string>();
   const blindSpots = new Map<string, BlindSpot>();
@@ -43,23 +46,23 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
   let checked = 0;
 
   for (const disk of snapshot.disks) {
-    const survey = surveyor.survey(disk);
-    if (namespace !== undefined && !ownersOf(survey, surveyor).some(isInScope)) continue;
-    if (survey.placements.length > 0) checked++;
-    const blindSpot = blindSpotOf(disk, survey, surveyor, placementChecks);
+    const onDisk = lookup.placementsOf(disk);
+    if (namespace !== undefined && !ownersOf(onDisk, lookup).some(isInScope)) continue;
+    if (onDisk.placements.length > 0) checked++;
+    const blindSpot = blindSpotOf(disk, onDisk, lookup);
     if (blindSpot) blindSpots.set(disk, blindSpot);
-    for (const placement of survey.placements) {
-      if (placement.machineKey && isInDoubt(placement, surveyor)) doubted.add(placement.machineKey);
-      const found = placementChecks.check(placement, survey.pvs);
+    for (const placement of onDisk.placements) {
+      if (placement.machineKey && isInDoubt(placement, lookup)) doubted.add(placement.machineKey);
+      const found = checkPlacement(placement, onDisk.pvs, lookup);
       if (found === "unread") unread.add(disk);
       if (typeof found !== "object") continue;
       byVolume.add(groupOf(placement), found);
       for (const pod of found.pods) explained.add(pod);
     }
-    for (const found of abandonedAttaches(survey)) byVolume.add(`abandoned ${disk} ${found.nodeName}`, found);
+    for (const found of abandonedAttaches(onDisk)) byVolume.add(`abandoned ${disk} ${found.nodeName}`, found);
   }
 
-  for (const found of agentCases(surveyor)) {
+  for (const found of agentsProblems(lookup)) {
     if (isInScope(found.claim)) byVolume.add(found.placement ? groupOf(found.placement) : keyOf(found), found);
   }
 
@@ -71,18 +74,19 @@ export function examine(surveyor: Surveyor, namespace: string | undefined): Exam
     else if (found) byVolume.add(`pod ${found.pv?.key ?? (found.claim || pod.key)}`, found);
   }
 
-  const cases: DatedCase[] = [];
-  const young: DatedCase[] = [];
+  const problems: DatedProblem[] = [];
+  const young: DatedProblem[] = [];
   for (const key of byVolume.keys()) {
     const all = byVolume.get(key);
-    const date = (lead: Case | undefined): DatedCase | undefined => lead && { ...lead, ...ageOf(lead, snapshot) };
+    const date = (lead: Lead | undefined): DatedProblem | undefined =>
+      lead && { ...lead, snapshot: lookup.view, ...ageOf(lead, snapshot) };
     // What follows from a young cause is young too, but an older trouble with the same volume is not hidden by it.
     const older = all.filter((one) => one.code !== "multi-attach" && ageOf(one, snapshot).verdict === "lasting");
     const lead = date(leadOf(all));
     const found = lead?.verdict === "young" && older.length > 0 ? date(leadOf(older)) : lead;
-    if (found) (found.verdict === "young" ? young : cases).push(found);
+    if (found) (found.verdict === "young" ? young : problems).push(found);
   }
-  return { surveyor, cases, young, checked, unread, doubted, blindSpots };
+  return { lookup, problems, young, checked, unread, doubted, blindSpots };
 }
 
 /** Placements that compete for a disk are one volume's trouble. Each node of a shared volume has its own. */
@@ -90,7 +94,7 @@ function groupOf(placement: Placement): string {
   return [placement, ...placement.contenders, ...placement.aliases].map(({ key }) => key).sort()[0] ?? placement.key;
 }
 
-function ownersOf({ placements, pvs }: DiskSurvey, { snapshot }: Surveyor): readonly string[] {
+function ownersOf({ placements, pvs }: DiskPlacements, { snapshot }: DiskLookup): readonly string[] {
   return [
     ...pvs.map(({ claimKey }) => claimKey),
     ...placements.flatMap(({ pods }) => pods.map(({ key }) => key)),
@@ -98,26 +102,31 @@ function ownersOf({ placements, pvs }: DiskSurvey, { snapshot }: Surveyor): read
   ];
 }
 
-/** The controller notes these on the PV when it gives up on an attach that never got an answer. */
-function abandonedAttaches({ pvs, placements }: DiskSurvey): readonly Case[] {
+/** Where the provider shows the disk, the orphan's own finding says it better. */
+function abandonedAttaches({ pvs, placements }: DiskPlacements): readonly Problem[] {
+  const isSeen = (nodeName: string): boolean =>
+    placements.some((one) => one.nodeName === nodeName && one.history.orphan);
   return pvs.flatMap((pv) =>
-    pv.abandonedOn
-      .filter(
-        (nodeName) => !placements.some((placement) => placement.nodeName === nodeName && placement.history.orphan),
-      )
-      .map((nodeName) => ({
-        code: "orphaned-attachment" as const,
-        suspected: true,
-        quietMs: 0,
-        volume: pv.spec?.id,
-        pv,
-        claim: pv.claimKey,
-        nodeName,
-        pods: [],
-        placement: undefined,
-        reading: undefined,
-        error: undefined,
-        consequences: [],
-      })),
+    pv.abandonedOn.filter((nodeName) => !isSeen(nodeName)).map((nodeName) => abandonedAttach(nodeName, pv)),
   );
+}
+
+/** What the nodes' agents have found, whether or not an attachment waits for it. */
+function agentsProblems(lookup: DiskLookup): readonly Problem[] {
+  const { objects, nowMs } = lookup.snapshot;
+  return [...objects.nodes.values()].flatMap(({ key, mounts }) =>
+    mounts && !isOverdue(mounts, nowMs) ? mounts.troubles.map((trouble) => agentsProblem(trouble, key, lookup)) : [],
+  );
+}
+
+function agentsProblem(fromAgent: MountTrouble, nodeName: string, lookup: DiskLookup): Problem {
+  const { code } = fromAgent;
+  const volume = parseUniqueName(fromAgent.volume);
+  const onDisk = volume && lookup.placementsOf(volume.disk);
+  const placement = onDisk?.placements.find(
+    (one) => one.nodeName === nodeName && one.volume.uniqueName === fromAgent.volume,
+  );
+  const pv = placement?.source?.pv ?? onDisk?.pvs[0];
+  const pods = (CATALOGUE[code].hitsRunningPods && placement?.pods) || [];
+  return { code, normalMs: 0, volume, pv, claim: pv?.claimKey ?? "", nodeName, placement, pods, fromAgent };
 }

@@ -1,6 +1,6 @@
 import { Coverage } from "../coverage.ts";
-import { type Intake, IntakeError, type Sink } from "../intake.ts";
 import { Gate } from "../objects/gate.ts";
+import { ReadError, type ReadSummary, type Sink } from "../sink.ts";
 import { Warnings } from "../warnings.ts";
 import { FileReader, type Reading } from "./file-reader.ts";
 import type { Chunks } from "./input/bytes.ts";
@@ -10,9 +10,9 @@ import { splitDocuments } from "./split/split.ts";
 
 /** Reads one path that was given, and all that is found under it. */
 class PathReader implements FileVisitor {
-  fruitful = false;
+  gaveObjects = false;
   /** Why a well-formed file gave nothing. That is no fault as long as another path gives something. */
-  barren: string | undefined;
+  emptyReason: string | undefined;
   readonly #reading: Reading;
 
   constructor(reading: Reading) {
@@ -26,14 +26,14 @@ class PathReader implements FileVisitor {
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       const reason = file.hasCloudRecords ? error.message.replace(MAKE_ONE, LIST_AGAIN) : error.message;
-      // Objects that have gone to the sink cannot be called back.
-      if (file.fruitful || !found) throw new IntakeError(`${name} ${reason}`);
-      if (file.plausible) this.skipped({ name, found }, reason);
+      // A file that was found in a folder may be skipped, but not once some of its objects have reached the sink.
+      if (file.gaveObjects || !found) throw new ReadError(`${name} ${reason}`);
+      if (file.looksLikeDump) this.skipped({ name, found }, reason);
       return;
     }
     file.finish();
-    if (file.fruitful) this.fruitful = true;
-    else if (!found && file.plausible) this.barren = file.leftovers.explain();
+    if (file.gaveObjects) this.gaveObjects = true;
+    else if (!found && file.looksLikeDump) this.emptyReason = file.leftovers.explain();
     else if (!found) throw new Refusal(file.leftovers.explain());
   }
 
@@ -42,8 +42,8 @@ class PathReader implements FileVisitor {
   }
 }
 
-/** Reads files, folders and archives, with "-" for standard input. Throws `IntakeError`. */
-export async function readDumps(paths: readonly string[], sink: Sink): Promise<Intake> {
+/** Reads files, folders and archives, with "-" for standard input. Throws `ReadError`. */
+export async function readDumps(paths: readonly string[], sink: Sink): Promise<ReadSummary> {
   const reading: Reading = {
     gate: new Gate(sink),
     coverage: new Coverage(),
@@ -51,21 +51,21 @@ export async function readDumps(paths: readonly string[], sink: Sink): Promise<I
     unread: new Map(),
   };
   const { gate, coverage, warnings, unread } = reading;
-  const barren: string[] = [];
+  const emptyPaths: string[] = [];
   const distinct = new Set(paths);
   for (const path of distinct) {
     const reader = new PathReader(reading);
     try {
       await visitPath(path, reader);
     } catch (error) {
-      throw error instanceof Refusal ? new IntakeError(`${nameOf(path)} ${error.message}`) : error;
+      throw error instanceof Refusal ? new ReadError(`${nameOf(path)} ${error.message}`) : error;
     }
-    if (reader.fruitful) continue;
-    if (reader.barren === undefined) throw new IntakeError(`${nameOf(path)} has no dump in it; ${MAKE_ONE}`);
-    barren.push(`${nameOf(path)} ${reader.barren}`);
+    if (reader.gaveObjects) continue;
+    if (reader.emptyReason === undefined) throw new ReadError(`${nameOf(path)} has no dump in it; ${MAKE_ONE}`);
+    emptyPaths.push(`${nameOf(path)} ${reader.emptyReason}`);
   }
-  if (barren.length === distinct.size) throw new IntakeError(barren[0] ?? `no file was given; ${MAKE_ONE}`);
-  for (const line of barren) warnings.add(line.slice(0, line.lastIndexOf(";")));
+  if (emptyPaths.length === distinct.size) throw new ReadError(emptyPaths[0] ?? `no file was given; ${MAKE_ONE}`);
+  for (const line of emptyPaths) warnings.add(line.slice(0, line.lastIndexOf(";")));
   for (const listing of gate.contradictory) {
     coverage.spoil(listing);
     warnings.add(`the listings of ${listing} contradict each other; give only the newest`);

@@ -1,18 +1,18 @@
+import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/transport.ts";
 import { type Fields, fields, text } from "../../core/facts/fields.ts";
-import type { CloudListing, IntakeResource, Sink } from "../intake.ts";
-import { NODE_LEASE_NAMESPACE } from "./kinds.ts";
+import type { CloudListing, Sink, SnapshotResource } from "../sink.ts";
 import { NO_TIME, newestInObject, newestInRecord } from "./times.ts";
 
-/** Puts objects without a resourceVersion, which go by their timestamps, below all that have one. */
+/** Objects without a resourceVersion are ranked by their timestamps, and this puts them below all that have one. */
 const UNVERSIONED = -Number.MAX_SAFE_INTEGER;
 
-/** Stands before a sink: lets a name through again only with a newer version, and notes the newest time. */
+/** Passes on an object that was seen before only if it is newer, and notes the newest timestamp of all. */
 export class Gate {
   /** Listings that had two different records for one ID. */
   readonly contradictory = new Set<CloudListing>();
   #newestMs = NO_TIME;
   readonly #sink: Sink;
-  readonly #ranks = new Map<IntakeResource, Map<string, number>>();
+  readonly #ranks = new Map<SnapshotResource, Map<string, number>>();
   readonly #records = new Map<string, { readonly newestMs: number; readonly state: string }>();
 
   constructor(sink: Sink) {
@@ -27,7 +27,7 @@ export class Gate {
     this.#newestMs = Math.max(this.#newestMs, ms ?? NO_TIME);
   }
 
-  object(resource: IntakeResource, object: Fields): void {
+  object(resource: SnapshotResource, object: Fields): void {
     const { name, namespace, resourceVersion } = fields(object.metadata);
     const newestMs = newestInObject(object);
     this.noteTime(newestMs);

@@ -1,25 +1,27 @@
+// Tells which resource an object or a list is.
 import { RESOURCES } from "../../adapters/kube/transport.ts";
 import { type Fields, fields, isFields, text } from "../../core/facts/fields.ts";
-import { INTAKE_RESOURCES, type IntakeResource } from "../intake.ts";
+import { SNAPSHOT_RESOURCES, type SnapshotResource } from "../sink.ts";
 
-export const NODE_LEASE_NAMESPACE = "kube-node-lease";
-
-const BY_KIND: ReadonlyMap<string, IntakeResource> = new Map(
-  INTAKE_RESOURCES.map((resource) => [RESOURCES[resource].kind, resource]),
+const BY_KIND: ReadonlyMap<string, SnapshotResource> = new Map(
+  SNAPSHOT_RESOURCES.map((resource) => [RESOURCES[resource].kind, resource]),
 );
 
-/** The groups that we read, and what else they hold. */
+/** The API groups that we read, and their kinds that we do not. */
 const OWN_GROUP = /^(?:(?:storage|coordination|events)\.k8s\.io\/)?v1$/;
 const OTHER_KIND =
   /List$|^(?:Binding|LeaseCandidate|ComponentStatus|Config|ConfigMap|Endpoints|LimitRange|Namespace|PodTemplate|ReplicationController|ResourceQuota|Secret|Service|ServiceAccount|Status|CSIStorageCapacity|StorageClass|VolumeAttributesClass)$/;
 
-/** For a kind that is not one of ours. If it is no other kind either, its object must not seem not to exist. */
+/**
+ * For an object of a kind that we do not read: whether that kind looks damaged. If so it may be one that we do read,
+ * and must not be skipped silently.
+ */
 export function isMisspelt({ kind, apiVersion, metadata }: Fields): boolean {
   const isOfOwnGroup = isFields(metadata) && OWN_GROUP.test(text(apiVersion));
   return isOfOwnGroup ? !OTHER_KIND.test(text(kind)) : /\s/.test(text(apiVersion) + text(kind));
 }
 
-export function isNamespaced(resource: IntakeResource): boolean {
+export function isNamespaced(resource: SnapshotResource): boolean {
   return resource === "pods" || resource === "persistentvolumeclaims" || resource === "events" || resource === "leases";
 }
 
@@ -28,7 +30,7 @@ function groupOf(apiVersion: string): string {
 }
 
 /** The group matters: Longhorn, for one, has a Node and a VolumeAttachment of its own. */
-export function resourceOfKind(kind: string, apiVersion: string): IntakeResource | undefined {
+export function resourceOfKind(kind: string, apiVersion: string): SnapshotResource | undefined {
   const resource = BY_KIND.get(kind);
   if (resource === undefined || apiVersion === "") return resource;
   const group = groupOf(apiVersion);
@@ -38,12 +40,12 @@ export function resourceOfKind(kind: string, apiVersion: string): IntakeResource
 }
 
 /** What a typed list, such as a PodList, holds. */
-export function resourceOfList({ kind, apiVersion }: Fields): IntakeResource | undefined {
+export function resourceOfList({ kind, apiVersion }: Fields): SnapshotResource | undefined {
   return text(kind).endsWith("List") ? resourceOfKind(text(kind).slice(0, -4), text(apiVersion)) : undefined;
 }
 
 /** The API's lists leave the kind out of their items, and with sorted keys the list's own comes after them. */
-export function resourceOfShape(object: Fields): IntakeResource | undefined {
+export function resourceOfShape(object: Fields): SnapshotResource | undefined {
   const spec = fields(object.spec);
   if (isFields(object.involvedObject) || isFields(object.regarding)) return "events";
   if ("containers" in spec) return "pods";

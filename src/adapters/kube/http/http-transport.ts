@@ -1,3 +1,4 @@
+import { UsageError } from "../../../util/usage-error.ts";
 import { isOk } from "../responses.ts";
 import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Resource, Watch, WatchEvent } from "../transport.ts";
 import type { Unread } from "../unread.ts";
@@ -9,13 +10,15 @@ import type { ClusterAccess } from "./kubeconfig.ts";
 import { Pool } from "./pool.ts";
 import { type BodyReader, eventReader, noAnswer, type ProtobufList, wholeBodyReader } from "./replies.ts";
 import { requestPath } from "./request-path.ts";
-import { SetupError } from "./setup-error.ts";
 import { type Trim, trimmer } from "./trim.ts";
 import { Turns } from "./turns.ts";
 
 const METHODS = { get: "GET", list: "GET", create: "POST", update: "PUT", patch: "PATCH", delete: "DELETE" } as const;
 
-/** For a watch to begin, and to end after its own `timeoutSeconds`: a proxy can answer pings for a dead server. */
+/**
+ * How long a watch may take to begin, or overrun its `timeoutSeconds`. Pings are not enough: a proxy answers them for
+ * a dead server.
+ */
 const WATCH_PATIENCE_MS = 30_000;
 const PROTOBUF_OR_JSON = "application/vnd.kubernetes.protobuf, application/json";
 const CLOSED = noAnswer("mooring is stopping");
@@ -57,12 +60,12 @@ export class HttpTransport implements ApiTransport {
     this.#trims = new Map(Object.entries(options.unread ?? {}).map(([resource, keys]) => [resource, trimmer(keys)]));
   }
 
-  /** Throws `SetupError` for credentials or certificates that cannot work. A server that is down is no such fault. */
+  /** Throws `UsageError` for credentials or certificates that cannot work. A server that is down is no such fault. */
   async checkSetup(): Promise<void> {
     const { credentials, pool } = this.#route;
     pool.present((await credentials.get()).certificate);
     await pool.connect().catch((error) => {
-      if (error instanceof SetupError) throw error;
+      if (error instanceof UsageError) throw error;
     });
   }
 
@@ -83,7 +86,7 @@ export class HttpTransport implements ApiTransport {
       headers["content-type"] = verb === "patch" ? "application/merge-patch+json" : "application/json";
       headers["content-length"] = String(body.length);
     }
-    const call = this.#start({ method: METHODS[verb], path, headers, body, endless: false }, (status) =>
+    const call = this.#start({ method: METHODS[verb], path, headers, body, isWatch: false }, (status) =>
       wholeBodyReader(status, { trim: this.#trims.get(request.resource), protobuf }),
     );
     call.limitTo(timeoutMs);
@@ -96,7 +99,7 @@ export class HttpTransport implements ApiTransport {
       return { ended: Promise.resolve(this.#closed ? CLOSED : badName(target)), cancel: () => {} };
     }
     const lifetimeMs = Number(target.query?.timeoutSeconds) * 1000 || Infinity;
-    const call: Call = this.#start({ method: "GET", path, headers: {}, endless: true }, (status) => {
+    const call: Call = this.#start({ method: "GET", path, headers: {}, isWatch: true }, (status) => {
       if (!isOk({ status })) return wholeBodyReader(status);
       call.limitTo(lifetimeMs + this.#watchPatienceMs);
       // A handler may cancel between two events of one chunk.

@@ -2,10 +2,10 @@ import type { Call } from "../../../adapters/kube/client.ts";
 import { listPages } from "../../../adapters/kube/list-pages.ts";
 import { type FollowParts, ListWatch } from "../../../adapters/kube/list-watch.ts";
 import { Mirror } from "../../../adapters/kube/mirror.ts";
-import { NODE_LEASE_NAMESPACE } from "../../../adapters/kube/mirrors.ts";
 import { type Parser, parseAttachment, parseClaim, parseCsiDriver, parseLease } from "../../../adapters/kube/parse.ts";
 import { isAbsent, isOk } from "../../../adapters/kube/responses.ts";
 import type { ApiResponse, ApiTarget } from "../../../adapters/kube/transport.ts";
+import { NODE_LEASE_NAMESPACE } from "../../../adapters/kube/transport.ts";
 import { DONE, type Outcome } from "../../../controller/ports/cluster.ts";
 import { Cluster } from "../../../core/facts/cluster.ts";
 import { type Fields, fields } from "../../../core/facts/fields.ts";
@@ -16,13 +16,13 @@ import type {
   LeaseFacts,
   ObjectFacts,
 } from "../../../core/facts/objects.ts";
+import { nameOf } from "../../../core/findings/text.ts";
 import {
   type DetailedCsiNode,
   type DetailedNode,
   parseDetailedCsiNode,
   parseDetailedNode,
 } from "../../../snapshot/collector.ts";
-import { nameOf } from "../../../snapshot/snapshot.ts";
 import { sha256 } from "../../../util/sha256.ts";
 import { type Budget, parseBudget } from "../plan/budgets.ts";
 import { type DrainPv, drainPvParser, type Pod, parseWholePod } from "./objects.ts";
