@@ -1,8 +1,14 @@
-import type { CallResult, Provider, ProviderDisks, StorageDriver } from "../../src/controller/ports/storage.ts";
+import type {
+  CallOptions,
+  CallResult,
+  Provider,
+  ProviderDisks,
+  StorageDriver,
+} from "../../src/controller/ports/storage.ts";
 import { CONTROLLER_DEFAULTS, type Running, type RunOptions } from "../../src/controller/process/options.ts";
 import { run } from "../../src/controller/process/run.ts";
 import type { DiskReading, Power } from "../../src/core/evidence/provider.ts";
-import type { DetachRequest } from "../../src/core/volumes/driver.ts";
+import type { AttachRequest, DetachRequest, StringMap } from "../../src/core/volumes/driver.ts";
 import { sleep } from "../../src/util/timers.ts";
 import { TestApi } from "./api.ts";
 import { DISK, DRIVER, type TestObject, withBasics } from "./objects.ts";
@@ -28,6 +34,15 @@ export class TestProcess extends TestApi {
   sweepPace: ProviderDisks["sweepPace"];
   /** When each reading of disks began, and how many it asked for. */
   readonly diskReads: { readonly atMs: number; readonly count: number }[] = [];
+  isDriverUp = true;
+  /** The machines that the driver's listing names. */
+  listed = (): readonly string[] => [...this.holders];
+  /** What becomes of an attach. */
+  attach: (request: AttachRequest, options: CallOptions) => Promise<CallResult<StringMap>> = async ({ nodeId }) => {
+    this.holders.clear();
+    this.holders.add(nodeId);
+    return { ok: true, value: {} };
+  };
   /** What becomes of a detach through the driver. */
   detach: (request: DetachRequest) => Promise<CallResult<undefined>> = async ({ nodeId }) => {
     this.holders.delete(nodeId);
@@ -62,13 +77,14 @@ export class TestProcess extends TestApi {
     const abilities = { publishes, publishesReadOnly: false, singleNodeMultiWriter: false, listsAttachments };
     return {
       address: "/csi/socket",
-      identify: async () => ({ ok: true, value: { name: DRIVER, ...abilities, isProvider } }),
-      attach: async ({ nodeId }) => {
-        this.calls.push(`attach ${nodeId}`);
+      identify: async () =>
+        this.isDriverUp
+          ? { ok: true, value: { name: DRIVER, ...abilities, isProvider } }
+          : { ok: false, code: 14, message: "nothing listens" },
+      attach: async (request, options) => {
+        this.calls.push(`attach ${request.nodeId}`);
         await sleep(this.clock, 10);
-        this.holders.clear();
-        this.holders.add(nodeId);
-        return { ok: true, value: {} };
+        return this.attach(request, options);
       },
       detach: async (request) => {
         this.calls.push(`detach ${request.nodeId}`);
@@ -77,7 +93,7 @@ export class TestProcess extends TestApi {
       },
       list: async () =>
         this.areDisksReadable
-          ? { ok: true, value: [{ handle: DISK.handle, nodeIds: [...this.holders] }] }
+          ? { ok: true, value: [{ handle: DISK.handle, nodeIds: this.listed() }] }
           : { ok: false, code: 7, message: "denied" },
       close: () => undefined,
     };

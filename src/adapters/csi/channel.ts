@@ -9,6 +9,7 @@ import { systemClock } from "../clock.ts";
 import { framed, Reply, timeoutHeader } from "./grpc-wire.ts";
 import type { Method } from "./protocol.ts";
 
+const PING_MS = 5_000;
 const SESSION_MEMORY_MB = 512;
 const STOPPING = { ok: false, code: Code.Canceled, message: "mooring is stopping" } as const;
 /** In Go's words, which runbooks and alerts match on. */
@@ -68,6 +69,7 @@ export class Channel {
         abandonedWith = result;
         resolve(result);
         cancel(stream);
+        if (result === TIMED_OUT) this.#suspect(session);
       };
       const cancelTimer = systemClock.after(timeoutMs, () => abandon(TIMED_OUT));
       stream.on("response", (headers, flags) => reply.head(headers, (flags & constants.NGHTTP2_FLAG_END_STREAM) !== 0));
@@ -100,6 +102,14 @@ export class Channel {
     const left = (this.#openCalls.get(session) ?? 0) - 1;
     if (left >= 0) this.#openCalls.set(session, left);
     if (left === 0 && this.#current !== session) session.destroy();
+  }
+
+  /** The call may have been slow, or the connection hung. If it ignores a ping, its other calls need wait no longer. */
+  #suspect(session: ClientHttp2Session): void {
+    if (this.#current !== session || session.destroyed) return;
+    this.#current = undefined;
+    const ending = setTimeout(() => session.destroy(), PING_MS).unref();
+    if (!session.connecting) session.ping((error) => error ?? clearTimeout(ending));
   }
 
   #connected(): ClientHttp2Session {

@@ -33,10 +33,16 @@ function leaseFlag(name: string, help: string, defaultMs: number): Flag<number> 
   return durationFlag(`--leader-election-${name}`, help, defaultMs, values.duration);
 }
 
+function timeoutFlag(defaultMs: number | undefined): Flag<number | undefined> {
+  return defaultMs === undefined
+    ? flag("--timeout <duration>", "limit on a driver call; if unset, 1m growing to 10m", values.positiveDuration)
+    : durationFlag("--timeout", "limit on one driver call or one whole listing", defaultMs);
+}
+
 function commonFlags({ callTimeoutMs, retryStartMs, retryMaxMs, listingPeriodMs }: RunOptions, leaseRetryMs: number) {
   return {
     ...inGroup("Volumes:", {
-      callTimeoutMs: durationFlag("--timeout", "limit on one driver call or one whole listing", callTimeoutMs),
+      callTimeoutMs: timeoutFlag(callTimeoutMs),
       retryStartMs: durationFlag("--retry-interval-start", "first wait after a failure; it doubles", retryStartMs),
       retryMaxMs: durationFlag("--retry-interval-max", "longest wait after a failure", retryMaxMs),
       listingPeriodMs: durationFlag("--reconcile-sync", "how often to list a driver's attachments", listingPeriodMs),

@@ -147,8 +147,10 @@ export class Engine {
 
   #decide(disk: string, nowMs: number, asIfIdle?: string): Decision {
     const { cluster, policy, driverCount } = this.#parts;
+    const facts = gather(cluster, disk, this.#memories.find(disk)?.pinned());
+    // An attacher's next error overwrites this one, which may be the only sign of a call that is still open.
+    for (const one of facts.placements) if (one.attachment?.attachError) this.#memories.open(disk).open(one.key, one);
     const memory = this.#memories.find(disk);
-    const facts = gather(cluster, disk, memory?.pinned());
     memory?.align(
       facts.placements,
       facts.pvs.map(({ pv }) => pvKey(pv)),

@@ -55,8 +55,12 @@ export class DiskMemory {
   /** Whether a listing that shows nothing odd could still change a decision. */
   get isInDoubt(): boolean {
     return [...this.all()].some(
-      ({ state: { failure, orphan, readings, seenElsewhere } }) =>
-        seenElsewhere || failure || orphan || (readings && (readings.shows !== "attached" || readings.pending)),
+      ({ state: { failure, orphan, readings, seenElsewhere, isAttachedUnnamed } }) =>
+        seenElsewhere ||
+        isAttachedUnnamed ||
+        failure ||
+        orphan ||
+        (readings && (readings.shows !== "attached" || readings.pending)),
     );
   }
 
@@ -98,7 +102,7 @@ export class DiskMemory {
     }
     for (const [key, memory] of this.#byKey) {
       const facts = factsByKey.get(key);
-      if (facts) memory.apply({ type: "facts-seen", facts });
+      if (facts) memory.apply({ type: "facts-seen", facts, nowMs });
       const { attachmentUid, inFlight } = memory.state;
       const isCurrent = facts ? facts.attachment?.uid === attachmentUid : pvKeys.includes(key);
       if (isCurrent || inFlight) continue;

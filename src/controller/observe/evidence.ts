@@ -7,6 +7,7 @@ import type { Log } from "../../util/log.ts";
 import { FailoverGate } from "../loop/failover-gate.ts";
 import type { Memories } from "../loop/memory.ts";
 import type { DriverLink } from "../perform/driver-link.ts";
+import { readTimeoutMs, SHORT_CALL_MS } from "../perform/timeouts.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
 import type { Provider } from "../ports/storage.ts";
 import { absorbListing } from "./absorb.ts";
@@ -26,7 +27,7 @@ export interface EvidenceParts {
   readonly log: Log;
   readonly nowMs: () => number;
   readonly listingPeriodMs: number;
-  readonly callTimeoutMs: number;
+  readonly callTimeoutMs: number | undefined;
   readonly maxFailoversPerMinute: number;
   readonly mayCall: () => boolean;
   /** Brings the cluster's indexes up to date before they are read. */
@@ -61,7 +62,12 @@ export class Evidence {
     const { provider, callTimeoutMs, changed, nowMs } = this.#parts;
     if (provider === undefined || this.#view) return;
     const source = provider.entryOf ? this.#watchEntries(provider) : provider;
-    const poller = new PowerPoller({ ...this.#parts, provider: source, timeoutMs: callTimeoutMs, answered: changed });
+    const poller = new PowerPoller({
+      ...this.#parts,
+      provider: source,
+      timeoutMs: readTimeoutMs(callTimeoutMs),
+      answered: changed,
+    });
     this.#poller = poller;
     this.#view = {
       coverage: provider,
@@ -70,7 +76,7 @@ export class Evidence {
       failoverOpensAt: (key) => this.gate.opensAt(key, nowMs()),
     };
     if (provider.driver && provider.disks)
-      this.#listWith(provider.driver, cloudListings(provider.disks, callTimeoutMs));
+      this.#listWith(provider.driver, cloudListings(provider.disks, readTimeoutMs(callTimeoutMs)));
   }
 
   /** Call after any change to a Node, or to a Lease among the kubelets'. */
@@ -91,7 +97,7 @@ export class Evidence {
     // One pass is over too soon to vouch for an entry, and changes only what a person has approved.
     const auditor = policy.pass
       ? undefined
-      : new FenceAuditor({ ...this.#parts, provider, source, timeoutMs: callTimeoutMs, writes });
+      : new FenceAuditor({ ...this.#parts, provider, source, timeoutMs: readTimeoutMs(callTimeoutMs), writes });
     auditor?.start();
     return source;
   }
@@ -100,7 +106,7 @@ export class Evidence {
   addDriver(name: string, link: DriverLink): void {
     const { provider, callTimeoutMs, log } = this.#parts;
     if (this.#listers.has(name) || (provider?.driver === name && provider.disks)) return;
-    this.#listWith(name, driverListings(name, link, callTimeoutMs, log));
+    this.#listWith(name, driverListings(name, link, callTimeoutMs ?? SHORT_CALL_MS, log));
   }
 
   /** Gives whether a listing is on its way. */

@@ -8,10 +8,11 @@ import type { ClusterPort } from "../ports/cluster.ts";
 import type { ProviderDisks } from "../ports/storage.ts";
 import type { DriverLink } from "./driver-link.ts";
 import { type StepResult, secretUnread } from "./step-result.ts";
+import { publishTimeoutMs, readTimeoutMs } from "./timeouts.ts";
 
 export interface CallParts {
   readonly port: ClusterPort;
-  readonly callTimeoutMs: number;
+  readonly callTimeoutMs: number | undefined;
   readonly mayAct: () => boolean;
   /** Whether deciding now would give this call again. */
   readonly isStillDecided: (placement: Placement, step: CallStep) => boolean;
@@ -31,7 +32,7 @@ export async function callDriver(
   }
   let hasDetached = false;
   const options = {
-    timeoutMs: parts.callTimeoutMs,
+    timeoutMs: publishTimeoutMs(parts.callTimeoutMs, placement, step),
     secrets: secrets?.value,
     migrated: placement.source?.spec.migrated,
     intent: placement.attachment?.uid,
@@ -63,7 +64,7 @@ export async function callProvider(
   step: Step & { kind: "provider-detach" },
 ): Promise<StepResult> {
   const result = await disks.detach(step.request, {
-    timeoutMs: parts.callTimeoutMs,
+    timeoutMs: readTimeoutMs(parts.callTimeoutMs),
     intent: placement.attachment?.uid,
   });
   return result.ok ? { ok: true } : { ok: false, stale: false, message: result.message, error: result };

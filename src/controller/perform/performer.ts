@@ -1,6 +1,7 @@
 import { groundSpentBy } from "../../core/attachment/apply.ts";
 import type { Action } from "../../core/attachment/decide.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
+import { longestBackoffMs } from "../../core/attachment/retries.ts";
 import type { Retry } from "../../core/attachment/state.ts";
 import { isCall, isRead, type Step } from "../../core/attachment/steps.ts";
 import { attachedNotices } from "../../core/findings/notices.ts";
@@ -57,7 +58,12 @@ export class Performer {
       if (placement) this.#followUp(placement, step, disk);
     } else {
       const last = before.retries[step.kind];
-      memory.apply({ type: "step-failed", ...ended, retry: this.#nextRetry(last, result), error: result.error });
+      memory.apply({
+        type: "step-failed",
+        ...ended,
+        retry: this.#nextRetry(last, result, longestBackoffMs(step.kind, result.error)),
+        error: result.error,
+      });
       const isNews = !result.stale && result.message !== last?.reason;
       log[isNews ? "warn" : "debug"]({ ...fields, error: result.message }, "action failed");
     }
@@ -93,12 +99,17 @@ export class Performer {
       for (const alias of placement.aliases) disk.open(alias.key, alias).apply({ type: "alias-deleted" });
   }
 
-  #nextRetry(last: Retry | undefined, { stale, message, retryAfterMs = 0 }: Refusal): Retry {
+  #nextRetry(last: Retry | undefined, { stale, message, retryAfterMs = 0 }: Refusal, longestMs: number): Retry {
     const { nowMs, retryStartMs, retryMaxMs, random } = this.#parts;
     const failures = (last?.failures ?? 0) + 1;
     const counted = stale ? failures - FREE_CONFLICTS : failures;
-    const delayMs = counted > 0 ? backoffMs(counted, retryStartMs, retryMaxMs, random) : 0;
-    return { failures, atMs: nowMs() + Math.max(delayMs, retryAfterMs), reason: message };
+    const delayMs = counted > 0 ? backoffMs(counted, retryStartMs, Math.min(retryMaxMs, longestMs), random) : 0;
+    return {
+      failures,
+      atMs: nowMs() + Math.max(delayMs, retryAfterMs),
+      reason: message,
+      wasCutShort: last?.wasCutShort,
+    };
   }
 
   /** An attach or a detach takes several steps, and its metric spans them all. */

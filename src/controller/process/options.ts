@@ -5,13 +5,15 @@ import { REPAIRS } from "../../core/attachment/repairs.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import type { PendingRepairs } from "../loop/pending-repairs.ts";
+import { SHORT_CALL_MS } from "../perform/timeouts.ts";
 import type { Provider, StorageDriver } from "../ports/storage.ts";
 import type { OpenFinding, Telemetry, VolumeCount } from "../ports/telemetry.ts";
 
 export type { ElectionOptions };
 
 export interface RunOptions extends Policy {
-  readonly callTimeoutMs: number;
+  /** Undefined leaves it to the kind of call. */
+  readonly callTimeoutMs: number | undefined;
   /** For each driver. */
   readonly maxCallsInFlight: number;
   readonly retryStartMs: number;
@@ -31,7 +33,7 @@ export const CONTROLLER_DEFAULTS: RunOptions = {
   forceDetachAfterMs: Number.POSITIVE_INFINITY,
   neverForceDetachDrivers: [],
   defaultFsType: "",
-  callTimeoutMs: 15_000,
+  callTimeoutMs: undefined,
   maxCallsInFlight: 100,
   retryStartMs: 500,
   retryMaxMs: 30_000,
@@ -50,6 +52,7 @@ export const CONTROLLER_DEFAULTS: RunOptions = {
 export const ATTACHER_DEFAULTS: RunOptions = {
   ...CONTROLLER_DEFAULTS,
   mode: "attacher",
+  callTimeoutMs: SHORT_CALL_MS,
   maxCallsInFlight: 10,
   retryStartMs: 1_000,
   retryMaxMs: 300_000,

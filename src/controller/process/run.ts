@@ -13,6 +13,7 @@ import { sleep, Timers } from "../../util/timers.ts";
 import { Engine } from "../loop/engine.ts";
 import type { PendingRepairs } from "../loop/pending-repairs.ts";
 import { DriverLink } from "../perform/driver-link.ts";
+import { readTimeoutMs } from "../perform/timeouts.ts";
 import type { OpenFinding } from "../ports/telemetry.ts";
 import { Leadership } from "./leadership.ts";
 import type { Ending, Environment, Running, RunOptions, Status } from "./options.ts";
@@ -115,7 +116,9 @@ class Process implements Omit<Running, "ended"> {
     });
     const port = new ClusterApi({ client, cluster, mirrors: this.#mirrors, clock, log });
     this.#port = port;
-    this.#links = environment.drivers.map((driver) => new DriverLink(driver, clock, log, options.callTimeoutMs));
+    this.#links = environment.drivers.map(
+      (driver) => new DriverLink(driver, clock, log, readTimeoutMs(options.callTimeoutMs)),
+    );
     this.#engine = new Engine({
       ...options,
       ...{ cluster, port, clock, log, random, telemetry, sha256, mayAct },

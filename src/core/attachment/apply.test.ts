@@ -6,14 +6,15 @@ import { INITIAL_STATE } from "./state.ts";
 
 const ERRORS = {
   "times out": { code: Code.DeadlineExceeded, message: "context deadline exceeded" },
-  "is refused": { code: Code.Internal, message: "the disk is locked" },
+  "is refused": { code: Code.InvalidArgument, message: "the disk is locked" },
+  "is turned away": { code: Code.Internal, message: "try later" },
   "finds the node full": { code: Code.ResourceExhausted, message: "too many disks" },
   "lacks its Secret": { message: "forbidden" },
   fails: undefined,
 };
 
 const attachment = { uid: "first", nodeId: "i-a", hasFinalizer: true, attached: false, record: {} };
-const placement = { attachment, volume: {}, nodeView: {}, driver: {} };
+const placement = { attachment, volume: {}, nodeView: {}, policy: {}, driver: { abilities: {} } };
 
 const STEPS = {
   create: { kind: "create", nodeId: "i-a", record: {} },
@@ -38,7 +39,7 @@ function listing(nodeIds, beganMs) {
   return { type: "listed", facts: placement, listing: { beganMs, endedMs: beganMs, fromCloud: true, read } };
 }
 
-function eventsOf(line, nowMs) {
+function eventsOf(line, nowMs, history) {
   const others = {
     "take over": { type: "object-changed", facts: placement },
     "object goes": { type: "object-changed", facts: {} },
@@ -55,7 +56,7 @@ function eventsOf(line, nowMs) {
   const outcome = ending
     ? { type: "step-failed", retry: {}, error: ERRORS[ending] }
     : { type: "step-done", attachmentUid: "first" };
-  return [began, { ...outcome, step, placement, nowMs }];
+  return [began, { ...outcome, step, placement: { ...placement, history }, nowMs }];
 }
 
 function describe(state) {
@@ -86,7 +87,7 @@ function transcript(name, text) {
       .map((line) => line.split(/\s+=> /));
     let state = INITIAL_STATE;
     const seen = expected.map(([line], index) => {
-      for (const event of eventsOf(line, index + 1)) state = apply(Object.freeze(state), event);
+      for (const event of eventsOf(line, index + 1, state)) state = apply(Object.freeze(state), event);
       return [line, describe(state)];
     });
     expect(seen).toEqual(expected);
@@ -117,6 +118,7 @@ transcript(
    repeat attach times out   => attaching, pursued since line 3, attach failed x2
    repeat attach times out   => attaching, pursued since line 3, attach failed x3
    attach times out          => attaching, attach failed x4
+   attach is turned away     => attaching, attach failed x1
    repeat attach is refused  => settled, attach failed x1`,
 );
 

@@ -4,10 +4,12 @@ import type { Ground } from "../evidence/ground.ts";
 import { relationOf } from "../evidence/machine.ts";
 import { type Listing, stageOf, withReading, withSighting } from "../evidence/readings.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
-import { type CallError, isRealAnswer } from "./calls.ts";
+import { type CallError, Code, isPassing, isRealAnswer } from "./calls.ts";
 import type { AttachmentEvent, StepDone, StepFailed } from "./events.ts";
-import { wasOffered } from "./holding.ts";
+import { attachMayBePending, wasOffered } from "./holding.ts";
+import { endsLostAttach, withRecordedError } from "./lost-attach.ts";
 import type { Placement } from "./placement.ts";
+import { afterDriverRestart } from "./retries.ts";
 import {
   type AttachmentState,
   type Failure,
@@ -37,7 +39,7 @@ function changesFor(state: AttachmentState, event: AttachmentEvent): Changes {
     case "step-failed":
       return onFailure(state, event);
     case "facts-seen":
-      return onFacts(state, event.facts);
+      return onFacts(state, event.facts, event.nowMs);
     case "object-changed": {
       const { podsToRestart, hasAbandonedAttach } = state;
       const attachment = event.facts?.attachment;
@@ -53,7 +55,7 @@ function changesFor(state: AttachmentState, event: AttachmentEvent): Changes {
     case "alias-deleted":
       return { status: "outdated-by-alias" };
     case "driver-reconnected":
-      return { retries: {} };
+      return { retries: afterDriverRestart(state) };
     case "waiting":
       if (state.waitReason?.name === event.reason) return undefined;
       return { waitReason: event.reason === undefined ? undefined : { name: event.reason, sinceMs: event.nowMs } };
@@ -88,7 +90,7 @@ function onFailure(state: AttachmentState, event: StepFailed): Changes {
   const { step, placement, error } = event;
   const ended = { inFlight: undefined, lastStep: undefined, retries: { ...state.retries, [step.kind]: event.retry } };
   if (placement && error?.code !== undefined) return { ...ended, ...afterCall(state, event, placement) };
-  if (error) return { ...ended, failure: nextFailure(state, step, error) };
+  if (error) return { ...ended, failure: nextFailure(state, step, error, event.nowMs) };
   // The deletion may still be on its way, so it is now a delayed write like a previous leader's.
   if (step.kind === "delete") return { ...ended, hasWriteBarrier: false };
   // By the next try the confirmation may be old, or of a machine that the object no longer stands for.
@@ -112,9 +114,10 @@ function afterCall(state: AttachmentState, event: StepDone | StepFailed, placeme
   const called = { lastCall, isDetachUnsent: false, readings: undefined };
   // A provider's OK means no more than "accepted", so only readings tell whether it worked.
   if (step.kind === "provider-detach") return error ? called : { ...called, phase: SETTLED };
-  const failure = error && nextFailure(state, step, error);
+  const failure = error && nextFailure(state, step, error, nowMs);
   if (step.kind === "detach") {
-    const phase: Phase = failure ? SETTLED : { name: "detach-confirmed" };
+    const unchanged = state.phase.name === "never-found" ? state.phase : SETTLED;
+    const phase: Phase = failure ? unchanged : { name: "detach-confirmed" };
     return { ...called, failure, phase, ...abandonment(step, placement) };
   }
   const attempted = { ...called, failure, release: step.kind === "attach" ? undefined : state.release };
@@ -123,18 +126,30 @@ function afterCall(state: AttachmentState, event: StepDone | StepFailed, placeme
     return {
       ...attempted,
       seenElsewhere: false,
+      isAttachedUnnamed: state.readings?.shows === "unnamed",
       phase: { name: "attach-confirmed", context: event.context ?? {}, machine },
     };
   }
-  const pursuedSinceMs = "pursuedSinceMs" in state.phase ? state.phase.pursuedSinceMs : undefined;
-  return { ...attempted, phase: failure?.answered ? SETTLED : { name: "attaching", pursuedSinceMs } };
+  return { ...attempted, ...(failure && afterFailedAttach(state, placement, failure, nowMs)) };
 }
 
-function nextFailure({ failure }: AttachmentState, step: Step, { code, message }: CallError): Failure {
+function afterFailedAttach({ phase }: AttachmentState, placement: Placement, own: Failure, nowMs: number): Changes {
+  const answered = attachMayBePending(placement) ? endsLostAttach(placement, own, nowMs) : own.answered;
+  const failure = { ...own, answered };
+  const pursuedSinceMs = "pursuedSinceMs" in phase ? phase.pursuedSinceMs : undefined;
+  if (!answered) return { failure, phase: { name: "attaching", pursuedSinceMs } };
+  const isNeverFound = own.code === Code.NotFound && (phase.name === "not-called" || phase.name === "never-found");
+  return { failure, phase: isNeverFound ? { name: "never-found" } : SETTLED };
+}
+
+function nextFailure({ failure }: AttachmentState, step: Step, { code, message }: CallError, nowMs: number): Failure {
   const call = step.kind === "detach" ? "detach" : "attach";
   const previous = failure?.call === call ? failure : undefined;
   const streak = previous !== undefined && previous.code === code ? previous.streak + 1 : 1;
-  return { call, code, message, streak, answered: code === undefined || isRealAnswer({ code, message }, previous) };
+  const answered = code === undefined || isRealAnswer({ code, message }, previous);
+  const isRefusal = code !== undefined && !isPassing({ code, message });
+  const refusedSinceMs = isRefusal ? (previous?.refusedSinceMs ?? nowMs) : undefined;
+  return { call, code, message, streak, answered, refusedSinceMs };
 }
 
 function abandonment({ abandonsAttach }: { readonly abandonsAttach: boolean }, { source }: Placement): Changes {
@@ -193,14 +208,15 @@ function stillStranded({ podsToRestart }: AttachmentState, placement: Placement)
 }
 
 /** This runs before every decision, so it gives undefined when nothing has changed. */
-function onFacts(state: AttachmentState, facts: PlacementFacts): Changes {
+function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): Changes {
   const { attachment, reported } = facts;
   const readings = state.readings?.stage === stageOf(facts) ? state.readings : undefined;
   const orphan = attachment || reported ? undefined : state.orphan;
   const isConfirmed = attachment?.attached && attachment.uid === state.attachmentUid;
   const confirmedOn = isConfirmed ? attachment.nodeId : state.confirmedOn;
   const isSame = readings === state.readings && orphan === state.orphan && confirmedOn === state.confirmedOn;
-  return isSame ? undefined : { readings, orphan, confirmedOn };
+  const recordedDoubt = withRecordedError(state.recordedDoubt, attachment, nowMs);
+  return isSame && recordedDoubt === state.recordedDoubt ? undefined : { readings, orphan, confirmedOn, recordedDoubt };
 }
 
 function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listing): Changes {
@@ -212,6 +228,8 @@ function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listi
   const isSound = readings?.shows === "attached" && facts.attachment?.attached;
   return {
     readings,
+    phase: state.phase.name === "never-found" && readings?.shows === "attached" ? SETTLED : state.phase,
+    isAttachedUnnamed: state.isAttachedUnnamed && readings?.shows !== "attached",
     seenElsewhere: readings ? readings.elsewhere.length > 0 : state.seenElsewhere,
     failure: isSound && failure?.call === "attach" && failure.answered ? undefined : failure,
   };

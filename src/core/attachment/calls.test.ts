@@ -1,6 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Code, codeInMessage, describeError, isInUseError, isNodeFull, isRealAnswer } from "./calls.ts";
+import {
+  Code,
+  codeInMessage,
+  describeError,
+  isInUseError,
+  isNodeFull,
+  isRealAnswer,
+  mayBeInUseError,
+} from "./calls.ts";
 import { cutToBytes } from "./plans/attach-calls.ts";
 
 const FAILURES = Array.from({ length: 16 }, (_, index) => index + 1);
@@ -33,8 +41,9 @@ test.each([
   [{ code: Code.Internal, message: "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE" }, true],
   [{ code: Code.Internal, message: "InvalidParameterValue: /dev/xvdaa is already in use" }, false],
   [{ code: Code.NotFound, message: "no such volume" }, false],
-])("%j says that another machine has the disk: %s", (error, expected) => {
-  expect(isInUseError(error)).toBe(expected);
+])("%j hints that another machine has the disk: %s", (error, expected) => {
+  expect(mayBeInUseError(error)).toBe(expected);
+  expect(isInUseError(error)).toBe(expected && error.code === Code.Internal);
 });
 
 test("a recorded error is spelled as Go waitReasons it, and gives its code back", () => {

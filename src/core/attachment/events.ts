@@ -36,7 +36,7 @@ export type AttachmentEvent =
   | StepDone
   | StepFailed
   /** The API objects, as the next decision will see them. */
-  | { readonly type: "facts-seen"; readonly facts: PlacementFacts }
+  | { readonly type: "facts-seen"; readonly facts: PlacementFacts; readonly nowMs: number }
   /** The VolumeAttachment has appeared, gone or been replaced by another of its name. */
   | { readonly type: "object-changed"; readonly facts: Partial<PlacementFacts> | undefined }
   | { readonly type: "listed"; readonly facts: PlacementFacts; readonly listing: Listing }

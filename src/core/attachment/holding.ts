@@ -4,7 +4,7 @@ import { isBelieved } from "../evidence/listed-elsewhere.ts";
 import { relationOf } from "../evidence/machine.ts";
 import type { AttachmentFacts, PodFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
-import { codeInMessage, isNodeFull, isRealAnswer, isThrottled } from "./calls.ts";
+import { isOpenByRecord } from "./lost-attach.ts";
 import type { Placement } from "./placement.ts";
 
 /** Whether a kubelet was ever told that it could mount the volume. */
@@ -44,14 +44,11 @@ export function isWanted(placement: Placement): boolean {
 }
 
 /** Whether an attach may still land, so that a detach now could be overtaken by it. */
-export function attachMayBePending({ attachment, driver, history }: Placement): boolean {
+export function attachMayBePending(placement: Placement): boolean {
+  const { attachment, driver, history } = placement;
   if (!attachment?.hasFinalizer) return false;
   if (driver) return history.phase.name === "attaching" || (history.phase.name === "unknown" && !attachment.attached);
-  if (attachment.attached) return false;
-  if (attachment.attachError === undefined) return true;
-  const error = { ...attachment.attachError, code: codeInMessage(attachment.attachError.message) };
-  // An external attacher shows only its last error, so we cannot wait to see "node full" twice.
-  return isThrottled(error) || !(isNodeFull(error) || isRealAnswer(error));
+  return !attachment.attached && isOpenByRecord(placement, attachment);
 }
 
 /** The pods that are without the volume because this placement has it. */

@@ -17,6 +17,8 @@ export type Phase =
     }
   /** Nobody has called the driver for this VolumeAttachment, so there is nothing to undo. */
   | { readonly name: "not-called" }
+  /** Every attach for this VolumeAttachment was ours and got NOT_FOUND, and no listing has shown the disk there. */
+  | { readonly name: "never-found" }
   /** The attach succeeded, and the VolumeAttachment's status does not show that yet. */
   | { readonly name: "attach-confirmed"; readonly context: StringMap; readonly machine: Machine | undefined }
   /** No attach is on its way, and the status says all that is known. */
@@ -50,12 +52,23 @@ export interface Failure extends CallError {
   readonly answered: boolean;
   /** How many calls in a row have failed with this code. */
   readonly streak: number;
+  /** Since when the driver has refused each call, and none has timed out or been throttled. */
+  readonly refusedSinceMs?: number | undefined;
+}
+
+/** An error that an external attacher recorded left its attach open. */
+export interface RecordedDoubt {
+  /** Since when its errors have been refusals that say nothing of that attach. */
+  readonly refusedSinceMs?: number;
 }
 
 /** An unbroken run of readings that agree, all begun after our last call. */
 export interface Readings {
-  /** `unlisted` is a listing that left the volume out, which says nothing of where it is. */
-  readonly shows: "attached" | "detached" | "unlisted";
+  /**
+   * `unlisted` is a listing that left the volume out, and `unnamed` a driver's that names only other nodes of a shared
+   * volume. Neither says where it is not.
+   */
+  readonly shows: "attached" | "detached" | "unlisted" | "unnamed";
   readonly fromCloud: boolean;
   /** The provider shows an attach or a detach under way. */
   readonly pending: boolean;
@@ -80,6 +93,8 @@ export interface Retry {
   readonly failures: number;
   readonly atMs: number;
   readonly reason: string;
+  /** A restart of the driver has ended one of these waits early. */
+  readonly wasCutShort?: boolean | undefined;
 }
 
 /** Losing it costs time and never safety, because `INITIAL_STATE` assumes the worst. */
@@ -92,6 +107,7 @@ export interface AttachmentState {
   readonly release?: Release | undefined;
   readonly lastCall?: Call | undefined;
   readonly failure?: Failure | undefined;
+  readonly recordedDoubt?: RecordedDoubt | undefined;
 
   // What our own writes prove.
   /** A previous leader's delayed write to the VolumeAttachment can no longer apply, because we have bumped its version. */
@@ -109,6 +125,8 @@ export interface AttachmentState {
   readonly readings?: Readings | undefined;
   /** The last reading had the disk on another machine and not on this one. This outlasts a run of readings. */
   readonly seenElsewhere: boolean;
+  /** We attached it again because listings did not name the node, and none has named it since. */
+  readonly isAttachedUnnamed: boolean;
   readonly orphan?: OrphanSighting | undefined;
 
   // Our steps.
@@ -134,6 +152,7 @@ export const INITIAL_STATE: AttachmentState = {
   release: undefined,
   lastCall: undefined,
   failure: undefined,
+  recordedDoubt: undefined,
   hasWriteBarrier: false,
   isNeverReported: false,
   isDetachUnsent: false,
@@ -141,6 +160,7 @@ export const INITIAL_STATE: AttachmentState = {
   podRead: undefined,
   readings: undefined,
   seenElsewhere: false,
+  isAttachedUnnamed: false,
   orphan: undefined,
   inFlight: undefined,
   lastStep: undefined,

@@ -4,6 +4,7 @@ import type { Placement } from "../attachment/placement.ts";
 import type { OrphanSighting, Readings } from "../attachment/state.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import type { VolumeId } from "../volumes/identity.ts";
+import { isSingleNode } from "../volumes/spec.ts";
 import { currentNodeId, hasSameUuid, relationOf } from "./machine.ts";
 import type { DiskHolder, DiskReading } from "./provider.ts";
 
@@ -51,7 +52,10 @@ export function withReading(
   const ownId = listing.holderIdOf ? listing.holderIdOf(placement) : savedId;
   if (ownId === undefined && holders.length > 0) return undefined;
   const here = holders.find(({ nodeId }) => isSameNodeId(nodeId, ownId) || isSameNodeId(nodeId, alias));
-  const shows = here ? "attached" : reading.state === "found" ? "detached" : "unlisted";
+  // Some drivers name only the first node of a shared volume.
+  const mayBePartial =
+    holders.length > 0 && !listing.fromCloud && !(placement.source && isSingleNode(placement.source.spec));
+  const shows = here ? "attached" : mayBePartial ? "unnamed" : reading.state === "found" ? "detached" : "unlisted";
   const stage = stageOf(placement);
   return {
     shows,

@@ -13,9 +13,12 @@ export type ErrorCause =
   | "multi-attach";
 
 export const CUT_OFF = /deadline exceeded|timed out|context cancell?ed|RST_STREAM/i;
-export const THROTTLED = /throttl|TooManyRequests|RequestLimitExceeded|rate.?limit/i;
+export const THROTTLED = /throttl|too ?many ?requests|RequestLimitExceeded|rate.?limit|RATE_EXCEEDED/i;
 export const IN_USE =
-  /VolumeInUse|RESOURCE_IN_USE_BY_ANOTHER_RESOURCE|already attached to|already being used by|'volume' is in use/i;
+  /VolumeInUse|RESOURCE_IN_USE_BY_ANOTHER_RESOURCE|already attached to|already being used by|'volume' is in use|volume is (already )?attached|(attached|published) (to|on|at) (another|a different|the wrong)/i;
+/** Speaks of how many volumes a machine can have. */
+export const NODE_FULL =
+  /(attach|attachment|volume|disk)s? ?limit|(max|maximum|more than \d{1,3}|too many)[ _-](number of |allowed |attached |data |persistent[ _]){0,3}(volume|disk|attach)|node is full|no free slot/i;
 export const NO_DEVICE = /Failed to find device path|failed to find and re-link disk|Could not determine device path/i;
 
 const CAUSE_SIGNS: readonly (readonly [RegExp, ErrorCause])[] = [
@@ -29,11 +32,11 @@ const CAUSE_SIGNS: readonly (readonly [RegExp, ErrorCause])[] = [
   [/AttachmentLimitExceeded|maximum number of data disks|exceed max volume count/i, "attach-limit"],
 ];
 
-/** The gRPC code at the start of a recorded error, and the mark of a second NOT_FOUND at its end. */
-const RECORDED = /^rpc error: code = \w+| \(repeated\)$/;
+/** The gRPC code at the start of a recorded error, and our marks at its end. */
+const RECORDED = /^rpc error: code = \w+| \((repeated|an earlier call is unanswered)\)$/;
 
 export const ERROR_SIGNS: readonly RegExp[] = [
-  ...[CUT_OFF, THROTTLED, IN_USE, NO_DEVICE, RECORDED],
+  ...[CUT_OFF, THROTTLED, IN_USE, NODE_FULL, NO_DEVICE, RECORDED],
   ...CAUSE_SIGNS.map(([sign]) => sign),
 ];
 

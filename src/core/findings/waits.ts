@@ -2,7 +2,7 @@
 // A pod that waits for another node is explained by the placement that holds the disk.
 
 import { aliasInTheWay, hasAliasInUse } from "../attachment/aliases.ts";
-import { type CallError, codeInMessage, isInUseError, isNodeFull, isThrottled } from "../attachment/calls.ts";
+import { type CallError, Code, codeInMessage, isInUseError, isNodeFull, isThrottled } from "../attachment/calls.ts";
 import {
   isRecorded,
   isWanted,
@@ -194,7 +194,8 @@ function withCause(
   const coded = { message: error.message, code: error.code ?? codeInMessage(error.message) };
   const cause = codeOfMessage(error.message);
   if (cause || call === "detach") return { ...coded, cause };
-  if (isNodeFull(coded)) return { ...coded, cause: "attach-limit" };
+  if (coded.code === Code.ResourceExhausted)
+    return { ...coded, cause: isNodeFull(coded) ? "attach-limit" : "throttled" };
   const isOrphan = isInUseError(coded) && !placement.contenders.some(isRecorded);
   return { ...coded, cause: isOrphan ? "orphaned-attachment" : undefined };
 }

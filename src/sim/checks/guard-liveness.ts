@@ -5,6 +5,7 @@ import type { Breach } from "./breach.ts";
 import { describePlacement } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import type { Audit } from "./liveness.ts";
+import { listsAsAbsent } from "./obstacles.ts";
 import { isOrphansRecord, orphanDebt, visibleOrphans } from "./orphans.ts";
 import { isProvablyOff } from "./power.ts";
 import { failoverDebt, taintDebts } from "./repairs.ts";
@@ -54,7 +55,7 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
 
 function phantomDebt(ledger: Ledger, placement: Placement, attachment: VolumeAttachment): Breach | undefined {
   const { disk, machine } = placement;
-  const isVisible = isInCloud(ledger.world.story, disk) || (disk.driver?.lists && !disk.driver.skips);
+  const isVisible = isInCloud(ledger.world.story, disk) || (listsAsAbsent(disk) && !disk.driver?.skips);
   const isClaimed = attachment.status?.attached && !attachment.metadata.deletionTimestamp;
   if (!isVisible || !isClaimed || !ledger.nodeOf(machine) || !isConnected(machine) || disk.attachedTo.has(machine))
     return undefined;

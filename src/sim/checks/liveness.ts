@@ -3,10 +3,19 @@ import type { Action } from "../story/story.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider, needsReport } from "../world/disk.ts";
 import { isReady, type Machine, reportsAttached } from "../world/machine.ts";
+import { PROFILES } from "../world/profiles.ts";
 import type { Breach, Exemption } from "./breach.ts";
 import { mayExcuse } from "./excuses.ts";
 import type { Ledger } from "./ledger.ts";
-import { isRecorded, isReported, type Obstacle, obstaclesToAttach, obstaclesToRelease, pvsOf } from "./obstacles.ts";
+import {
+  isRecorded,
+  isReported,
+  listsAsAbsent,
+  type Obstacle,
+  obstaclesToAttach,
+  obstaclesToRelease,
+  pvsOf,
+} from "./obstacles.ts";
 import { isOurMachine, orphanDebt, visibleOrphans } from "./orphans.ts";
 import { failoverDebt, taintDebts } from "./repairs.ts";
 import { isSharedWithWriter } from "./second-writers.ts";
@@ -76,7 +85,9 @@ function auditPlacement(ledger: Ledger, disk: Disk, machine: Machine, { debts, e
   if (stranded) debts.push(stranded);
   if (isReported(ledger, disk, machine)) {
     if (!needsProvider(disk) || disk.attachedTo.has(machine)) return [];
-    if (!disk.driver?.lists && !isInCloud(ledger.world.story, disk) && machine.power !== "terminated") {
+    const namesFirstOnly = disk.driver?.profile && PROFILES[disk.driver.profile].listsFirstNodeOnly;
+    const isListed = namesFirstOnly ? listsAsAbsent(disk) : disk.driver?.lists;
+    if (!isListed && !isInCloud(ledger.world.story, disk) && machine.power !== "terminated") {
       exemptions.push("unverifiable-attachment");
       return [];
     }

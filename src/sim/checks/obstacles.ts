@@ -1,3 +1,4 @@
+import { Code } from "../../core/attachment/calls.ts";
 import type { FindingCode } from "../../core/findings/finding.ts";
 import type { KubeObject } from "../api/objects.ts";
 import { isInCloud } from "../world/cloud.ts";
@@ -11,6 +12,7 @@ import {
   showsInUse,
   systemUuidOf,
 } from "../world/machine.ts";
+import { PROFILES } from "../world/profiles.ts";
 import type { World } from "../world/world.ts";
 import { timerApplies } from "./grounds.ts";
 import type { Ledger, Placement } from "./ledger.ts";
@@ -129,7 +131,7 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const isIdListed =
     disk.driver?.namesNodes && [...disk.attachedTo].some(({ nodeName }) => nodeName === machine.nodeName);
   const isListedFree =
-    (inCloud || (disk.driver?.lists && !disk.driver.ownAttacher && !isIdListed)) && !disk.attachedTo.has(machine);
+    (inCloud || (listsAsAbsent(disk) && !disk.driver?.ownAttacher && !isIdListed)) && !disk.attachedTo.has(machine);
   const timerRuns = timerApplies(ledger, placement) && !(node && isReady(node));
   const mayBeMounted =
     (placement.announced || !disk.driver) &&
@@ -161,6 +163,10 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
       codes: ["orphaned-attachment", "stuck-detach", ...NODE_TROUBLE],
     });
   }
+  const whenHeld = disk.driver?.profile && PROFILES[disk.driver.profile].heldElsewhere;
+  const isHeld = disk.singleNode && disk.attachedTo.size > 0 && !disk.attachedTo.has(machine);
+  if (isHeld && typeof whenHeld === "object" && whenHeld.code === Code.DeadlineExceeded)
+    obstacles.push({ why: "its driver waits for the holder, and gives no answer", codes: ["stuck-attach"] });
   if (lacksSecret(ledger, disk) && !inCloud) obstacles.push(NO_SECRET);
   // A node ID read from a CSINode that lagged behind its Node is not known to be a deleted machine's.
   const namesMachine = placement.announced || isRecordedFor(attachment, machine);
@@ -169,6 +175,11 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
     obstacles.push({ why: `the driver cannot find ${machine.label}`, codes: ["stuck-detach", ...NODE_TROUBLE] });
   }
   return obstacles;
+}
+
+/** A driver that names some node of a shared disk may be leaving the others out. */
+export function listsAsAbsent({ driver, singleNode, attachedTo }: Disk): boolean {
+  return driver?.lists === true && (singleNode || attachedTo.size === 0);
 }
 
 /** A Node that has registered again is believed about its mounts only while it is Ready. */

@@ -1,13 +1,13 @@
 import type { Resource } from "../../adapters/kube/transport.ts";
 import { SECOND } from "../clock.ts";
-import type { CallKind, ProviderTrouble, Role, Trap } from "../story/story.ts";
+import type { CallKind, DriverFault, ProviderTrouble, Role, Trap } from "../story/story.ts";
 import { formatDuration } from "../trace.ts";
 import type { World } from "../world/world.ts";
 
 type Condition =
   | "api-outage"
   | ProviderTrouble
-  | `${"driver-outage" | "partial-listings"} ${string}`
+  | `${"driver-outage" | "partial-listings" | DriverFault["do"]} ${string}`
   | `expire-watch ${Role} ${Resource}`;
 
 export interface Victim {

@@ -2,6 +2,7 @@ import type { Fleet } from "../host/fleet.ts";
 import type { Action, Drain } from "../story/story.ts";
 import type { World } from "../world/world.ts";
 import type { Disturbances } from "./disturbances.ts";
+import { strikeDriver } from "./drivers.ts";
 import { strikeFence } from "./fence.ts";
 import { meddle } from "./meddling.ts";
 import { strikeNode } from "./nodes.ts";
@@ -40,6 +41,10 @@ function strike(
     case "partial-listings":
     case "stale-listing":
       return strikeService(world, fleet, disturbances, action);
+    case "turn-calls-away":
+    case "forget-machine":
+    case "crash-on-volume":
+      return strikeDriver(world, disturbances, action);
     case "restore-etcd":
       restoreEtcd(world, fleet, disturbances, action);
       return false;

@@ -10,7 +10,7 @@ import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes
 import { SECOND } from "../clock.ts";
 import type { DriverPlan, Trap } from "../story/story.ts";
 import { nodeIdOf } from "../world/disk.ts";
-import type { Refusal } from "../world/provider.ts";
+import { type DriverProfile, PROFILES, type Refusal } from "../world/profiles.ts";
 import type { DriverCall } from "../world/witness.ts";
 import { SECRET_VALUE } from "../world/world.ts";
 import type { Host } from "./host.ts";
@@ -22,6 +22,7 @@ const WRAPPED_TIMEOUT: Refusal = {
   message: "waiting for the provider: context deadline exceeded",
 };
 const THROTTLED: Refusal = { code: Code.Internal, message: "RequestLimitExceeded: slow down" };
+const RESTART_MS = 500;
 const NOT_FOUND: Refusal = { code: Code.NotFound, message: "the instance was not found" };
 // Longer in bytes than a VolumeAttachment may record, though not in characters.
 const FAILED: Refusal = { code: Code.Internal, message: `the provider reported a fault ${"…".repeat(400)}` };
@@ -35,6 +36,7 @@ export class SimulatedDriver implements StorageDriver {
   readonly address: string;
   readonly plan: DriverPlan;
   readonly #process: Host;
+  readonly #profile: DriverProfile | undefined;
   readonly #waiting = new Set<Answer<never>>();
   #closed = false;
 
@@ -42,6 +44,7 @@ export class SimulatedDriver implements StorageDriver {
     this.address = `/run/csi/${plan.name}.sock`;
     this.plan = plan;
     this.#process = process;
+    this.#profile = plan.profile && PROFILES[plan.profile];
   }
 
   identify(options: CallOptions): Promise<CallResult<DriverIdentity>> {
@@ -67,9 +70,13 @@ export class SimulatedDriver implements StorageDriver {
       const disks = disturbances.isActive(`partial-listings ${plan.name}`) ? [] : world.volumes.disks;
       const value = disks
         .filter((disk) => disk.driver === plan)
-        .map(({ listedHandle, attachedTo }) => ({
+        .map(({ listedHandle, attachedTo, singleNode }) => ({
           handle: listedHandle,
-          nodeIds: stale ? [] : [...attachedTo].map((machine) => nodeIdOf(plan, machine)),
+          nodeIds: stale
+            ? []
+            : [...attachedTo]
+                .slice(0, this.#profile?.listsFirstNodeOnly && !singleNode ? 1 : undefined)
+                .map((machine) => nodeIdOf(plan, machine)),
         }));
       world.trace?.detail(name, `lists ${plan.name}: ${JSON.stringify(value)}`);
       return reply({ ok: true, value });
@@ -147,8 +154,31 @@ export class SimulatedDriver implements StorageDriver {
     return result;
   }
 
-  #submit({ kind, disk, machine }: DriverCall, trap: Trap | undefined, reply: (refusal?: Refusal) => void): void {
+  /** What a fault has the driver say before it asks the provider. */
+  #ownRefusal({ kind, disk, machine }: DriverCall): Refusal | undefined {
+    const { disturbances, world } = this.#process;
+    const { name } = this.plan;
+    if (disturbances.isActive(`crash-on-volume ${disk.name}`)) {
+      world.tally.count("faults", "driver-crashed");
+      disturbances.impose(`driver-outage ${name}`, RESTART_MS);
+      this.breakCalls();
+      return UNREACHABLE;
+    }
+    if (disturbances.isActive(`turn-calls-away ${name}`)) return this.#profile?.turnedAway ?? THROTTLED;
+    if (!disturbances.isActive(`forget-machine ${name} ${machine.nodeName}`) || world.provider.holds(disk, machine))
+      return undefined;
+    const missing = this.#profile ? this.#profile.machineMissing : NOT_FOUND;
+    return kind === "attach" ? missing : missing && NOT_FOUND;
+  }
+
+  #submit(call: DriverCall, trap: Trap | undefined, reply: (refusal?: Refusal) => void): void {
+    const { kind, disk, machine } = call;
     const effect = trap?.do;
+    const refusal = this.#ownRefusal(call);
+    if (refusal) {
+      reply(refusal);
+      return;
+    }
     if (effect === "lose-request") return;
     if (effect === "throttle" || effect === "false-not-found") {
       reply(effect === "throttle" ? THROTTLED : NOT_FOUND);

@@ -83,6 +83,7 @@ function optionsFor(story: Story, role: Role, identity: string): RunOptions {
   const perSecond = story.requestsPerSecond;
   return {
     ...defaults,
+    callTimeoutMs: story.defaultTimeout ? defaults.callTimeoutMs : 15 * SECOND,
     freeOrphans: story.freeOrphans ?? false,
     maxFailoversPerMinute: story.maxFailoversPerMinute ?? defaults.maxFailoversPerMinute,
     repairs: story.guard === "dry-run" ? [] : defaults.repairs,

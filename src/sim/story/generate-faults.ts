@@ -8,6 +8,7 @@ import type {
   AgentEraFault,
   CallKind,
   Drain,
+  DriverFault,
   ImpostorFault,
   ProviderEraFault,
   Role,
@@ -15,7 +16,7 @@ import type {
   WorkloadAction,
 } from "./story.ts";
 
-type Fault = Exclude<Action, WorkloadAction | Drain>;
+type Fault = Exclude<Action, WorkloadAction | DriverFault | Drain>;
 export type FaultMaker = (dice: Dice, cluster: Cluster, node: string) => Fault;
 
 const SHARED_CALLS: readonly CallKind[] = [

@@ -3,6 +3,7 @@ import { Dice } from "../dice.ts";
 import { maybeAgents } from "./generate-agents.ts";
 import { type Cluster, generateCluster, maybe } from "./generate-cluster.ts";
 import { generateDrain } from "./generate-drain.ts";
+import { maybeRealDrivers } from "./generate-drivers.ts";
 import { FAULTS, type FaultMaker } from "./generate-faults.ts";
 import { maybeImpostors } from "./generate-impostors.ts";
 import { PLOTS } from "./generate-plots.ts";
@@ -15,7 +16,10 @@ const WORKLOAD_MS = 3 * MINUTE;
 
 /** The story that a seed stands for. Each has its own few kinds of fault, so that rare ones get to meet. */
 export function generateStory(seed: number): Story {
-  return maybeSecondWriters(new Dice(seed).fork("second writers"), generateBase(seed));
+  return maybeSecondWriters(
+    new Dice(seed).fork("second writers"),
+    maybeRealDrivers(new Dice(seed).fork("drivers"), generateBase(seed)),
+  );
 }
 
 function generateBase(seed: number): Story {

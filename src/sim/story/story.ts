@@ -1,4 +1,5 @@
 import type { Resource } from "../../adapters/kube/transport.ts";
+import type { ProfileName } from "../world/profiles.ts";
 
 /** One run, as plain data. Every optional field has a default, so a story shrinks by leaving things out. */
 export interface Story {
@@ -12,6 +13,8 @@ export interface Story {
   readonly replicas?: number;
   /** Asks for the timer. Without it the product runs on its default, and the checks allow no timer. */
   readonly forceDetachAfterMs?: number;
+  /** The controller runs without --timeout. Otherwise it is given 15 s, so that more calls are cut. */
+  readonly defaultTimeout?: true;
   readonly maxCallsInFlight?: number;
   readonly requestsPerSecond?: number;
   /** The most items that the API server puts in one page. */
@@ -44,6 +47,8 @@ export interface DriverPlan {
   /** With a cloud, the controller serves it through EC2 itself, and has no driver. */
   readonly native?: true;
   readonly lists?: true;
+  /** The real driver whose refusals and listings it gives. */
+  readonly profile?: ProfileName;
   /** What it does with a single-node disk that is attached elsewhere, if it does not refuse. */
   readonly secondAttach?: "steal" | "allow";
   /** Node IDs come from the node's name, and so survive a change of machine. */
@@ -137,6 +142,13 @@ export type ServiceFault =
   | { readonly do: "driver-outage" | "partial-listings"; readonly driver: string; readonly forMs: number }
   | { readonly do: "stale-listing"; readonly driver: string };
 
+/** A driver refuses every call unseen, cannot find a machine that lacks the disk, or dies of each call for one volume. */
+export type DriverFault = { readonly forMs: number } & (
+  | { readonly do: "turn-calls-away"; readonly driver: string }
+  | { readonly do: "forget-machine"; readonly driver: string; readonly node: string }
+  | { readonly do: "crash-on-volume"; readonly volume: string }
+);
+
 /** Without `forMs` these last for good. */
 export type NodeFault =
   | {
@@ -207,7 +219,16 @@ export type ProviderEraFault =
   ProviderTrouble | "hibernate" | "hang" | "vanish" | "attach-by-hand" | "leave-attachment";
 
 export type Action =
-  WorkloadAction | Trap | ProcessFault | ServiceFault | NodeFault | FenceFault | Meddling | Restore | Drain;
+  | WorkloadAction
+  | Trap
+  | ProcessFault
+  | ServiceFault
+  | DriverFault
+  | NodeFault
+  | FenceFault
+  | Meddling
+  | Restore
+  | Drain;
 export type Step = { readonly atMs: number } & Action;
 
 export function forceDetachAfterMs(story: Pick<Story, "forceDetachAfterMs">): number {

@@ -3,14 +3,12 @@ import type { Dice } from "../dice.ts";
 import type { DriverPlan } from "../story/story.ts";
 import { type Disk, nodeIdOf } from "./disk.ts";
 import type { Machine } from "./machine.ts";
+import { PROFILES, type Refusal } from "./profiles.ts";
 import type { WithVolumes } from "./volumes.ts";
 
 const REFUSAL_MS = 100;
 
-export interface Refusal {
-  readonly code: number;
-  readonly message: string;
-}
+export type { Refusal };
 
 export interface Operation {
   readonly kind: "attach" | "detach";
@@ -134,7 +132,8 @@ export class Provider {
     const { kind, driver, disk, machine } = operation;
     if (machine.power === "terminated") {
       const missing = { code: Code.NotFound, message: `instance ${nodeIdOf(driver, machine)} was not found` };
-      return kind === "attach" || driver.needsMachine ? missing : undefined;
+      if (kind === "attach") return (driver.profile && PROFILES[driver.profile].machineMissing) ?? missing;
+      return driver.needsMachine ? missing : undefined;
     }
     if (disk.attachedTo.has(machine) === (kind === "attach")) return undefined;
     if (kind === "attach") return this.#refusal(operation) ?? this.#attach(operation);
@@ -147,6 +146,8 @@ export class Provider {
   #refusal({ driver, disk, machine }: Operation): Refusal | undefined {
     const [holder] = disk.singleNode ? disk.attachedTo : [];
     if (holder && !driver.secondAttach) {
+      const real = driver.profile && PROFILES[driver.profile].heldElsewhere;
+      if (typeof real === "object") return real;
       return { code: Code.FailedPrecondition, message: `VolumeInUse: ${disk.handle} is attached to ${holder.id}` };
     }
     if (this.isFull(driver, machine)) {

@@ -7,7 +7,7 @@ import type { ErrorCause } from "../../findings/error-signs.ts";
 import type { AttachRequest } from "../../volumes/driver.ts";
 import { attacherFinalizer } from "../../volumes/names.ts";
 import { attachRequest } from "../../volumes/spec.ts";
-import { type CallError, Code, describeError, isThrottled } from "../calls.ts";
+import { type CallError, Code, describeError, EARLIER_UNANSWERED, isNodeFull, isRealAnswer } from "../calls.ts";
 import { isRecorded, mayBeHeldElsewhere, mayHold, wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
 import { isDue } from "../state.ts";
@@ -129,13 +129,14 @@ export function recordFailure(
 ): Plan | undefined {
   const { failure } = placement.history;
   if (failure?.call !== call) return undefined;
-  // On seeing this code a kubelet fails the pod for good, which throttling does not deserve.
-  const misleads = failure.code === Code.ResourceExhausted && isThrottled(failure);
+  // On seeing this code a kubelet fails the pod for good, which only a full node deserves.
+  const misleads = failure.code === Code.ResourceExhausted && !isNodeFull(failure);
   const code = call === "detach" || misleads ? undefined : failure.code;
   // A controller that does not make the calls has only this text from which to tell.
   const isRepeated = call === "detach" && failure.code === Code.NotFound && failure.streak > 1;
-  const text = cutToBytes(describeError(failure), MAX_ERROR_BYTES - (isRepeated ? REPEATED.length : 0));
-  return recordError(placement, attachment, call, { code, message: isRepeated ? text + REPEATED : text });
+  const mark = isRepeated ? REPEATED : !failure.answered && isRealAnswer(failure) ? EARLIER_UNANSWERED : "";
+  const text = cutToBytes(describeError(failure), MAX_ERROR_BYTES - mark.length);
+  return recordError(placement, attachment, call, { code, message: text + mark });
 }
 
 /** Puts the error in the status. Undefined if it is there already, or if that write is backing off. */

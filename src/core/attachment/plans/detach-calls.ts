@@ -12,7 +12,7 @@ import type { AttachmentFacts } from "../../facts/objects.ts";
 import { Code } from "../calls.ts";
 import { attachMayBePending, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
-import { isDue } from "../state.ts";
+import { isDue, lastCallMs } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { type Obstacle, recordError, recordFailure, requestFor, sourceObstacle } from "./attach-calls.ts";
 import { attachmentWriteBarrier } from "./recording.ts";
@@ -46,12 +46,20 @@ export function hasLeft(placement: Placement, driver: ServedDriver): boolean {
   if (failure?.call !== "detach" || !failure.answered || attachMayBePending(placement)) return false;
   if (isAlreadyFree(placement)) return true;
   if (!isNotFound(placement)) return false;
+  if (wasNeverFound(placement, driver)) return true;
   // The driver has twice failed to find a disk that its listings lack too, so the disk was deleted.
   const isRepeated = failure.streak > 1;
   return (
     (isRepeated && readingsAgree(readings, "unlisted", freeSpanMs(placement))) ||
     believesNotFound(placement, isRepeated)
   );
+}
+
+/** NOT_FOUND can follow a call that landed, so a listing, where there is one, first gets the chance to show that. */
+function wasNeverFound(placement: Placement, driver: ServedDriver): boolean {
+  const { history, surveyedAtMs = 0 } = placement;
+  if (history.phase.name !== "never-found" || wasOffered(placement)) return false;
+  return !(driver.abilities.listsAttachments || cloudCovers(placement)) || surveyedAtMs >= lastCallMs(history);
 }
 
 /** Notes on the PV that an attach was given up, so that its finding outlives this process. */

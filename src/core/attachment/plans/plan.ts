@@ -2,8 +2,9 @@ import { needsVetting } from "../../evidence/listed-elsewhere.ts";
 import { isMachineOff, isPowerFresh, nextPowerReadingAt, silentFromMs } from "../../evidence/power.ts";
 import { nextListingAt } from "../../evidence/readings.ts";
 import { relayedReadingEndsAt } from "../../evidence/relayed-reading.ts";
-import { isInUseError } from "../calls.ts";
+import { mayBeInUseError } from "../calls.ts";
 import { isRecorded } from "../holding.ts";
+import { doubtEndsAt } from "../lost-attach.ts";
 import type { Placement } from "../placement.ts";
 import { isDetachConfirmed, isDue } from "../state.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
@@ -29,6 +30,7 @@ export function planFor(placement: Placement): Plan {
   const parts = [
     isBackingOff && mayBeTaken(placement, lease) ? { ...steps, step: undefined } : steps,
     lapse,
+    { wakeAtMs: doubtEndsAt(placement) },
     lease,
     markKubelet(placement),
     evidenceWanted(placement),
@@ -91,7 +93,7 @@ function evidenceWanted(placement: Placement): Plan {
   const error = attachment?.attached || attachment?.deletedMs !== undefined ? undefined : attachment?.attachError;
   const seeksHolder =
     error !== undefined &&
-    isInUseError(error) &&
+    mayBeInUseError(error) &&
     !placement.contenders.some((contender) => contender.history.orphan || isRecorded(contender));
   return { powerAtMs, wakeAtMs, listAtMs: seeksHolder ? surveyedAtMs + LOOK_FOR_HOLDER_MS : undefined };
 }

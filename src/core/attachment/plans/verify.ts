@@ -37,12 +37,16 @@ export function verifyAttached(placement: Placement, attachment: AttachmentFacts
   if (phase.name === "attach-confirmed") return { step: { kind: "mark-attached", attachment, context: phase.context } };
   // Some drivers list only what is attached. Being left out is too weak to clear the status, but attaching again is harmless.
   const isUnlisted = readingsAgree(readings, "unlisted") && !readings?.fromCloud;
-  if (!isUnlisted && phase.name !== "attaching") return undefined;
+  // A driver that still leaves the node out after that never names it, so once is enough.
+  const isUnnamed = readingsAgree(readings, "unnamed") && !history.isAttachedUnnamed;
+  if (!isUnlisted && !isUnnamed && phase.name !== "attaching") return undefined;
   const repeat = callAttach(placement, attachment, driver);
   return repeat.step ? repeat : undefined;
 }
 
 export function verifyingListingAt(placement: Placement): number | undefined {
-  const { readings } = placement.history;
-  return readings?.shows === "detached" ? confirmingListingAt(readings, phantomSpanMs(placement)) : undefined;
+  const { readings, isAttachedUnnamed } = placement.history;
+  const isMissed =
+    readings?.shows === "detached" || (readings?.shows === "unnamed" && placement.driver && !isAttachedUnnamed);
+  return isMissed ? confirmingListingAt(readings, phantomSpanMs(placement)) : undefined;
 }
