@@ -1,6 +1,6 @@
 import { type Action, type Decision, decide, pvKey } from "../../core/attachment/decide.ts";
 import type { Placement, Policy } from "../../core/attachment/placement.ts";
-import { countsAsFailover } from "../../core/attachment/plans/failover.ts";
+import { failoverKeyOf } from "../../core/attachment/plans/failover.ts";
 import { type AttachmentState, INITIAL_STATE } from "../../core/attachment/state.ts";
 import { type CallStep, isCall } from "../../core/attachment/steps.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
@@ -14,6 +14,7 @@ import { Performer, type PerformerParts } from "../perform/performer.ts";
 import { reportLift, reportRepair } from "../perform/repair-reporter.ts";
 import type { Outcome } from "../ports/cluster.ts";
 import type { OpenFinding } from "../ports/telemetry.ts";
+import type { FailoverGate } from "./failover-gate.ts";
 import { Memories } from "./memory.ts";
 import { OpenFindings } from "./open-findings.ts";
 import { type PendingRepairs, PendingRepairsKeeper } from "./pending-repairs.ts";
@@ -32,7 +33,7 @@ export interface EngineParts extends Omit<PerformerParts, "isStillDecided"> {
   readonly driverCount: number;
   readonly maxCallsInFlight: number;
   readonly listingPeriodMs: number;
-  readonly maxFailoversPerMinute: number;
+  readonly gate: FailoverGate;
   /** Undefined if a restore of etcd has been ruled out lately, or else what to wait for. */
   readonly whenSure: (withinMs?: number) => Promise<void> | undefined;
 }
@@ -264,11 +265,12 @@ export class Engine {
 
   /** One decision can begin the failover of several machines, when they share a volume. */
   #admitsFailover(placement: Placement): boolean {
-    const { gate } = this.#evidence;
-    const { machineKey = "", nowMs } = placement;
-    if (!countsAsFailover(placement)) return true;
-    if (gate.opensAt(machineKey, nowMs) > nowMs) return false;
-    gate.admit(machineKey, nowMs);
+    const { gate } = this.#parts;
+    const { nowMs } = placement;
+    const key = failoverKeyOf(placement);
+    if (key === undefined) return true;
+    if (gate.opensAt(key, nowMs) > nowMs) return false;
+    gate.admit(key, nowMs);
     return true;
   }
 

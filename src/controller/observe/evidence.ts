@@ -4,7 +4,7 @@ import type { Cluster } from "../../core/facts/cluster.ts";
 import { nodeOfFenceLease } from "../../core/facts/fence-record.ts";
 import type { Clock } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
-import { FailoverGate } from "../loop/failover-gate.ts";
+import type { FailoverGate } from "../loop/failover-gate.ts";
 import type { Memories } from "../loop/memory.ts";
 import type { DriverLink } from "../perform/driver-link.ts";
 import { readTimeoutMs, SHORT_CALL_MS } from "../perform/timeouts.ts";
@@ -28,7 +28,7 @@ export interface EvidenceParts {
   readonly nowMs: () => number;
   readonly listingPeriodMs: number;
   readonly callTimeoutMs: number | undefined;
-  readonly maxFailoversPerMinute: number;
+  readonly gate: FailoverGate;
   readonly mayCall: () => boolean;
   /** Brings the cluster's indexes up to date before they are read. */
   readonly settle: () => void;
@@ -37,7 +37,6 @@ export interface EvidenceParts {
 
 /** Fetches what decisions ask of drivers and the provider: where disks are, and whether machines run. */
 export class Evidence {
-  readonly gate: FailoverGate;
   readonly #parts: EvidenceParts;
   readonly #listers = new Map<string, Lister>();
   #poller: PowerPoller | undefined;
@@ -46,7 +45,6 @@ export class Evidence {
 
   constructor(parts: EvidenceParts) {
     this.#parts = parts;
-    this.gate = new FailoverGate(parts.maxFailoversPerMinute);
   }
 
   get view(): ProviderView | undefined {
@@ -73,7 +71,7 @@ export class Evidence {
       coverage: provider,
       watchingSinceMs: nowMs(),
       power: (key) => poller.facts(key),
-      failoverOpensAt: (key) => this.gate.opensAt(key, nowMs()),
+      failoverOpensAt: (key) => this.#parts.gate.opensAt(key, nowMs()),
     };
     if (provider.driver && provider.disks)
       this.#listWith(provider.driver, cloudListings(provider.disks, readTimeoutMs(callTimeoutMs)));

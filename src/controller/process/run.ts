@@ -11,6 +11,7 @@ import type { Log } from "../../util/log.ts";
 import { sha256 } from "../../util/sha256.ts";
 import { sleep, Timers } from "../../util/timers.ts";
 import { Engine } from "../loop/engine.ts";
+import { FailoverGate } from "../loop/failover-gate.ts";
 import type { PendingRepairs } from "../loop/pending-repairs.ts";
 import { DriverLink } from "../perform/driver-link.ts";
 import { readTimeoutMs } from "../perform/timeouts.ts";
@@ -37,7 +38,9 @@ export function run(options: RunOptions, environment: Environment): Running {
   const ended = new Promise<Ending>((resolve) => {
     settle = resolve;
   });
-  const starts = new FreshStarts(environment, (start) => new Process(options, environment, start, settle));
+  // A restore of etcd makes us forget the cluster, but not what we have done to it.
+  const gate = new FailoverGate(options.maxFailoversPerMinute);
+  const starts = new FreshStarts(environment, (start) => new Process(options, environment, start, gate, settle));
   return {
     ended,
     stop: () => starts.current.stop(),
@@ -80,7 +83,13 @@ class Process implements Omit<Running, "ended"> {
   #mayStillAct = true;
   readonly #settle: (ending: Ending) => void;
 
-  constructor(options: RunOptions, environment: Environment, start: Start, settle: (ending: Ending) => void) {
+  constructor(
+    options: RunOptions,
+    environment: Environment,
+    start: Start,
+    gate: FailoverGate,
+    settle: (ending: Ending) => void,
+  ) {
     const { random, telemetry } = environment;
     const log = silencedWhen(() => !this.#mayStillAct, environment.log);
     const clock = new Timers(environment.clock);
@@ -121,7 +130,7 @@ class Process implements Omit<Running, "ended"> {
     );
     this.#engine = new Engine({
       ...options,
-      ...{ cluster, port, clock, log, random, telemetry, sha256, mayAct },
+      ...{ cluster, port, clock, log, random, telemetry, sha256, mayAct, gate },
       policy: options,
       provider: environment.provider,
       whenSure: (withinMs) => client.restores.whenSure(withinMs),

@@ -27,17 +27,23 @@ export function failOver(placement: Placement): Plan | undefined {
   const taints = node !== undefined && !hasBegun && needsTaint && mayTaint(placement, node);
   // With no taint, the scheduler would put the pod straight back for as long as the Node looks ready.
   if (!taints && (pod === undefined || (node?.ready && !hasBegun))) return undefined;
-  const opensAtMs = countsAsFailover(placement)
-    ? placement.provider?.failoverOpensAt(placement.machineKey ?? "")
-    : undefined;
+  const key = failoverKeyOf(placement);
+  const opensAtMs = key === undefined ? undefined : placement.provider?.failoverOpensAt(key);
   if (opensAtMs !== undefined && opensAtMs > placement.nowMs) return { wakeAtMs: opensAtMs };
   if (taints) return { step: { kind: "taint", node, ground } };
   return pod && { step: { kind: "delete-pod", pod, ground } };
 }
 
 /** Whether the limit per minute applies. It does not to a terminated machine, or to a failover that has begun. */
-export function countsAsFailover({ power, nodeView: { node } }: Placement): boolean {
+function countsAsFailover({ power, nodeView: { node } }: Placement): boolean {
   return power?.power === "stopped" && !node?.ownTaint && !node?.outOfService;
+}
+
+/** What the limit knows the machine by, if it applies. A provider's key may be a name that an earlier machine had. */
+export function failoverKeyOf(placement: Placement): string | undefined {
+  const { node, finalState } = placement.nodeView;
+  const { nodeUid = "", systemUuid = "" } = (node ?? finalState)?.machine ?? {};
+  return countsAsFailover(placement) ? `${placement.machineKey} ${nodeUid} ${systemUuid}` : undefined;
 }
 
 /** A pod that tolerates the taint would only be put back on the node. */
