@@ -90,7 +90,12 @@ function onFailure(state: AttachmentState, event: StepFailed): Changes {
   const { step, placement, error } = event;
   const ended = { inFlight: undefined, lastStep: undefined, retries: { ...state.retries, [step.kind]: event.retry } };
   if (placement && error?.code !== undefined) return { ...ended, ...afterCall(state, event, placement) };
-  if (error) return { ...ended, failure: nextFailure(state, step, error, event.nowMs) };
+  if (error) {
+    // The attach was given up when the detach was decided, even if that cannot be sent.
+    const givenUp = step.kind === "detach" && step.abandonsAttach && placement;
+    const abandoned = givenUp && { phase: SETTLED, readings: undefined, ...abandonment(step, placement) };
+    return { ...ended, failure: nextFailure(state, step, error, event.nowMs), ...abandoned };
+  }
   // The deletion may still be on its way, so it is now a delayed write like a previous leader's.
   if (step.kind === "delete") return { ...ended, hasWriteBarrier: false };
   // By the next try the confirmation may be old, or of a machine that the object no longer stands for.

@@ -151,7 +151,11 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   }
 
   const attachment = ledger.attachmentFor(disk, machine);
-  if (!attachment || ledger.machineNamedBy(disk, attachment) !== machine) return obstacles;
+  const named = attachment && ledger.machineNamedBy(disk, attachment);
+  // A node ID that is a name may have passed to a successor, and the detach needs the Secret all the same.
+  const isAddressed = named === machine || (named !== undefined && disk.driver?.namesNodes);
+  if (isAddressed && lacksSecret(ledger, disk) && !inCloud) obstacles.push(NO_SECRET);
+  if (!attachment || named !== machine) return obstacles;
   if (
     isOrphansRecord(attachment) &&
     !isListedFree &&
@@ -167,7 +171,6 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const isHeld = disk.singleNode && disk.attachedTo.size > 0 && !disk.attachedTo.has(machine);
   if (isHeld && typeof whenHeld === "object" && whenHeld.code === Code.DeadlineExceeded)
     obstacles.push({ why: "its driver waits for the holder, and gives no answer", codes: ["stuck-attach"] });
-  if (lacksSecret(ledger, disk) && !inCloud) obstacles.push(NO_SECRET);
   // A node ID read from a CSINode that lagged behind its Node is not known to be a deleted machine's.
   const namesMachine = placement.announced || isRecordedFor(attachment, machine);
   const believesNotFound = hasWord || isListedFree || (!node && namesMachine && timerRuns);

@@ -134,6 +134,14 @@ export function isPursuingAttach(placement: Placement, attachment: AttachmentFac
   );
 }
 
+/** Readings prove nothing while our attach may still land, so that is seen to its end even with no ground to detach on. */
+export function settleAttachForReadings(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
+  const { driver, history } = placement;
+  if (!driver || attachment.nodeId === undefined) return undefined;
+  const isInTheWay = history.phase.name === "attaching" && history.readings?.shows === "detached";
+  return isInTheWay ? settleAttach(placement, attachment, driver, attachment.nodeId) : undefined;
+}
+
 function settleAttach(
   placement: Placement,
   attachment: AttachmentFacts,

@@ -10,8 +10,8 @@ import type { AttachmentFacts } from "../../facts/objects.ts";
 import { aliasInTheWay } from "../aliases.ts";
 import { attachMayBePending, mayHold, wasOffered } from "../holding.ts";
 import type { Placement } from "../placement.ts";
-import { NOTHING, type Plan } from "../steps.ts";
-import { mayGiveUpAttach, noteAbandoned, PURSUE_ATTACH_MS } from "./detach-calls.ts";
+import { NOTHING, type Plan, together } from "../steps.ts";
+import { mayGiveUpAttach, noteAbandoned, PURSUE_ATTACH_MS, settleAttachForReadings } from "./detach-calls.ts";
 import {
   markOffered,
   markReleased,
@@ -28,9 +28,9 @@ const PLUGIN_REGISTERS_MS = 15_000;
 const PURSUIT_REASON = "attach-unanswered";
 
 export function awaitGround(placement: Placement, attachment: AttachmentFacts): Plan {
-  return (
-    markWaiting(attachment, timerMark(placement)) ?? { ...awaitReading(placement), wakeAtMs: timerEndsAt(placement) }
-  );
+  const waiting = { ...awaitReading(placement), wakeAtMs: timerEndsAt(placement) };
+  const settling = settleAttachForReadings(placement, attachment) ?? NOTHING;
+  return markWaiting(attachment, timerMark(placement)) ?? together(placement.nowMs, settling, waiting);
 }
 
 export function awaitReading(placement: Placement): Plan {
