@@ -97,31 +97,54 @@ underBothControllers((each) => {
   );
 });
 
-test("a budget that can never release a pod or a group is a refusal, before anything is evicted", async ({
-  lab,
-  scene,
-  a,
-}) => {
+test("a budget that allows nothing is asked until its operator removes it", async ({ lab, scene, a }) => {
   await scene.start();
-  await scene.database("lone");
+  const [lone] = await scene.database("lone");
   await scene.statefulSet("pair", { replicas: 2, volumes: [await lab.volume()] });
-  await scene.deployment("twice");
+  await scene.deployment("engine");
   await scene.budget("keep-one", "lone", { minAvailable: 1 }, 1);
+  await scene.budget("keep-both", "pair", { maxUnavailable: 0 }, 2);
+  await scene.budget("until-volumes-left", "engine", { minAvailable: 1 }, 1);
+  await lab.node("node-b");
+
+  const drain = scene.drain();
+  // An operator's webhook may be waiting to see the eviction, so each pod is really asked for.
+  for (const pod of ["default/lone-0", "default/pair-0"]) await drain.reported("evicting", { pod });
+  await drain.reported("blocked", { pod: "default/lone-0" });
+  expect(drain.warnings).toContain("default/lone-0: disruption budget default/keep-one allows no disruption");
+  expect(drain.output.join()).not.toContain("disable-eviction");
+  expect([scene.evicted, lone.holders]).toEqual([[], ["node-a"]]);
+
+  for (const name of ["keep-one", "keep-both"]) await lab.api.delete("poddisruptionbudgets", name);
+  await lab.until("the volumes have left", () => scene.disksOn(a).length === 0);
+  expect(drain.exit).toBeUndefined();
+  await lab.api.delete("poddisruptionbudgets", "until-volumes-left");
+  expect((await drain.result()).outcome).toBe("drained");
+});
+
+test("budgets that stay hopeless are named, and leave no group half evicted", async ({ lab, scene, a }) => {
+  await scene.start();
+  await scene.statefulSet("pair", { replicas: 2, volumes: [await lab.volume()] });
   await scene.budget("one-of-two", "pair", { maxUnavailable: 1 }, 2);
+  await scene.deployment("twice");
   for (const name of ["first", "second"]) await scene.budget(name, "twice", { maxUnavailable: 1 }, 1);
   await lab.node("node-b");
 
-  const { outcome, errors } = await scene.drain().result(1);
-  expect([outcome, scene.evicted]).toEqual(["refused", []]);
-  expect(errors).toEqual([
-    expect.stringContaining("default/lone-0: disruption budget default/keep-one allows no disruption"),
-    expect.stringContaining(
-      "default/pair-0, default/pair-1: disruption budget default/one-of-two never allows more than 1",
-    ),
-    expect.stringContaining("budgets default/first and default/second all select it"),
-  ]);
+  const drain = scene.drain();
+  const { errors } = await drain.result(1);
+  expect([errors, scene.evicted]).toEqual([[expect.stringContaining("more than one PodDisruptionBudget")], []]);
+  expect(drain.warnings).toContain("default/pair-1: disruption budget default/one-of-two never allows more than 1");
+  expect(drain.warnings).toContain("budgets default/first and default/second all select it");
   await scene.drain("--disable-eviction").result();
   expect(scene.disksOn(a)).toEqual([]);
+});
+
+test("--wait-only takes a node that is gone for drained only with --ignore-not-found", async ({ scene }) => {
+  await scene.start();
+  await scene.command(["gone", "--wait-only"]).ended(1);
+  await scene.command(["gone", "--ignore-not-found"]).ended(1);
+  const drain = scene.command(["gone", "--wait-only", "--ignore-not-found", "-o", "json"]);
+  expect((await drain.result()).outcome).toBe("drained");
 });
 
 test("pods that share a volume wait until their budget lets them all go", async ({ lab, scene, a }) => {

@@ -152,6 +152,7 @@ export interface DrainOptions {
   readonly replacementTimeoutMs?: number | undefined;
   readonly deadlineMs?: number | undefined;
   readonly waitOnly?: boolean | undefined;
+  readonly ignoreNotFound?: boolean | undefined;
   readonly kubeconfig?: string | undefined;
   readonly context?: string | undefined;
   /** With its SDK's standard credentials and settings. */

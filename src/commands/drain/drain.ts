@@ -145,7 +145,7 @@ class Drain {
 
   #chooseNodes(): readonly string[] {
     const { request, cache } = this.#shared;
-    const { nodes, selectsNode, waitOnly } = request;
+    const { nodes, selectsNode, waitOnly, ignoreNotFound } = request;
     if (selectsNode) {
       const chosen = cache.nodes.all().filter(({ labels }) => selectsNode(labels));
       if (chosen.length === 0)
@@ -158,7 +158,8 @@ class Drain {
     const isKnown = (name: string): boolean =>
       cache.nodes.get(name) !== undefined || (waitOnly && cache.cluster.attachments.onNode(name).length > 0);
     const missing = nodes.find((name) => !isKnown(name));
-    if (missing !== undefined) throw new DrainError(`nodes "${missing}" not found; see kubectl get nodes`);
+    if (missing !== undefined && !ignoreNotFound)
+      throw new DrainError(`nodes "${missing}" not found; see kubectl get nodes`);
     return nodes;
   }
 

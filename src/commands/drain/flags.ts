@@ -71,6 +71,7 @@ const VOLUME_FLAGS = inGroup("Volumes:", {
   deadlineMs: flag("--deadline <duration>", "move as many at once as it takes to end by then", values.positiveDuration),
   ignoreLocalVolumes: switchFlag("--ignore-local-volumes [bool]", "succeed though local volumes stay, as for a reboot"),
   waitOnly: switchFlag("--wait-only [bool]", "neither cordon nor evict; only wait for the disks"),
+  ignoreNotFound: switchFlag("--ignore-not-found [bool]", "with --wait-only, succeed for a node that is gone"),
   output: choiceFlag("-o, --output <format>", "json prints one event a line", ["text", "json"]),
 });
 

@@ -20,6 +20,7 @@ export const DRAIN_DEFAULTS = {
   replacementTimeoutMs: 120_000,
   deadlineMs: 0,
   waitOnly: false,
+  ignoreNotFound: false,
 } as const;
 
 type Settings = { readonly [Name in keyof typeof DRAIN_DEFAULTS]: NonNullable<DrainOptions[Name]> };
@@ -61,6 +62,7 @@ export function requestOf(options: DrainOptions): DrainRequest {
   const hasSelector = typeof selector !== "string" || selector.trim() !== "";
   if (nodes.length > 0 && hasSelector) throw new DrainError("cannot specify both a node name and a --selector option");
   if (nodes.length === 0 && !hasSelector) throw new DrainError("name a node to drain, or choose some with --selector");
+  if (options.ignoreNotFound && !options.waitOnly) throw new DrainError("--ignore-not-found needs --wait-only");
   const names = Object.keys(DRAIN_DEFAULTS) as (keyof Settings)[];
   const settings = Object.fromEntries(
     names.map((name) => [name, checked(name, options[name] ?? DRAIN_DEFAULTS[name])]),

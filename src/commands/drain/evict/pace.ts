@@ -60,7 +60,8 @@ function readyToGo(context: DrainContext, set: readonly Eviction[]): readonly Ev
   if (set.some(isUnderWay)) return waiting.filter((eviction) => isDue(context, eviction));
   const waitingPods = waiting.map(({ pod }) => pod);
   const demands = request.disableEviction || set.length < 2 ? [] : demandsOf(waitingPods, cache.budgets.all());
-  const short = demands.find(({ budget, pods }) => pods.length > budget.allowed);
+  // A budget that never allows any is an operator's, which may be waiting to see the evictions. It refuses them all.
+  const short = demands.find(({ budget, pods }) => pods.length > budget.allowed && budget.mostAllowed !== 0);
   if (!short) return waiting.every((eviction) => isDue(context, eviction)) ? waiting : [];
 
   const { budget, pods } = short;

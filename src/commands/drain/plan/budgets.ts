@@ -50,14 +50,12 @@ export function demandsOf(pods: readonly Pod[], budgets: readonly Budget[]): rea
   return [...demands].map(([budget, its]) => ({ budget, pods: its }));
 }
 
-const WAY_OUT = "or bypass budgets with --disable-eviction";
-
-/** Why pods that have to go together never can, one line each. */
+/** Why pods that have to go together cannot, one line each. It may pass: operators relax their budgets on a cordon. */
 export function hopelessBudgets(pods: readonly Pod[], budgets: readonly Budget[]): readonly string[] {
   const overlaps = pods.flatMap((pod) => {
     const keys = budgetsOver(pod, budgets).map(({ key }) => key);
     if (keys.length < 2) return [];
-    return `cannot evict ${pod.key}: disruption budgets ${keys.join(" and ")} all select it, and Kubernetes evicts no such pod; keep one, ${WAY_OUT}`;
+    return `cannot evict ${pod.key}: disruption budgets ${keys.join(" and ")} all select it, and Kubernetes evicts no such pod; keep only one`;
   });
   const spent = demandsOf(pods, budgets).flatMap(({ budget: { key, mostAllowed }, pods: its }) => {
     if (mostAllowed === undefined || its.length <= mostAllowed) return [];
@@ -65,7 +63,7 @@ export function hopelessBudgets(pods: readonly Pod[], budgets: readonly Budget[]
       mostAllowed === 0
         ? "allows no disruption even with every pod healthy"
         : `never allows more than ${mostAllowed} at once, and they share a volume that moves only when all have left`;
-    return `cannot evict ${its.map((pod) => pod.key).join(", ")}: disruption budget ${key} ${why}; add replicas or relax it, ${WAY_OUT}`;
+    return `cannot evict ${its.map((pod) => pod.key).join(", ")}: disruption budget ${key} ${why}; waiting for its operator, or you, to relax it or move the pods`;
   });
   return [...overlaps, ...spent];
 }

@@ -11,7 +11,7 @@ import { type Group, inseparable } from "./groups.ts";
 
 const keysOf = (evictions: readonly Eviction[]): readonly string[] => evictions.map(({ pod }) => pod.key);
 
-export function budgetRefusals({ request, cache }: DrainContext, evictions: readonly Eviction[]): readonly string[] {
+export function budgetWarnings({ request, cache }: DrainContext, evictions: readonly Eviction[]): readonly string[] {
   if (request.disableEviction || request.waitOnly) return [];
   const budgets = cache.budgets.all();
   const sets = inseparable(evictions).map((set) => set.map(({ pod }) => pod));
