@@ -30,7 +30,10 @@ export function planAsGuard(placement: Placement): Plan {
       helpDetach(placement, attachment, ground),
       heedNotFound(placement, attachment, ground),
     );
-    return plan.step?.kind === "provider-detach" ? { ...plan, step: afterOwnRead(placement, plan.step) } : plan;
+    const { step } = plan;
+    const restsOnNode =
+      step?.kind === "provider-detach" || (step?.kind === "finish" && step.ground === "operators-word");
+    return restsOnNode ? { ...plan, step: afterOwnRead(placement, step) } : plan;
   }
   return isWanted(placement) ? keep(placement, attachment) : release(placement, attachment);
 }
