@@ -306,6 +306,38 @@ const STORIES = {
       { atMs: 118000, do: "lose-request", on: "attach" },
     ],
   },
+  "a fence entry leads to the machine of a node that has no entry": {
+    seed: 30125474,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "queue", volumes: ["logs"] }],
+    provider: "power",
+    uncovered: "node-a",
+    steps: [
+      { atMs: 0, do: "swap-fence-entries", node: "node-c", to: "node-a" },
+      { atMs: 25000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 79000, do: "power-off", node: "node-a" },
+      { atMs: 199000, do: "partition", node: "node-c" },
+    ],
+  },
+  "a guard does not believe NOT_FOUND on a taint that has been lifted unheard": {
+    seed: 30200384,
+    nodes: ["node-b", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "queue", volumes: ["logs"] }],
+    guard: "acting",
+    steps: [
+      { atMs: 9000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 33000, do: "partition", node: "node-b" },
+      { atMs: 34000, do: "run", app: "queue", node: "node-d", force: true },
+      { atMs: 38000, do: "false-not-found", on: "detach", of: "attacher" },
+      { atMs: 82000, do: "driver-outage", driver: "ebs.csi.aws.com", forMs: 43000 },
+      { atMs: 102000, do: "taint-out-of-service", node: "node-b", forMs: 3000 },
+      { atMs: 103000, do: "lag-watch", resource: "nodes", forMs: 120000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

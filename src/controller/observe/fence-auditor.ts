@@ -84,7 +84,10 @@ export class FenceAuditor {
     const { cluster, provider, clock, nowMs, mayCall } = this.#parts;
     clock.after(ROUND_MS, () => this.#round());
     if (!mayCall()) return;
-    const nodes = cluster.nodes().filter(({ key }) => provider.entryOf?.(key) !== undefined);
+    // An entry can also lead to the machine of a node that has none, so every kubelet's silence counts.
+    const nodes = cluster
+      .nodes()
+      .filter(({ key }) => provider.entryOf?.(key) !== undefined || cluster.nodeView(key).lease);
     const names = new Set(nodes.map(({ key }) => key));
     for (const name of this.#audits.keys()) {
       if (!names.has(name) && this.#audits.delete(name)) this.#silenceMs = nowMs();
@@ -117,7 +120,7 @@ export class FenceAuditor {
   #isDue(nodeName: string): boolean {
     const { cluster, provider, nowMs } = this.#parts;
     const audit = this.#audits.get(nodeName);
-    if (!audit?.isAlive) return false;
+    if (!audit?.isAlive || provider.entryOf?.(nodeName) === undefined) return false;
     const isInDoubt = doubtAboutEntry(provider, { nodeName, nodeView: cluster.nodeView(nodeName) }) !== undefined;
     return nowMs() >= nextCheckAt(audit.checkedMs, this.#silenceMs, isInDoubt ? audit.sinceMs : undefined);
   }
