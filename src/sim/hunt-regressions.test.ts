@@ -338,6 +338,39 @@ const STORIES = {
       { atMs: 103000, do: "lag-watch", resource: "nodes", forMs: 120000 },
     ],
   },
+  "an unanswered attach is undone at once for a disk whose record elsewhere was destroyed": {
+    seed: 30204749,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", lists: true }],
+    volumes: [{ name: "cache", driver: "pd.csi.storage.gke.io" }],
+    apps: [
+      { name: "db", volumes: ["cache"] },
+      { name: "queue", volumes: ["cache"] },
+    ],
+    steps: [
+      { atMs: 5000, do: "land-late", on: "attach", skip: 2, forMs: 1157000 },
+      { atMs: 5000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 8000, do: "driver-outage", driver: "pd.csi.storage.gke.io", forMs: 46000 },
+      { atMs: 23800, do: "run", app: "queue", node: "node-a" },
+      { atMs: 24000, do: "delete-attachment", volume: "cache", strip: true },
+      { atMs: 25000, do: "run", app: "db", node: "node-b" },
+      { atMs: 61000, do: "run", app: "queue", node: "node-a" },
+    ],
+  },
+  "a fence agent cannot speak for a VolumeAttachment that is older than its Node": {
+    seed: 30205470,
+    nodes: ["node-a"],
+    drivers: [{ name: "rbd.csi.ceph.com", ownAttacher: true }],
+    volumes: [{ name: "archive", driver: "rbd.csi.ceph.com" }],
+    apps: [],
+    provider: "power",
+    guard: "acting",
+    steps: [
+      { atMs: 0, do: "leave-attachment", volume: "archive", node: "node-a" },
+      { atMs: 0, do: "hang", node: "node-a", forMs: 3000 },
+      { atMs: 150000, do: "power-off", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

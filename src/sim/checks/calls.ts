@@ -108,7 +108,7 @@ export class CallChecks implements Witness {
           (other) =>
             other.disk === disk &&
             other !== placement &&
-            other.untracked === "attached-by-hand" &&
+            (other.untracked === "attached-by-hand" || other.untracked === "record-destroyed") &&
             disk.attachedTo.has(other.machine),
         );
       const waitedMs = ledger.nowMs - (placement.unansweredSinceMs ?? ledger.nowMs);

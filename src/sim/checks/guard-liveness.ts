@@ -1,5 +1,5 @@
 import type { VolumeAttachment } from "../api/objects.ts";
-import { isInCloud } from "../world/cloud.ts";
+import { cloudDriverOf, isInCloud } from "../world/cloud.ts";
 import { isConnected, isYoungerThan, reportsAttached, reportsInUse } from "../world/machine.ts";
 import type { Breach } from "./breach.ts";
 import { describePlacement } from "./judge.ts";
@@ -42,7 +42,9 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
   const node = ledger.nodeOf(machine);
   const isUnused =
     node !== undefined && !reportsAttached(node, disk) && !reportsInUse(node, disk) && !isYoungerThan(node, attachment);
-  const hasGround = isProvablyOff(ledger, placement) || (isUnused && !isOrphansRecord(attachment));
+  // A fence agent reads whichever machine has the name, and an object older than its Node may be an earlier one's.
+  const mayBeAnothers = !cloudDriverOf(story) && node !== undefined && isYoungerThan(node, attachment);
+  const hasGround = (isProvablyOff(ledger, placement) && !mayBeAnothers) || (isUnused && !isOrphansRecord(attachment));
   const owed = (state: string): Breach => ({
     rule: "L2",
     text: `the VolumeAttachment of ${describePlacement(placement)} ${state}`,
