@@ -155,9 +155,9 @@ scenes("Already free", [
   ["not one reading", { objects: [attached, dead], histories: seen(readings("detached", 0)) }, []],
   ["not listings that leave it out", { objects: [attached, dead], histories: seen(readings("unlisted", HOUR)) }, []],
   [
-    "not while an attach may land",
+    "not while an attach may land, which is seen to its end first",
     { objects: [attached, dead], histories: seen(readings("detached", MINUTE), { phase: { name: "attaching" } }) },
-    [],
+    ["settle-attach i-node-a"],
   ],
 ]);
 
