@@ -371,6 +371,19 @@ const STORIES = {
       { atMs: 150000, do: "power-off", node: "node-a" },
     ],
   },
+  "a driver in trouble says NOT_FOUND and leaves the disk out of its listings": {
+    seed: 30305689,
+    nodes: ["node-b", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com", lists: true, profile: "ebs" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    steps: [
+      { atMs: 3000, do: "run", app: "web", node: "node-b" },
+      { atMs: 13000, do: "turn-calls-away", driver: "ebs.csi.aws.com", forMs: 246000 },
+      { atMs: 38000, do: "partial-listings", driver: "ebs.csi.aws.com", forMs: 480000 },
+      { atMs: 62000, do: "run", app: "web", node: "node-c" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

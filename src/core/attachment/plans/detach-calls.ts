@@ -47,12 +47,10 @@ export function hasLeft(placement: Placement, driver: ServedDriver): boolean {
   if (isAlreadyFree(placement)) return true;
   if (!isNotFound(placement)) return false;
   if (wasNeverFound(placement, driver)) return true;
-  // The driver has twice failed to find a disk that its listings lack too, so the disk was deleted.
+  // The disk was deleted if the cloud lacks it too. A driver's own listing fails along with its calls.
   const isRepeated = failure.streak > 1;
-  return (
-    (isRepeated && readingsAgree(readings, "unlisted", freeSpanMs(placement))) ||
-    believesNotFound(placement, isRepeated)
-  );
+  const isDeleted = readings?.fromCloud === true && readingsAgree(readings, "unlisted", freeSpanMs(placement));
+  return (isRepeated && isDeleted) || believesNotFound(placement, isRepeated);
 }
 
 /** NOT_FOUND can follow a call that landed, so a listing, where there is one, first gets the chance to show that. */

@@ -78,6 +78,9 @@ export const MISSING = {
         ...run.confirmAtProvider(found),
         step("Check that the driver and you use the disk's region and account:", run.showDisk(found)),
         step("If it was deleted, restore a snapshot into a new disk with a new PersistentVolume and claim."),
+        ...(found.placement?.attachment?.deletedMs === undefined
+          ? []
+          : [step("Only if it was deleted, drop the record:", run.dropFinalizers(found))]),
       ],
       unsafe: "Putting an empty disk in its place. The application would start with no data.",
     }),
