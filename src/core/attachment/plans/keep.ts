@@ -27,7 +27,7 @@ export function mayBegin(placement: Placement): boolean {
   const isLeaving = (alias: Placement): boolean =>
     isRecorded(alias) && (!isWanted(alias) || alias.attachment?.deletedMs !== undefined);
   const holds = (contender: Placement): boolean =>
-    isRecorded(contender) || isOrphan(contender) || hasUnrecordedMount(contender);
+    isRecorded(contender) || isOrphan(contender) || hasUnrecordedMount(contender) || yieldsTo(placement, contender);
   return !placement.contenders.some(holds) && !placement.aliases.some(isLeaving);
 }
 
@@ -55,10 +55,15 @@ export function shouldCancel(placement: Placement, attachment: AttachmentFacts):
   if (attachment.pvName !== undefined && placement.source?.pv?.key !== attachment.pvName && placement.wants.length > 0)
     return true;
   return placement.contenders.some((contender) => {
-    if (!isRecorded(contender) && !isOrphan(contender))
-      return !node.ready && contender.wants.length > 0 && !contender.handsOff && contender.nodeView.node?.ready;
+    if (!isRecorded(contender) && !isOrphan(contender)) return yieldsTo(placement, contender);
     return (mayHold(placement) || isOrphan(contender)) && mayHold(contender) && outranks(contender, attachment);
   });
+}
+
+/** A node that is not ready neither keeps nor begins an attach that a ready one wants, even if that one must wait. */
+function yieldsTo(placement: Placement, { wants, handsOff, nodeView }: Placement): boolean {
+  const isYielding = !placement.nodeView.node?.ready && !wasOffered(placement);
+  return isYielding && wants.length > 0 && !handsOff && nodeView.node?.ready === true;
 }
 
 function outranks(contender: Placement, attachment: AttachmentFacts): boolean {
