@@ -384,6 +384,57 @@ const STORIES = {
       { atMs: 62000, do: "run", app: "web", node: "node-c" },
     ],
   },
+  "an unready node makes way for a ready one that cannot attach yet": {
+    seed: 30302024,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [
+      { name: "data", driver: "ebs.csi.aws.com" },
+      { name: "logs", driver: "ebs.csi.aws.com" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["data"] },
+      { name: "batch", volumes: ["logs", "data"] },
+    ],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 1000, do: "terminate", node: "node-a" },
+      { atMs: 19200, do: "replace-machine", node: "node-c", keepNode: true },
+      { atMs: 23000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 26600, do: "terminate", node: "node-c" },
+      { atMs: 57000, do: "run", app: "web", node: "node-c" },
+      { atMs: 59000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 95000, do: "restart-kubelet", node: "node-c" },
+    ],
+  },
+  "a person removes the record of a detach that is still on its way": {
+    seed: 30307778,
+    nodes: ["node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    steps: [
+      { atMs: 106000, do: "run", app: "web", node: "node-b" },
+      { atMs: 151000, do: "land-late", on: "detach", forMs: 91000 },
+      { atMs: 151000, do: "stop", app: "web" },
+      { atMs: 151300, do: "delete-attachment", volume: "logs", strip: true },
+      { atMs: 197000, do: "run", app: "web", node: "node-b" },
+    ],
+  },
+  "a replaced machine's VolumeAttachment is deleted by hand before it can pass to the new one": {
+    seed: 30308191,
+    nodes: ["node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io", multiNode: true }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 7000, do: "run", app: "db", node: "node-b" },
+      { atMs: 17000, do: "pause-after", on: "any" },
+      { atMs: 19000, do: "replace-machine", node: "node-b" },
+      { atMs: 31000, do: "delete-attachment", volume: "data" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -10,13 +10,15 @@ const step =
 const timer: Need = ({ forceDetachAfterMs }) => forceDetachAfterMs !== undefined;
 const cloud: Need = ({ provider }) => provider === "cloud";
 const operatorsWord = step("taint-out-of-service", "mark-node-off");
+/** Nothing then keeps an attach from overtaking a detach that is still on its way. */
+const recordDestroyed: Need = ({ steps }) => steps.some((each) => each.do === "delete-attachment" && each.strip);
 const lateAttachMaySteal: Need = (story) =>
   story.drivers.some(({ secondAttach }) => secondAttach === "steal") && mayExcuse("abandoned-attach", story);
 
 /** The lies, damage and flags without one of which an exemption excuses nothing. */
 const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
   "trusted-detach-answer": [step("false-ok", "false-not-found")],
-  "unverifiable-attachment": [step("false-ok", "detach-by-hand"), lateAttachMaySteal],
+  "unverifiable-attachment": [step("false-ok", "detach-by-hand"), lateAttachMaySteal, recordDestroyed],
   "abandoned-attach": [
     timer,
     cloud,

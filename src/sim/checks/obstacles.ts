@@ -71,7 +71,9 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
     obstacles.push({ why: `${machine.label} is full`, codes: ["attach-limit"] });
   }
   // An earlier machine occupies the VolumeAttachment's name, unless the two share a node ID and it can be attached anew.
-  if (needsProvider(disk) && disk.driver?.namesNodes && !pvsOf(ledger.world, disk).includes(undefined))
+  // That cannot be done to an object under deletion, whose detach may have begun.
+  const isLeaving = ledger.attachmentOf(disk, machine.nodeName)?.metadata.deletionTimestamp !== undefined;
+  if (needsProvider(disk) && disk.driver?.namesNodes && !isLeaving && !pvsOf(ledger.world, disk).includes(undefined))
     return obstacles;
   const earlier = ledger.placementsAt(disk, machine.nodeName).filter((placement) => placement.machine !== machine);
   if (earlier.some((placement) => placement.confirmed) && passesForNewId(ledger, disk, machine))
