@@ -26,6 +26,8 @@ export interface DesiredState {
   readonly pods: ReadonlyMap<string, NodePod>;
   /** The disks of the PersistentVolumes that were asked for, by name. */
   readonly pvs: ReadonlyMap<string, VolumeId>;
+  /** Those that were asked for and withheld: a kubelet's credentials reach only the volumes of its node's pods. */
+  readonly hiddenPvs?: ReadonlySet<string>;
   /** Of the drivers that were asked about, those whose volumes need attaching. */
   readonly attaching: ReadonlySet<string>;
 }
@@ -43,6 +45,9 @@ interface SeenPod extends ObjectFacts {
 
 /** A name that comes from a directory or a file may be anything. */
 const OBJECT_NAME = /^[a-z0-9][a-z0-9.-]*$/;
+
+/** How the Node authorizer refuses an object that no pod on the node uses. */
+const NOT_THIS_NODES = /no relationship found between node/;
 
 /** The message is one line with the cause and the next step. */
 export class UnreadError extends Error {}
@@ -147,16 +152,22 @@ export class DesiredStateReader {
     }
     this.#bound = new Map([...this.#bound].filter(([use]) => used.has(use)));
     const pvs = new Map<string, VolumeId>();
+    const hiddenPvs = new Set<string>();
     for (const name of new Set(pvNames)) {
-      const volume = (await this.#readPv(name))?.[1];
-      if (volume) pvs.set(name, volume);
+      try {
+        const volume = (await this.#readPv(name))?.[1];
+        if (volume) pvs.set(name, volume);
+      } catch (error) {
+        if (!(error instanceof UnreadError && NOT_THIS_NODES.test(error.message))) throw error;
+        hiddenPvs.add(name);
+      }
     }
     for (const name of drivers.filter((one) => OBJECT_NAME.test(one))) {
       if (this.#attaches.has(name)) continue;
       const driver = await this.#read("get", { resource: "csidrivers", name });
       this.#attaches.set(name, !driver || parseCsiDriver(driver, identify(driver))?.attachRequired === true);
     }
-    return { pods, pvs, attaching: new Set(drivers.filter((name) => this.#attaches.get(name))) };
+    return { pods, pvs, hiddenPvs, attaching: new Set(drivers.filter((name) => this.#attaches.get(name))) };
   }
 
   async #readClaim(key: string): Promise<readonly [string, VolumeId | undefined] | undefined> {

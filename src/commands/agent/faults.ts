@@ -209,9 +209,9 @@ function orphanedDirectory(scene: Scene, { uid, volumePaths }: PodDirectory): Mo
   // A kubelet that still tracks the volume would be stuck for good without the directory.
   const isNeeded = volumePaths.some((home) => {
     const data = state.dataFiles.get(home);
-    return typeof data === "object"
-      ? isTracked(scene, data)
-      : data !== undefined && isTracked(scene, desired.pvs.get(home.slice(home.lastIndexOf("/") + 1)));
+    if (typeof data === "object") return isTracked(scene, data);
+    const pvName = home.slice(home.lastIndexOf("/") + 1);
+    return data !== undefined && (desired.hiddenPvs?.has(pvName) || isTracked(scene, desired.pvs.get(pvName)));
   });
   const isClear = mounted.length === 0 && !isMountedElsewhere && !isNeeded && state.blindSpot === undefined;
   const fixes: readonly Fix[] = isClear
