@@ -1,5 +1,6 @@
 // How every command reaches a cluster and a provider. Each is imported on first use, so reading a dump loads neither.
 
+import { isatty } from "node:tty";
 import type { HttpTransport, TransportOptions } from "../../adapters/kube/http/http-transport.ts";
 import type { ProviderSettings } from "../../adapters/providers.ts";
 import type { Provider } from "../../controller/ports/storage.ts";
@@ -7,6 +8,8 @@ import type { Log } from "../../util/log.ts";
 import { VERSION } from "../../util/version.ts";
 import type { CLUSTER_FLAGS } from "./flags.ts";
 import type { ValuesOf } from "./usage.ts";
+
+const SERVICES = ["controller", "attacher", "guard", "agent"];
 
 type ClusterFlags = Partial<ValuesOf<typeof CLUSTER_FLAGS>>;
 
@@ -24,9 +27,12 @@ export async function withConnections<Result>(use: (connect: Connect) => Promise
     async cluster({ kubeconfig, context }, command, options) {
       const { loadClusterAccess } = await import("../../adapters/kube/http/kubeconfig.ts");
       const { HttpTransport } = await import("../../adapters/kube/http/http-transport.ts");
-      const access = loadClusterAccess({ kubeconfig, context, env: process.env });
+      const terminal = isatty(2) ? { input: isatty(0) ? 0 : undefined, output: 2 } : undefined;
+      const access = loadClusterAccess({ kubeconfig, context, env: process.env, terminal });
       const api = new HttpTransport(access, { ...options, userAgent: `mooring/${VERSION} (${command})` });
       opened.push(api);
+      // A person takes longer to log in than a request may. A service repeats its requests, and must heed SIGTERM meanwhile.
+      if (terminal && !SERVICES.includes(command)) await access.credentials.get();
       return api;
     },
     async provider(settings, log) {

@@ -16,8 +16,8 @@ function readPem(section: Section, key: string): string | undefined {
   return path && readTextFile(path, `${section.label}: ${key}`);
 }
 
-export function readAuthority(cluster: Section): string | undefined {
-  const pem = readPem(cluster, "certificate-authority");
+export function readAuthority(cluster: Section, key = "certificate-authority"): string | undefined {
+  const pem = readPem(cluster, key);
   // Node.js takes any text as an authority, and then trusts nothing.
   if (pem !== undefined && !attempt(() => new X509Certificate(pem))) {
     cluster.refuse("its certificate authority is not a PEM certificate; copy it from the cluster again");

@@ -1,7 +1,16 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { authority, base64, connect, folderWith, GET_NODE, startServer } from "../../../../test/support/http/rig.ts";
+import {
+  authority,
+  base64,
+  connect,
+  folderWith,
+  GET_NODE,
+  kubeconfigText,
+  startServer,
+} from "../../../../test/support/http/rig.ts";
+import { loadClusterAccess } from "./kubeconfig.ts";
 
 const echo = (request, response) => {
   const peer = request.socket.getPeerCertificate?.().subject?.CN;
@@ -132,6 +141,31 @@ describe("an exec plugin", () => {
     const { cert, key } = await authority.issue("from-plugin");
     const { api } = await withPlugin(`print(${JSON.stringify({ clientCertificateData: cert, clientKeyData: key })})`);
     expect((await seenBy(api)).peer).toBe("from-plugin");
+  });
+
+  test("is not run for a user who has a client certificate", async () => {
+    const { cert, key } = await authority.issue("written-down");
+    const exec = { apiVersion, command: "./absent" };
+    const user = { exec, "client-certificate-data": base64(cert), "client-key-data": base64(key) };
+    expect((await seenBy(connect((await startServer(echo)).url, { user }))).peer).toBe("written-down");
+  });
+
+  test.each([
+    ["IfAvailable", "true 1234"],
+    ["Always", "true 1234"],
+    ["Never", "false "],
+  ])("with interactiveMode %s talks to the person at a terminal", async (interactiveMode, heard) => {
+    const script = `console.error("enter the code");
+      const { interactive } = JSON.parse(process.env.KUBERNETES_EXEC_INFO).spec;
+      console.log(JSON.stringify({ status: { token: btoa(interactive + " " + require("fs").readFileSync(0)) } }));`;
+    const exec = { apiVersion, interactiveMode, command: process.execPath, args: ["-e", script] };
+    const config = kubeconfigText({ server: "https://127.0.0.1:1" }, { exec });
+    const folder = folderWith({ config, keyboard: "1234" });
+    const terminal = { input: openSync(join(folder, "keyboard"), "r"), output: openSync(join(folder, "screen"), "w") };
+    onTestFinished(() => Object.values(terminal).forEach(closeSync));
+    const { credentials } = loadClusterAccess({ kubeconfig: join(folder, "config"), env: {}, terminal });
+    expect((await credentials.get()).headers.authorization).toBe(`Bearer ${base64(heard)}`);
+    expect(readFileSync(join(folder, "screen"), "utf8")).toBe("enter the code\n");
   });
 
   test.each([

@@ -9,12 +9,12 @@ export class Section {
   readonly fields: Fields;
   /** Such as `user "admin" in /home/me/.kube/config`. */
   readonly label: string;
-  readonly #file: string;
+  readonly file: string;
 
   constructor(fields: Fields, label: string, file: string) {
     this.fields = fields;
     this.label = label;
-    this.#file = file;
+    this.file = file;
   }
 
   refuse(problem: string): never {
@@ -30,7 +30,7 @@ export class Section {
   /** Relative paths start at the kubeconfig's own folder. */
   path(key: string): string | undefined {
     const path = this.text(key);
-    return path && resolve(dirname(this.#file), path);
+    return path && resolve(dirname(this.file), path);
   }
 
   /** kubectl reads YAML 1.1, in which yes and no are booleans too. */
@@ -47,12 +47,12 @@ export class Section {
   section(key: string, label: string = this.label): Section | undefined {
     const value = this.fields[key] ?? undefined;
     if (value === undefined) return undefined;
-    return isFields(value) ? new Section(value, label, this.#file) : this.refuse(`${key} must be a mapping`);
+    return isFields(value) ? new Section(value, label, this.file) : this.refuse(`${key} must be a mapping`);
   }
 
   sections(key: string): Section[] {
     return this.#list(key).map((item) =>
-      isFields(item) ? new Section(item, this.label, this.#file) : this.refuse(`${key} must list mappings`),
+      isFields(item) ? new Section(item, this.label, this.file) : this.refuse(`${key} must list mappings`),
     );
   }
 
@@ -62,8 +62,8 @@ export class Section {
     for (const entry of this.sections(`${kind}s`)) {
       const name = entry.text("name") ?? "";
       if (entries.has(name)) this.refuse(`two ${kind}s are named "${name}"; remove one`);
-      const label = `${kind} "${name}" in ${this.#file}`;
-      entries.set(name, entry.section(kind, label) ?? new Section({}, label, this.#file));
+      const label = `${kind} "${name}" in ${this.file}`;
+      entries.set(name, entry.section(kind, label) ?? new Section({}, label, this.file));
     }
     return entries;
   }

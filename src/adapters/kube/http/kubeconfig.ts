@@ -6,6 +6,7 @@ import { UsageError } from "../../../util/usage-error.ts";
 import { readAuthority } from "./certificates.ts";
 import { Credentials } from "./credentials.ts";
 import { type Endpoint, isLoopback } from "./endpoint.ts";
+import type { Terminal } from "./exec-plugin.ts";
 import { readKubeconfigFile, Section } from "./kubeconfig-file.ts";
 import { chooseProxy } from "./proxy.ts";
 import { credentialLoader } from "./user.ts";
@@ -17,6 +18,7 @@ interface AccessOptions {
   readonly kubeconfig?: string | undefined;
   readonly context?: string | undefined;
   readonly env: NodeJS.ProcessEnv;
+  readonly terminal?: Terminal | undefined;
   readonly serviceAccountFolder?: string;
 }
 
@@ -42,7 +44,7 @@ export function loadClusterAccess(options: AccessOptions): ClusterAccess {
   const endpoint = endpointOf(cluster, options.env);
   // Like kubectl, it sends no credentials in the clear, except that it trusts this machine.
   const isPrivate = endpoint.url.protocol === "https:" || (isLoopback(endpoint.url) && !endpoint.proxy);
-  const load = credentialLoader(isPrivate ? user : undefined, cluster, endpoint, options.env);
+  const load = credentialLoader(isPrivate ? user : undefined, cluster, endpoint, options.env, options.terminal);
   return { endpoint, credentials: new Credentials(load) };
 }
 

@@ -2,7 +2,7 @@ import { readTextFile } from "../../text-file.ts";
 import { readClientCertificate } from "./certificates.ts";
 import type { Credential, LoadCredential } from "./credentials.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { execPlugin, type Issued } from "./exec-plugin.ts";
+import { execPlugin, type Issued, type Terminal } from "./exec-plugin.ts";
 import type { Section } from "./kubeconfig-file.ts";
 import { oidcProvider } from "./oidc.ts";
 
@@ -15,6 +15,7 @@ export function credentialLoader(
   cluster: Section,
   endpoint: Endpoint,
   env: NodeJS.ProcessEnv,
+  terminal: Terminal | undefined,
 ): LoadCredential {
   if (user === undefined) return async () => ({ headers: {}, goodForMs: Infinity });
   const impersonation = impersonationHeaders(user);
@@ -31,9 +32,12 @@ export function credentialLoader(
   const stored = assemble({});
   const exec = user.section("exec");
   const provider = user.section("auth-provider");
-  // As in kubectl, a token or password that is written down wins over a plugin.
+  // As in kubectl, a token or password that is written down wins over any plugin, and a certificate over `exec`.
   if (stored.headers.authorization === undefined) {
-    const issue = exec ? execPlugin(exec, cluster, endpoint, env) : provider && oidcProvider(provider);
+    const issue =
+      exec && !stored.certificate
+        ? execPlugin(exec, cluster, endpoint, env, terminal)
+        : provider && oidcProvider(provider, env);
     if (issue) return async (signal) => assemble(await issue(signal));
   }
   return async () => assemble({});
