@@ -435,6 +435,25 @@ const STORIES = {
       { atMs: 31000, do: "delete-attachment", volume: "data" },
     ],
   },
+  "a listing that names only a shared disk's first node hides an orphan on the second": {
+    seed: 30401729,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com", lists: true, profile: "vsphere" }],
+    volumes: [
+      { name: "data", driver: "ebs.csi.aws.com", multiNode: true },
+      { name: "logs", driver: "ebs.csi.aws.com", multiNode: true, sameDiskAs: "data" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 7000, do: "run", app: "web", node: "node-c" },
+      { atMs: 65000, do: "run", app: "db", node: "node-a" },
+      { atMs: 85000, do: "false-ok", on: "any" },
+      { atMs: 85000, do: "finish", app: "db" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -4,6 +4,7 @@ import { MINUTE } from "../clock.ts";
 import { isCovered, isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider } from "../world/disk.ts";
 import { isConnected, isReady, reportsAttached, showsInUse } from "../world/machine.ts";
+import { PROFILES } from "../world/profiles.ts";
 import type { Caller } from "../world/witness.ts";
 import type { Breach } from "./breach.ts";
 import type { Ledger, Placement } from "./ledger.ts";
@@ -57,7 +58,10 @@ export function visibleOrphans(ledger: Ledger, disk: Disk): Placement[] {
     )
   )
     return [];
+  const profile = disk.driver?.profile && PROFILES[disk.driver.profile];
+  const showsOne = profile?.listsFirstNodeOnly && !disk.singleNode && !isInCloud(story, disk);
   return [...disk.attachedTo]
+    .slice(0, showsOne ? 1 : undefined)
     .filter((machine) => !ledger.attachmentFor(disk, machine) && !reportsAttached(ledger.nodeOf(machine), disk))
     .map((machine) => ledger.placement(disk, machine));
 }
