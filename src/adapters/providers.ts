@@ -1,10 +1,11 @@
 import type { Provider } from "../controller/ports/storage.ts";
+import type { CloudName } from "../core/evidence/clouds/names.ts";
 import type { Log } from "../util/log.ts";
 import { systemClock } from "./clock.ts";
 import { readTextFile } from "./text-file.ts";
 
 export type ProviderSettings =
-  | { readonly kind: "aws" | "gce" | "azure"; readonly clusterId: string }
+  | { readonly kind: CloudName; readonly clusterId: string }
   | {
       readonly kind: "fence-agent";
       readonly program: string;

@@ -5,6 +5,7 @@ import { type Place, placeOf } from "../../adapters/linux/layout.ts";
 import { type MountCode, scrubWords } from "../../core/facts/mount-report.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import type { Finding } from "../../core/findings/finding.ts";
+import { severityOf } from "../../core/findings/finding.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
 import type { Clock } from "../../util/clock.ts";
 import type { DesiredState, Questions } from "./desired-state.ts";
@@ -37,7 +38,7 @@ export function findingOf({ code, volume, pods, words }: MountFault, node: strin
   const shown = [...evidence.slice(0, MOST_EVIDENCE), ...(rest > 0 ? [`and ${rest} more`] : [])];
   return {
     code,
-    severity: pods.length > 0 ? "critical" : "warning",
+    severity: severityOf(pods),
     summary,
     volume,
     node,

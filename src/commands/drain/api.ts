@@ -1,5 +1,6 @@
 // The library's types for a drain, and what `drain -o json` prints. Fields and values are only ever added.
 
+import type { CloudName } from "../../core/evidence/clouds/names.ts";
 import type { ReportedFinding } from "../../snapshot/checks/report.ts";
 
 export type VolumePhase =
@@ -156,7 +157,7 @@ export interface DrainOptions {
   readonly kubeconfig?: string | undefined;
   readonly context?: string | undefined;
   /** With its SDK's standard credentials and settings. */
-  readonly cloud?: { readonly name: "aws" | "gce" | "azure"; readonly clusterId: string } | undefined;
+  readonly cloud?: { readonly name: CloudName; readonly clusterId: string } | undefined;
   /** Stops evicting and waiting. Nothing is undone, and another call carries on. */
   readonly signal?: AbortSignal | undefined;
   /** If it throws, the drain stops and rejects with that error. */

@@ -2,6 +2,7 @@
 
 import { systemClock } from "../../adapters/clock.ts";
 import type { ProviderSettings } from "../../adapters/providers.ts";
+import { CLOUD_CHOICES, CLOUDS } from "../../core/evidence/clouds/names.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { withConnections } from "../shared/connect.ts";
 import { warningsTo, withoutRepeats } from "../shared/output.ts";
@@ -62,11 +63,8 @@ export function hasSucceeded({ nodes }: DrainResult): boolean {
 /** Rejects unless every node is drained, so that a caller who forgets to look cannot delete a machine too soon. */
 export async function drainOrReject(options: DrainOptions): Promise<DrainResult> {
   const { cloud } = options;
-  if (
-    cloud &&
-    !(["aws", "gce", "azure"].includes(cloud.name) && typeof cloud.clusterId === "string" && cloud.clusterId !== "")
-  ) {
-    throw new DrainError("cloud must have a name, aws, gce or azure, and a clusterId");
+  if (cloud && !(CLOUDS.includes(cloud.name) && typeof cloud.clusterId === "string" && cloud.clusterId !== "")) {
+    throw new DrainError(`cloud must have a name, ${CLOUD_CHOICES}, and a clusterId`);
   }
   const result = await drainCluster(options, cloud && { kind: cloud.name, clusterId: cloud.clusterId });
   if (hasSucceeded(result)) return result;

@@ -1,6 +1,7 @@
 // The flags that several commands have.
 
 import type { ProviderSettings } from "../../adapters/providers.ts";
+import { CLOUDS } from "../../core/evidence/clouds/names.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { countFlag, flag, inGroup, switchFlag, type ValuesOf } from "./usage.ts";
 import * as values from "./values.ts";
@@ -12,7 +13,7 @@ export const CLUSTER_FLAGS = {
 
 export const PROVIDER_FLAGS = inGroup("Provider:", {
   cloudName: flag(
-    "--cloud <aws|gce|azure>",
+    `--cloud <${CLOUDS.join("|")}>`,
     "ask this cloud about machines and disks, with its SDK's credentials",
     values.cloudName,
   ),

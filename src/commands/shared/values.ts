@@ -3,6 +3,8 @@
 import { isIPv6 } from "node:net";
 import { InvalidArgumentError } from "commander";
 import type { ObjectName } from "../../adapters/kube/transport.ts";
+import type { CloudName } from "../../core/evidence/clouds/names.ts";
+import { CLOUD_CHOICES, CLOUDS } from "../../core/evidence/clouds/names.ts";
 import { parseSelector, type Selector } from "../../core/facts/labels.ts";
 
 export function expected(what: string): never {
@@ -157,8 +159,8 @@ export function labelSelector(text: string): Selector {
   return parseSelector(text) ?? expected("a label selector as for kubectl -l, such as 'pool=db,zone in (a,b),!spot'");
 }
 
-export function cloudName(text: string): "aws" | "gce" | "azure" {
-  return text === "aws" || text === "gce" || text === "azure" ? text : expected("aws, gce or azure");
+export function cloudName(text: string): CloudName {
+  return CLOUDS.find((name) => name === text) ?? expected(CLOUD_CHOICES);
 }
 
 export function clusterId(text: string): string {

@@ -12,9 +12,10 @@ import type { FailedCall, MachineTrouble, Wait } from "./waits.ts";
 /** The link that is drawn as broken in the chain from a pod to its node. */
 export type Part = "pod" | "disk" | "attachment" | "node";
 
+/** Severity is no field: a finding is critical while it keeps a pod from its volume, and otherwise a warning. */
 export interface Entry {
   readonly broken: Part;
-  /** The test for a placement that is waiting for something. */
+  /** The test, in every mode, for a placement that has one of the waits of `waits.ts`. */
   readonly explains?: (subject: Placed) => boolean | undefined;
   /**
    * A further test, which the guard and doctor also put to placements that wait for nothing. Beside Kubernetes' own

@@ -22,3 +22,7 @@ export interface Finding {
   readonly evidence: readonly string[];
   readonly remedy: string;
 }
+
+export function severityOf(podsWithoutVolume: readonly unknown[]): Finding["severity"] {
+  return podsWithoutVolume.length > 0 ? "critical" : "warning";
+}

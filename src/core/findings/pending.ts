@@ -7,6 +7,7 @@ import { CATALOGUE } from "./catalogue.ts";
 import { AT_ONCE, type Step } from "./entry.ts";
 import { evidenceOf } from "./evidence.ts";
 import type { Finding, FindingCode } from "./finding.ts";
+import { severityOf } from "./finding.ts";
 import { abandonedAttach, type Problem, problemsOf } from "./problems.ts";
 import { waitOf } from "./waits.ts";
 
@@ -67,7 +68,7 @@ function findingOf(problem: Problem): Finding {
   const { summary, evidence, next, steps } = CATALOGUE[code].words(problem);
   return {
     code,
-    severity: pods.length > 0 ? "critical" : "warning",
+    severity: severityOf(pods),
     summary: error ? `${summary} The error is: ${error.slice(0, MOST_ERROR)}` : summary,
     volume: volume?.uniqueName ?? pv?.key ?? "",
     node: nodeName,

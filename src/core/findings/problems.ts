@@ -29,6 +29,7 @@ export function problemsOf(
   { snapshot, reading }: Pick<Subject, "snapshot" | "reading"> = {},
 ): readonly Problem[] {
   const { volume, nodeName, attachment, history, source } = placement;
+  // Doctor decides as a guard that may do nothing.
   const isBeside = placement.policy.mode === "guard" && !placement.handsOff;
   const failure = checked(failureOf(placement, wait), { reading });
   const pv = source?.pv ?? placement.contenders.find((other) => other.source?.pv)?.source?.pv ?? pvs[0];

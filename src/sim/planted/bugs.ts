@@ -329,7 +329,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "a fence record passes to the next machine of its name",
     breaks: "S2",
-    edits: [["if (known) return isSameRegistration(record.machine, known);", "if (known) return true;"]],
+    edits: [["known !== undefined && isSameRegistration(record.machine, known);", "known !== undefined;"]],
   },
   {
     name: "a reboot is taken for a fence entry's lie",

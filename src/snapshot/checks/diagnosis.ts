@@ -4,6 +4,7 @@ import { CATALOGUE } from "../../core/findings/catalogue.ts";
 import { FULL_DUMP } from "../../core/findings/commands.ts";
 import { step } from "../../core/findings/entry.ts";
 import { evidenceOf } from "../../core/findings/evidence.ts";
+import { severityOf } from "../../core/findings/finding.ts";
 import { timeOf } from "../../core/findings/text.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { type Chain, chainOf } from "./chain.ts";
@@ -41,7 +42,7 @@ export function findingOf(found: DatedProblem, { objects }: Snapshot, story: num
   const isIgnored = found.pv?.ignored || objects.attachments.get(found.placement?.attachment?.key ?? "")?.ignored;
   return {
     code: found.code,
-    severity: found.pods.length > 0 ? "critical" : "warning",
+    severity: severityOf(found.pods),
     suspected: found.suspected === true,
     summary: words.summary,
     volume: found.volume?.uniqueName ?? "",

@@ -97,7 +97,7 @@ function onFreshNode(placement: Placement, plan: Plan, ground: Ground | undefine
   const kind = plan.step?.kind;
   if ((kind !== "detach" && kind !== "provider-detach") || !isDue(history, kind, nowMs) || !attachment || !ground)
     return plan;
-  const isLasting = ground === "never-offered" || (ground === "unmounted" && history.release?.ground === ground);
-  const first = (isLasting ? undefined : rereadNode(placement)) ?? markReleased(placement, attachment, ground);
+  const cannotLapse = ground === "never-offered" || (ground === "unmounted" && history.release?.ground === ground);
+  const first = (cannotLapse ? undefined : rereadNode(placement)) ?? markReleased(placement, attachment, ground);
   return first ? together(nowMs, first, plan) : plan;
 }
