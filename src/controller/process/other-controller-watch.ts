@@ -2,6 +2,7 @@ import { FIELD_MANAGER } from "../../adapters/kube/client.ts";
 import { EVENT_SOURCE } from "../../adapters/kube/events.ts";
 import { type FollowParts, ListWatch } from "../../adapters/kube/list-watch.ts";
 import { haveSameOrder } from "../../adapters/kube/node-entries.ts";
+import { type Fields, fields, items, timeMs } from "../../core/facts/fields.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import type { Cancel, Clock } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
@@ -45,9 +46,12 @@ export class OtherControllerWatch {
   async watchEvents(parts: FollowParts): Promise<void> {
     const query = { fieldSelector: `reportingComponent=${EVENT_SOURCE},reason=SuccessfulAttachVolume` };
     const ignore = (): void => undefined;
-    const watched = (type: string): void => {
+    const watched = (type: string, event: Fields): void => {
       if (type !== "ADDED" && type !== "MODIFIED") return;
-      this.#pauseFor(PAUSE_FOR_STOCK_MS, "Kubernetes' own controller reported attaching a volume");
+      // A backup's restore creates old events anew, and a label or an annotation modifies them.
+      const nowMs = parts.client.time.nowMs();
+      const leftMs = PAUSE_FOR_STOCK_MS - Math.max(0, nowMs - (lastReportedMs(event) ?? nowMs));
+      if (leftMs > 0) this.#pauseFor(leftMs, "Kubernetes' own controller reported attaching a volume");
     };
     const follower = { listBegan: ignore, listed: ignore, listEnded: ignore, watched };
     const denial = await new ListWatch(parts, { resource: "events", query }, follower, true).run();
@@ -67,7 +71,17 @@ export class OtherControllerWatch {
     });
     this.#pause = { reason, untilMs, cancel };
     if (before) return;
-    this.#log.error({ resumesAfterQuietSeconds: durationMs / 1_000 }, reason);
+    this.#log.error({ resumesAfterQuietSeconds: Math.ceil(durationMs / 1_000) }, reason);
     this.#changed();
   }
+}
+
+/** The times in `managedFields` are the API server's, so they hold even if the reporter's clock is behind. */
+function lastReportedMs(event: Fields): number | undefined {
+  const writes = items(fields(event.metadata).managedFields).map(fields);
+  const times = [
+    ...[event.firstTimestamp, event.lastTimestamp, event.eventTime, fields(event.series).lastObservedTime],
+    ...writes.filter(({ manager }) => manager === STOCK_MANAGER).map(({ time }) => time),
+  ].flatMap((time) => timeMs(time) ?? []);
+  return times.length > 0 ? Math.max(...times) : undefined;
 }
