@@ -42,6 +42,7 @@ const SOURCES = [
     { iscsi: { targetPortal: "127.0.0.1", iqn: "iqn.2001-04.com.example:d", lun: more.fsType ? 4 : 0, ...more } },
     { fc: { targetWWNs: ["a", "b"], lun: more.fsType ? 5 : 0, ...more } },
     { fc: { wwids: ["c", "d"], ...more } },
+    { rbd: { monitors: ["127.0.0.1"], image: "db", pool: more.fsType, ...more } },
     { flexVolume: { driver: "example/flex", ...more } },
   ]),
   { azureDisk: { diskName: "d", diskURI: "https://blob/d", kind: "Shared" } },

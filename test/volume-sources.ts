@@ -115,6 +115,13 @@ export const DIRECT = [
   },
 ].map((volume) => ({ ...volume, handshake: "listed" }));
 
+/** Kubernetes reports these in the same way until 1.30. */
+export const RBD = {
+  source: { rbd: { monitors: ["127.0.0.1:6789"], pool: "kube", image: "db" } },
+  uniqueName: "kubernetes.io/rbd/kube:db",
+  handshake: "listed",
+};
+
 /** Creates every migrated volume, with its driver. */
 export async function createMigrated(lab) {
   await lab.api.create("secrets", { metadata: { name: "px" }, stringData: { token: "px-token" } });

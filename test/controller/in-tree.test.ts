@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { test } from "../lab/fixture.ts";
-import { createMigrated, DIRECT } from "../volume-sources.ts";
+import { createMigrated, DIRECT, RBD } from "../volume-sources.ts";
 
 test("every migrated source, as a PV and inline, attaches and detaches through its CSI driver", async ({ lab, a }) => {
   const cases = await createMigrated(lab);
@@ -55,9 +55,9 @@ test("a source that cannot be translated is a finding, and the pod's other volum
   expect((await mooring.logged("finding", { code: "invalid-volume" })).summary).toContain("snap-1");
 });
 
-test("iSCSI and FC volumes are reported and withdrawn with no VolumeAttachment", async ({ lab, a }) => {
+test("iSCSI, FC and RBD volumes are reported and withdrawn with no VolumeAttachment", async ({ lab, a }) => {
   await lab.controller();
-  const volumes = await Promise.all(DIRECT.map((options) => lab.volume(options)));
+  const volumes = await Promise.all([...DIRECT, RBD].map((options) => lab.volume(options)));
   const pod = await lab.run(a, volumes);
   expect(await lab.api.list("volumeattachments")).toEqual([]);
   await lab.deletePod(pod);

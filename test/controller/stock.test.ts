@@ -1,8 +1,9 @@
 // With the real kube-controller-manager.
 import { expect } from "vitest";
 import { test } from "../lab/fixture.ts";
+import { minorVersionOf } from "../lab/programs.ts";
 import { STOCK_CONTROLLER } from "../lab/stock.ts";
-import { createMigrated, DIRECT } from "../volume-sources.ts";
+import { createMigrated, DIRECT, RBD } from "../volume-sources.ts";
 
 const SWITCH = "--controllers=*,-persistentvolume-attach-detach-controller";
 
@@ -50,9 +51,11 @@ test("it takes a cluster over from stock and hands it back, detaching nothing", 
 
 test("it asks for every in-tree volume under the same name and spec as stock", async ({ lab, a }) => {
   const migrated = (await createMigrated(lab)).map(({ volume }) => volume);
-  const direct = await Promise.all(DIRECT.map((options) => lab.volume(options)));
+  // 1.31 removed the RBD plugin and turned Portworx's migration on.
+  const isOld = minorVersionOf(lab.plane.programs["kube-controller-manager"]) <= 30;
+  const direct = await Promise.all([...DIRECT, ...(isOld ? [RBD] : [])].map((options) => lab.volume(options)));
   await lab.pod(a, [...migrated, ...direct]);
-  const manager = lab.controllerManager([STOCK_CONTROLLER]);
+  const manager = lab.controllerManager([STOCK_CONTROLLER], isOld ? ["--feature-gates=CSIMigrationPortworx=true"] : []);
   for (const volume of migrated)
     await lab.until(`stock has asked for ${volume.disk.handle}`, () => lab.attachment(volume, a));
   for (const volume of direct)

@@ -32,7 +32,9 @@ test("refusals, warnings, result lines and exit codes are those of the real kube
       .map((line) =>
         line
           .replace(/^Warning: |[[\]]|cannot delete (?=cannot)/g, "")
-          .split(/; |, (?=cannot|continuing)|error: /)
+          // 1.30 lacks this word, and a space after one "error:".
+          .replace("Pods declare", "Pods that declare")
+          .split(/; |, (?=cannot|continuing)|error: ?/)
           .sort()
           .join("|"),
       )

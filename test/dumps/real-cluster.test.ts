@@ -59,10 +59,11 @@ describe.skipIf(!labAvailable)("a real cluster", () => {
       KINDS.split(",")
         .map((kind) => kubectl("get", kind, "-A", "-o", format, "--show-managed-fields"))
         .join("");
+    const hasKyaml = Number.parseInt(JSON.parse(kubectl("version", "-o", "json")).serverVersion.minor, 10) >= 34;
     const raw = KINDS.split(",").map((resource) => kubectl("get", "--raw", collectionPath(resource)));
     for (const actual of [
       await read(kubectl("get", KINDS, "-A", "-o", "yaml", "--show-managed-fields")),
-      await read(kubectl("get", KINDS, "-A", "-o", "kyaml", "--show-managed-fields")),
+      ...(hasKyaml ? [await read(kubectl("get", KINDS, "-A", "-o", "kyaml", "--show-managed-fields"))] : []),
       await read(appended("yaml")),
       await read(...raw),
       await live(plane.tokens.admin),

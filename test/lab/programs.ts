@@ -1,4 +1,4 @@
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { accessSync, constants, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
@@ -85,4 +85,9 @@ export function projectFile(path: string): string {
     directory = dirname(directory);
   }
   return join(directory, path);
+}
+
+/** The 34 of 1.34.3, for one of Kubernetes' servers. */
+export function minorVersionOf(program: string): number {
+  return Number(/v1\.(\d+)/.exec(execFileSync(program, ["--version"], { encoding: "utf8", env: {} }))?.[1]);
 }

@@ -51,6 +51,7 @@ const DISKS: Shapes = {
   gcePersistentDisk: named("pdName", "readOnly"),
   iscsi: named("targetPortal", "iqn", "lun", "readOnly"),
   portworxVolume: named("volumeID", "readOnly"),
+  rbd: named("pool", "image", "readOnly"),
   vsphereVolume: named("volumePath"),
 };
 

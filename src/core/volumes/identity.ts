@@ -9,7 +9,7 @@ export const AZURE_FILE_DRIVER = "file.csi.azure.com";
 /** One spelling of a disk. */
 export interface VolumeId {
   /**
-   * `csi` goes through a VolumeAttachment. `direct` (iSCSI, FC) is only listed in Node status. `legacy` is a name that
+   * `csi` goes through a VolumeAttachment. `direct` (iSCSI, FC, RBD) is only listed in Node status. `legacy` is a name that
    * an unmigrated in-tree plugin left there. `unusable` cannot be attached by us at all.
    */
   readonly kind: "csi" | "direct" | "legacy" | "unusable";
@@ -59,6 +59,11 @@ export function fcVolume(handle: string): VolumeId {
   return directVolume("kubernetes.io/fc", handle, sorted);
 }
 
+/** The in-tree plugin, which Kubernetes has until 1.30. Its handle is `pool:image`, whatever the monitors. */
+export function rbdVolume(handle: string): VolumeId {
+  return directVolume("kubernetes.io/rbd", handle, handle);
+}
+
 function directVolume(driver: string, handle: string, plainest: string): VolumeId {
   return { kind: "direct", driver, handle, uniqueName: `${driver}/${handle}`, disk: `${driver}/${plainest}` };
 }
@@ -87,6 +92,7 @@ export function parseUniqueName(uniqueName: string): VolumeId | undefined {
   const [, plugin = "", rest = ""] = /^kubernetes\.io\/([^/]+)\/(.+)$/s.exec(uniqueName) ?? [];
   if (plugin === "iscsi") return iscsiVolume(rest);
   if (plugin === "fc") return fcVolume(rest);
+  if (plugin === "rbd") return rbdVolume(rest);
   if (plugin === "csi") {
     // A driver's name cannot contain the separator, but a handle can.
     const separator = rest.indexOf("^");

@@ -83,6 +83,8 @@ test("a Portworx PV has a secret only with both annotations", () => {
 });
 
 test.each([
+  [{ rbd: { monitors: ["10.0.0.1"], pool: "kube", image: "db" } }, "kubernetes.io/rbd/kube:db"],
+  [{ rbd: { monitors: ["10.0.0.1"], image: "db" } }, "kubernetes.io/rbd/rbd:db"],
   [{ iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.a", lun: 2 } }, "kubernetes.io/iscsi/10.0.0.1:3260:iqn.a:2"],
   [{ fc: { targetWWNs: ["5b", "5a"], lun: 0 } }, "kubernetes.io/fc/[5b 5a]:0"],
   [{ fc: { wwids: ["36", "37"] } }, "kubernetes.io/fc/[36 37]"],

@@ -1,5 +1,5 @@
 import { type Fields, fields, integer, isFields, text, textMap, texts } from "../facts/fields.ts";
-import { csiVolume, fcVolume, iscsiVolume, unusableVolume, type VolumeId } from "./identity.ts";
+import { csiVolume, fcVolume, iscsiVolume, rbdVolume, unusableVolume, type VolumeId } from "./identity.ts";
 import { MIGRATIONS, type SourceOwner } from "./migration.ts";
 import { RWO, type VolumeSpec } from "./spec.ts";
 
@@ -44,6 +44,8 @@ function readSource(field: string, source: Fields, owner: SourceOwner): Particul
       return { id: iscsiVolume(`${text(source.targetPortal)}:${text(source.iqn)}:${integer(source.lun) ?? 0}`) };
     case "fc":
       return { id: fcVolume(fcHandle(source)) };
+    case "rbd":
+      return { id: rbdVolume(text(source.image) && `${text(source.pool) || "rbd"}:${text(source.image)}`) };
     case "flexVolume":
       return { id: unusableVolume(FLEX_PLUGIN_PREFIX + text(source.driver), owner.name) };
     default:

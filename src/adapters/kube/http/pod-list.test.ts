@@ -67,7 +67,15 @@ function sample(type, path, lacking, only = undefined) {
 
 test("every field that is read of a pod is decoded", () => {
   const lacking = new Set();
-  for (const source of ["persistentVolumeClaim", "ephemeral", "iscsi", "fc", "flexVolume", ...MIGRATIONS.keys()]) {
+  for (const source of [
+    "persistentVolumeClaim",
+    "ephemeral",
+    "iscsi",
+    "fc",
+    "rbd",
+    "flexVolume",
+    ...MIGRATIONS.keys(),
+  ]) {
     const { claims, inline } = factsOf(sample(POD_SCHEMA.resolveAll().lookupType("Pod"), "pod", lacking, source));
     expect([source, claims.length + inline.length]).toEqual([source, 1]);
   }

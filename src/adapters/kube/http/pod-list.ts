@@ -42,6 +42,7 @@ export const POD_SCHEMA: protobuf.Root = protobuf.parse(`
     EbsVolume awsElasticBlockStore = 4;
     Iscsi iscsi = 8;
     Claim persistentVolumeClaim = 10;
+    Rbd rbd = 11;
     FlexVolume flexVolume = 12;
     VolumeById cinder = 13;
     FibreChannel fc = 17;
@@ -55,6 +56,7 @@ export const POD_SCHEMA: protobuf.Root = protobuf.parse(`
   message EbsVolume { string volumeID = 1; string fsType = 2; int32 partition = 3; bool readOnly = 4; }
   message Iscsi { string targetPortal = 1; string iqn = 2; int32 lun = 3; string fsType = 5; bool readOnly = 6; }
   message Claim { string claimName = 1; bool readOnly = 2; }
+  message Rbd { string image = 2; string fsType = 3; string pool = 4; bool readOnly = 8; }
   message FlexVolume { string driver = 1; string fsType = 2; bool readOnly = 4; }
   message VolumeById { string volumeID = 1; string fsType = 2; bool readOnly = 3; }
   message FibreChannel { repeated string targetWWNs = 1; int32 lun = 2; string fsType = 3; bool readOnly = 4; repeated string wwids = 5; }
