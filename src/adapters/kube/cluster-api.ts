@@ -36,6 +36,7 @@ import { identify, parseLease } from "./parse.ts";
 import { isAbsent, isOk, isTransient } from "./responses.ts";
 import type { ApiResponse } from "./transport.ts";
 import { NODE_LEASE_NAMESPACE, RESOURCES } from "./transport.ts";
+import { droppedParts } from "./write-check.ts";
 
 type Written = "nodes" | "leases" | "csinodes" | "persistentvolumes" | "volumeattachments";
 type ObjectCall = Call & { readonly resource: Written };
@@ -207,7 +208,7 @@ export class ClusterApi implements ClusterPort {
     const response = await client.sendPromptly(call);
     if (!isOk(response)) return this.#afterRefusal(call, node.key, response);
     mirrors.nodes.learn(response.body);
-    return DONE;
+    return checked(call, node.key, body, response);
   }
 
   async forceDeletePod(pod: PodFacts): Promise<Outcome> {
@@ -239,7 +240,7 @@ export class ClusterApi implements ClusterPort {
     if (!isOk(response)) return this.#afterRefusal(call, name, response);
     if (record) mirrors.leases.learn(response.body);
     else if (lease) mirrors.leases.learnGone(lease);
-    return DONE;
+    return record ? checked(call, name, { metadata }, response) : DONE;
   }
 
   tell(notice: Notice): void {
@@ -280,7 +281,8 @@ export class ClusterApi implements ClusterPort {
     const response = await this.#sendUntilAnswered(call, priority);
     if (!isOk(response)) return this.#afterRefusal(call, object.key, response);
     this.#parts.mirrors[resource].learn(response.body);
-    return DONE;
+    // An entry counts with or without the kubelet's mark that goes with it. A missing mark gets a write of its own.
+    return checked(call, object.key, status && "volumesAttached" in status ? { status } : body, response);
   }
 
   #sendUntilAnswered(call: Call, priority: Priority): Promise<ApiResponse> {
@@ -329,4 +331,14 @@ export class ClusterApi implements ClusterPort {
     const { status, retryAfterMs } = response;
     return { ok: false, stale: false, passing: isTransient(response), denied: status === 403, message, retryAfterMs };
   }
+}
+
+/** For a write that got an OK. */
+function checked({ resource }: ObjectCall, name: string, patch: Fields, response: ApiResponse): Outcome {
+  const dropped = droppedParts(patch, fields(response.body));
+  if (dropped.length === 0) return DONE;
+  const message =
+    `the API server accepted a write to ${resource} ${name}, but did not store ${dropped.join(", ")}; ` +
+    "exempt mooring from the mutating webhook or policy that drops it";
+  return { ok: false, stale: false, dropped: true, message };
 }

@@ -21,6 +21,8 @@ export interface Refusal {
   readonly passing?: boolean;
   /** Our role does not allow it. */
   readonly denied?: boolean;
+  /** The server said OK, and stored something else. */
+  readonly dropped?: boolean;
   readonly message: string;
   readonly retryAfterMs?: number | undefined;
 }
