@@ -71,8 +71,8 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
       withheld.push({ key, placement, step: plan.step });
       continue;
     }
-    if (!plan.step || [placement, ...placement.contenders, ...placement.aliases].some((other) => busy.has(other)))
-      continue;
+    if (!plan.step || busy.has(placement) || placement.aliases.some((alias) => busy.has(alias))) continue;
+    if (placement.contenders.overlaps(busy)) continue;
     const mayRun = isDue(placement.history, plan.step.kind, nowMs);
     // The node that won a free volume keeps its place while it backs off.
     if (mayRun || !isRecorded(placement)) busy.add(placement);

@@ -1,6 +1,7 @@
 import type { Coverage, PowerReading } from "../evidence/provider.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import type { DriverAbilities } from "../volumes/driver.ts";
+import type { Contenders } from "./contenders.ts";
 import type { Repair } from "./repairs.ts";
 import type { AttachmentState } from "./state.ts";
 import type { Access } from "./writers.ts";
@@ -94,7 +95,7 @@ export interface Placement extends PlacementFacts, Situation {
   /** Someone has asked us to leave it alone, or its kubelet attaches for itself. */
   readonly handsOff: boolean;
   /** The same disk on other nodes, where it may be on only one. */
-  readonly contenders: readonly Placement[];
+  readonly contenders: Contenders;
   /** The same disk on the same node under other names. Detaching one detaches all. */
   readonly aliases: readonly Placement[];
 }

@@ -3,9 +3,11 @@ import { isDismissed } from "../evidence/listed-elsewhere.ts";
 import { currentNodeId } from "../evidence/machine.ts";
 import { machineKeyOf } from "../evidence/power.ts";
 import { isSameNodeId } from "../evidence/readings.ts";
+import { MultiMap } from "../facts/multimap.ts";
 import type { PlacementFacts, VolumeFacts } from "../facts/placement-facts.ts";
 import { mayBeSameDisk } from "../volumes/identity.ts";
 import { isSingleNode } from "../volumes/spec.ts";
+import { ContenderPool, Contenders, NO_CONTENDERS } from "./contenders.ts";
 import { wasOffered } from "./holding.ts";
 import type { Placement, Situation } from "./placement.ts";
 import type { AttachmentState } from "./state.ts";
@@ -13,7 +15,7 @@ import { accessOf, admitsOnlyReaders } from "./writers.ts";
 
 export type Histories = (key: string) => AttachmentState;
 
-type Linking = Placement & { readonly contenders: Placement[]; readonly aliases: Placement[] };
+type Linking = Placement & { contenders: Contenders; aliases: readonly Placement[] };
 
 export function relatePlacements(
   volume: VolumeFacts,
@@ -63,24 +65,39 @@ export function relatePlacements(
         access === "writes" ||
         [facts.source, ...facts.wants].some((source) => source !== undefined && isSingleNode(source.spec)),
       handsOff: isHandsOff(facts) || ignoredPvs.some((id) => mayBeSameDisk(id, facts.volume)),
-      contenders: [],
+      contenders: NO_CONTENDERS,
       aliases: [],
     };
   });
-  // A volume shared by thousands of nodes has no neighbours to find, and must not cost their square.
-  const isPlainlyShared =
-    placements.every((placement) => !placement.singleNode && placement.access !== "unknown") &&
-    new Set(placements.map((placement) => placement.nodeName)).size === placements.length;
-  if (isPlainlyShared) return placements;
-  for (const placement of placements) {
-    for (const other of placements) {
-      if (other === placement || !mayBeSameDisk(placement.volume, other.volume)) continue;
-      if (other.nodeName === placement.nodeName) placement.aliases.push(other);
-      else if ((excludes(placement, other) || excludes(other, placement)) && !isListingOf(other, placement))
-        placement.contenders.push(other);
-    }
-  }
+  if (placements.length > 1) link(placements);
   return placements;
+}
+
+function link(placements: readonly Linking[]): void {
+  const byNode = new MultiMap<Placement>();
+  for (const placement of placements) byNode.add(placement.nodeName, placement);
+  const pools = new Map<string, ContenderPool>();
+  for (const placement of placements) {
+    const { volume, nodeName } = placement;
+    const isSameDisk = (other: Placement): boolean => mayBeSameDisk(volume, other.volume);
+    placement.aliases = byNode.get(nodeName).filter((other) => other !== placement && isSameDisk(other));
+    const kind = kindOf(placement);
+    const pool =
+      pools.get(kind) ??
+      new ContenderPool(
+        placements.filter((other) => isSameDisk(other) && (excludes(placement, other) || excludes(other, placement))),
+      );
+    pools.set(kind, pool);
+    placement.contenders = new Contenders(
+      pool,
+      (other) => other.nodeName !== nodeName && !isListingOf(other, placement),
+    );
+  }
+}
+
+/** All that `mayBeSameDisk` and `excludes` look at, so placements of one kind compete with the same others. */
+function kindOf(placement: Placement): string {
+  return `${placement.singleNode} ${placement.access} ${wasOffered(placement)} ${placement.volume.uniqueName}`;
 }
 
 /** A mount that may be writable keeps new nodes out, but not those that have the volume already. */

@@ -1,4 +1,4 @@
-import { isOrphan, isRecorded } from "../attachment/holding.ts";
+import { isRecordedOrOrphan } from "../attachment/contenders.ts";
 import type { Placement } from "../attachment/placement.ts";
 import type { PodFacts } from "../facts/objects.ts";
 import type { Want } from "../facts/placement-facts.ts";
@@ -35,9 +35,7 @@ export function attachedNotices(placement: Placement): readonly Notice[] {
 /** What the placement's pods should be told for as long as it holds. */
 export function noticesOf(placement: Placement): readonly Notice[] {
   if (placement.reported || placement.handsOff || !placement.nodeView.node) return [];
-  const holders = placement.attachment
-    ? []
-    : placement.contenders.filter((contender) => isRecorded(contender) || isOrphan(contender));
+  const holders = placement.attachment ? [] : placement.contenders.filter(isRecordedOrOrphan);
   const error = placement.attachment?.deletedMs === undefined ? placement.attachment?.attachError?.message : undefined;
   if (holders.length === 0 && (error === undefined || placement.attachment?.attached)) return [];
   return placement.wants.map((want) => ({

@@ -98,7 +98,7 @@ function boundsOf(found: Problem, snapshot: Snapshot): Bounds {
       const { orphan } = found;
       if (!orphan) return { notBefore: [created], since: [created] };
       // A listing lags behind a move, so a pod that has only just arrived proves nothing.
-      const arrived = latest(placement.contenders.map((contender) => seenAttachment(contender)?.createdMs));
+      const arrived = latest([...placement.contenders].map((contender) => seenAttachment(contender)?.createdMs));
       return {
         notBefore: [orphan.sinceMs, waited ?? arrived, lastUserEnded(found, snapshot)],
         since: [waited],

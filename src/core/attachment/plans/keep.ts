@@ -4,6 +4,7 @@ import { currentNodeId, hasOtherNodeId, mayBeClone, relationOf } from "../../evi
 import { hasUnrecordedMount } from "../../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts, NodeFacts } from "../../facts/objects.ts";
 import type { Source } from "../../facts/placement-facts.ts";
+import { isRecordedOrOrphan } from "../contenders.ts";
 import { isOrphan, isRecorded, isWanted, mayBeHeldElsewhere, mayHold, wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
 import { isDue } from "../state.ts";
@@ -26,9 +27,11 @@ import { verifyAttached, verifyingListingAt } from "./verify.ts";
 export function mayBegin(placement: Placement): boolean {
   const isLeaving = (alias: Placement): boolean =>
     isRecorded(alias) && (!isWanted(alias) || alias.attachment?.deletedMs !== undefined);
-  const holds = (contender: Placement): boolean =>
-    isRecorded(contender) || isOrphan(contender) || hasUnrecordedMount(contender) || yieldsTo(placement, contender);
-  return !placement.contenders.some(holds) && !placement.aliases.some(isLeaving);
+  return !placement.contenders.some(holds) && !yields(placement) && !placement.aliases.some(isLeaving);
+}
+
+function holds(contender: Placement): boolean {
+  return isRecordedOrOrphan(contender) || hasUnrecordedMount(contender);
 }
 
 export function create(placement: Placement, node: NodeFacts, source: Source): Plan {
@@ -54,16 +57,20 @@ export function shouldCancel(placement: Placement, attachment: AttachmentFacts):
   // An external attacher reads only the PV that the object names.
   if (attachment.pvName !== undefined && placement.source?.pv?.key !== attachment.pvName && placement.wants.length > 0)
     return true;
-  return placement.contenders.some((contender) => {
-    if (!isRecorded(contender) && !isOrphan(contender)) return yieldsTo(placement, contender);
-    return (mayHold(placement) || isOrphan(contender)) && mayHold(contender) && outranks(contender, attachment);
-  });
+  if (yields(placement)) return true;
+  return placement.contenders
+    .filter(isRecordedOrOrphan)
+    .some((other) => (mayHold(placement) || isOrphan(other)) && mayHold(other) && outranks(other, attachment));
+}
+
+function waitsOnReadyNode(contender: Placement): boolean {
+  const { wants, handsOff, nodeView } = contender;
+  return !isRecordedOrOrphan(contender) && wants.length > 0 && !handsOff && nodeView.node?.ready === true;
 }
 
 /** A node that is not ready neither keeps nor begins an attach that a ready one wants, even if that one must wait. */
-function yieldsTo(placement: Placement, { wants, handsOff, nodeView }: Placement): boolean {
-  const isYielding = !placement.nodeView.node?.ready && !wasOffered(placement);
-  return isYielding && wants.length > 0 && !handsOff && nodeView.node?.ready === true;
+function yields(placement: Placement): boolean {
+  return !placement.nodeView.node?.ready && !wasOffered(placement) && placement.contenders.some(waitsOnReadyNode);
 }
 
 function outranks(contender: Placement, attachment: AttachmentFacts): boolean {
