@@ -23,8 +23,8 @@ function looks(kind: CrowdKind, nodes: number): number {
       wants: counted(one.wants),
     }),
   );
-  const { concerns } = decide({ ...facts, placements }, () => INITIAL_STATE, situation);
-  for (const concern of concerns) concern.finding();
+  const { pendingFindings } = decide({ ...facts, placements }, () => INITIAL_STATE, situation);
+  for (const pending of pendingFindings) pending.finding();
   return count;
 }
 

@@ -7,13 +7,13 @@ import type { Placement } from "./placement.ts";
 /** Pass a named function where the caller runs for every node: answers are remembered by the function's identity. */
 type Question = (contender: Placement) => unknown;
 
-/** The placements that all of one kind compete with. It lasts for one decision. */
+/** The placements that all of one kind compete with, by key. It lasts for one decision. */
 export class ContenderPool {
   readonly members: ReadonlySet<Placement>;
   readonly #answers = new WeakMap<Question, readonly Placement[]>();
 
   constructor(members: readonly Placement[]) {
-    this.members = new Set(members);
+    this.members = new Set(members.toSorted((one, other) => (one.key < other.key ? -1 : 1)));
   }
 
   where(question: Question): readonly Placement[] {
@@ -35,6 +35,11 @@ export class Contenders implements Iterable<Placement> {
 
   find(question: Question): Placement | undefined {
     return this.#pool?.where(question).find(this.#counts);
+  }
+
+  get first(): Placement | undefined {
+    const [first] = this;
+    return first;
   }
 
   some(question: Question): boolean {

@@ -53,12 +53,12 @@ export function attachMayBePending(placement: Placement): boolean {
 
 /** The pods that are without the volume because this placement has it. */
 export function podsKeptWaiting(placement: Placement): readonly PodFacts[] {
-  const isShutOut = (other: Placement): boolean => !other.reported && other.nodeView.node !== undefined;
-  const others = [
-    ...placement.contenders,
-    ...placement.aliases.filter((alias) => !alias.attachment && !isWanted(placement)),
-  ];
-  return others.filter(isShutOut).flatMap((other) => other.wants.map(({ pod }) => pod));
+  const aliases = placement.aliases.filter((alias) => !alias.attachment && !isWanted(placement) && isShutOut(alias));
+  return [...placement.contenders.filter(isShutOut), ...aliases].flatMap((other) => other.wants.map(({ pod }) => pod));
+}
+
+function isShutOut({ reported, nodeView }: Placement): boolean {
+  return !reported && nodeView.node !== undefined;
 }
 
 /** Whether a detach may be on its way, which rules out keeping the disk where it is. */

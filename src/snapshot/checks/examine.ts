@@ -91,7 +91,10 @@ export function examine(lookup: DiskLookup, namespace: string | undefined): Exam
 
 /** Placements that compete for a disk are one volume's trouble. Each node of a shared volume has its own. */
 function groupOf(placement: Placement): string {
-  return [placement, ...placement.contenders, ...placement.aliases].map(({ key }) => key).sort()[0] ?? placement.key;
+  return (
+    [placement, placement.contenders.first ?? placement, ...placement.aliases].map(({ key }) => key).sort()[0] ??
+    placement.key
+  );
 }
 
 function ownersOf({ placements, pvs }: DiskPlacements, { snapshot }: DiskLookup): readonly string[] {

@@ -91,11 +91,12 @@ function evidenceWanted(placement: Placement): Plan {
     return { powerAtMs, wakeAtMs, listAtMs: nextListingAt(placement) };
   }
   const error = attachment?.attached || attachment?.deletedMs !== undefined ? undefined : attachment?.attachError;
-  const seeksHolder =
-    error !== undefined &&
-    mayBeInUseError(error) &&
-    !placement.contenders.some((contender) => contender.history.orphan || isRecorded(contender));
+  const seeksHolder = error !== undefined && mayBeInUseError(error) && !placement.contenders.some(isKnownHolder);
   return { powerAtMs, wakeAtMs, listAtMs: seeksHolder ? surveyedAtMs + LOOK_FOR_HOLDER_MS : undefined };
+}
+
+function isKnownHolder(contender: Placement): boolean {
+  return contender.history.orphan !== undefined || isRecorded(contender);
 }
 
 /** A guard can be narrowed to some drivers and nodes. The labels of a Node that we never saw are unknown. */
