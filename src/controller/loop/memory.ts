@@ -18,6 +18,9 @@ export class PlacementMemory {
   readonly migrated: boolean;
   attachBeganMs: number | undefined;
   detachBeganMs: number | undefined;
+  /** How many writes have followed one another with no rest, and when the last one was made. */
+  writesInARow = 0;
+  lastWriteMs = 0;
   /** The kinds of withheld step that have been reported. */
   withheld: readonly string[];
   #state: AttachmentState;

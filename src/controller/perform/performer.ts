@@ -21,6 +21,15 @@ import type { StepResult } from "./step-result.ts";
 
 /** Losing a race for an object is routine, and is retried at once unless it keeps happening. */
 const FREE_CONFLICTS = 8;
+/** An attachment's whole life takes a fraction of these, so someone else is undoing them. */
+const MOST_WRITES_IN_A_ROW = 32;
+const REST_MS = 30_000;
+const UNDONE: StepResult = {
+  ok: false,
+  stale: false,
+  dropped: true,
+  message: "something keeps undoing this write; the object's managedFields or the audit log show what",
+};
 
 export interface PerformerParts extends CallParts, WriteParts {
   readonly provider: Provider | undefined;
@@ -48,9 +57,10 @@ export class Performer {
     const fields = logFields(action);
     log[isRead(step) ? "debug" : "info"](fields, "action");
     memory.apply({ type: "step-began", step, nowMs: beganMs });
-    const result = await this.#run(action, link).catch(
+    const outcome = await this.#run(action, link).catch(
       (error: unknown): StepResult => ({ ok: false, stale: false, message: `internal error: ${String(error)}` }),
     );
+    const result = this.#isUndone(memory, step, outcome, beganMs) ? UNDONE : outcome;
     const before = memory.state;
     const ended = { step, placement, nowMs: nowMs() };
     if (result.ok) {
@@ -91,6 +101,18 @@ export class Performer {
     throw new Error(`nothing can carry out the step ${step.kind}`);
   }
 
+  /** Such a write counts as failed, which backs it off and is safe: any failed write may have landed. */
+  #isUndone(memory: PlacementMemory, step: Step, { ok }: StepResult, beganMs: number): boolean {
+    const callsOut = isCall(step) || step.kind === "provider-detach";
+    // The errors of a call that keeps failing are recorded at the pace of its own backoff.
+    if (callsOut && !ok) memory.writesInARow = 0;
+    if (callsOut || isRead(step) || !ok) return false;
+    const dueMs = Math.max(memory.lastWriteMs, memory.state.retries[step.kind]?.atMs ?? 0);
+    memory.writesInARow = beganMs - dueMs > REST_MS ? 1 : memory.writesInARow + 1;
+    memory.lastWriteMs = beganMs;
+    return memory.writesInARow > MOST_WRITES_IN_A_ROW;
+  }
+
   /** What a finished step means for others than its own placement. */
   #followUp(placement: Placement, { kind }: Step, disk: DiskMemory): void {
     if (kind === "report" && placement.attachment?.deletedMs === undefined)
@@ -99,7 +121,8 @@ export class Performer {
       for (const alias of placement.aliases) disk.open(alias.key, alias).apply({ type: "alias-deleted" });
   }
 
-  #nextRetry(last: Retry | undefined, { stale, message, retryAfterMs = 0 }: Refusal, longestMs: number): Retry {
+  #nextRetry(last: Retry | undefined, refusal: Refusal, longestMs: number): Retry {
+    const { stale, dropped, message, retryAfterMs = 0 } = refusal;
     const { nowMs, retryStartMs, retryMaxMs, random } = this.#parts;
     const failures = (last?.failures ?? 0) + 1;
     const counted = stale ? failures - FREE_CONFLICTS : failures;
@@ -108,6 +131,7 @@ export class Performer {
       failures,
       atMs: nowMs() + Math.max(delayMs, retryAfterMs),
       reason: message,
+      wasDropped: dropped,
       wasCutShort: last?.wasCutShort,
     };
   }

@@ -35,11 +35,26 @@ describe("a write that does not take", () => {
     expect(writes(rig)).toBeLessThan(12);
     await rig.clock.advance(MINUTE);
     expect(writes(rig)).toBeLessThan(20);
-    expect(rig.warnings).toContain("action failed");
+    expect(running.findings().map(({ summary }) => summary)).toContainEqual(expect.stringContaining("did not store"));
 
     rig.intercept = () => undefined;
     await rig.clock.advance(5 * MINUTE);
     expect(running.findings()).toEqual([]);
     expect(rig.server.store.get("nodes", "node-a")?.status.volumesAttached).toHaveLength(1);
+  });
+
+  test("backs off when another controller undoes it", async () => {
+    const rig = new TestProcess(RUNNING);
+    const name = attachment("node-a").key;
+    const annotations = { "mooring/volume-handle": null };
+    rig.intercept = ({ verb, resource }) => {
+      const undo = (): void => rig.server.change(resource, name, { metadata: { annotations } }, "gitops");
+      if (verb === "patch" && resource === "volumeattachments") rig.clock.after(20, undo);
+      return undefined;
+    };
+    const running = rig.start();
+    await rig.clock.advance(100_000);
+    expect(writes(rig)).toBeLessThan(50);
+    expect(running.findings().map(({ summary }) => summary)).toEqual([expect.stringContaining("keeps undoing")]);
   });
 });

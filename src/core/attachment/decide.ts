@@ -48,6 +48,7 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
   const actions: Action[] = [];
   const withheld: Action[] = [];
   const waitReasons = new Map<string, string>();
+  const nextSteps = new Map<string, Step>();
   const powerRequests: PowerRequest[] = [];
   const busy = new Set(placements.filter((placement) => placement.history.inFlight !== undefined));
   let wakeAtMs = Number.POSITIVE_INFINITY;
@@ -67,6 +68,7 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
     if (plan.listAtMs !== undefined && plan.listAtMs > surveyedAtMs) listAtMs = Math.min(listAtMs, plan.listAtMs);
     if (machineKey && plan.powerAtMs !== undefined) powerRequests.push({ machineKey, nodeName, atMs: plan.powerAtMs });
     if (plan.waitReason !== undefined) waitReasons.set(key, plan.waitReason);
+    if (plan.step) nextSteps.set(key, plan.step);
     if (plan.step && isWithheld(placement, plan.step)) {
       withheld.push({ key, placement, step: plan.step });
       continue;
@@ -95,7 +97,7 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
     withheld,
     waitReasons,
     powerRequests,
-    pendingFindings: pendingFindings(placements, volume),
+    pendingFindings: pendingFindings(placements, volume, nextSteps),
     notices,
     wakeAtMs,
     listAtMs,

@@ -93,6 +93,8 @@ export interface Retry {
   readonly failures: number;
   readonly atMs: number;
   readonly reason: string;
+  /** The API server said OK, but the write was not stored or did not stay. */
+  readonly wasDropped?: boolean | undefined;
   /** A restart of the driver has ended one of these waits early. */
   readonly wasCutShort?: boolean | undefined;
 }

@@ -1,10 +1,12 @@
 // The problems that a running guard, controller or attacher sees, and their words for logs and Events.
 
 import type { Placement } from "../attachment/placement.ts";
+import type { Step as PlannedStep } from "../attachment/steps.ts";
 import type { PodFacts } from "../facts/objects.ts";
 import type { VolumeFacts } from "../facts/placement-facts.ts";
 import { CATALOGUE } from "./catalogue.ts";
-import { AT_ONCE, type Step } from "./entry.ts";
+import { droppedWrite } from "./dropped-writes.ts";
+import { AT_ONCE, type Step, type Words } from "./entry.ts";
 import { evidenceOf } from "./evidence.ts";
 import type { Finding, FindingCode } from "./finding.ts";
 import { severityOf } from "./finding.ts";
@@ -29,13 +31,20 @@ export interface PendingFinding {
   finding(): Finding;
 }
 
-export function pendingFindings(placements: readonly Placement[], facts: VolumeFacts): readonly PendingFinding[] {
+export function pendingFindings(
+  placements: readonly Placement[],
+  facts: VolumeFacts,
+  nextSteps: ReadonlyMap<string, PlannedStep>,
+): readonly PendingFinding[] {
   const all: PendingFinding[] = [];
   for (const placement of placements) {
     const { key, volume, nodeName, attachment } = placement;
     const { podsToRestart, hasAbandonedAttach } = placement.history;
     const problem = leadingProblem(placement, facts);
-    if (problem) all.push(pending(key, problem, attachment?.record.waiting?.sinceMs ?? attachment?.deletedMs));
+    const [dropped, words] = droppedWrite(placement, nextSteps.get(key)) ?? [];
+    if (dropped) all.push({ ...pending(`${key} write`, dropped), finding: () => findingOf(dropped, words) });
+    if (problem && problem.code !== dropped?.code)
+      all.push(pending(key, problem, attachment?.record.waiting?.sinceMs ?? attachment?.deletedMs));
     if (podsToRestart.length === 0 && !hasAbandonedAttach) continue;
     const subject = { volume, nodeName, claim: placement.source?.pv?.claimKey ?? attachment?.record.claim ?? "" };
     const pods = placement.pods.filter((pod) => podsToRestart.includes(pod.uid));
@@ -63,9 +72,9 @@ function pending(key: string, problem: Problem, sinceMs?: number): PendingFindin
   return { key, code, quietMs: normalMs, sinceMs, pods, claim, finding: () => findingOf(problem) };
 }
 
-function findingOf(problem: Problem): Finding {
+function findingOf(problem: Problem, words: Words = CATALOGUE[problem.code].words(problem)): Finding {
   const { code, pods, error, volume, pv, nodeName } = problem;
-  const { summary, evidence, next, steps } = CATALOGUE[code].words(problem);
+  const { summary, evidence, next, steps } = words;
   return {
     code,
     severity: severityOf(pods),

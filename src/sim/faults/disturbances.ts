@@ -6,6 +6,7 @@ import type { World } from "../world/world.ts";
 
 type Condition =
   | "api-outage"
+  | "drop-annotations"
   | ProviderTrouble
   | `${"driver-outage" | "partial-listings" | DriverFault["do"]} ${string}`
   | `expire-watch ${Role} ${Resource}`;

@@ -29,6 +29,7 @@ function strike(
     case "skew-clock":
       return strikeProcess(world, fleet, action);
     case "api-outage":
+    case "drop-annotations":
     case "provider-outage":
     case "slow-readings":
     case "stale-power":

@@ -54,7 +54,7 @@ export function strikeService(world: World, fleet: Fleet, disturbances: Disturba
 
   if (!("resource" in fault)) {
     disturbances.impose(fault.do, forMs);
-    return world.story.provider !== undefined;
+    return fault.do === "drop-annotations" || world.story.provider !== undefined;
   }
 
   const { resource, of: role = "controller" } = fault;

@@ -6,6 +6,7 @@ import type {
   Watch,
   WatchEvent,
 } from "../../adapters/kube/transport.ts";
+import { fields } from "../../core/facts/fields.ts";
 import { UNANSWERED } from "../api/direct-transport.ts";
 import { keyOf } from "../api/objects.ts";
 import { refusal } from "../api/status.ts";
@@ -93,8 +94,9 @@ export class Link implements ApiTransport {
     } else arrive(reply);
   }
 
-  #serve(request: ApiRequest, trap: Trap | undefined): ApiResponse {
-    const { world, role, name } = this.#process;
+  #serve(sent: ApiRequest, trap: Trap | undefined): ApiResponse {
+    const { world, role, name, disturbances } = this.#process;
+    const request = role !== "agent" && disturbances.isActive("drop-annotations") ? withoutOurAnnotations(sent) : sent;
     const { api, story } = world;
     if (!isPermitted(role, request.verb, request)) return refusal("Forbidden", `${role} cannot ${kindOf(request)}`);
     if (trap?.do === "conflict") {
@@ -114,6 +116,14 @@ export class Link implements ApiTransport {
     const { metadata } = body as { metadata: { resourceVersion: string; continue?: string } };
     if (!metadata.continue) this.#process.told[resource] = Number(metadata.resourceVersion);
   }
+}
+
+function withoutOurAnnotations(request: ApiRequest): ApiRequest {
+  const body = fields(request.body);
+  const metadata = fields(body.metadata);
+  if (!metadata.annotations) return request;
+  const kept = Object.entries(fields(metadata.annotations)).filter(([key]) => !key.startsWith("mooring/"));
+  return { ...request, body: { ...body, metadata: { ...metadata, annotations: Object.fromEntries(kept) } } };
 }
 
 function kindOf({ verb, resource, subresource }: ApiRequest): CallKind {

@@ -116,7 +116,10 @@ export const onNode =
 
 /** A way to make each kind of fault. The type insists that none is left out. */
 export const FAULTS: Readonly<
-  Record<Exclude<Fault["do"], "restore-etcd" | ProviderEraFault | AgentEraFault | ImpostorFault>, FaultMaker>
+  Record<
+    Exclude<Fault["do"], "restore-etcd" | "drop-annotations" | ProviderEraFault | AgentEraFault | ImpostorFault>,
+    FaultMaker
+  >
 > = {
   "crash-before": trap("crash-before"),
   "crash-after": trap("crash-after"),

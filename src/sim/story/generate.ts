@@ -9,6 +9,7 @@ import { maybeImpostors } from "./generate-impostors.ts";
 import { PLOTS } from "./generate-plots.ts";
 import { equip, maybeNative, PROVIDER_FAULTS, PROVIDER_PLOTS } from "./generate-provider.ts";
 import { maybeRestart } from "./generate-restarts.ts";
+import { maybeWebhook } from "./generate-webhooks.ts";
 import { maybeSecondWriters } from "./generate-writers.ts";
 import type { Step, Story, WorkloadAction } from "./story.ts";
 
@@ -16,9 +17,12 @@ const WORKLOAD_MS = 3 * MINUTE;
 
 /** The story that a seed stands for. Each has its own few kinds of fault, so that rare ones get to meet. */
 export function generateStory(seed: number): Story {
-  return maybeSecondWriters(
-    new Dice(seed).fork("second writers"),
-    maybeRealDrivers(new Dice(seed).fork("drivers"), generateBase(seed)),
+  return maybeWebhook(
+    new Dice(seed).fork("webhook"),
+    maybeSecondWriters(
+      new Dice(seed).fork("second writers"),
+      maybeRealDrivers(new Dice(seed).fork("drivers"), generateBase(seed)),
+    ),
   );
 }
 

@@ -132,7 +132,7 @@ export type ProcessFault =
 export type ProviderTrouble = "provider-outage" | "slow-readings" | "stale-power" | "deny-detach";
 
 export type ServiceFault =
-  | { readonly do: "api-outage" | ProviderTrouble; readonly forMs: number }
+  | { readonly do: "api-outage" | "drop-annotations" | ProviderTrouble; readonly forMs: number }
   | {
       readonly do: "lag-watch" | "drop-watch" | "expire-watch" | "silence-watch";
       readonly resource: Resource;

@@ -1,0 +1,37 @@
+// A write that does not take can hold up any step, or none that a pod waits for. Only the process that writes sees it,
+// so it is told under the code of the record that stays wrong.
+
+import type { Placement } from "../attachment/placement.ts";
+import type { Step } from "../attachment/steps.ts";
+import { BRIEFLY_MS, step, type Words } from "./entry.ts";
+import type { Problem } from "./problems.ts";
+
+/** Undefined unless the step that is due next is a write that did not take last time. */
+export function droppedWrite(placement: Placement, next: Step | undefined): [Problem, Words] | undefined {
+  const retry = next && placement.history.retries[next.kind];
+  if (!next || !retry?.wasDropped) return undefined;
+  const { volume, nodeName, source, attachment, reported } = placement;
+  const isLeaving = placement.pods.length === 0 && attachment?.deletedMs !== undefined;
+  const problem: Problem = {
+    code: "node" in next ? "stale-node-status" : isLeaving ? "stuck-detach" : "stuck-attach",
+    volume,
+    nodeName,
+    placement,
+    claim: source?.pv?.claimKey ?? "",
+    pods: reported ? [] : placement.pods,
+    error: retry.reason,
+    normalMs: BRIEFLY_MS,
+  };
+  const words = {
+    summary: "Something in the cluster drops or undoes what mooring writes.",
+    next: "mooring keeps trying, and takes no step that it cannot record.",
+    steps: [
+      step(
+        "Exempt mooring from the webhook, policy or controller that does:",
+        "kubectl get mutatingwebhookconfigurations",
+      ),
+    ],
+    unsafe: "Removing finalizers by hand.",
+  };
+  return [problem, words];
+}
