@@ -45,6 +45,7 @@ export function summarise(tally: Tally): string[] {
     ...section("Faults injected", "faults", [
       ...Object.keys({ ...FAULTS, ...PROVIDER_FAULTS }),
       "restore-etcd",
+      "drop-annotations",
       "restart-kubelet",
       "lose-vol-data",
       ...IMPOSTOR_FAULTS,
