@@ -1,5 +1,6 @@
 import * as grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
+import type { DriverProfile } from "../../src/sim/world/profiles.ts";
 import type { Audit } from "./audit.ts";
 import { DriverFaults } from "./driver-faults.ts";
 import type { Call, Disk, DriverRequest, GroundTruth, Machine } from "./ground-truth.ts";
@@ -17,6 +18,8 @@ export interface DriverOptions {
   readOnly?: boolean;
   singleNodeMultiWriter?: boolean;
   lists?: boolean;
+  /** The real driver whose refusals and listings it gives. */
+  profile?: DriverProfile;
 }
 
 interface Pending extends Call {
@@ -38,6 +41,9 @@ export class Driver {
   queuesByMachine = false;
   /** Moves a real disk, just before the ground truth follows. */
   hardware: ((disk: Disk, call: Call) => Promise<void>) | undefined;
+  /** With a profile: machines that it cannot find, and whether it refuses every call unseen. */
+  readonly unknownMachines = new Set<Machine>();
+  turnsCallsAway = false;
   ready = true;
   probes = 0;
   /** Whole listings served, and the page size last asked for. */
@@ -154,6 +160,8 @@ export class Driver {
       (other) => other.disk === disk && other.machine === machine && (method === "publish" || other.method === method),
     );
     await this.#audit?.call(disk, call);
+    const refused = this.#profileRefusal(call);
+    if (refused) throw refusal(refused.code, refused.message);
     if (fault?.hang) return new Promise(() => this.#forget(call));
     if (fault?.ignored) return {};
     if (fault?.error && !fault.lands) throw fault.error;
@@ -173,6 +181,13 @@ export class Driver {
     return { publishContext: { device: `/dev/${disk.handle}` } };
   }
 
+  #profileRefusal({ method, machine }: Call) {
+    const { profile } = this.#options;
+    if (this.turnsCallsAway) return profile?.turnedAway;
+    const missing = this.unknownMachines.has(machine) ? profile?.machineMissing : undefined;
+    return method === "publish" || missing?.code === grpc.status.NOT_FOUND ? missing : undefined;
+  }
+
   #forget({ request }: Call) {
     for (const pending of this.#pending) if (pending.request === request) this.#pending.delete(pending);
   }
@@ -187,7 +202,9 @@ export class Driver {
     const arriving = [...this.#pending].filter((other) => other.disk === disk && other.method === "publish");
     const holder = [...disk.attachedTo, ...arriving.map((other) => other.machine)].find((other) => other !== machine);
     if (holder && !disk.shared) {
-      if (disk.leakedTo.has(holder)) {
+      const real = this.#options.profile?.heldElsewhere;
+      if (disk.leakedTo.has(holder) && typeof real === "object") throw refusal(real.code, real.message);
+      if (disk.leakedTo.has(holder) && real === undefined) {
         throw refusal(grpc.status.INTERNAL, `VolumeInUse: ${disk.handle} is already attached to an instance`);
       }
       this.#refuse(`second machine: ${disk.handle} offered to ${machine.nodeId} while ${holder.nodeId} holds it`);
@@ -208,12 +225,13 @@ export class Driver {
     const disks = [...this.#truth.disks.values()].filter((disk) => disk.driver === this.name);
     const start = Number(startingToken);
     const end = maxEntries > 0 ? start + maxEntries : disks.length;
+    const named = this.#options.profile?.listsFirstNodeOnly ? 1 : undefined;
     this.maxEntries = maxEntries;
     if (end >= disks.length) this.listings++;
     return {
       entries: disks.slice(start, end).map((disk) => ({
         volume: { volumeId: disk.handle },
-        status: { publishedNodeIds: [...disk.attachedTo].map(({ nodeId }) => nodeId) },
+        status: { publishedNodeIds: [...disk.attachedTo].slice(0, named).map(({ nodeId }) => nodeId) },
       })),
       nextToken: end < disks.length ? String(end) : "",
     };

@@ -141,3 +141,12 @@ test("a profile gives the credentials and the region", async () => {
 test("no region is refused at the start", async () => {
   await expect(startCloud(AWS, { AWS_REGION: undefined })).rejects.toThrow("set AWS_REGION");
 });
+
+test("one call tells which volumes are on no instance, unless there are too many", async () => {
+  const { server, provider, machine, disk } = await startCloud(AWS);
+  const [held, free] = [disk(machine()), disk(), disk()];
+  const isUnattached = await provider.disks.unattached(2, PATIENT);
+  expect([held.handle, free.handle, `aws://eu-west-1a/${free.handle}`].map(isUnattached)).toEqual([false, true, true]);
+  expect(server.calls).toHaveLength(1);
+  expect(await provider.disks.unattached(1, PATIENT)).toBeUndefined();
+});

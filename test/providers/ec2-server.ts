@@ -97,7 +97,10 @@ export class Ec2Server extends CloudServer {
       return method === "publish" ? this.#attach(params) : this.#detach(params);
     }
     if (action === "ec2:DescribeVolumes") {
-      const page = this.#select(params, VOLUMES, disks, (disk) => disk.handle);
+      const page =
+        params.get("Filter.1.Name") === "status"
+          ? this.#select(params, { ...VOLUMES, filter: "status" }, disks, (disk) => volumeRecord(disk).status)
+          : this.#select(params, VOLUMES, disks, (disk) => disk.handle);
       if ("status" in page) return page;
       const volumeSet = page.items.map((disk) => volumeRecord(disk));
       return ec2Reply("DescribeVolumes", { volumeSet, nextToken: page.nextToken });

@@ -32,6 +32,10 @@ export class TestProcess extends TestApi {
   powerReadings = 0;
   areDisksReadable = true;
   sweepPace: ProviderDisks["sweepPace"];
+  attachedSinceMs: number | undefined;
+  unattached: ProviderDisks["unattached"];
+  /** What the cloud says of the disks besides the one. */
+  otherDisk = (_handle: string): DiskReading => ({ state: "unknown", detail: "denied" });
   /** When each reading of disks began, and how many it asked for. */
   readonly diskReads: { readonly atMs: number; readonly count: number }[] = [];
   isDriverUp = true;
@@ -111,13 +115,20 @@ export class TestProcess extends TestApi {
       },
       disks: {
         sweepPace: this.sweepPace,
+        unattached: this.unattached,
         read: async (handles) => {
           this.diskReads.push({ atMs: this.clock.monotonicMs(), count: handles.length });
           await sleep(this.clock, 10);
-          const found: DiskReading = { state: "found", holders: [...this.holders].map((nodeId) => ({ nodeId })) };
+          const found: DiskReading = {
+            state: "found",
+            holders: [...this.holders].map((nodeId) => ({ nodeId, sinceMs: this.attachedSinceMs })),
+          };
           const unknown: DiskReading = { state: "unknown", detail: "denied" };
           return new Map(
-            handles.map((name) => [name, name === DISK.handle && this.areDisksReadable ? found : unknown]),
+            handles.map((name) => [
+              name,
+              name !== DISK.handle ? this.otherDisk(name) : this.areDisksReadable ? found : unknown,
+            ]),
           );
         },
         detach: async ({ nodeId }) => {

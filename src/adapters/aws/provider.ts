@@ -53,6 +53,13 @@ export async function openAws(clusterId: string, env: ProviderEnv): Promise<Prov
     disks: {
       // Two calls at a time, and half of what EC2 allows the whole account.
       sweepPace: { disks: 2 * MAX_IDS, everyMs: 200 },
+      async unattached(most, { timeoutMs }) {
+        const found = await lifetime.within(timeoutMs, (deadline) =>
+          api.availableVolumes(most, { priority: "bulk", deadline }),
+        );
+        const ids = found.ok ? new Set(found.value) : undefined;
+        return ids && ((handle) => ids.has(ebsVolumeId(handle) ?? ""));
+      },
       async read(handles, { timeoutMs }) {
         const found = await disks.read(handles, timeoutMs);
         return new Map([...found].map(([handle, lookup]) => [handle, readingOf(lookup)]));

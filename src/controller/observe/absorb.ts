@@ -53,6 +53,19 @@ export function absorbListing(
   });
 }
 
+/** A disk that is shared, moving or in doubt has to be read to tell. */
+export function isAsRecorded(
+  { cluster, memories }: Omit<AbsorbParts, "coverage">,
+  disk: string,
+  isAttached: boolean,
+): boolean {
+  const records = cluster.attachments.ofDisk(disk);
+  if (records.length !== (isAttached ? 1 : 0) || cluster.entriesByDisk.get(disk).length > records.length) return false;
+  return (
+    records.every(({ facts }) => facts.attached && facts.deletedMs === undefined) && !memories.find(disk)?.isInDoubt
+  );
+}
+
 function isNews(cluster: Cluster, volume: VolumeId, listing: Listing): boolean {
   const reading = listing.read(volume);
   if (reading.state === "unknown") return false;

@@ -10,7 +10,7 @@ import type { DriverLink } from "../perform/driver-link.ts";
 import { readTimeoutMs, SHORT_CALL_MS } from "../perform/timeouts.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
 import type { Provider } from "../ports/storage.ts";
-import { absorbListing } from "./absorb.ts";
+import { absorbListing, isAsRecorded } from "./absorb.ts";
 import { FenceAuditor } from "./fence-auditor.ts";
 import { FenceObserver } from "./fence-observer.ts";
 import { Lister, type ListingSource } from "./lister.ts";
@@ -130,6 +130,7 @@ export class Evidence {
         settle();
         return cluster.volumesOf(driver);
       },
+      isAsRecorded: (disk, isAttached) => isAsRecorded(this.#parts, disk, isAttached),
       listed: (listing, volumes, asked) => {
         settle();
         changed(absorbListing({ ...this.#parts, coverage: provider }, listing, volumes, asked));

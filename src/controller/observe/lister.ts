@@ -11,6 +11,7 @@ export interface ListingSource {
   /** How soon one listing may follow another. */
   readonly gapMs: number;
   readonly sweepPace?: ProviderDisks["sweepPace"];
+  readonly unattached?: (most: number) => Promise<((handle: string) => boolean) | undefined>;
   state(): "able" | "unreachable" | "unable";
   list(volumes: readonly VolumeId[]): Promise<(volume: VolumeId) => DiskReading>;
 }
@@ -23,10 +24,14 @@ export interface ListerParts {
   readonly mayCall: () => boolean;
   /** Every volume of the driver that the cluster names. */
   readonly everything: () => readonly VolumeId[];
+  /** Whether being attached somewhere, or nowhere, is all that there is to check of the disk, and agrees with its records. */
+  readonly isAsRecorded: (disk: string, isAttached: boolean) => boolean;
   readonly listed: (listing: Listing, volumes: readonly VolumeId[], asked: ReadonlySet<string>) => void;
 }
 
 const WHILE_UNABLE_MS = 2_000;
+/** Only reading a disk shows that it is on another machine than its records say. */
+const SWEEPS_PER_WHOLE = 20;
 const FIRST_RETRY_MS = 1_000;
 /** So that taking in a sweep of a large cluster cannot starve the Lease. */
 const DISKS_PER_TURN = 2_000;
@@ -55,6 +60,8 @@ export class Lister {
   #wakesAtMs = 0;
   #isSweeping = false;
   #hasSwept = false;
+  #sweeps = 0;
+  #canNarrow = true;
 
   constructor(parts: ListerParts) {
     this.#parts = parts;
@@ -117,18 +124,34 @@ export class Lister {
 
   /** In parts where it can: that holds less in memory, and leaves the rate limit's burst to others. */
   async #sweep(): Promise<void> {
-    const { clock, source, everything, mayCall } = this.#parts;
+    const { clock, source, mayCall } = this.#parts;
     const { disks = Number.POSITIVE_INFINITY, everyMs = 0 } = source.sweepPace ?? {};
     if (this.#isSweeping) return;
     this.#isSweeping = true;
     const parts: Promise<void>[] = [];
-    for (const part of inShares(everything(), disks)) {
+    for (const part of inShares(await this.#worthReading(source.sweepPace?.disks ?? 0), disks)) {
       if (parts.length > 0) await sleep(clock, everyMs);
       if (parts.length === 0 || mayCall()) parts.push(this.#list(part, new Map()));
     }
     await Promise.all(parts);
     this.#hasSwept = true;
     this.#isSweeping = false;
+  }
+
+  /** The rate limit is shared with the driver, so most sweeps of a large cluster read only the disks that look wrong. */
+  async #worthReading(fewDisks: number): Promise<readonly VolumeId[]> {
+    const { source, everything, isAsRecorded } = this.#parts;
+    const all = everything();
+    const isWhole = this.#sweeps++ % SWEEPS_PER_WHOLE === 0;
+    if (isWhole) this.#canNarrow = true;
+    if (isWhole || !this.#canNarrow || all.length <= fewDisks) return all;
+    const isUnattached = await source.unattached?.(all.length);
+    this.#canNarrow = isUnattached !== undefined;
+    if (!isUnattached) return all;
+    const odd = new Set(
+      all.filter(({ disk, handle }) => !isAsRecorded(disk, !isUnattached(handle))).map(({ disk }) => disk),
+    );
+    return all.filter(({ disk }) => odd.has(disk));
   }
 
   #takeDue(): ReadonlyMap<string, readonly VolumeId[]> {

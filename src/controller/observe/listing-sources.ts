@@ -45,6 +45,7 @@ export function cloudListings(disks: ProviderDisks, timeoutMs: number): ListingS
     fromCloud: true,
     sweepPace: disks.sweepPace,
     gapMs: 250,
+    unattached: async (most) => disks.unattached?.(most, { timeoutMs }),
     state: () => "able",
     async list(volumes) {
       const handles = [...new Set(volumes.map(({ handle }) => handle))];

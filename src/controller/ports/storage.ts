@@ -56,6 +56,13 @@ export interface ProviderDisks {
    * and a handle that matches several disks are `unknown`, or lack that holder, so that nothing acts on them.
    */
   read(handles: readonly string[], options: CallOptions): Promise<ReadonlyMap<string, DiskReading>>;
+  /**
+   * Tells whether a handle's disk is on no machine, for a cloud that can list those in far fewer calls than it takes to
+   * read each. Undefined if that fails, or there are more than `most`. It only chooses which disks to read.
+   */
+  readonly unattached?:
+    | ((most: number, options: CallOptions) => Promise<((handle: string) => boolean) | undefined>)
+    | undefined;
   /** Never forced, and refused for a root disk. OK means only that it was accepted, or that the disk was not there. */
   detach(request: DetachRequest, options: CallOptions): Promise<CallResult<undefined>>;
 }

@@ -44,6 +44,16 @@ export class SimulatedCloud implements Provider {
     this.disks = plan && {
       read: (handles, options) =>
         this.#read(handles, options, (handle) => this.#readDisk(plan, handle), NO_DISK_READING),
+      unattached: async (_most, options) => {
+        if (!story.listsUnattached) return undefined;
+        const handles = process.world.volumes.disks.flatMap((disk) => (disk.driver === plan ? disk.handle : []));
+        const read = await this.#read(handles, options, (handle) => this.#readDisk(plan, handle), NO_DISK_READING);
+        if ([...read.values()].includes(NO_DISK_READING)) return undefined;
+        return (handle) => {
+          const reading = read.get(handle);
+          return reading?.state === "found" && reading.holders.length === 0;
+        };
+      },
       detach: (request) => this.#detach(plan, request),
     };
   }

@@ -24,7 +24,11 @@ const ENDS_SERVICE: readonly Step["do"][] = [
 
 /** Has some stories' drivers answer as real ones do, and misbehave as those can. */
 export function maybeRealDrivers(dice: Dice, plain: Story): Story {
-  const timed = { ...plain, ...maybe(dice, 0.4, { defaultTimeout: true }) };
+  const timed = {
+    ...plain,
+    ...maybe(dice, 0.4, { defaultTimeout: true }),
+    ...maybe(dice.fork("sweeps"), plain.provider === "cloud" ? 0.3 : 0, { listsUnattached: true }),
+  };
   if (!dice.chance(0.3)) return timed;
   const story = { ...timed, drivers: plain.drivers.map((driver) => withProfile(dice, driver)) };
   const steps = [...story.steps, ...plot(dice, story)];

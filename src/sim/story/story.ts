@@ -31,6 +31,8 @@ export interface Story {
   readonly uncovered?: string;
   /** The fence agent can give the UUID of the machine that an entry leads to. */
   readonly fenceGivesUuid?: true;
+  /** The cloud can list the disks that are on no machine, as EC2 does for a large cluster. */
+  readonly listsUnattached?: true;
   readonly freeOrphans?: true;
   readonly maxFailoversPerMinute?: number;
   /** Kubernetes' own controller is at work, and a guard takes the controller's role. Every driver has its own attacher. */
