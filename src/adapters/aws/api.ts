@@ -75,9 +75,9 @@ export class Ec2Api {
   }
 
   /** The IDs of the region's volumes that are on no instance. It fails rather than page through more than `most`. */
-  availableVolumes(most: number, errand: Errand): Promise<Outcome<readonly string[]>> {
+  availableVolumes(most: number, context: ReadContext): Promise<Outcome<readonly string[]>> {
     let seen = 0;
-    return this.#list(this.#callers.volumes, "DescribeVolumes", errand, async (NextToken, abortSignal) => {
+    return this.#list(this.#callers.volumes, "DescribeVolumes", context, async (NextToken, abortSignal) => {
       const command = new DescribeVolumesCommand({ ...filterOn("status", ["available"]), NextToken });
       const reply = await this.#client.send(command, { abortSignal });
       const ids = reply.Volumes?.flatMap(({ VolumeId }) => VolumeId ?? []);
