@@ -65,6 +65,22 @@ describe("a listing that names only the first node of a shared volume", () => {
     expect(rig.calls).toEqual([]);
   });
 
+  test("still has a first attach checked, whose OK may be false", async () => {
+    const objects = [
+      pv({ modes: ["ReadWriteMany"] }),
+      holder(),
+      attachment("node-a"),
+      pod("node-a"),
+      waiting("node-b"),
+    ];
+    const rig = new TestProcess(objects, ["i-node-a"]);
+    const first = [TIMED_OUT, OK];
+    rig.attach = async ({ nodeId }) => first.shift() ?? (rig.holders.add(nodeId) && OK);
+    rig.start({ driver: "listing", retryStartMs: MINUTE, retryMaxMs: MINUTE });
+    await rig.clock.advance(3 * MINUTE);
+    expect(rig.holders).toContain("i-node-b");
+  });
+
   test("does not keep a node that has really lost the volume from getting it back, each time", async () => {
     const rig = shared(["i-node-a"]);
     rig.listed = () => [...rig.holders];

@@ -131,7 +131,7 @@ function afterCall(state: AttachmentState, event: StepDone | StepFailed, placeme
     return {
       ...attempted,
       seenElsewhere: false,
-      isAttachedUnnamed: state.readings?.shows === "unnamed",
+      isAttachedUnnamed: state.readings?.shows === "unnamed" && state.readings.stage === "attached",
       phase: { name: "attach-confirmed", context: event.context ?? {}, machine },
     };
   }
