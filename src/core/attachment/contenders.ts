@@ -2,10 +2,7 @@
 // they share one list, and each question is put to that list once.
 
 import { isOrphan, isRecorded } from "./holding.ts";
-import type { Placement } from "./placement.ts";
-
-/** Pass a named function where the caller runs for every node: answers are remembered by the function's identity. */
-type Question = (contender: Placement) => unknown;
+import type { Contenders, Placement, Question } from "./placement.ts";
 
 /** The placements that all of one kind compete with, by key. It lasts for one decision. */
 export class ContenderPool {
@@ -24,7 +21,7 @@ export class ContenderPool {
 }
 
 /** One placement's view of a pool. `counts` leaves out the few members that are no contenders of this one. */
-export class Contenders implements Iterable<Placement> {
+export class ContenderView implements Contenders {
   readonly #pool: ContenderPool | undefined;
   readonly #counts: (member: Placement) => boolean;
 
@@ -68,7 +65,7 @@ export class Contenders implements Iterable<Placement> {
   }
 }
 
-export const NO_CONTENDERS: Contenders = new Contenders(undefined, () => false);
+export const NO_CONTENDERS: Contenders = new ContenderView(undefined, () => false);
 
 export function isRecordedOrOrphan(placement: Placement): boolean {
   return isRecorded(placement) || isOrphan(placement);

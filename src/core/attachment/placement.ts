@@ -1,7 +1,6 @@
 import type { Coverage, PowerReading } from "../evidence/provider.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import type { DriverAbilities } from "../volumes/driver.ts";
-import type { Contenders } from "./contenders.ts";
 import type { Repair } from "./repairs.ts";
 import type { AttachmentState } from "./state.ts";
 import type { Access } from "./writers.ts";
@@ -98,4 +97,17 @@ export interface Placement extends PlacementFacts, Situation {
   readonly contenders: Contenders;
   /** The same disk on the same node under other names. Detaching one detaches all. */
   readonly aliases: readonly Placement[];
+}
+
+/** Pass a named function where the caller runs for every node: answers are remembered by the function's identity. */
+export type Question = (contender: Placement) => unknown;
+
+/** In the order of their keys. Only `flatMap` and iteration walk them all each time. */
+export interface Contenders extends Iterable<Placement> {
+  readonly first: Placement | undefined;
+  find(question: Question): Placement | undefined;
+  some(question: Question): boolean;
+  filter(question: Question): readonly Placement[];
+  flatMap<Value>(pick: (contender: Placement) => Value | readonly Value[]): readonly Value[];
+  overlaps(others: ReadonlySet<Placement>): boolean;
 }

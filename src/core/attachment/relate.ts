@@ -7,9 +7,9 @@ import { MultiMap } from "../facts/multimap.ts";
 import type { PlacementFacts, VolumeFacts } from "../facts/placement-facts.ts";
 import { mayBeSameDisk } from "../volumes/identity.ts";
 import { isSingleNode } from "../volumes/spec.ts";
-import { ContenderPool, Contenders, NO_CONTENDERS } from "./contenders.ts";
+import { ContenderPool, ContenderView, NO_CONTENDERS } from "./contenders.ts";
 import { wasOffered } from "./holding.ts";
-import type { Placement, Situation } from "./placement.ts";
+import type { Contenders, Placement, Situation } from "./placement.ts";
 import type { AttachmentState } from "./state.ts";
 import { accessOf, admitsOnlyReaders } from "./writers.ts";
 
@@ -88,7 +88,7 @@ function link(placements: readonly Linking[]): void {
         placements.filter((other) => isSameDisk(other) && (excludes(placement, other) || excludes(other, placement))),
       );
     pools.set(kind, pool);
-    placement.contenders = new Contenders(
+    placement.contenders = new ContenderView(
       pool,
       (other) => other.nodeName !== nodeName && !isListingOf(other, placement),
     );

@@ -6,7 +6,6 @@ import type {
   Watch,
   WatchEvent,
 } from "../../adapters/kube/transport.ts";
-import { fields } from "../../core/facts/fields.ts";
 import { UNANSWERED } from "../api/direct-transport.ts";
 import { keyOf } from "../api/objects.ts";
 import { refusal } from "../api/status.ts";
@@ -119,10 +118,10 @@ export class Link implements ApiTransport {
 }
 
 function withoutOurAnnotations(request: ApiRequest): ApiRequest {
-  const body = fields(request.body);
-  const metadata = fields(body.metadata);
-  if (!metadata.annotations) return request;
-  const kept = Object.entries(fields(metadata.annotations)).filter(([key]) => !key.startsWith("mooring/"));
+  const body = request.body as { readonly metadata?: { readonly annotations?: object } } | undefined;
+  const metadata = body?.metadata;
+  if (!metadata?.annotations) return request;
+  const kept = Object.entries(metadata.annotations).filter(([key]) => !key.startsWith("mooring/"));
   return { ...request, body: { ...body, metadata: { ...metadata, annotations: Object.fromEntries(kept) } } };
 }
 
