@@ -454,6 +454,34 @@ const STORIES = {
       { atMs: 85000, do: "finish", app: "db" },
     ],
   },
+  "a separate attacher cannot undo its attach to a machine that was replaced before it could say attached": {
+    seed: 30503664,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [
+      { name: "ebs.csi.aws.com" },
+      { name: "disk.example.com", ownAttacher: true, needsMachine: true, operationMs: 5000 },
+    ],
+    volumes: [
+      { name: "data", driver: "ebs.csi.aws.com" },
+      { name: "logs", driver: "ebs.csi.aws.com", form: "late-claim" },
+      { name: "cache", driver: "disk.example.com", multiNode: true },
+      { name: "index", driver: "disk.example.com", form: "late-claim" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data", "cache"] },
+      { name: "web", volumes: ["logs"] },
+      { name: "batch", volumes: ["index"] },
+    ],
+    provider: "cloud",
+    steps: [
+      { atMs: 3000, do: "run", app: "db", node: "node-b" },
+      { atMs: 3000, do: "run", app: "batch", node: "node-d" },
+      { atMs: 3300, do: "run", app: "db", node: "node-c" },
+      { atMs: 4000, do: "run", app: "web", node: "node-a" },
+      { atMs: 9000, do: "expire-watch", resource: "volumeattachments", of: "attacher", forMs: 400 },
+      { atMs: 11000, do: "replace-machine", node: "node-d" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -48,6 +48,8 @@ export function attachMayBePending(placement: Placement): boolean {
   const { attachment, driver, history } = placement;
   if (!attachment?.hasFinalizer) return false;
   if (driver) return history.phase.name === "attaching" || (history.phase.name === "unknown" && !attachment.attached);
+  // Our attacher undoes an attach to a replaced machine by itself, and only once that attach is over.
+  if (attachment.detachError !== undefined && attachment.deletedMs === undefined) return false;
   return !attachment.attached && isOpenByRecord(placement, attachment);
 }
 
