@@ -6,7 +6,10 @@ import { type Fields, integer, parseFields, text, texts } from "./fields.ts";
 import type { KubeletRun } from "./objects.ts";
 import { ANNOTATION, type AnnotationChanges } from "./records.ts";
 
-const OUR_REASONING = "True";
+/** It changes with the count, so that a webhook which drops only the count cannot erase a restart. */
+function spellingFor(restarts: number): string {
+  return restarts % 2 === 0 ? "True" : "TRUE";
+}
 
 export function runId(bootId: string, nodeUid: string, restarts: number): string {
   return `${bootId}/${nodeUid}/${restarts}`;
@@ -19,7 +22,7 @@ export function bootOfRun(id: string): string {
 export function readKubeletRun(annotations: Fields, bootId: string, nodeUid: string): KubeletRun {
   const mark = parseFields(text(annotations[ANNOTATION.kubelet]));
   const counted = integer(mark.restarts);
-  const hasOurSpelling = counted !== undefined && annotations[MANAGED_NODE_ANNOTATION] === OUR_REASONING;
+  const hasOurSpelling = counted !== undefined && annotations[MANAGED_NODE_ANNOTATION] === spellingFor(counted);
   const isOfThisBoot = counted !== undefined && mark.bootID === bootId;
   const restarts = isOfThisBoot ? counted + (hasOurSpelling ? 0 : 1) : 0;
   const isMarked = isOfThisBoot && hasOurSpelling;
@@ -29,5 +32,5 @@ export function readKubeletRun(annotations: Fields, bootId: string, nodeUid: str
 
 export function kubeletMarkChanges({ id, restarts }: KubeletRun, untracked: readonly string[]): AnnotationChanges {
   const mark = { bootID: bootOfRun(id), restarts, untracked: untracked.length > 0 ? untracked : undefined };
-  return { [MANAGED_NODE_ANNOTATION]: OUR_REASONING, [ANNOTATION.kubelet]: JSON.stringify(mark) };
+  return { [MANAGED_NODE_ANNOTATION]: spellingFor(restarts), [ANNOTATION.kubelet]: JSON.stringify(mark) };
 }
