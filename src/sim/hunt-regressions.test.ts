@@ -482,6 +482,33 @@ const STORIES = {
       { atMs: 11000, do: "replace-machine", node: "node-d" },
     ],
   },
+  "a webhook drops the count of a kubelet's restarts, and lets its other mark through": {
+    seed: 30600472,
+    nodes: ["node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "index", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["index"] }],
+    steps: [
+      { atMs: 6000, do: "run", app: "web", node: "node-d" },
+      { atMs: 23000, do: "jam-unmounts", node: "node-d" },
+      { atMs: 30000, do: "finish", app: "web" },
+      { atMs: 38000, do: "drop-annotations", forMs: 96000 },
+      { atMs: 115000, do: "restart-kubelet", node: "node-d" },
+    ],
+  },
+  "a new machine renews the Lease while the Node and the fence entry are still the old one's": {
+    seed: 30601773,
+    nodes: ["node-a", "node-b"],
+    drivers: [],
+    volumes: [],
+    apps: [],
+    kubeletMs: 10000,
+    provider: "power",
+    steps: [
+      { atMs: 35000, do: "power-off", node: "node-b" },
+      { atMs: 39000, do: "replace-machine", node: "node-a", keepNode: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

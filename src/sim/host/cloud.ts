@@ -121,8 +121,11 @@ export class SimulatedCloud implements Provider {
     const isFalse = !fenceMap.isHonest(nodeName) && owner.power !== "off" && owner.power !== "terminated";
     if (reading.power === "stopped" && isFalse && !fenceMap.tellsLie(owner, role === "controller"))
       return NO_POWER_READING;
+    // A successor may renew the Lease before its Node shows that it is another machine.
+    const successor = world.kubeletAt(nodeName)?.machine;
+    const isSucceeded = successor !== owner && successor?.power === "on";
     if (reading.power === "running") fenceMap.saidOn.add(owner);
-    else if (isFalse || reading.power === "suspended") fenceMap.saidOffFalsely.add(nodeName);
+    else if (isFalse || isSucceeded || reading.power === "suspended") fenceMap.saidOffFalsely.add(nodeName);
     return reading;
   }
 
