@@ -509,6 +509,19 @@ const STORIES = {
       { atMs: 39000, do: "replace-machine", node: "node-a", keepNode: true },
     ],
   },
+  "a shared disk's attach and its repeat both answer OK and do nothing": {
+    seed: 30601858,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", lists: true }],
+    volumes: [{ name: "cache", driver: "pd.csi.storage.gke.io", multiNode: true }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    steps: [
+      { atMs: 6000, do: "false-ok", on: "detach" },
+      { atMs: 56000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 74000, do: "false-ok", on: "attach", times: 3 },
+      { atMs: 117000, do: "run", app: "queue", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -35,6 +35,8 @@ export interface Placement {
   vouched?: boolean | undefined;
   unwantedSinceMs?: number | undefined;
   unansweredSinceMs?: number | undefined;
+  /** The last attach repeated a confirmed one, and its OK was false. */
+  repeatDeceived?: boolean | undefined;
   /** The last detach answered NOT_FOUND, falsely. */
   toldNotFound?: boolean | undefined;
   /** Why the provider may hold it with the product unable to know. */

@@ -86,7 +86,9 @@ function auditPlacement(ledger: Ledger, disk: Disk, machine: Machine, { debts, e
   if (isReported(ledger, disk, machine)) {
     if (!needsProvider(disk) || disk.attachedTo.has(machine)) return [];
     const namesFirstOnly = disk.driver?.profile && PROFILES[disk.driver.profile].listsFirstNodeOnly;
-    const isListed = namesFirstOnly ? listsAsAbsent(disk) : disk.driver?.lists;
+    // A driver that leaves a node out even after a repeated attach looks like one that names only the first.
+    const seemsTo = ledger.placement(disk, machine).repeatDeceived;
+    const isListed = namesFirstOnly || seemsTo ? listsAsAbsent(disk) : disk.driver?.lists;
     if (!isListed && !isInCloud(ledger.world.story, disk) && machine.power !== "terminated") {
       exemptions.push("unverifiable-attachment");
       return [];
