@@ -522,6 +522,19 @@ const STORIES = {
       { atMs: 117000, do: "run", app: "queue", node: "node-b" },
     ],
   },
+  "an attach to a replaced machine is given up, and its finding outlasts the attach to the new one": {
+    seed: 72000568,
+    nodes: ["node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [{ name: "cache", driver: "ebs.csi.aws.com", multiNode: true }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    forceDetachAfterMs: 360000,
+    steps: [
+      { atMs: 33000, do: "land-late", on: "attach", of: "attacher", forMs: 720000 },
+      { atMs: 46000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 90000, do: "clone-machine", node: "node-b", oldRunsOn: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

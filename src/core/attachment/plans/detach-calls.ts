@@ -2,7 +2,7 @@
 
 import { freeSpanMs, isAlreadyFree } from "../../evidence/already-free.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { currentNodeId, holdersNode, relationOf } from "../../evidence/machine.ts";
+import { currentNodeId, hasOtherNodeId, holdersNode, relationOf } from "../../evidence/machine.ts";
 import { hasOperatorsWord } from "../../evidence/operators-word.ts";
 import { isMachineOff, isPowerFresh } from "../../evidence/power.ts";
 import { cloudCovers, confirmingListingAt, readingsAgree } from "../../evidence/readings.ts";
@@ -61,10 +61,13 @@ function wasNeverFound(placement: Placement, driver: ServedDriver): boolean {
 }
 
 /** Notes on the PV that an attach was given up, so that its finding outlives this process. */
-export function noteAbandoned({ source, nodeName, history, nowMs }: Placement): Plan | undefined {
+export function noteAbandoned(placement: Placement): Plan | undefined {
+  const { source, attachment, nodeName, history, nowMs } = placement;
   const pv = source?.pv;
-  if (!pv || pv.abandonedOn.includes(nodeName) || !isDue(history, "note-abandoned", nowMs)) return undefined;
-  return { step: { kind: "note-abandoned", pv, nodeNames: [...pv.abandonedOn, nodeName] } };
+  // Once the name is another machine's, an attach to that one must not pass for this one's end.
+  const target = (hasOtherNodeId(placement) && attachment?.nodeId?.replaceAll(/[,\s]/g, "_")) || nodeName;
+  if (!pv || pv.abandonedOn.includes(target) || !isDue(history, "note-abandoned", nowMs)) return undefined;
+  return { step: { kind: "note-abandoned", pv, nodeNames: [...pv.abandonedOn, target] } };
 }
 
 /** Works toward `hasLeft`. The caller has established that the disk may be taken. */
