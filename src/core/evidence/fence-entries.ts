@@ -36,11 +36,10 @@ export function recordFor(
   return records.find((record) => record?.verdict === "off-while-alive") ?? records[0];
 }
 
+/** Where nothing names the machine, another may have had the node's name since the record was made. */
 function isAbout(record: FenceRecord, { nodeView, machine }: Subject): boolean {
   const known = nodeView.node?.machine ?? machine ?? nodeView.finalState?.machine;
-  if (known) return isSameRegistration(record.machine, known);
-  // Nothing names the machine, and another may have had the node's name since the record was made.
-  return false;
+  return known !== undefined && isSameRegistration(record.machine, known);
 }
 
 /** Why the entry's "off" would not be believed, and the way out. Undefined when it would, and for a cloud. */
