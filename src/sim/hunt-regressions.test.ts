@@ -535,6 +535,27 @@ const STORIES = {
       { atMs: 90000, do: "clone-machine", node: "node-b", oldRunsOn: true },
     ],
   },
+  "a guard that missed a Node's deletion cannot ask the cloud about another driver's node ID": {
+    seed: 30704050,
+    nodes: ["node-b"],
+    drivers: [
+      { name: "pd.csi.storage.gke.io", ownAttacher: true },
+      { name: "rbd.csi.ceph.com", ownAttacher: true },
+    ],
+    volumes: [
+      { name: "logs", driver: "rbd.csi.ceph.com" },
+      { name: "cache", driver: "rbd.csi.ceph.com" },
+    ],
+    apps: [{ name: "web", volumes: ["logs", "cache"] }],
+    replicas: 1,
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 8000, do: "run", app: "web", node: "node-b" },
+      { atMs: 9000, do: "api-outage", forMs: 26000 },
+      { atMs: 11000, do: "replace-machine", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -29,8 +29,8 @@ export function isProvablyOff(ledger: Ledger, { disk, machine, announced }: Plac
   const driver = cloudDriverOf(story);
   if (machine.power === "on" || !isWatched(ledger, machine)) return false;
   if (story.provider === "power" && !hasProvenEntry(ledger, machine)) return false;
-  // Beside Kubernetes' controller only the Node says which machine the entry's record must be about.
-  if (story.provider === "power" && story.guard && !ledger.nodeOf(machine) && mayMissNews(story)) return false;
+  // Beside Kubernetes' controller only the Node says which machine to ask about, unless the node ID is the cloud's.
+  if (story.guard && !isInCloud(story, disk) && !ledger.nodeOf(machine) && mayMissNews(story)) return false;
   if (driver?.namesNodes && ledger.world.kubeletAt(machine.nodeName)?.machine !== machine && !machine.isSpare)
     return false;
   if (!machine.vanished) return true;
