@@ -119,7 +119,8 @@ export class PowerPoller {
       log.info({ machine: key, node: nodeNames[0], power: reading.power, detail: reading.detail }, "power reading");
     }
     const earlierSign = signOfLife(watched.facts);
-    watched.facts = { ...reading, earlierSign, atMs, watchedSinceMs: watched.sinceMs, crossChecked };
+    const missingSinceMs = reading.power === "not-found" ? (watched.facts?.missingSinceMs ?? nowMs()) : undefined;
+    watched.facts = { ...reading, earlierSign, missingSinceMs, atMs, watchedSinceMs: watched.sinceMs, crossChecked };
     watched.isReading = false;
     answered(watched.requests.keys());
   }

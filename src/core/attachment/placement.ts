@@ -38,6 +38,8 @@ export interface PowerFacts extends PowerReading {
   readonly atMs: number;
   /** Since when the machine has been in doubt. */
   readonly watchedSinceMs: number;
+  /** When the first ended of the readings in a row that have not found the machine. */
+  readonly missingSinceMs?: number | undefined;
   /** The Node and its Lease were read from the API server after the reading. */
   readonly crossChecked: boolean;
 }

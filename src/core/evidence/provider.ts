@@ -58,6 +58,8 @@ export interface Coverage {
    * which is not its driver's node ID.
    */
   readonly readsOnly?: boolean | undefined;
+  /** A machine's key names its project or subscription too, so no setting of ours can have it looked for elsewhere. */
+  readonly hasFullKeys?: boolean | undefined;
   /**
    * The machine's key, or undefined if the provider does not cover it. For a cloud, the key is the ID under
    * which its disks name their holders.

@@ -9,6 +9,7 @@ import { unknownDisk } from "./common.ts";
 export const AZURE_COVERAGE: Coverage = {
   driver: AZURE_DISK_DRIVER,
   readsOnly: true,
+  hasFullKeys: true,
   // The driver's node ID is the Node's name, which Azure does not know. Only an orphan's holder has a resource ID there.
   machineKey: ({ providerId, nodeId }) =>
     (azureResource(nodeId, "machine") ?? azureResource(providerId, "machine"))?.id,

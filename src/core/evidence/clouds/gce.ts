@@ -34,6 +34,7 @@ export function resourcePath({ project, scope, location, kind, name }: GceResour
 
 export const GCE_COVERAGE: Coverage = {
   driver: GCE_DRIVER,
+  hasFullKeys: true,
   machineKey({ providerId, nodeId }) {
     const [, project, zone, name] = /^gce:\/\/([^/]+)\/([^/]+)\/([^/]+)$/.exec(providerId) ?? [];
     const valid = (path: string): string | undefined => parseResource(path, "instances") && path;
