@@ -4,6 +4,9 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 /** It waits out a real minute, which costs least while other files run beside it. */
 const LONGEST = "test/failover/storms.test.ts";
 
+/** These wait out Kubernetes' own timer, and run only when named. */
+const SLOW = "test/slow";
+
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
     const rank = ({ moduleId }: TestSpecification) => (moduleId.endsWith(LONGEST) ? 0 : 1);
@@ -20,6 +23,7 @@ export default defineConfig({
         test: {
           name: "lab",
           include: ["test/**/*.test.ts"],
+          exclude: process.argv.some((arg) => arg.includes(SLOW)) ? [] : [`${SLOW}/**`],
           globalSetup: ["test/lab/global-setup.ts"],
           // A worker keeps its control plane from one file to the next.
           isolate: false,

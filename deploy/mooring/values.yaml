@@ -16,6 +16,10 @@ guard:
   actions: []
   drivers: []
   nodeSelector: ""
+  # Who Kubernetes' attach/detach controller is to the API server. A hold binds nobody else.
+  controllerUsers:
+    - system:serviceaccount:kube-system:attachdetach-controller
+    - system:kube-controller-manager
 
 controller:
   # A duration, such as 6m, after which a disk is taken from a silent machine that no provider covers, even if it writes.
@@ -93,5 +97,5 @@ monitoring:
   # Where your copy of docs/runbook.md can be read.
   runbookUrl: docs/runbook.md
 
-# Runs a Job after helm uninstall, to remove mooring's taints and the agents' reports.
+# Runs a Job after helm uninstall, to remove mooring's taints and holds, and the agents' reports.
 cleanUpOnUninstall: true

@@ -10,7 +10,9 @@ export async function useFleet(lab: Lab, name: CloudName, use: (fleet: Fleet) =>
   const fleet = await Fleet.start(lab, name);
   await use(fleet);
   fleet.close();
-  const refusals = lab.programs.flatMap(({ lines }) => lines.filter((line) => /is forbidden|grant \\?"/.test(line)));
+  const refusals = lab.programs.flatMap(({ lines }) =>
+    lines.filter((line) => /is forbidden(?!: ValidatingAdmissionPolicy)|grant \\?"/.test(line)),
+  );
   expect.soft(refusals, "the documented permissions are enough").toEqual([]);
   expect.soft(fleet.server.overLimit, "calls over the cloud's rate limit").toBe(0);
 }

@@ -26,6 +26,8 @@ export interface Kinds {
   jobs: k8s.V1Job;
   roles: k8s.V1Role;
   rolebindings: k8s.V1RoleBinding;
+  validatingadmissionpolicies: k8s.V1ValidatingAdmissionPolicy;
+  validatingadmissionpolicybindings: k8s.V1ValidatingAdmissionPolicyBinding;
   subjectaccessreviews: k8s.V1SubjectAccessReview;
 }
 export type Resource = keyof Kinds;
@@ -45,6 +47,8 @@ const GROUPS: Partial<Record<Resource, string>> = {
   jobs: "batch",
   roles: "rbac.authorization.k8s.io",
   rolebindings: "rbac.authorization.k8s.io",
+  validatingadmissionpolicies: "admissionregistration.k8s.io",
+  validatingadmissionpolicybindings: "admissionregistration.k8s.io",
   subjectaccessreviews: "authorization.k8s.io",
 };
 const NAMESPACED = new Set([

@@ -63,8 +63,19 @@ export function permissionsOf(
   return permissionsIn(render(plane.programs.helm, RELEASES[release]), roles);
 }
 
+/** The guard's admission policies and their bindings. They bind Kubernetes' controller only under its own account. */
+export function holdPolicies(helm: string) {
+  return render(helm, RELEASES.guard, "guard")
+    .filter(({ metadata }) => metadata.name.startsWith("guard-hold-"))
+    .map((object) => ({
+      resource: object.kind.endsWith("Binding") ? "validatingadmissionpolicybindings" : "validatingadmissionpolicies",
+      object,
+    }));
+}
+
 /** The authorizer learns in order, so these are known to it once a later grant is. */
 export async function grantChartRoles(api: Api, helm: string) {
+  await Promise.all(holdPolicies(helm).map(({ resource, object }) => api.create(resource, object)));
   for (const [release, values] of Object.entries(RELEASES)) {
     const roles = render(helm, values, release).filter(({ apiVersion }) => apiVersion.startsWith("rbac."));
     await Promise.all(roles.map((object) => api.create(`${object.kind.toLowerCase()}s`, object)));

@@ -140,13 +140,13 @@ export class Fleet {
 
   async stop(node: Kubelet) {
     await node.powerOff();
-    this.#setState(node, "stopped");
+    this.setState(node, "stopped");
   }
 
   /** The cloud takes its disks off it. Compute Engine also forgets it. */
   async terminate(node: Kubelet) {
     await node.powerOff();
-    this.#setState(node, "terminated");
+    this.setState(node, "terminated");
     for (const disk of this.#lab.truth.disks.values()) {
       if (disk.attachedTo.has(node.machine)) disk.vanishFrom(node.machine);
     }
@@ -155,11 +155,11 @@ export class Fleet {
   /** Its mounts live on. */
   async hibernate(node: Kubelet) {
     await node.stop();
-    this.#setState(node, "suspended");
+    this.setState(node, "suspended");
   }
 
   async boot(node: Kubelet) {
-    this.#setState(node, "running");
+    this.setState(node, "running");
     await node.restart();
   }
 
@@ -174,7 +174,7 @@ export class Fleet {
     this.server.stop();
   }
 
-  #setState({ machine }: Kubelet, state: MachineState) {
+  setState({ machine }: Kubelet, state: MachineState) {
     const instance = this.#instances.get(machine);
     if (!instance) throw new Error(`${machine.name} is not in the cloud.`);
     instance.state = state;

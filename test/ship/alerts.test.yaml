@@ -10,6 +10,7 @@ tests:
       - { series: 'mooring_phase{instance="b",phase="active"}', values: 0x60 }
       - { series: 'mooring_releases_total{instance="a",ground="timer"}', values: 3x60 }
       - { series: 'mooring_repairs_total{repair="finish",result="failed"}', values: 0 1x59 }
+      - { series: mooring_hold_policy_in_force, values: 0 0 1x58 }
       - { series: 'mooring_finding_age_seconds{code="node-down",severity="critical"}', values: 30 90 }
     promql_expr_test:
       - { expr: 'max_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: [] }
@@ -26,6 +27,7 @@ tests:
       - { series: 'mooring_build_info{instance="n1",mode="agent"}', values: 1x60 }
       - { series: 'mooring_releases_total{ground="timer"}', values: 0x5 1x55 }
       - { series: 'mooring_repairs_total{repair="finish",result="failed"}', values: 0+1x60 }
+      - { series: mooring_hold_policy_in_force, values: 0x60 }
     alert_rule_test:
       - alertname: MooringVolumeStuck
         eval_time: 5m
@@ -50,6 +52,7 @@ tests:
           - { labels: '{alertname="MooringPaused"}', value: 1 }
           - { labels: '{alertname="MooringTimerPulledDisk"}', value: 1 }
           - { labels: '{alertname="MooringRepairsFail"}', value: 1 }
+          - { labels: '{alertname="MooringHoldsNotInForce"}', value: 1 }
       - expr: count by (alertname) (ALERTS{alertstate="firing",alertname=~"MooringNoLeader|MooringPaused"})
         eval_time: 26m
         exp_samples:

@@ -3,6 +3,7 @@ import { expect } from "vitest";
 import { test as withSandbox } from "../agent/fixture.ts";
 import { BASE } from "../agent/sandbox.ts";
 import { startStock, tainted, taintOf, test } from "../failover/fixture.ts";
+import { held } from "../failover/holding.ts";
 import { Api } from "../lab/api.ts";
 import { render } from "../lab/chart.ts";
 import { projectFile } from "../lab/programs.ts";
@@ -71,6 +72,26 @@ test("uninstalling in the middle of a failover leaves nothing that Kubernetes ca
   await startStock(lab);
   await lab.released(volume, node);
   await lab.run(b, volume);
+});
+
+test("uninstalling a guard leaves no policy, label or hold", async ({ lab, aws }) => {
+  const [node, volume] = await Promise.all([aws.node("a"), aws.volume()]);
+  await lab.leaveAttached(volume, node, "reported");
+  await node.stop();
+  await lab.api.patchStatus("nodes", "a", { volumesInUse: [volume.disk.uniqueName] });
+  await node.setReady("Unknown");
+  const release = new Release(lab);
+  await release.apply({ guard: { dryRun: false }, cloud: CLOUD });
+  const guard = await release.start("deployments", "guard", aws.server.env);
+  await held(lab, { node, volume });
+  await guard.kill();
+  await release.uninstall();
+
+  const objects = [await lab.attachment(volume, node), await lab.api.get("nodes", "a")];
+  const keys = objects.flatMap(({ metadata }) => Object.keys({ ...metadata.labels, ...metadata.annotations }));
+  expect(keys.filter((key) => key.startsWith("mooring/"))).toEqual([]);
+  for (const resource of ["validatingadmissionpolicies", "validatingadmissionpolicybindings"])
+    expect((await lab.api.list(resource)).filter(({ metadata }) => metadata.name.startsWith(release.name))).toEqual([]);
 });
 
 test("the controller serves a sidecar, reads only the Secrets that it is given, and can be paused", async ({

@@ -33,8 +33,14 @@ test("a real Prometheus finds data for every panel, and every series that an ale
 }) => {
   const program = needPrometheus("prometheus", { skip, task });
   const controller = await aws.controller({ http: true });
+  // Only a guard checks the policies. With no cloud and no other action, it leaves the controller's work alone.
+  const guard = await lab.guard({ http: true, args: ["--actions=hold"] });
   const [config, address] = [join(lab.scratch.path, "prometheus.yaml"), `127.0.0.1:${await freePort()}`];
-  const scrape = { job_name: "mooring", scrape_interval: "1s", static_configs: [{ targets: [controller.endpoint] }] };
+  const scrape = {
+    job_name: "mooring",
+    scrape_interval: "1s",
+    static_configs: [{ targets: [controller.endpoint, guard.endpoint] }],
+  };
   writeFileSync(config, JSON.stringify({ scrape_configs: [scrape] }));
   lab.own(
     new Program(program, [

@@ -26,6 +26,7 @@ export interface Scene {
   readonly power?: Power;
   readonly powerAgeMs?: number;
   readonly tagged?: boolean;
+  readonly canHold?: boolean;
   readonly byFenceAgent?: boolean;
   readonly failoverOpensInMs?: number;
   /** Since the last renewal of any kubelet's Lease. */
@@ -122,6 +123,7 @@ class Stage {
       provider: providerOf(this.#scene, nowMs),
       surveyedAtMs: undefined,
       vettedAtMs: nowMs,
+      canHold: this.#scene.canHold,
     });
     for (const [key, name] of waitReasons) {
       if (this.#waitReasons.get(key)?.name !== name) this.#waitReasons.set(key, { name, sinceMs: nowMs });

@@ -42,3 +42,10 @@ groups:
         annotations:
           summary: "The repair {{ $labels.repair }} keeps failing"
           runbook_url: docs/runbook.md#mooringrepairsfail
+      - alert: MooringHoldsNotInForce
+        expr: min(mooring_hold_policy_in_force) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The guard cannot keep Kubernetes from taking a running machine's disk
+          runbook_url: docs/runbook.md#mooringholdsnotinforce

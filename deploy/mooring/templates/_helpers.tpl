@@ -82,3 +82,9 @@ readinessProbe: { httpGet: { path: /readyz, port: http }, timeoutSeconds: 5 }
 {{- $isDryRun := and (eq .Values.mode "guard") .Values.guard.dryRun }}
 {{- if ternary (not $isDryRun) .Values.agent.enabled (eq (toString .Values.agent.enabled) "auto") }}true{{ end }}
 {{- end }}
+
+{{/* Empty unless the release is a guard that holds disks. */}}
+{{- define "mooring.holds" -}}
+{{- $guard := .Values.guard }}
+{{- if and (eq .Values.mode "guard") (not $guard.dryRun) (or (not $guard.actions) (has "hold" $guard.actions)) }}true{{ end }}
+{{- end }}

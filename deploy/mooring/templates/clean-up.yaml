@@ -21,6 +21,7 @@ metadata:
   {{- include "mooring.afterUninstall" 0 | nindent 2 }}
 rules:
   - { apiGroups: [""], resources: [nodes], verbs: [get, list, patch] }
+  - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, patch] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -45,7 +46,7 @@ spec:
       containers:
         - name: clean-up
           {{- include "mooring.image" . | nindent 10 }}
-          args: [repair, --lift-taints, --remove-reports, --yes]
+          args: [repair, --lift-taints, --remove-reports, --remove-holds, --yes]
           resources: {{ toJson .Values.resources }}
           {{- include "mooring.unprivileged" . | nindent 10 }}
 {{- end }}

@@ -31,8 +31,10 @@ rules:
   - { apiGroups: [""], resources: [events], verbs: [create] }
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get, create, patch, delete] }
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments/status], verbs: [patch] }
-  {{- if $hasProvider }}
+  {{- if or $hasProvider (include "mooring.holds" .) }}
   - { apiGroups: [""], resources: [nodes], verbs: [patch] }
+  {{- end }}
+  {{- if $hasProvider }}
   - { apiGroups: [""], resources: [pods], verbs: [delete] }
   {{- end }}
   {{- end }}

@@ -2,6 +2,7 @@ import {
   type AttachmentStatus,
   type ClusterPort,
   DONE,
+  type HoldProbe,
   type MetadataChanges,
   type NewAttachment,
   type Outcome,
@@ -11,6 +12,7 @@ import type { EntryMark } from "../../core/attachment/steps.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
 import { fenceAnnotations, fenceLeaseName } from "../../core/facts/fence-record.ts";
 import { type Fields, fields, items, textMap } from "../../core/facts/fields.ts";
+import { HOLD_LABEL, type HoldLabels, holdLabelChanges } from "../../core/facts/hold.ts";
 import { kubeletMarkChanges } from "../../core/facts/kubelet-run.ts";
 import type {
   AttachmentFacts,
@@ -29,6 +31,7 @@ import type { Log } from "../../util/log.ts";
 import { attachmentBody, statusPatch, taintPatch } from "./bodies.ts";
 import type { ApiClient, Call } from "./client.ts";
 import { EventPoster } from "./events.ts";
+import { isRefusedByHold, probeCall } from "./hold-probe.ts";
 import type { Priority } from "./limiter.ts";
 import type { Mirrors } from "./mirrors.ts";
 import { type Entries, NodeEntries } from "./node-entries.ts";
@@ -211,6 +214,22 @@ export class ClusterApi implements ClusterPort {
     return checked(call, node.key, body, response);
   }
 
+  setHold(attachment: AttachmentFacts, labels: HoldLabels, annotations: AnnotationChanges): Promise<Outcome> {
+    return this.#patchPromptly("volumeattachments", attachment, { labels: holdLabelChanges(labels), annotations });
+  }
+
+  setHoldSlot(node: NodeFacts, slot: string | undefined): Promise<Outcome> {
+    return this.#patchPromptly("nodes", node, { labels: { [HOLD_LABEL.slot]: slot ?? null } });
+  }
+
+  async probeHold(probe: HoldProbe): Promise<Outcome<boolean>> {
+    const call = probeCall(probe);
+    const response = await this.#parts.client.send(call, "normal");
+    return isOk(response) || isRefusedByHold(response)
+      ? { ok: true, value: !isOk(response) }
+      : this.#refusal(call, response);
+  }
+
   async forceDeletePod(pod: PodFacts): Promise<Outcome> {
     const { client, mirrors } = this.#parts;
     const [namespace, name] = pod.key.split("/");
@@ -283,6 +302,16 @@ export class ClusterApi implements ClusterPort {
     this.#parts.mirrors[resource].learn(response.body);
     // An entry counts with or without the kubelet's mark that goes with it. A missing mark gets a write of its own.
     return checked(call, object.key, status && "volumesAttached" in status ? { status } : body, response);
+  }
+
+  /** For a change whose reason can lapse, which is decided again and not repeated. */
+  async #patchPromptly(resource: Written, object: ObjectFacts, metadata: Fields): Promise<Outcome> {
+    const body = { metadata: { resourceVersion: object.version, ...metadata } };
+    const call: ObjectCall = { verb: "patch", resource, name: object.key, body };
+    const response = await this.#parts.client.sendPromptly(call);
+    if (!isOk(response)) return this.#afterRefusal(call, object.key, response);
+    this.#parts.mirrors[resource].learn(response.body);
+    return DONE;
   }
 
   #sendUntilAnswered(call: Call, priority: Priority): Promise<ApiResponse> {

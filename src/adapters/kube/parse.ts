@@ -3,6 +3,7 @@
 import type { CallError } from "../../core/attachment/calls.ts";
 import { readFenceRecord } from "../../core/facts/fence-record.ts";
 import { type Fields, fields, integer, isFields, items, text, texts, timeMs } from "../../core/facts/fields.ts";
+import { HOLD_LABEL, readHoldLabels } from "../../core/facts/hold.ts";
 import { readKubeletRun } from "../../core/facts/kubelet-run.ts";
 import { isOfBoot, readMountReport } from "../../core/facts/mount-report.ts";
 import type {
@@ -196,6 +197,7 @@ export const parseNode: Parser<NodeFacts> = (object, id) => {
     outOfService: taints.some((taint) => taint.key === OUT_OF_SERVICE_TAINT && !isOwnTaint(taint)),
     ownTaint: taints.some(isOwnTaint),
     taints,
+    holdSlot: text(fields(metadata.labels)[HOLD_LABEL.slot]) || undefined,
     selected: true,
     attached: new Map(entries.map(({ name, devicePath }) => [text(name), text(devicePath)])),
     listedInUse,
@@ -261,6 +263,7 @@ export const parseAttachment: Parser<AttachmentFacts> = (object, id) => {
     detachError: parseError(status.detachError),
     detachErrorAt: text(fields(status.detachError).time),
     ignored: isIgnored(annotations),
+    labels: readHoldLabels(fields(metadata.labels)),
     record: record.machine
       ? { ...record, machine: sharedJson(record.machine), trackedBy: record.trackedBy && sharedText(record.trackedBy) }
       : record,

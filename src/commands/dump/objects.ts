@@ -2,6 +2,7 @@
 
 import { RESOURCES } from "../../adapters/kube/transport.ts";
 import { type Fields, fields, isFields, items, text } from "../../core/facts/fields.ts";
+import { HOLD_LABEL } from "../../core/facts/hold.ts";
 import { readMountReport, writeMountReport } from "../../core/facts/mount-report.ts";
 import { ANNOTATION } from "../../core/facts/records.ts";
 import { scrub } from "../../core/facts/scrub.ts";
@@ -112,7 +113,7 @@ const SHAPES: Readonly<Record<SnapshotResource, Shapes>> = {
     status: named("phase"),
   },
   volumeattachments: {
-    metadata: METADATA,
+    metadata: { ...METADATA, labels: named(HOLD_LABEL.hold, HOLD_LABEL.exclusive) },
     spec: { ...named("attacher", "nodeName"), source: { persistentVolumeName: true, inlineVolumeSpec: PV_SPEC } },
     status: {
       attached: true,
@@ -178,6 +179,6 @@ export function affinityKeys(pv: Fields): string[] {
 export function nodeLabels(labels: unknown, usedByVolumes: ReadonlySet<string>): unknown {
   return cut(
     labels,
-    keys((key) => PLACE_LABEL.test(key) || usedByVolumes.has(key)),
+    keys((key) => PLACE_LABEL.test(key) || key === HOLD_LABEL.slot || usedByVolumes.has(key)),
   );
 }

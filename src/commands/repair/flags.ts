@@ -32,6 +32,10 @@ export const REPAIR = {
       ...switchFlag("--remove-reports", "only remove the reports of agents that are gone for good"),
       conflicts: FLAGS_ABOUT_VOLUMES,
     },
+    removeHolds: {
+      ...switchFlag("--remove-holds", "only remove the holds of a guard that is gone for good"),
+      conflicts: FLAGS_ABOUT_VOLUMES,
+    },
     waitMs: durationFlag("--wait", "how long to wait for the result", DEFAULT_WAIT_MS),
     ...CLUSTER_FLAGS,
     ...inGroup("Provider:", {

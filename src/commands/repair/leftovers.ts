@@ -1,11 +1,12 @@
-// What mooring leaves on Nodes that Kubernetes would never remove.
+// What mooring leaves behind that Kubernetes would never remove.
 
 import type { ApiClient, Call } from "../../adapters/kube/client.ts";
 import { liftOwnTaint } from "../../adapters/kube/own-taint.ts";
 import { identify, parseNode } from "../../adapters/kube/parse.ts";
 import { isAbsent, isOk } from "../../adapters/kube/responses.ts";
-import { fields } from "../../core/facts/fields.ts";
-import { ANNOTATION } from "../../core/facts/records.ts";
+import { fields, text } from "../../core/facts/fields.ts";
+import { HOLD_LABEL } from "../../core/facts/hold.ts";
+import { ANNOTATION, recordChanges } from "../../core/facts/records.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { listAll } from "./scope.ts";
 
@@ -26,6 +27,34 @@ export async function removeTaint(client: ApiClient, name: string): Promise<void
 export async function removeReport(client: ApiClient, name: string): Promise<void> {
   const body = { metadata: { annotations: { [ANNOTATION.mounts]: null } } };
   const write: Call = { verb: "patch", resource: "nodes", name, body };
+  const response = await client.sendAtOnce(write);
+  if (!isOk(response) && !isAbsent(response)) throw new UsageError(client.describe(write.verb, write, response));
+}
+
+export interface HoldMark {
+  readonly resource: "volumeattachments" | "nodes";
+  readonly name: string;
+  readonly nodeName: string;
+}
+
+/** The VolumeAttachments come first, since a hold whose Node has lost its slot refuses everyone. */
+export async function findHolds(client: ApiClient): Promise<readonly HoldMark[]> {
+  const found: HoldMark[] = [];
+  for (const resource of ["volumeattachments", "nodes"] as const) {
+    for await (const object of listAll(client, resource)) {
+      const labels = fields(fields(object.metadata).labels);
+      const name = identify(object).key;
+      if (Object.values(HOLD_LABEL).some((label) => label in labels))
+        found.push({ resource, name, nodeName: text(fields(object.spec).nodeName) || name });
+    }
+  }
+  return found;
+}
+
+export async function removeHold(client: ApiClient, { resource, name }: HoldMark): Promise<void> {
+  const labels = Object.fromEntries(Object.values(HOLD_LABEL).map((label) => [label, null]));
+  const annotations = resource === "nodes" ? undefined : recordChanges({ machine: undefined });
+  const write: Call = { verb: "patch", resource, name, body: { metadata: { labels, annotations } } };
   const response = await client.sendAtOnce(write);
   if (!isOk(response) && !isAbsent(response)) throw new UsageError(client.describe(write.verb, write, response));
 }

@@ -8,7 +8,7 @@ import { UsageError } from "../../util/usage-error.ts";
 import type { RepairFlags } from "./flags.ts";
 import { GuardRun } from "./guard-run.ts";
 import { KubeletSilence } from "./kubelet-silence.ts";
-import { findLeftovers, removeReport, removeTaint } from "./leftovers.ts";
+import { findHolds, findLeftovers, removeHold, removeReport, removeTaint } from "./leftovers.ts";
 import { ProviderAnswers } from "./provider-answers.ts";
 import { assertNodeExists, volumeFilter } from "./scope.ts";
 import { reporter, showProposals, type Terminal, warnOfVouching } from "./view.ts";
@@ -19,7 +19,7 @@ type World = Omit<Environment, "telemetry">;
 export async function runRepair(flags: RepairFlags, world: World, terminal: Terminal): Promise<boolean> {
   const { api: transport, clock, random } = world;
   const client = new ApiClient({ transport, clock, random, rateLimit: undefined, mayWrite: () => true });
-  if (flags.liftTaints || flags.removeReports) return cleanUp(flags, client, terminal);
+  if (flags.liftTaints || flags.removeReports || flags.removeHolds) return cleanUp(flags, client, terminal);
 
   const { nodeIsOff, freeOrphans } = flags;
   const filter = await volumeFilter(client, flags.volume);
@@ -104,7 +104,9 @@ async function cleanUp(flags: RepairFlags, client: ApiClient, terminal: Terminal
   };
   const taints = plan(flags.liftTaints, tainted, "mooring's out-of-service taint", "lifted");
   const reports = plan(flags.removeReports, reported, "a mount report", "removed");
-  if (taints.length + reports.length === 0) return true;
+  const holds = flags.removeHolds ? await findHolds(client) : [];
+  const held = plan(flags.removeHolds, [...new Set(holds.map(({ nodeName }) => nodeName))], "a hold", "removed");
+  if (taints.length + reports.length + held.length === 0) return true;
   if (!(await isApproved(flags, terminal))) return flags.dryRun;
   for (const name of taints) {
     await removeTaint(client, name);
@@ -113,6 +115,10 @@ async function cleanUp(flags: RepairFlags, client: ApiClient, terminal: Terminal
   for (const name of reports) {
     await removeReport(client, name);
     terminal.say(`Done: removed the report of ${name}.`);
+  }
+  for (const name of held) {
+    for (const hold of holds) if (hold.nodeName === name) await removeHold(client, hold);
+    terminal.say(`Done: removed the holds on ${name}.`);
   }
   return true;
 }

@@ -28,6 +28,7 @@ const WHAT_FOLLOWS: Readonly<Record<Proposal["repair"], string>> = {
   finish: "The VolumeAttachment goes once the disk has left.",
   orphans: "The disk is then detached.",
   phantoms: "Pods that had it mounted must be restarted afterwards.",
+  hold: "Kubernetes' own controller then leaves the disk where it is.",
 };
 
 export function showProposals(proposals: readonly Proposal[], terminal: Terminal): void {

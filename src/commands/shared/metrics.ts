@@ -93,6 +93,13 @@ export class Metrics implements Telemetry {
     `Age of each open finding, for at most ${MOST_NAMED_FINDINGS}: the critical first, then the oldest`,
     ["code", "severity", "namespace", "claim", "node"],
   );
+  readonly #holds = gauge(this.#registry, "mooring_holds", "Disks held against Kubernetes' own controller", []);
+  readonly #holdsInForce = gauge(
+    this.#registry,
+    "mooring_hold_policy_in_force",
+    "1 if the admission policies refused the guard's last probes",
+    [],
+  );
   readonly #phase = gauge(this.#registry, "mooring_phase", "1 for the phase that this replica is in", ["phase"]);
 
   constructor(mode: Mode) {
@@ -129,8 +136,14 @@ export class Metrics implements Telemetry {
   }
 
   async scrape(running: Observed): Promise<string> {
-    const { phase: current } = running.status();
+    const { phase: current, holds } = running.status();
     for (const phase of PHASES) this.#phase.set({ phase }, Number(phase === current));
+    // A gauge with no labels starts at 0, which here would raise a false alarm.
+    for (const each of [this.#holds, this.#holdsInForce]) each.remove({});
+    if (holds) {
+      this.#holds.set(holds.held);
+      this.#holdsInForce.set(Number(holds.isInForce));
+    }
     this.#readFindings(running);
     if (this.#mode !== "controller") return this.#registry.metrics();
     this.#readVolumes(running);

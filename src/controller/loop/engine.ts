@@ -7,13 +7,15 @@ import type { Cluster } from "../../core/facts/cluster.ts";
 import { gather } from "../../core/facts/gather.ts";
 import type { Clock } from "../../util/clock.ts";
 import { Evidence } from "../observe/evidence.ts";
+import { HoldCheck } from "../observe/hold-check.ts";
 import { LeaseMonitor } from "../observe/lease-monitor.ts";
 import { CallSlots } from "../perform/call-slots.ts";
 import type { DriverLink } from "../perform/driver-link.ts";
+import { HoldSlots } from "../perform/hold-slots.ts";
 import { Performer, type PerformerParts } from "../perform/performer.ts";
 import { reportLift, reportRepair } from "../perform/repair-reporter.ts";
 import type { Outcome } from "../ports/cluster.ts";
-import type { OpenFinding } from "../ports/telemetry.ts";
+import type { HoldStatus, OpenFinding } from "../ports/telemetry.ts";
 import type { FailoverGate } from "./failover-gate.ts";
 import { Memories } from "./memory.ts";
 import { OpenFindings } from "./open-findings.ts";
@@ -46,6 +48,8 @@ export class Engine {
   readonly #evidence: Evidence;
   readonly #findings: OpenFindings;
   readonly #leases: LeaseMonitor;
+  /** Undefined but for a guard that is allowed to hold disks. */
+  readonly #holds: { readonly check: HoldCheck; readonly slots: HoldSlots } | undefined;
   readonly #pendingRepairs = new PendingRepairsKeeper();
   readonly #memories = new Memories();
   readonly #links = new Map<string, DriverLink>();
@@ -85,12 +89,21 @@ export class Engine {
       wake: () => this.wake(),
       liftTaint: (name) => this.#liftTaint(name),
     });
+    if (policy.mode === "guard" && !policy.pass && policy.repairs.includes("hold")) {
+      const mayAct = (): boolean => this.#mayAct;
+      const changed = (): void => {
+        cluster.touchEverything();
+        this.wake();
+      };
+      this.#holds = { check: new HoldCheck({ ...parts, changed }), slots: new HoldSlots({ ...parts, mayAct }) };
+    }
   }
 
   /** While inactive it starts nothing, and keeps note of what changes. */
   setActive(isActive: boolean): void {
     this.#queue.setActive(isActive);
     if (isActive) this.#evidence.start();
+    if (isActive) this.#holds?.check.start();
   }
 
   /** Call after any change to the cluster's facts. */
@@ -102,6 +115,7 @@ export class Engine {
   heard(nodeName: string): void {
     this.#leases.changed(nodeName);
     this.#evidence.heard(nodeName);
+    this.#holds?.slots.changed(nodeName);
   }
 
   /** From now on this driver is ours to call; a guard only asks it for listings. Call it whenever the driver comes or goes. */
@@ -121,6 +135,10 @@ export class Engine {
 
   findings(): readonly OpenFinding[] {
     return this.#findings.open(this.#parts.nowMs());
+  }
+
+  holdStatus(): HoldStatus | undefined {
+    return this.#holds?.check.status();
   }
 
   pendingRepairs(): PendingRepairs {
@@ -171,6 +189,8 @@ export class Engine {
       drivers: this.#links,
       awaitsDriver: this.#links.size < driverCount,
       provider: this.#evidence.view,
+      // A dry run has no policy to check, and says what it would hold.
+      canHold: this.#holds?.check.canHold ?? true,
       surveyedAtMs: memory?.surveyedAtMs,
       vettedAtMs: memory?.vettedAtMs,
       ownDetaches: this.#memories.ownDetaches(disk),
@@ -193,6 +213,8 @@ export class Engine {
     const decision = this.#decide(disk, nowMs);
     this.#noteWaitReasons(disk, decision, nowMs);
     if (this.#mayAct) for (const action of decision.actions) this.#start(disk, action);
+    for (const { attachment, nodeName } of decision.placements)
+      if (attachment?.labels.hold !== undefined) this.#holds?.slots.changed(nodeName);
     const isListed = this.#evidence.ask(disk, decision);
     if (this.#parts.policy.pass) this.#pendingRepairs.note(disk, decision, isListed);
     if (!isListed) this.#memories.dropIfEmpty(disk);

@@ -69,6 +69,8 @@ export function writeStep(parts: WriteParts, placement: Placement, step: WriteSt
     }
     case "fence-node":
       return port.nodeWriteBarrier(step.node);
+    case "hold":
+      return port.setHold(step.attachment, step.labels, recordChanges(step.changes));
     case "taint":
       return port.setOwnTaint(step.node, true);
     case "delete-pod":

@@ -1,5 +1,5 @@
 import type { Placement } from "../../core/attachment/placement.ts";
-import { describeRepair, repairOf } from "../../core/attachment/plans/repairs.ts";
+import { describeRepair, isWorthTelling, repairOf } from "../../core/attachment/plans/repairs.ts";
 import type { Step } from "../../core/attachment/steps.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import { aboutPod, type Notice } from "../../core/findings/notices.ts";
@@ -17,7 +17,7 @@ export interface RepairReporterParts {
 /** Undefined for a step that is no repair. */
 export function describeStep(placement: Placement, step: Step): Omit<RepairReport, "result"> | undefined {
   const repair = repairOf(placement, step);
-  if (repair === undefined) return undefined;
+  if (repair === undefined || !isWorthTelling(step)) return undefined;
   const ground = "ground" in step ? step.ground : undefined;
   const description = describeRepair(placement, step);
   return {

@@ -1,5 +1,6 @@
 import type { CallError } from "../../core/attachment/calls.ts";
 import type { EntryMark } from "../../core/attachment/steps.ts";
+import type { HoldLabels } from "../../core/facts/hold.ts";
 import type {
   AttachmentFacts,
   FenceRecord,
@@ -47,6 +48,9 @@ export type AttachmentStatus =
   | { readonly attached: false }
   | { readonly failed: "attach" | "detach"; readonly error: CallError | undefined };
 
+/** What the admission policies must refuse: a held disk's detach, any second attach, or that of this held volume. */
+export type HoldProbe = { readonly of: "detach" | "attach" } | { readonly of: "held"; readonly pvName: string };
+
 /**
  * The engine's way to the API server. Each write applies only to the version of the object that it was given, and the
  * cluster's facts show the result before the promise settles. Nothing rejects.
@@ -72,6 +76,10 @@ export interface ClusterPort {
   /** Moves the Node to a new version and leaves it as it was. */
   nodeWriteBarrier(node: NodeFacts): Promise<Outcome>;
   setOwnTaint(node: NodeFacts, present: boolean): Promise<Outcome>;
+  setHold(attachment: AttachmentFacts, labels: HoldLabels, annotations: AnnotationChanges): Promise<Outcome>;
+  setHoldSlot(node: NodeFacts, slot: string | undefined): Promise<Outcome>;
+  /** Gives whether it was refused. It changes nothing. */
+  probeHold(probe: HoldProbe): Promise<Outcome<boolean>>;
   forceDeletePod(pod: PodFacts): Promise<Outcome>;
   /** Creates or changes the node's fence Lease, and with no record deletes it. */
   storeFenceRecord(nodeName: string, lease: LeaseFacts | undefined, record?: FenceRecord): Promise<Outcome>;

@@ -37,6 +37,13 @@ export interface Telemetry {
   repaired?(report: RepairReport): void;
 }
 
+export interface HoldStatus {
+  /** The last check found the admission policies at work. */
+  readonly isInForce: boolean;
+  /** How many VolumeAttachments carry a hold. */
+  readonly held: number;
+}
+
 export interface OpenFinding extends Finding {
   readonly ageMs: number;
   /** As `namespace/name`. */

@@ -51,7 +51,7 @@ class Rig extends TestApi {
     const telemetry = { operation: () => undefined, released: () => undefined };
     const { clock, log } = this;
     return run(
-      { ...GUARD_DEFAULTS, ...options },
+      { ...GUARD_DEFAULTS, repairs: GUARD_DEFAULTS.repairs.filter((repair) => repair !== "hold"), ...options },
       { clock, log, random: () => 0.5, api: this.transport(), drivers: [], provider, telemetry },
     );
   }

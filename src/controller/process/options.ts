@@ -7,7 +7,7 @@ import type { Log } from "../../util/log.ts";
 import type { PendingRepairs } from "../loop/pending-repairs.ts";
 import { SHORT_CALL_MS } from "../perform/timeouts.ts";
 import type { Provider, StorageDriver } from "../ports/storage.ts";
-import type { OpenFinding, Telemetry, VolumeCount } from "../ports/telemetry.ts";
+import type { HoldStatus, OpenFinding, Telemetry, VolumeCount } from "../ports/telemetry.ts";
 
 export type { ElectionOptions };
 
@@ -84,6 +84,8 @@ export interface Status {
   readonly notReady: readonly string[];
   /** False when it believes that it leads but its Lease is past renewal. */
   readonly leaseHealthy: boolean;
+  /** Only from the leader among guards that hold disks, once it has checked. */
+  readonly holds?: HoldStatus | undefined;
 }
 
 export interface Running {

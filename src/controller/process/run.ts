@@ -176,7 +176,8 @@ class Process implements Omit<Running, "ended"> {
       ...(this.#stage === "syncing" ? ["the first lists are not complete"] : []),
     ];
     if (this.#stage === "syncing") return { phase: "syncing", notReady, leaseHealthy };
-    if (this.#stage === "synced") return { phase: this.#isPaused ? "paused" : "active", notReady, leaseHealthy };
+    if (this.#stage === "synced")
+      return { phase: this.#isPaused ? "paused" : "active", notReady, leaseHealthy, holds: this.#engine.holdStatus() };
     return { phase: notReady.length === 0 ? "standby" : "starting", notReady, leaseHealthy };
   }
 

@@ -105,7 +105,7 @@ function onFailure(state: AttachmentState, event: StepFailed): Changes {
 
 /** The ground on which a step, once done, has given the attachment up. */
 export function groundSpentBy(step: Step, placement: Placement): Ground | undefined {
-  const onlyPrepares = ["taint", "delete-pod", "create", "record"].includes(step.kind);
+  const onlyPrepares = ["taint", "delete-pod", "create", "record", "hold"].includes(step.kind);
   if (onlyPrepares || (step.kind === "withdraw" && placement.attachment)) return undefined;
   return "ground" in step ? step.ground : undefined;
 }

@@ -77,6 +77,8 @@ export interface Situation {
   readonly surveyedAtMs: number | undefined;
   /** When a listing last looked for holders of this disk that no object records, whether or not it succeeded. */
   readonly vettedAtMs?: number | undefined;
+  /** A guard's hold would be enforced, as far as it knows. */
+  readonly canHold?: boolean | undefined;
   /** The recent ones, oldest first. */
   readonly ownDetaches?: readonly OwnDetach[] | undefined;
 }

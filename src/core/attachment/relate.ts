@@ -51,6 +51,7 @@ export function relatePlacements(
       surveyedAtMs: situation.surveyedAtMs,
       vettedAtMs: situation.vettedAtMs,
       ownDetaches: situation.ownDetaches,
+      canHold: situation.canHold,
       drivers,
       provider,
       history,

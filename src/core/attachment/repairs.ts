@@ -8,6 +8,8 @@ export const REPAIRS = [
   "finish",
   "orphans",
   "phantoms",
+  /** Keep Kubernetes' own controller from taking a disk without a ground. */
+  "hold",
 ] as const;
 
 export type Repair = (typeof REPAIRS)[number];

@@ -1,4 +1,5 @@
 import type { Ground } from "../evidence/ground.ts";
+import type { HoldLabels } from "../facts/hold.ts";
 import type { AttachmentFacts, AttachmentRecord, Holder, NodeFacts, PodFacts, PvFacts } from "../facts/objects.ts";
 import type { Source } from "../facts/placement-facts.ts";
 import type { AttachRequest, DetachRequest, StringMap } from "../volumes/driver.ts";
@@ -70,6 +71,13 @@ export type Step =
       readonly abandonsAttach: boolean;
     }
   | { readonly kind: "provider-detach"; readonly request: DetachRequest; readonly ground: Ground }
+  /** Places, changes or lifts a guard's hold. */
+  | (OnAttachment & {
+      readonly kind: "hold";
+      readonly labels: HoldLabels;
+      readonly changes: AttachmentRecord;
+      readonly ground: Ground | undefined;
+    })
   | { readonly kind: "taint"; readonly node: NodeFacts; readonly ground: Ground }
   | { readonly kind: "delete-pod"; readonly pod: PodFacts; readonly ground: Ground }
   /** Both remove the finalizer: `finish` because the disk has left, `replace` to make way for a new object. */

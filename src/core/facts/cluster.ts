@@ -375,6 +375,7 @@ function hasSameStanding(one: NodeFacts, other: NodeFacts): boolean {
     one.readyChangedAt === other.readyChangedAt &&
     one.outOfService === other.outOfService &&
     one.ownTaint === other.ownTaint &&
+    one.holdSlot === other.holdSlot &&
     one.selected === other.selected &&
     one.managed === other.managed &&
     one.ignored === other.ignored

@@ -4,6 +4,7 @@ import type { CallError } from "../attachment/calls.ts";
 import type { Ground } from "../evidence/ground.ts";
 import type { VolumeSpec } from "../volumes/spec.ts";
 import type { Fields } from "./fields.ts";
+import type { HoldLabels } from "./hold.ts";
 import type { MountReport } from "./mount-report.ts";
 
 export interface ObjectFacts {
@@ -95,6 +96,8 @@ export interface NodeFacts extends ObjectFacts {
   readonly ownTaint: boolean;
   /** As they are, since a write replaces the whole list. */
   readonly taints: readonly Fields[];
+  /** By which the admission policy finds it, while a guard holds disks on it. */
+  readonly holdSlot: string | undefined;
   /** It matches the node selector, if there is one. */
   readonly selected: boolean;
   /** `volumesAttached`, in its order: device path by unique name. */
@@ -175,6 +178,7 @@ export interface AttachmentFacts extends ObjectFacts {
   /** As written. It only tells one error from the next. */
   readonly detachErrorAt: string;
   readonly ignored: boolean;
+  readonly labels: HoldLabels;
   readonly record: AttachmentRecord;
 }
 

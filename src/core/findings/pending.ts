@@ -4,7 +4,6 @@ import type { Placement } from "../attachment/placement.ts";
 import type { Step as PlannedStep } from "../attachment/steps.ts";
 import type { PodFacts } from "../facts/objects.ts";
 import type { VolumeFacts } from "../facts/placement-facts.ts";
-import { CATALOGUE } from "./catalogue.ts";
 import { droppedWrite } from "./dropped-writes.ts";
 import { AT_ONCE, type Step, type Words } from "./entry.ts";
 import { evidenceOf } from "./evidence.ts";
@@ -12,6 +11,7 @@ import type { Finding, FindingCode } from "./finding.ts";
 import { severityOf } from "./finding.ts";
 import { abandonedAttach, type Problem, problemsOf } from "./problems.ts";
 import { waitOf } from "./waits.ts";
+import { wordsOf } from "./words.ts";
 
 /** With these, a summary and its remedy fit into an Event's 2,048 bytes. */
 const MOST_ERROR = 500;
@@ -72,7 +72,7 @@ function pending(key: string, problem: Problem, sinceMs?: number): PendingFindin
   return { key, code, quietMs: normalMs, sinceMs, pods, claim, finding: () => findingOf(problem) };
 }
 
-function findingOf(problem: Problem, words: Words = CATALOGUE[problem.code].words(problem)): Finding {
+function findingOf(problem: Problem, words: Words = wordsOf(problem.code, problem)): Finding {
   const { code, pods, error, volume, pv, nodeName } = problem;
   const { summary, evidence, next, steps } = words;
   return {

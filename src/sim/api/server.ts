@@ -124,7 +124,7 @@ export class ApiServer {
     return { version, items };
   }
 
-  #create({ resource, namespace, body }: Request, by: string): ApiResponse {
+  #create({ resource, namespace, body, query }: Request, by: string): ApiResponse {
     const { name, generateName } = (body as KubeObject).metadata;
     if (!name && !generateName) return refusal("Invalid", "metadata.name: Required value");
     const metadata = { name: name || `${generateName}${this.#objectsCreated}`, namespace };
@@ -134,7 +134,7 @@ export class ApiServer {
     const problem = whyInvalid(resource, undefined, object);
     if (problem) return invalid(resource, object, problem);
     const existing = this.store.get(resource, keyOf(metadata));
-    if (!existing) return { status: 201, body: this.store.put(resource, object, by) };
+    if (!existing) return { status: 201, body: query?.dryRun ? object : this.store.put(resource, object, by) };
     const preface = existing.metadata.deletionTimestamp ? "object is being deleted: " : "";
     return refusal("AlreadyExists", `${preface}${resource} "${name}" already exists`);
   }

@@ -1,6 +1,6 @@
 import type { VolumeAttachment } from "../api/objects.ts";
 import { cloudDriverOf, isInCloud } from "../world/cloud.ts";
-import { isConnected, isYoungerThan, reportsAttached, reportsInUse } from "../world/machine.ts";
+import { isConnected, isYoungerThan, reportsAttached, showsInUse } from "../world/machine.ts";
 import type { Breach } from "./breach.ts";
 import { describePlacement } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
@@ -41,7 +41,7 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
 
   const node = ledger.nodeOf(machine);
   const isUnused =
-    node !== undefined && !reportsAttached(node, disk) && !reportsInUse(node, disk) && !isYoungerThan(node, attachment);
+    node !== undefined && !reportsAttached(node, disk) && !showsInUse(node, disk) && !isYoungerThan(node, attachment);
   // A fence agent reads whichever machine has the name, and an object older than its Node may be an earlier one's.
   const mayBeAnothers = !cloudDriverOf(story) && node !== undefined && isYoungerThan(node, attachment);
   const hasGround = (isProvablyOff(ledger, placement) && !mayBeAnothers) || (isUnused && !isOrphansRecord(attachment));

@@ -2,24 +2,26 @@ import type { ApiRequest } from "../../adapters/kube/transport.ts";
 import type { Ground } from "../../core/evidence/ground.ts";
 import type { VolumeAttachment } from "../api/objects.ts";
 import { MINUTE } from "../clock.ts";
-import { finalizerOf, needsProvider } from "../world/disk.ts";
-import { isYoungerThan, reportsAttached, reportsInUse } from "../world/machine.ts";
+import { type Disk, finalizerOf, needsProvider } from "../world/disk.ts";
+import { isYoungerThan, type Machine, reportsAttached, reportsInUse } from "../world/machine.ts";
 import type { Caller, DriverCall, Witness } from "../world/witness.ts";
 import { judgeAuthority } from "./authority.ts";
 import type { Rule } from "./breach.ts";
 import { hasOperatorsWord } from "./grounds.ts";
+import { HoldChecks } from "./holds.ts";
 import { describePlacement, type Judge } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isOrphansRecord, orphanGroundKnownTo } from "./orphans.ts";
 import { isMachineOff } from "./power.ts";
 import { RepairChecks } from "./repairs.ts";
 
-/** Judges a guard by its own writes and calls. What Kubernetes' controller and the attachers do is not its fault. */
+/** Judges a guard by its own writes and calls, and by what it lets Kubernetes' controller do to a mounted disk. */
 export class GuardChecks implements Witness {
   lastWrite = { atMs: 0, text: "" };
   readonly #ledger: Ledger;
   readonly #judge: Judge;
   readonly #repairs: RepairChecks;
+  readonly #holds: HoldChecks;
   readonly #judged = new Set<string>();
   readonly #groundsWhenRead = new Map<Placement, Ground | undefined>();
 
@@ -27,6 +29,7 @@ export class GuardChecks implements Witness {
     this.#ledger = ledger;
     this.#judge = judge;
     this.#repairs = new RepairChecks(ledger, judge);
+    this.#holds = new HoldChecks(ledger, judge);
   }
 
   misbehaved(rule: Rule, text: string): void {
@@ -37,7 +40,10 @@ export class GuardChecks implements Witness {
     const { verb, resource, subresource, name = "", body } = request;
     if (caller.role === "attacher" || verb === "get" || verb === "list" || resource === "leases") return;
     const { world, nowMs } = this.#ledger;
+    if (request.query?.dryRun && world.story.guard !== "dry-run") return;
     const text = `${verb} ${resource} ${name}`;
+    // An agent shows that it lives for as long as it has a finding or an idle disk.
+    if (caller.role === "agent" && JSON.stringify(body).includes("until")) return;
     this.lastWrite = { atMs: nowMs, text };
     judgeAuthority(this.#ledger, this.#judge, caller, text);
     if (world.story.guard === "dry-run") this.#judge.find("S3", `a dry run writes: ${text}`);
@@ -51,7 +57,7 @@ export class GuardChecks implements Witness {
   }
 
   requestServed(caller: Caller, { verb, resource, name }: ApiRequest): void {
-    if (caller.role === "attacher" || verb !== "get" || resource !== "nodes") return;
+    if (caller.role === "attacher" || caller.role === "agent" || verb !== "get" || resource !== "nodes") return;
     this.#repairs.nodeRead(name);
     for (const placement of this.#ledger.placements) {
       if (placement.machine.nodeName === name) this.#groundsWhenRead.set(placement, this.#groundOnNode(placement));
@@ -81,7 +87,9 @@ export class GuardChecks implements Witness {
 
   attachedByHand(): void {}
 
-  detaching(): void {}
+  detaching(disk: Disk, machine: Machine): void {
+    this.#holds.detaching(disk, machine);
+  }
 
   #judgeWrite(caller: Caller, { verb, body }: ApiRequest, attachment: VolumeAttachment): void {
     const ledger = this.#ledger;

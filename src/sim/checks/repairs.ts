@@ -27,7 +27,7 @@ export class RepairChecks {
   requestSent(caller: Caller, request: ApiRequest): void {
     const { verb, resource, subresource, body } = request;
     if (resource === "pods") this.#judgePodDeletion(caller, request);
-    else if (resource === "nodes" && !subresource) this.#judgeTaints(caller, request);
+    else if (resource === "nodes" && !subresource && (body as Partial<Node>).spec) this.#judgeTaints(caller, request);
     else if (resource === "volumeattachments" && verb === "create") this.#judgeOrphan(caller, body as VolumeAttachment);
   }
 

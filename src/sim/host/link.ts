@@ -7,10 +7,11 @@ import type {
   WatchEvent,
 } from "../../adapters/kube/transport.ts";
 import { UNANSWERED } from "../api/direct-transport.ts";
-import { keyOf } from "../api/objects.ts";
+import { keyOf, type VolumeAttachment } from "../api/objects.ts";
 import { refusal } from "../api/status.ts";
 import { SECOND } from "../clock.ts";
 import type { CallKind, Trap } from "../story/story.ts";
+import { answerProbe } from "../world/admission.ts";
 import type { Host } from "./host.ts";
 import { isPermitted } from "./permissions.ts";
 import { WatchStream } from "./watch-stream.ts";
@@ -67,7 +68,7 @@ export class Link implements ApiTransport {
   #send(request: ApiRequest, answer: (response: ApiResponse) => void): void {
     const process = this.#process;
     const { world, disturbances } = process;
-    const trap = disturbances.spring(process, kindOf(request));
+    const trap = request.query?.dryRun ? undefined : disturbances.spring(process, kindOf(request));
     if (!process.alive) return;
     world.witness.requestSent(process, request);
     world.trace?.detail(process.name, `sends ${describe(request)} ${JSON.stringify(request.body) ?? ""}`);
@@ -98,6 +99,7 @@ export class Link implements ApiTransport {
     const request = role !== "agent" && disturbances.isActive("drop-annotations") ? withoutOurAnnotations(sent) : sent;
     const { api, story } = world;
     if (!isPermitted(role, request.verb, request)) return refusal("Forbidden", `${role} cannot ${kindOf(request)}`);
+    if (request.query?.dryRun) return answerProbe(api.store, request.body as VolumeAttachment);
     if (trap?.do === "conflict") {
       const labels = { touched: String(api.store.version) };
       api.change(request.resource, keyOf(request), { metadata: { labels } }, "bystander");

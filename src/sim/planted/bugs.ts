@@ -376,4 +376,34 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     breaks: "S2",
     edits: [["isSaidToBeOff(placement) && !isRefutedByKubelet(placement)", "isSaidToBeOff(placement)"]],
   },
+  {
+    name: "the guard holds nothing",
+    breaks: "S2",
+    edits: [["if (!canHold) return false;", "return false;"]],
+  },
+  {
+    name: "a hold lets a second VolumeAttachment be made",
+    breaks: "S1",
+    edits: [["const isExclusive = placement.singleNode;", "const isExclusive = false;"]],
+  },
+  {
+    name: "a hold ends with its Node",
+    breaks: "S2",
+    edits: [
+      [
+        "if (!holdersNode(placement)?.ready) return true;",
+        "if (!holdersNode(placement)?.ready) return holdersNode(placement) !== undefined;",
+      ],
+    ],
+  },
+  {
+    name: "a mount that the agent reports is not held",
+    breaks: "S2",
+    edits: [["if (!isListedInUse(placement)) return nowMs;", "return undefined;"]],
+  },
+  {
+    name: "a silent machine that no provider covers is held",
+    breaks: "L2",
+    edits: [["if (!holdRestsOnLease(placement)) return false;", "return true;"]],
+  },
 ];

@@ -2,6 +2,7 @@ import type { Breach } from "../checks/breach.ts";
 import type { CallChecks } from "../checks/calls.ts";
 import { fenceDebts } from "../checks/fence.ts";
 import { auditGuard } from "../checks/guard-liveness.ts";
+import { holdDebts } from "../checks/holds.ts";
 import type { Judge } from "../checks/judge.ts";
 import type { Ledger } from "../checks/ledger.ts";
 import { type Audit, audit } from "../checks/liveness.ts";
@@ -27,7 +28,7 @@ export async function settle({ ledger, judge, fleet, calls }: Court): Promise<vo
   const audited = (): Audit => {
     const running = fleet.leader("controller")?.running;
     const result = world.story.guard ? auditGuard(ledger) : audit(ledger, running?.findings() ?? []);
-    result.debts.push(...fenceDebts(ledger));
+    result.debts.push(...fenceDebts(ledger), ...holdDebts(ledger));
     if (running?.status().phase !== "active") result.debts.unshift({ rule: "L1", text: "no controller is active" });
     return result;
   };

@@ -4,10 +4,11 @@ import { faultFor } from "./generate-faults.ts";
 import type { Step, Story } from "./story.ts";
 
 const SHARE = 0.08;
+const SHARE_BESIDE_GUARD = 0.2;
 
 /** Gives some stories agents, and a kubelet that restarts while it cannot unmount. */
 export function maybeAgents(dice: Dice, story: Story): Story {
-  if (story.guard || !dice.chance(SHARE)) return story;
+  if (story.guard === "dry-run" || !dice.chance(story.guard ? SHARE_BESIDE_GUARD : SHARE)) return story;
   // Only an app's last move tells where it is afterwards.
   const lastRuns = new Map(story.steps.filter((step) => step.do === "run").map((step) => [step.app, step]));
   const { atMs: ranAtMs, app, node } = dice.pick([...lastRuns.values()]);

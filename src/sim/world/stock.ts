@@ -3,12 +3,13 @@
 
 import type { VolumeAttachment } from "../api/objects.ts";
 import { MINUTE, SECOND } from "../clock.ts";
+import { refusesCreation, refusesDeletion } from "./admission.ts";
 import { attachmentName, type Disk, needsReport } from "./disk.ts";
 import { isOutOfService, isReady, reportsAttached, reportsInUse } from "./machine.ts";
 import { wantsVolumes } from "./pods.ts";
 import type { Volume, WithVolumes } from "./volumes.ts";
 
-const STOCK = "stock";
+export const STOCK = "stock";
 const TICK_MS = 10 * SECOND;
 const OPERATION_MS = 2 * MINUTE;
 const FORCE_DETACH_MS = 6 * MINUTE;
@@ -33,6 +34,7 @@ export function askToAttach({ api }: WithVolumes, { disk, pvName }: Volume, node
     ? { persistentVolumeName: pvName }
     : { inlineVolumeSpec: { accessModes: ["ReadWriteOnce"], csi } };
   const spec = { attacher: disk.driver.name, nodeName, source };
+  if (refusesCreation(api.store, spec)) return false;
   api.add("volumeattachments", { metadata: { name }, spec, status: { attached: false } }, STOCK);
   return true;
 }
@@ -96,6 +98,7 @@ export class StockController {
     this.#beliefs.add(belief);
     this.#enter(belief, disk.driver ? "attaching" : "attached");
     askToAttach(this.#world, volume, nodeName);
+    if (disk.driver && !this.#attachmentOf(belief)) this.#enter(belief, "uncertain");
   }
 
   #await(belief: Belief): void {
@@ -120,7 +123,8 @@ export class StockController {
     if (attachment?.metadata.deletionTimestamp && belief.state === "uncertain") return;
     this.#enter(belief, "detaching");
     this.#report(belief.nodeName);
-    if (attachment) api.remove("volumeattachments", attachment.metadata.name, STOCK);
+    if (attachment && refusesDeletion(api.store, attachment)) this.#enter(belief, "uncertain");
+    else if (attachment) api.remove("volumeattachments", attachment.metadata.name, STOCK);
     else this.#beliefs.delete(belief);
   }
 

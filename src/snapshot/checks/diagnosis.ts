@@ -1,11 +1,11 @@
 // Words the problems that an examination found, and groups those with one cause into a story.
 
-import { CATALOGUE } from "../../core/findings/catalogue.ts";
 import { FULL_DUMP } from "../../core/findings/commands.ts";
 import { step } from "../../core/findings/entry.ts";
 import { evidenceOf } from "../../core/findings/evidence.ts";
 import { severityOf } from "../../core/findings/finding.ts";
 import { timeOf } from "../../core/findings/text.ts";
+import { wordsOf } from "../../core/findings/words.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { type Chain, chainOf } from "./chain.ts";
 import type { DatedProblem, Examination } from "./examine.ts";
@@ -22,13 +22,13 @@ export interface Diagnosis {
 /** One error text for many volumes differs only in its IDs. */
 function storyKey(found: DatedProblem): string {
   const { code, suspected = false, error } = found;
-  const { summary, steps } = CATALOGUE[code].words(found);
+  const { summary, steps } = wordsOf(code, found);
   const gist = code === "stuck-attach" ? (error ?? "").replace(/"[^"]*"|[\w-]*\d[\w-]*/g, "#") : "";
   return `${code} ${suspected} ${summary} ${gist} ${steps.map(({ text }) => text).join(" ")}`;
 }
 
 export function findingOf(found: DatedProblem, { objects }: Snapshot, story: number): ReportedFinding {
-  const words = CATALOGUE[found.code].words(found);
+  const words = wordsOf(found.code, found);
   const restsOnMessage =
     found.suspected && !found.placement && found.error !== undefined && found.code !== "multi-attach";
   const confirm = step(

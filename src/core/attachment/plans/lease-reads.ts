@@ -2,6 +2,7 @@
 
 import { droppedOnComebackUntil, registeredByMs } from "../../evidence/forgetting.ts";
 import { hasOwnHeartbeat, isLeaseFresh, nextLeaseReadAt } from "../../evidence/heartbeat.ts";
+import { holdRestsOnLease } from "../../evidence/hold.ts";
 import { holdersNode } from "../../evidence/machine.ts";
 import { isSaidToBeOff, isVouchedOff } from "../../evidence/operators-word.ts";
 import { isRecorded, isWanted } from "../holding.ts";
@@ -29,7 +30,7 @@ export function readLease(placement: Placement): Plan {
   }
   // Silence takes two readings to show. Those of an unready Node are made ahead, so that a taint then works at once.
   const matters = isSaidToBeOff(placement) || nodeView.node?.outOfService === true || node?.ready === false;
-  return matters ? readAt(placement, nextLeaseReadAt(placement)) : NOTHING;
+  return matters || holdRestsOnLease(placement) ? readAt(placement, nextLeaseReadAt(placement)) : NOTHING;
 }
 
 /** A kubelet can come back at any moment, so each step on an operator's word has a reading of its own. */

@@ -2,6 +2,7 @@ import { needsVetting } from "../../evidence/listed-elsewhere.ts";
 import { isMachineOff, isPowerFresh, nextPowerReadingAt, silentFromMs } from "../../evidence/power.ts";
 import { nextListingAt } from "../../evidence/readings.ts";
 import { relayedReadingEndsAt } from "../../evidence/relayed-reading.ts";
+import { hasHoldLabels } from "../../facts/hold.ts";
 import { mayBeInUseError } from "../calls.ts";
 import { isRecorded } from "../holding.ts";
 import { doubtEndsAt } from "../lost-attach.ts";
@@ -12,6 +13,7 @@ import { planAsAttacher } from "./attacher.ts";
 import { planAsController } from "./controller.ts";
 import { failOver } from "./failover.ts";
 import { planAsGuard } from "./guard.ts";
+import { planHold } from "./hold.ts";
 import { needsFreshLease, readLease } from "./lease-reads.ts";
 import { planOrphan } from "./orphans.ts";
 import { isWithheld } from "./repairs.ts";
@@ -21,19 +23,24 @@ const LOOK_FOR_HOLDER_MS = 10_000;
 
 /** The next step for one placement, and the evidence that it waits for. */
 export function planFor(placement: Placement): Plan {
-  if (placement.handsOff || !isSelected(placement)) return NOTHING;
+  if (placement.handsOff) return planHold(placement);
+  const isOurs = isSelected(placement);
+  // A hold is seen to its end, even if the guard has been narrowed since or no longer knows the Node's labels.
+  if (!isOurs && !(placement.attachment && hasHoldLabels(placement.attachment.labels))) return NOTHING;
   if (placement.policy.mode === "attacher") return afterVetting(placement, planAsAttacher(placement));
   const lapse = { wakeAtMs: relayedReadingEndsAt(placement) };
-  const [steps, lease] = [planSteps(placement), readLease(placement)];
+  const [steps, lease, hold] = [isOurs ? planSteps(placement) : NOTHING, readLease(placement), planHold(placement)];
   // A step that keeps failing may be one that only the Lease's silence can end.
   const isBackingOff = steps.step !== undefined && !isDue(placement.history, steps.step.kind, placement.nowMs);
   const parts = [
+    mayBeTaken(placement, hold) ? hold : NOTHING,
     isBackingOff && mayBeTaken(placement, lease) ? { ...steps, step: undefined } : steps,
     lapse,
     { wakeAtMs: doubtEndsAt(placement) },
     lease,
     markKubelet(placement),
     evidenceWanted(placement),
+    hold,
   ];
   const plan = afterVetting(
     placement,

@@ -1,6 +1,9 @@
 // Which steps are repairs, as a guard's flags and every repair's Event speak of them.
 
+import { isInService } from "../../evidence/hold.ts";
+import { isMounted } from "../../evidence/mounts.ts";
 import { saysOff } from "../../evidence/power.ts";
+import { refusesDetach } from "../../facts/hold.ts";
 import type { Placement } from "../placement.ts";
 import type { Repair } from "../repairs.ts";
 import { isRead, type Step } from "../steps.ts";
@@ -14,6 +17,8 @@ export function repairOf(placement: Placement, step: Step): Repair | undefined {
     case "taint":
     case "delete-pod":
       return "failover";
+    case "hold":
+      return "hold";
     case "create":
       return step.record.orphan ? "orphans" : undefined;
     case "provider-detach":
@@ -30,6 +35,11 @@ export function repairOf(placement: Placement, step: Step): Repair | undefined {
     default:
       return undefined;
   }
+}
+
+/** Moving a hold to its Node's slot changes nothing that a person needs to hear of. */
+export function isWorthTelling(step: Step): boolean {
+  return step.kind !== "hold" || refusesDetach(step.labels) !== refusesDetach(step.attachment.labels);
 }
 
 /** A guard writes nothing but the repairs that it was allowed. */
@@ -58,6 +68,9 @@ function deed({ volume: { uniqueName }, nodeName, history }: Placement, step: St
       return `Detach ${uniqueName} from ${step.request.nodeId} through the provider`;
     case "finish":
       return `Remove the finalizer from the VolumeAttachment of ${uniqueName} on ${nodeName}`;
+    case "hold":
+      if (refusesDetach(step.labels)) return `Hold ${uniqueName} on ${nodeName} against Kubernetes' own controller`;
+      return `Lift the hold on ${uniqueName} on ${nodeName}`;
     case "mark-unattached":
       return `Have ${uniqueName} attached to ${nodeName} again`;
     default:
@@ -67,7 +80,18 @@ function deed({ volume: { uniqueName }, nodeName, history }: Placement, step: St
   }
 }
 
-function basis({ power, machineKey }: Placement, step: Step): string {
+function basisOfHold(placement: Placement, step: Step & { readonly kind: "hold" }): string {
+  const { power, machineKey, handsOff } = placement;
+  if (!refusesDetach(step.labels)) {
+    if (handsOff) return "it is to be ignored";
+    return isInService(placement) ? "a pod has it on a Ready node" : "nothing could show that its machine has gone off";
+  }
+  if (power) return `it may be mounted, and the provider says that ${machineKey} is ${power.power} (${power.detail})`;
+  return isMounted(placement) ? "the node's agent reports it mounted" : "it may be mounted";
+}
+
+function basis(placement: Placement, step: Step): string {
+  const { power, machineKey } = placement;
   switch ("ground" in step ? step.ground : undefined) {
     case "machine-off":
       if (!saysOff(power))
@@ -84,6 +108,7 @@ function basis({ power, machineKey }: Placement, step: Step): string {
     case "timer":
       return "timer: the node has been unready or deleted for --force-detach-after";
     case undefined:
+      if (step.kind === "hold") return basisOfHold(placement, step);
       return step.kind === "mark-unattached"
         ? "two readings show that the disk is not there"
         : "the state that it marked is over";
