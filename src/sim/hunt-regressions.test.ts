@@ -556,6 +556,36 @@ const STORIES = {
       { atMs: 11000, do: "replace-machine", node: "node-b" },
     ],
   },
+  "a failover needs a fresh reading even for a volume whose detach is confirmed": {
+    seed: 30708408,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }, { name: "ebs.csi.aws.com", operationMs: 12000 }],
+    volumes: [
+      { name: "data", driver: "ebs.csi.aws.com", form: "late-claim" },
+      { name: "logs", driver: "ebs.csi.aws.com" },
+      { name: "cache", driver: "pd.csi.storage.gke.io" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["cache"] },
+    ],
+    provider: "cloud",
+    steps: [
+      { atMs: 1000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 2000, do: "run", app: "db", node: "node-a" },
+      { atMs: 6000, do: "power-off", node: "node-b" },
+      { atMs: 6000, do: "run", app: "db", node: "node-b" },
+      { atMs: 6000, do: "run", app: "web", node: "node-b" },
+      { atMs: 34000, do: "finish", app: "db" },
+      { atMs: 39000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 41000, do: "power-off", node: "node-a", forMs: 15000 },
+      { atMs: 41000, do: "land-late", on: "patch nodes" },
+      { atMs: 53000, do: "run", app: "db", node: "node-a" },
+      { atMs: 56000, do: "slow-readings", forMs: 20000 },
+      { atMs: 56000, do: "lag-watch", resource: "leases" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -53,7 +53,7 @@ export function planFor(placement: Placement): Plan {
     "ground" in step &&
     step.ground === "machine-off" &&
     isMachineOff(placement) &&
-    !isDetachConfirmed(placement.history);
+    (step.kind === "taint" || step.kind === "delete-pod" || !isDetachConfirmed(placement.history));
   // A stopped machine can be started at any moment, so every step on that ground has a reading of its own.
   return restsOnPower && !isPowerFresh(placement) && mayBeTaken(placement, plan)
     ? { ...plan, step: undefined, powerAtMs: placement.nowMs }
