@@ -28,12 +28,3 @@ test("volumes leave deleted Nodes and instances that Compute Engine no longer ha
     expect(await mooring.grounds(volume)).toContain("machine-off");
   }
 });
-
-test("another driver's volume leaves an instance that Compute Engine no longer has", async ({ lab, gce }) => {
-  const [gone, spare, volume] = await Promise.all([gce.node("gone"), gce.node("spare"), lab.volume()]);
-  const mooring = await gce.controller();
-  await lab.run(gone, volume);
-  await gce.terminate(gone);
-  await lab.running(await lab.pod(spare, volume));
-  expect(await mooring.grounds(volume)).toContain("machine-off");
-});

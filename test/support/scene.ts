@@ -25,6 +25,8 @@ export interface Scene {
   /** What a provider says of node-a's machine. All others run. */
   readonly power?: Power;
   readonly powerAgeMs?: number;
+  /** The provider is another driver's cloud, whose keys say where to look, and has missed the machine this long. */
+  readonly missingForMs?: number;
   readonly tagged?: boolean;
   readonly canHold?: boolean;
   readonly byFenceAgent?: boolean;
@@ -170,9 +172,12 @@ function providerOf(scene: Scene, nowMs: number): ProviderView | undefined {
   const { power, powerAgeMs = 0, tagged = false, byFenceAgent, failoverOpensInMs = 0 } = scene;
   if (power === undefined) return undefined;
   return {
-    coverage: byFenceAgent
-      ? { driver: undefined, machineKey: ({ nodeName }) => `i-${nodeName}` }
-      : { driver: DRIVER, machineKey: (clues) => clues.nodeId || /^cloud:\/\/(.+)/.exec(clues.providerId)?.[1] },
+    coverage:
+      scene.missingForMs !== undefined
+        ? { driver: "other.example", hasFullKeys: true, machineKey: ({ nodeName }) => `i-${nodeName}` }
+        : byFenceAgent
+          ? { driver: undefined, machineKey: ({ nodeName }) => `i-${nodeName}` }
+          : { driver: DRIVER, machineKey: (clues) => clues.nodeId || /^cloud:\/\/(.+)/.exec(clues.providerId)?.[1] },
     watchingSinceMs: START_MS - 3_600_000,
     failoverOpensAt: () => START_MS + failoverOpensInMs,
     power: (key) => ({
@@ -180,6 +185,7 @@ function providerOf(scene: Scene, nowMs: number): ProviderView | undefined {
       detail: "",
       tagged,
       atMs: nowMs - powerAgeMs,
+      missingSinceMs: nowMs - (scene.missingForMs ?? 0),
       watchedSinceMs: START_MS - 60_000,
       crossChecked: key === "i-node-a" && ["stopped", "terminated", "not-found"].includes(power),
     }),

@@ -10,6 +10,7 @@ import { holdersNode } from "./machine.ts";
 import { isMounted } from "./mounts.ts";
 import { isVouchedFor } from "./operators-word.ts";
 import { readsSuccessor } from "./power.ts";
+import { cloudCovers, READINGS_APART_MS } from "./readings.ts";
 
 /** Most unmounts are over by then, and those need no hold. */
 const UNMOUNT_MS = 3_000;
@@ -53,7 +54,7 @@ function isListedInUse({ nodeView, volume }: Placement): boolean {
 
 /** With no way to learn that the machine has died, a hold would turn every lost node into an outage. */
 function canSeeHoldEnd(placement: Placement): boolean {
-  if (placement.machineKey !== undefined) return !readsSuccessor(placement);
+  if (placement.machineKey !== undefined) return !readsSuccessor(placement) && !staysMissing(placement);
   if (!holdRestsOnLease(placement)) return false;
   const { node, renewedMs } = placement.nodeView;
   // Kubernetes itself leaves a Ready node what it lists, so such a hold may outlast a kubelet's restart.
@@ -73,4 +74,11 @@ export function isHeld({ attachment, nodeView: { node } }: Pick<Placement, "atta
   if (!attachment || attachment.deletedMs !== undefined || attachment.ignored) return false;
   const yieldsToTaint = isVouchedFor(node) && node?.holdSlot === attachment.labels.hold;
   return refusesDetach(attachment.labels) && !yieldsToTaint;
+}
+
+/** The cloud has twice missed the machine. For another driver's disk that never becomes a ground, so no hold could end. */
+function staysMissing(placement: Placement): boolean {
+  const { power, provider } = placement;
+  if (!provider?.coverage.hasFullKeys || cloudCovers(placement) || power?.missingSinceMs === undefined) return false;
+  return power.atMs - power.missingSinceMs >= READINGS_APART_MS;
 }

@@ -16,7 +16,7 @@ import {
   relationOf,
 } from "./machine.ts";
 import type { Coverage, PowerReading } from "./provider.ts";
-import { cloudCovers, type Listing, READINGS_APART_MS, readingsAgree } from "./readings.ts";
+import { type Listing, readingsAgree } from "./readings.ts";
 
 /** Less than any machine needs to boot and mount. */
 export const POWER_VALID_MS = 5_000;
@@ -121,16 +121,8 @@ export function isMachineOff(placement: Placement): boolean {
   return (
     power?.power !== "not-found" ||
     hasLeft ||
-    staysMissing(placement) ||
     (history.release?.ground === "machine-off" && history.release.machineVanished)
   );
-}
-
-/** Another driver's disk cannot bear the cloud out. Where a key leaves no doubt where to look, a second reading does. */
-function staysMissing(placement: Placement): boolean {
-  const { power, provider } = placement;
-  if (!provider?.coverage.hasFullKeys || cloudCovers(placement) || power?.missingSinceMs === undefined) return false;
-  return power.atMs - power.missingSinceMs >= READINGS_APART_MS;
 }
 
 export function isPowerFresh({ power, nowMs }: Pick<Placement, "power" | "nowMs">): boolean {

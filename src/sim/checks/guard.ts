@@ -43,8 +43,8 @@ export class GuardChecks implements Witness {
     if (request.query?.dryRun && world.story.guard !== "dry-run") return;
     const text = `${verb} ${resource} ${name}`;
     // An agent shows that it lives for as long as it has a finding or an idle disk.
-    if (caller.role === "agent" && JSON.stringify(body).includes("until")) return;
-    this.lastWrite = { atMs: nowMs, text };
+    const isRenewal = caller.role === "agent" && JSON.stringify(body).includes("until");
+    if (!isRenewal) this.lastWrite = { atMs: nowMs, text };
     judgeAuthority(this.#ledger, this.#judge, caller, text);
     if (world.story.guard === "dry-run") this.#judge.find("S3", `a dry run writes: ${text}`);
     if (resource === "nodes" && subresource) this.#judge.find("S6", `the guard writes the status of Node ${name}`);

@@ -171,7 +171,9 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   }
   const whenHeld = disk.driver?.profile && PROFILES[disk.driver.profile].heldElsewhere;
   const isHeld = disk.singleNode && disk.attachedTo.size > 0 && !disk.attachedTo.has(machine);
-  if (isHeld && typeof whenHeld === "object" && whenHeld.code === Code.DeadlineExceeded)
+  // A holder that is on record ends our own attach at once.
+  const isUnseen = disk.driver?.ownAttacher || [...disk.attachedTo].every((one) => !ledger.attachmentFor(disk, one));
+  if (isHeld && isUnseen && typeof whenHeld === "object" && whenHeld.code === Code.DeadlineExceeded)
     obstacles.push({ why: "its driver waits for the holder, and gives no answer", codes: ["stuck-attach"] });
   // A node ID read from a CSINode that lagged behind its Node is not known to be a deleted machine's.
   const namesMachine = placement.announced || isRecordedFor(attachment, machine);

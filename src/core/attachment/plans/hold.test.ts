@@ -46,3 +46,11 @@ test.each([
     steps,
   );
 });
+
+test.each([
+  ["is not held once two readings have missed its machine", 3_000, CHANGE],
+  ["is held after only one", 0, []],
+])("another driver's disk %s", (_name, missingForMs, steps) => {
+  const scene = { objects: [held, silent], power: "not-found", missingForMs, canHold: true };
+  expect(play({ ...scene, policy: { mode: "guard", repairs: ["hold"] } })).toEqual(steps);
+});
