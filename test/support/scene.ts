@@ -18,7 +18,7 @@ export interface Scene {
   /** Nodes as their DELETED events showed them, oldest first. */
   readonly deleted?: readonly TestObject[];
   /** By node name. */
-  readonly histories?: Readonly<Record<string, Partial<AttachmentState>>>;
+  readonly states?: Readonly<Record<string, Partial<AttachmentState>>>;
   readonly policy?: Partial<Policy>;
   /** The driver has an attacher of its own. */
   readonly external?: boolean;
@@ -101,23 +101,23 @@ class Stage {
   }
 
   #decide(disk: string, nowMs: number): readonly Action[] {
-    const { histories = {}, policy, external } = this.#scene;
+    const { states = {}, policy, external } = this.#scene;
 
     const [volume] = this.#cluster.pvsByDisk.get(disk).flatMap(({ spec }) => spec?.id ?? []);
-    const orphans = Object.keys(histories).flatMap((nodeName) =>
-      volume && histories[nodeName]?.orphan ? [{ key: `${nodeName} ${volume.uniqueName}`, volume, nodeName }] : [],
+    const orphans = Object.keys(states).flatMap((nodeName) =>
+      volume && states[nodeName]?.orphan ? [{ key: `${nodeName} ${volume.uniqueName}`, volume, nodeName }] : [],
     );
     const facts = gather(this.#cluster, disk, orphans);
     const served =
       external || policy?.mode === "guard" ? [] : facts.placements.map((placement) => placement.volume.driver);
-    const historyOf = (key: string): AttachmentState => ({
+    const stateOf = (key: string): AttachmentState => ({
       ...INITIAL_STATE,
       waitReason: this.#waitReasons.get(key),
       hasWriteBarrier: this.#fenced.has(key),
       lastStep: this.#lastSteps.get(key),
-      ...histories[key.split(" ")[0] ?? ""],
+      ...states[key.split(" ")[0] ?? ""],
     });
-    const { actions, waitReasons } = decide(facts, historyOf, {
+    const { actions, waitReasons } = decide(facts, stateOf, {
       nowMs,
       policy: { ...CONTROLLER_DEFAULTS, ...policy },
       drivers: new Map(served.map((driver) => [driver, SERVED])),

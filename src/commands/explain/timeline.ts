@@ -23,14 +23,14 @@ export function timelineOf({ pvs, placements, pods }: TreeBuilder, snapshot: Sna
     else if (pod.phase === "Succeeded" || pod.phase === "Failed") add(endedMs, `${pod.key} ended`);
   }
   for (const placement of placements) {
-    const { nodeName, history } = placement;
+    const { nodeName, state } = placement;
     const attachment = seenAttachment(placement);
     const node = seenNode(placement);
     const name = placement.source?.pv?.key ?? attachment?.pvName ?? placement.volume.handle;
     add(attachment?.createdMs, `an attach of ${name} to ${nodeName} was asked for`);
     add(attachment?.deletedMs, `a detach of ${name} from ${nodeName} was asked for`);
     add(timeMs(attachment?.detachErrorAt), `the detach of ${name} from ${nodeName} last failed`);
-    add(history.orphan?.sinceMs, `the provider attached the disk to ${history.orphan?.nodeId}`);
+    add(state.orphan?.sinceMs, `the provider attached the disk to ${state.orphan?.nodeId}`);
     if (node && !node.ready) add(timeMs(node.readyChangedAt), `${nodeName} stopped being ready`);
     if (!node?.ready) add(snapshot.leaseRenewedMs(nodeName), `the kubelet on ${nodeName} was last heard from`);
     if (node && attachment && node.createdMs > attachment.createdMs) add(node.createdMs, `${nodeName} registered anew`);

@@ -196,8 +196,8 @@ export class TreeBuilder {
     const attachment = this.#mark(plain, "attachment", isAbout, !isRecorded(placement) || seen?.attached === false);
     const lists = listsState(placement);
     const name =
-      placement.history.orphan?.isKnown === false
-        ? `Machine ${placement.history.orphan.nodeId}`
+      placement.state.orphan?.isKnown === false
+        ? `Machine ${placement.state.orphan.nodeId}`
         : `Node ${placement.nodeName}`;
     const children = [attachment, ...placement.pods.map((pod) => this.#pod(pod))];
     return this.#mark(

@@ -179,11 +179,11 @@ export class Engine {
         this.#memories.noteEnded(disk, ended.state, nowMs);
       },
     );
-    const history = (key: string): AttachmentState => {
+    const state = (key: string): AttachmentState => {
       const state = memory?.find(key)?.state ?? INITIAL_STATE;
       return key === asIfIdle ? { ...state, inFlight: undefined } : state;
     };
-    return decide(facts, history, {
+    return decide(facts, state, {
       nowMs,
       policy,
       drivers: this.#links,

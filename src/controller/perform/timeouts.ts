@@ -23,11 +23,11 @@ export function readTimeoutMs(givenMs: number | undefined): number {
  */
 export function publishTimeoutMs(givenMs: number | undefined, placement: Placement, { kind }: CallStep): number {
   if (givenMs !== undefined) return givenMs;
-  const { driver, provider, history } = placement;
+  const { driver, provider, state } = placement;
   // A cloud carries on when its caller has gone, and can finish a detach for a driver that hangs.
   const hasHelp = kind === "detach" && cloudCovers(placement) && !provider?.coverage.readsOnly;
   if (hasHelp || driver?.abilities.isProvider) return SHORT_CALL_MS;
-  const { failure } = history;
+  const { failure } = state;
   const timeouts = failure?.code === Code.DeadlineExceeded && !cloudCovers(placement) ? failure.streak : 0;
   return Math.min(FIRST_PUBLISH_MS * 2 ** timeouts, LONGEST_PUBLISH_MS);
 }

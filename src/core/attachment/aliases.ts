@@ -9,7 +9,7 @@ export function aliasInTheWay(placement: Placement): Placement | undefined {
   return placement.aliases.find((alias) => {
     if (alias.handsOff || alias.volume.kind === "legacy") return mayHold(alias);
     // We can hold our own attach back, but an external attacher's may land at any time.
-    const mayLand = alias.driver ? alias.history.phase.name === "attach-confirmed" : alias.attachment !== undefined;
+    const mayLand = alias.driver ? alias.state.phase.name === "attach-confirmed" : alias.attachment !== undefined;
     return wasOffered(alias)
       ? alias.reported || groundFor(alias, "controller") === undefined
       : mayLand && isWanted(alias);
@@ -20,7 +20,6 @@ export function aliasInTheWay(placement: Placement): Placement | undefined {
 export function hasAliasInUse({ aliases }: Placement): boolean {
   return aliases.some(
     (alias) =>
-      alias.attachment?.deletedMs === undefined &&
-      (wasOffered(alias) || alias.history.phase.name === "attach-confirmed"),
+      alias.attachment?.deletedMs === undefined && (wasOffered(alias) || alias.state.phase.name === "attach-confirmed"),
   );
 }

@@ -39,7 +39,7 @@ function listing(nodeIds, beganMs) {
   return { type: "listed", facts: placement, listing: { beganMs, endedMs: beganMs, fromCloud: true, read } };
 }
 
-function eventsOf(line, nowMs, history) {
+function eventsOf(line, nowMs, state) {
   const others = {
     "take over": { type: "object-changed", facts: placement },
     "object goes": { type: "object-changed", facts: {} },
@@ -56,7 +56,7 @@ function eventsOf(line, nowMs, history) {
   const outcome = ending
     ? { type: "step-failed", retry: {}, error: ERRORS[ending] }
     : { type: "step-done", attachmentUid: "first" };
-  return [began, { ...outcome, step, placement: { ...placement, history }, nowMs }];
+  return [began, { ...outcome, step, placement: { ...placement, state }, nowMs }];
 }
 
 function describe(state) {

@@ -90,14 +90,14 @@ scenes("an unwanted attach with no answer", [
   ["is repeated before it is undone", { objects: [cancelled(9), node("node-a")] }, ["settle-attach i-node-a"]],
   [
     "is undone once it has one",
-    { objects: [cancelled(1), node("node-a")], histories: { "node-a": { phase: { name: "settled" } } } },
+    { objects: [cancelled(1), node("node-a")], states: { "node-a": { phase: { name: "settled" } } } },
     ["detach i-node-a (never-offered)"],
   ],
   [
     "is still repeated after a day",
     {
       objects: [cancelled(1_440), node("node-a")],
-      histories: { "node-a": { phase: { name: "unknown", pursuedSinceMs: START_MS - 1_440 * MINUTE } } },
+      states: { "node-a": { phase: { name: "unknown", pursuedSinceMs: START_MS - 1_440 * MINUTE } } },
     },
     ["settle-attach i-node-a"],
   ],
@@ -105,7 +105,7 @@ scenes("an unwanted attach with no answer", [
     "is noted as given up after ten minutes, for those who asked for a timer",
     {
       objects: [cancelled(10), node("node-a")],
-      histories: { "node-a": { phase: { name: "unknown", pursuedSinceMs: START_MS - 10 * MINUTE } } },
+      states: { "node-a": { phase: { name: "unknown", pursuedSinceMs: START_MS - 10 * MINUTE } } },
       policy: { forceDetachAfterMs: 6 * MINUTE },
     },
     ["note-abandoned node-a"],
@@ -272,16 +272,16 @@ const seen = (found) => ({ "node-a": { readings: found } });
 scenes("a phantom", [
   [
     "has its claim taken back",
-    { objects: inUse, histories: seen(readings("detached", MINUTE)) },
+    { objects: inUse, states: seen(readings("detached", MINUTE)) },
     ["mark-unattached node-a"],
   ],
-  ["not on one reading", { objects: inUse, histories: seen(readings("detached", 0)) }, []],
+  ["not on one reading", { objects: inUse, states: seen(readings("detached", 0)) }, []],
   [
     "is not handed to another attacher while the disk is elsewhere",
     {
       objects: inUse,
       external: true,
-      histories: {
+      states: {
         "node-a": { readings: readings("detached", MINUTE, { elsewhere: ["i-other"] }), seenElsewhere: true },
       },
     },

@@ -7,7 +7,7 @@ import { isRecorded } from "./holding.ts";
 import type { Placement, Situation } from "./placement.ts";
 import { planFor } from "./plans/plan.ts";
 import { isWithheld } from "./plans/repairs.ts";
-import { type Histories, relatePlacements } from "./relate.ts";
+import { relatePlacements, type States } from "./relate.ts";
 import { type AttachmentState, isDue } from "./state.ts";
 import type { Step } from "./steps.ts";
 
@@ -42,29 +42,29 @@ export interface Decision {
 }
 
 /** Everything that should happen to one disk now. The same at start-up as at any other moment. */
-export function decide(volume: VolumeFacts, histories: Histories, situation: Situation): Decision {
+export function decide(volume: VolumeFacts, states: States, situation: Situation): Decision {
   const { nowMs, policy, surveyedAtMs = 0 } = situation;
-  const placements = relatePlacements(volume, histories, situation);
+  const placements = relatePlacements(volume, states, situation);
   const actions: Action[] = [];
   const withheld: Action[] = [];
   const waitReasons = new Map<string, string>();
   const nextSteps = new Map<string, Step>();
   const powerRequests: PowerRequest[] = [];
-  const busy = new Set(placements.filter((placement) => placement.history.inFlight !== undefined));
+  const busy = new Set(placements.filter((placement) => placement.state.inFlight !== undefined));
   let wakeAtMs = Number.POSITIVE_INFINITY;
   let listAtMs = Number.POSITIVE_INFINITY;
   const wakeAt = (atMs: number | undefined): void => {
     if (atMs !== undefined && atMs > nowMs) wakeAtMs = Math.min(wakeAtMs, atMs);
   };
-  const wakeForRetries = (history: AttachmentState): void => {
-    for (const retry of Object.values(history.retries)) wakeAt(retry.atMs);
+  const wakeForRetries = (state: AttachmentState): void => {
+    for (const retry of Object.values(state.retries)) wakeAt(retry.atMs);
   };
 
   for (const placement of placements.toSorted(byPrecedence)) {
     const plan = planFor(placement);
     const { key, machineKey, nodeName } = placement;
     wakeAt(plan.wakeAtMs);
-    wakeForRetries(placement.history);
+    wakeForRetries(placement.state);
     if (plan.listAtMs !== undefined && plan.listAtMs > surveyedAtMs) listAtMs = Math.min(listAtMs, plan.listAtMs);
     if (machineKey && plan.powerAtMs !== undefined) powerRequests.push({ machineKey, nodeName, atMs: plan.powerAtMs });
     if (plan.waitReason !== undefined) waitReasons.set(key, plan.waitReason);
@@ -75,7 +75,7 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
     }
     if (!plan.step || busy.has(placement) || placement.aliases.some((alias) => busy.has(alias))) continue;
     if (placement.contenders.overlaps(busy)) continue;
-    const mayRun = isDue(placement.history, plan.step.kind, nowMs);
+    const mayRun = isDue(placement.state, plan.step.kind, nowMs);
     // The node that won a free volume keeps its place while it backs off.
     if (mayRun || !isRecorded(placement)) busy.add(placement);
     if (mayRun) actions.push({ key, placement, step: plan.step });
@@ -84,10 +84,9 @@ export function decide(volume: VolumeFacts, histories: Histories, situation: Sit
   for (const { pv, hasAttachments } of busy.size === 0 ? volume.pvs : []) {
     const step = hasAttachments ? undefined : releasePv(pv, situation);
     if (!step) continue;
-    const history = histories(pvKey(pv));
-    wakeForRetries(history);
-    if (!history.inFlight && isDue(history, step.kind, nowMs))
-      actions.push({ key: pvKey(pv), placement: undefined, step });
+    const state = states(pvKey(pv));
+    wakeForRetries(state);
+    if (!state.inFlight && isDue(state, step.kind, nowMs)) actions.push({ key: pvKey(pv), placement: undefined, step });
   }
 
   const notices = policy.mode === "controller" ? placements.flatMap(noticesOf) : [];

@@ -20,21 +20,21 @@ export function isRecorded(placement: PlacementFacts): boolean {
 
 /** The provider has the disk there, and nothing in Kubernetes says so. */
 export function isOrphan(placement: Placement): boolean {
-  const { orphan } = placement.history;
+  const { orphan } = placement.state;
   return orphan !== undefined && isBelieved(placement, orphan);
 }
 
 /** Whether the disk may be on the machine. Every VolumeAttachment counts, unless we know that no call was made for it. */
 export function mayHold(placement: Placement): boolean {
-  const { attachment, driver, history } = placement;
+  const { attachment, driver, state } = placement;
   if (isOrphan(placement)) return true;
   if (!attachment || !driver || wasOffered(placement) || attachment.deletedMs !== undefined)
     return isRecorded(placement);
-  return attachment.hasFinalizer && (history.phase.name !== "not-called" || history.readings?.shows === "attached");
+  return attachment.hasFinalizer && (state.phase.name !== "not-called" || state.readings?.shows === "attached");
 }
 
 export function mayBeHeldElsewhere(placement: Placement): boolean {
-  const seenElsewhere = placement.singleNode && placement.history.seenElsewhere && wasOffered(placement);
+  const seenElsewhere = placement.singleNode && placement.state.seenElsewhere && wasOffered(placement);
   return seenElsewhere || placement.contenders.some(mayHold);
 }
 
@@ -45,9 +45,9 @@ export function isWanted(placement: Placement): boolean {
 
 /** Whether an attach may still land, so that a detach now could be overtaken by it. */
 export function attachMayBePending(placement: Placement): boolean {
-  const { attachment, driver, history } = placement;
+  const { attachment, driver, state } = placement;
   if (!attachment?.hasFinalizer) return false;
-  if (driver) return history.phase.name === "attaching" || (history.phase.name === "unknown" && !attachment.attached);
+  if (driver) return state.phase.name === "attaching" || (state.phase.name === "unknown" && !attachment.attached);
   // Our attacher undoes an attach to a replaced machine by itself, and only once that attach is over.
   if (attachment.detachError !== undefined && attachment.deletedMs === undefined) return false;
   return !attachment.attached && isOpenByRecord(placement, attachment);

@@ -22,8 +22,8 @@ function recordedError({ attachError }: AttachmentFacts): CallError | undefined 
 }
 
 /** Our predecessor's last word was this same refusal, with no call outstanding. */
-function wasRefusedAlike({ attachment, history }: Placement, { code }: CallError): boolean {
-  const recorded = history.phase.name === "unknown" && attachment ? recordedError(attachment) : undefined;
+function wasRefusedAlike({ attachment, state }: Placement, { code }: CallError): boolean {
+  const recorded = state.phase.name === "unknown" && attachment ? recordedError(attachment) : undefined;
   if (recorded === undefined || recorded.code !== code) return false;
   return isRealAnswer(recorded) && !recorded.message.endsWith(EARLIER_UNANSWERED);
 }
@@ -50,8 +50,8 @@ export function withRecordedError(
   return before?.refusedSinceMs === undefined ? { refusedSinceMs: nowMs } : before;
 }
 
-export function doubtEndsAt({ driver, history }: Placement): number | undefined {
-  const sinceMs = driver ? undefined : history.recordedDoubt?.refusedSinceMs;
+export function doubtEndsAt({ driver, state }: Placement): number | undefined {
+  const sinceMs = driver ? undefined : state.recordedDoubt?.refusedSinceMs;
   return sinceMs === undefined ? undefined : sinceMs + REFUSED_FOR_MS;
 }
 

@@ -83,9 +83,9 @@ export interface Situation {
   readonly ownDetaches?: readonly OwnDetach[] | undefined;
 }
 
-/** A placement as the rules see it: its facts, its history and its neighbours. */
+/** A placement as the rules see it: its facts, its state and its neighbours. */
 export interface Placement extends PlacementFacts, Situation {
-  readonly history: AttachmentState;
+  readonly state: AttachmentState;
   /** Undefined when the calls are an external attacher's, or there are none. */
   readonly driver: ServedDriver | undefined;
   /** Undefined when no source of power readings covers the machine that has the volume. */

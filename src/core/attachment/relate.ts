@@ -13,24 +13,20 @@ import type { Contenders, Placement, Situation } from "./placement.ts";
 import type { AttachmentState } from "./state.ts";
 import { accessOf, admitsOnlyReaders } from "./writers.ts";
 
-export type Histories = (key: string) => AttachmentState;
+export type States = (key: string) => AttachmentState;
 
 type Linking = Placement & { contenders: Contenders; aliases: readonly Placement[] };
 
-export function relatePlacements(
-  volume: VolumeFacts,
-  histories: Histories,
-  situation: Situation,
-): readonly Placement[] {
+export function relatePlacements(volume: VolumeFacts, states: States, situation: Situation): readonly Placement[] {
   const ignoredPvs = volume.pvs.flatMap(({ pv }) => (pv.ignored && pv.spec ? [pv.spec.id] : []));
   const { provider, drivers } = situation;
   // An attacher sees no pods, so there the controller alone keeps writers apart.
   const isForReaders = situation.policy.mode !== "attacher" && volume.placements.some(admitsOnlyReaders);
   const placements = volume.placements.map((facts): Linking => {
-    const known = histories(facts.key);
-    const history = known.orphan && isDismissed(known.orphan, volume.pvs) ? { ...known, orphan: undefined } : known;
+    const known = states(facts.key);
+    const state = known.orphan && isDismissed(known.orphan, volume.pvs) ? { ...known, orphan: undefined } : known;
     const access = isForReaders ? accessOf(facts) : undefined;
-    const machineKey = provider && machineKeyOf(facts, history, provider.coverage);
+    const machineKey = provider && machineKeyOf(facts, state, provider.coverage);
     // Spelled out, as spreading the facts and the situation costs more than the rest of most decisions.
     return {
       key: facts.key,
@@ -54,7 +50,7 @@ export function relatePlacements(
       canHold: situation.canHold,
       drivers,
       provider,
-      history,
+      state,
       machineKey,
       power:
         machineKey === undefined
@@ -107,7 +103,7 @@ function excludes(placement: Placement, other: Placement): boolean {
 }
 
 /** An attacher sees no Nodes, so it knows a listed machine by its ID alone. */
-function isListingOf({ history: { orphan } }: Placement, placement: Placement): boolean {
+function isListingOf({ state: { orphan } }: Placement, placement: Placement): boolean {
   return orphan !== undefined && isSameNodeId(orphan.nodeId, placement.attachment?.nodeId ?? currentNodeId(placement));
 }
 

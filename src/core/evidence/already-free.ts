@@ -8,7 +8,7 @@ import { READINGS_APART_MS, readingsAgree } from "./readings.ts";
 const FREE_WHILE_IN_USE_MS = 300_000;
 
 export function isAlreadyFree(placement: Placement): boolean {
-  const { phase, readings } = placement.history;
+  const { phase, readings } = placement.state;
   return phase.name !== "attaching" && readingsAgree(readings, "detached", freeSpanMs(placement));
 }
 

@@ -13,11 +13,11 @@ const OUTLIVES_REPORT_MS = 2_000;
 
 /** Whether a kubelet was told that it could mount the volume, and has not been seen to let go of it. */
 export function mayHaveMounted(placement: Placement, node: NodeFacts): boolean {
-  const { attachment, heldThrough, history, volume } = placement;
-  if (!attachment) return heldThrough !== undefined && history.release?.ground !== "unmounted";
+  const { attachment, heldThrough, state, volume } = placement;
+  if (!attachment) return heldThrough !== undefined && state.release?.ground !== "unmounted";
   if (attachment.record.offered || node.attached.has(volume.uniqueName)) return true;
   // A Node that registers again has lost its entries without any handshake.
-  const wasUntold = history.isNeverReported || finalStateOf(placement)?.attached.has(volume.uniqueName) === false;
+  const wasUntold = state.isNeverReported || finalStateOf(placement)?.attached.has(volume.uniqueName) === false;
   return attachment.attached && !isOriginalNode(placement, node) && !wasUntold;
 }
 

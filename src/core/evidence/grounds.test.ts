@@ -115,7 +115,7 @@ scenes("Machine off", [
   ["with the Node deleted", { ...off, objects: [attached] }, ["delete node-a (machine-off)"]],
   [
     "not found, and the disk's own record shows that it has left",
-    { ...off, power: "not-found", histories: { "node-a": { readings: readings("detached", 5_000) } } },
+    { ...off, power: "not-found", states: { "node-a": { readings: readings("detached", 5_000) } } },
     releasedOn("machine-off"),
   ],
   ...["running", "suspended", "unknown", "not-found"].map((power) => [
@@ -125,7 +125,7 @@ scenes("Machine off", [
   ]),
   [
     "not when neither machine nor disk is found",
-    { ...off, power: "not-found", histories: { "node-a": { readings: readings("unlisted", MINUTE) } } },
+    { ...off, power: "not-found", states: { "node-a": { readings: readings("unlisted", MINUTE) } } },
     [],
   ],
   ["not on an old reading", { ...off, powerAgeMs: 10_000 }, []],
@@ -143,20 +143,20 @@ const seen = (found, others = {}) => ({ "node-a": { readings: found, ...others }
 scenes("Already free", [
   [
     "two readings seconds apart",
-    { objects: [attached, dead], histories: seen(readings("detached", 5_000)) },
+    { objects: [attached, dead], states: seen(readings("detached", 5_000)) },
     releasedOn("already-free"),
   ],
   [
     "five minutes of them while a live kubelet lists it",
-    { objects: [attached, holder()], histories: seen(readings("detached", 5 * MINUTE)) },
+    { objects: [attached, holder()], states: seen(readings("detached", 5 * MINUTE)) },
     releasedOn("already-free"),
   ],
-  ["not less", { objects: [attached, holder()], histories: seen(readings("detached", 5 * MINUTE - 1)) }, []],
-  ["not one reading", { objects: [attached, dead], histories: seen(readings("detached", 0)) }, []],
-  ["not listings that leave it out", { objects: [attached, dead], histories: seen(readings("unlisted", HOUR)) }, []],
+  ["not less", { objects: [attached, holder()], states: seen(readings("detached", 5 * MINUTE - 1)) }, []],
+  ["not one reading", { objects: [attached, dead], states: seen(readings("detached", 0)) }, []],
+  ["not listings that leave it out", { objects: [attached, dead], states: seen(readings("unlisted", HOUR)) }, []],
   [
     "not while an attach may land, which is seen to its end first",
-    { objects: [attached, dead], histories: seen(readings("detached", MINUTE), { phase: { name: "attaching" } }) },
+    { objects: [attached, dead], states: seen(readings("detached", MINUTE), { phase: { name: "attaching" } }) },
     ["settle-attach i-node-a"],
   ],
 ]);
@@ -272,21 +272,21 @@ const refused = (suffix = "", options = {}) =>
   });
 
 scenes("a driver's NOT_FOUND", [
-  ["alone completes nothing", { objects: [refused(), node("node-a")], histories: notFound(1), afterMs: HOUR }, []],
+  ["alone completes nothing", { objects: [refused(), node("node-a")], states: notFound(1), afterMs: HOUR }, []],
   [
     "nor when repeated for a node that exists",
-    { objects: [refused(" (repeated)"), node("node-a")], histories: notFound(9), afterMs: HOUR },
+    { objects: [refused(" (repeated)"), node("node-a")], states: notFound(9), afterMs: HOUR },
     [],
   ],
-  ["nor once for a deleted node", { objects: [refused()], histories: notFound(1), afterMs: HOUR }, []],
+  ["nor once for a deleted node", { objects: [refused()], states: notFound(1), afterMs: HOUR }, []],
   [
     "completes the detach when repeated for a deleted node whose timer has run",
-    { objects: [refused(" (repeated)")], histories: notFound(2), afterMs: 6 * MINUTE },
+    { objects: [refused(" (repeated)")], states: notFound(2), afterMs: 6 * MINUTE },
     ["finish node-a (timer)"],
   ],
   [
     "completes it on an operator's word",
-    { objects: [refused(), holder({ attached: [], taint: "by-hand", ready: false })], histories: notFound(1) },
+    { objects: [refused(), holder({ attached: [], taint: "by-hand", ready: false })], states: notFound(1) },
     ["finish node-a (operators-word)"],
   ],
   [
@@ -314,7 +314,7 @@ scenes("a VolumeAttachment under deletion", [
   ["is not detached while in use", { objects: [deleting, holder()], afterMs: HOUR }, []],
   [
     "loses its finalizer once the driver says OK",
-    { objects: [deleting, node("node-a")], histories: { "node-a": { phase: { name: "detach-confirmed" } } } },
+    { objects: [deleting, node("node-a")], states: { "node-a": { phase: { name: "detach-confirmed" } } } },
     ["finish node-a (unmounted)"],
   ],
 ]);

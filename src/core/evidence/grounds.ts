@@ -86,9 +86,9 @@ function standingGround(placement: Placement): Ground | undefined {
   if (attachment?.deletedMs === undefined || placement.reported || isMounted(placement)) return undefined;
   const { released, orphan } = attachment.record;
   // What a person mounted by hand can come back at any boot, and no kubelet would say so.
-  if (orphan && (!isWanted(placement) || placement.history.isDetachUnsent)) return undefined;
+  if (orphan && (!isWanted(placement) || placement.state.isDetachUnsent)) return undefined;
   const node = mayBeClone(placement) ? undefined : holdersNode(placement);
-  if (placement.history.release?.ground === "unmounted" || released?.ground === "unmounted") return "unmounted";
+  if (placement.state.release?.ground === "unmounted" || released?.ground === "unmounted") return "unmounted";
   // A forced release may have left a mount behind, but not one that outlives a reboot.
   if (!orphan && released?.bootId && node?.bootId && node.bootId !== released.bootId) return "unmounted";
   if (!isWanted(placement) || !mayBeDetaching(placement, attachment)) return undefined;

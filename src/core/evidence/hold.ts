@@ -42,10 +42,10 @@ function isAtRisk(placement: Placement): boolean {
 
 /** Kubernetes detaches the moment that a restarted kubelet forgets a mount, so the hold cannot wait for that. */
 export function mountAtRiskFrom(placement: Placement): number | undefined {
-  const { history, nowMs } = placement;
+  const { state, nowMs } = placement;
   if (!isMounted(placement)) return undefined;
   if (!isListedInUse(placement)) return nowMs;
-  return isWanted(placement) ? undefined : (history.waitReason?.sinceMs ?? nowMs) + UNMOUNT_MS;
+  return isWanted(placement) ? undefined : (state.waitReason?.sinceMs ?? nowMs) + UNMOUNT_MS;
 }
 
 function isListedInUse({ nodeView, volume }: Placement): boolean {

@@ -41,5 +41,5 @@ test.each([
   ["stays if the Node is unready", IDLE, { ready: false }, []],
 ])("an orphan on a running machine %s", (_name, report, options, steps) => {
   const objects = [booted(node("node-a", { ...options, ...saying(report) }))];
-  expect(play({ objects, histories: { "node-a": { orphan } }, power: "running", silentMs: 0 })).toEqual(steps);
+  expect(play({ objects, states: { "node-a": { orphan } }, power: "running", silentMs: 0 })).toEqual(steps);
 });

@@ -35,12 +35,12 @@ function wasReplaced(placement: PlacementFacts): boolean {
 /** The key under which a source of power readings knows the machine that has the volume. */
 export function machineKeyOf(
   placement: PlacementFacts,
-  history: AttachmentState,
+  state: AttachmentState,
   coverage: Coverage,
 ): string | undefined {
   const { nodeName, attachment, volume, nodeView } = placement;
   const relation = relationOf(placement);
-  const savedId = attachment?.nodeId ?? history.orphan?.nodeId;
+  const savedId = attachment?.nodeId ?? state.orphan?.nodeId;
   // A source that knows machines only by their node's name would answer for the new one.
   if ((wasReplaced(placement) || mayBeClone(placement)) && coverage.driver === undefined) return undefined;
   const node =
@@ -113,15 +113,15 @@ export function saysOff(power: PowerReading | undefined): boolean {
 
 /** By the last reading, however old. A step on this ground also needs `isPowerFresh`. */
 export function isMachineOff(placement: Placement): boolean {
-  const { power, history } = placement;
+  const { power, state } = placement;
   if (!saysOff(power) || !isSilent(placement)) return false;
   // "Not found" could mean a wrong region or account. It counts once the same provider finds the disk, detached.
   const hasLeft =
-    wasOffered(placement) && history.readings?.fromCloud === true && readingsAgree(history.readings, "detached");
+    wasOffered(placement) && state.readings?.fromCloud === true && readingsAgree(state.readings, "detached");
   return (
     power?.power !== "not-found" ||
     hasLeft ||
-    (history.release?.ground === "machine-off" && history.release.machineVanished)
+    (state.release?.ground === "machine-off" && state.release.machineVanished)
   );
 }
 
@@ -131,8 +131,8 @@ export function isPowerFresh({ power, nowMs }: Pick<Placement, "power" | "nowMs"
 
 /** When the machine's power should next be read, if anything casts doubt on it. */
 export function nextPowerReadingAt(placement: Placement): number | undefined {
-  const { power, nodeView, history, nowMs } = placement;
-  if (placement.machineKey === undefined || placement.handsOff || !(isRecorded(placement) || history.orphan))
+  const { power, nodeView, state, nowMs } = placement;
+  if (placement.machineKey === undefined || placement.handsOff || !(isRecorded(placement) || state.orphan))
     return undefined;
   const silentFrom = silentFromMs(placement);
   if (nowMs < silentFrom && nodeView.node?.ready && relationOf(placement) !== "replaced") return undefined;

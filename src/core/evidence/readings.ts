@@ -31,8 +31,8 @@ export function cloudCovers({ provider, volume }: Placement): boolean {
 }
 
 /** Whether the readings would have shown an attach or a detach under way. */
-export function showsPending({ history, provider }: Placement): boolean {
-  return history.readings?.fromCloud === true && !provider?.coverage.readsOnly;
+export function showsPending({ state, provider }: Placement): boolean {
+  return state.readings?.fromCloud === true && !provider?.coverage.readsOnly;
 }
 
 /** Adds one listing to a placement's run of readings. One that says nothing of the disk changes nothing. */
@@ -106,7 +106,7 @@ export function confirmingListingAt(readings: Readings | undefined, spanMs = REA
 
 /** A first reading since our last call, and then the one that would confirm it. */
 export function nextListingAt(
-  { history: { readings, lastCall }, surveyedAtMs, nowMs }: Placement,
+  { state: { readings, lastCall }, surveyedAtMs, nowMs }: Placement,
   spanMs?: number,
 ): number | undefined {
   if (readings) return confirmingListingAt(readings, spanMs);

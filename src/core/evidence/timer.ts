@@ -22,9 +22,9 @@ export function timerMark(placement: Placement): Waiting | undefined {
   const waitReason = node ? unreadyReason(node) : GONE_REASON;
   if (waitReason === undefined) return undefined;
   // An entry with no object has nowhere to keep a mark, so its timer starts again with the process.
-  const remembered = placement.history.waitReason && {
-    sinceMs: placement.history.waitReason.sinceMs,
-    waitReason: placement.history.waitReason.name,
+  const remembered = placement.state.waitReason && {
+    sinceMs: placement.state.waitReason.sinceMs,
+    waitReason: placement.state.waitReason.name,
   };
   const marked = placement.attachment ? placement.attachment.record.waiting : remembered;
   if (marked?.waitReason === waitReason) return marked;

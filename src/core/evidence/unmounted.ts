@@ -21,7 +21,7 @@ export function isUnmounted(placement: Placement): boolean {
   // A kubelet that has just registered again lists nothing until it has looked at its mounts.
   if (node)
     return !placement.inUse && (node.ready || isOriginalNode(placement, node)) && !mayBeForgotten(placement, node);
-  const { volume, nodeView, history } = placement;
+  const { volume, nodeView, state } = placement;
   const finalState = finalStateOf(placement);
   if (finalState && !finalState.inUse.has(volume.uniqueName) && !mayBeForgotten(placement, finalState)) return true;
   // A kubelet also lists volumes that it only waits for. If this one was never reported attached, it is not mounted.
@@ -29,7 +29,7 @@ export function isUnmounted(placement: Placement): boolean {
   if (machine === undefined || offered || placement.policy.mode !== "controller") return false;
   // A Node that passes to another machine keeps its entries.
   const itsNode = nodeView.node && isOriginalNode(placement, nodeView.node) ? nodeView.node : finalState;
-  return itsNode ? !itsNode.attached.has(volume.uniqueName) : history.isNeverReported;
+  return itsNode ? !itsNode.attached.has(volume.uniqueName) : state.isNeverReported;
 }
 
 /** Only the node ID says that the machine was replaced, and its kubelet uses the volume with no pod to explain it. */

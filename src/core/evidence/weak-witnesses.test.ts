@@ -22,8 +22,8 @@ test("a driver's listing does not free a disk whose old writer stays connected",
     attachment("node-a", { disk }),
     holder({ ready: false, attached: names, inUse: names }),
   ];
-  const histories = { "node-a": { readings: readings("detached", 3_600_000, { fromCloud: false }) } };
-  expect(play({ objects, histories })).toEqual([]);
+  const states = { "node-a": { readings: readings("detached", 3_600_000, { fromCloud: false }) } };
+  expect(play({ objects, states })).toEqual([]);
 });
 
 test("a new node ID does not take a volume that the kubelet lists with no pod to wait for it", () => {

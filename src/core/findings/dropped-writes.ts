@@ -8,7 +8,7 @@ import type { Problem } from "./problems.ts";
 
 /** Undefined unless the step that is due next is a write that did not take last time. */
 export function droppedWrite(placement: Placement, next: Step | undefined): [Problem, Words] | undefined {
-  const retry = next && placement.history.retries[next.kind];
+  const retry = next && placement.state.retries[next.kind];
   if (!next || !retry?.wasDropped) return undefined;
   const { volume, nodeName, source, attachment, reported } = placement;
   const isLeaving = placement.pods.length === 0 && attachment?.deletedMs !== undefined;

@@ -31,7 +31,7 @@ export function nodeState(placement: Placement): string {
   if (!node)
     return placement.nodeView.node
       ? "not read"
-      : placement.history.orphan?.isKnown === false
+      : placement.state.orphan?.isKnown === false
         ? "not a Node here"
         : "deleted";
   const changedMs = timeMs(node.readyChangedAt);
@@ -93,7 +93,7 @@ function objectsEvidence(placement: Placement, { snapshot, orphan }: Found): rea
 }
 
 /** What a running mooring has seen and tried. */
-function ownEvidence({ history: { readings, inFlight, retries } }: Placement): readonly (string | undefined)[] {
+function ownEvidence({ state: { readings, inFlight, retries } }: Placement): readonly (string | undefined)[] {
   return [
     readings && `the last listing shows the disk ${readings.pending ? "on its way" : readings.shows}`,
     inFlight && `step ${inFlight} is in progress`,

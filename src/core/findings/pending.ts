@@ -39,7 +39,7 @@ export function pendingFindings(
   const all: PendingFinding[] = [];
   for (const placement of placements) {
     const { key, volume, nodeName, attachment } = placement;
-    const { podsToRestart, hasAbandonedAttach } = placement.history;
+    const { podsToRestart, hasAbandonedAttach } = placement.state;
     const problem = leadingProblem(placement, facts);
     const [dropped, words] = droppedWrite(placement, nextSteps.get(key)) ?? [];
     if (dropped) all.push({ ...pending(`${key} write`, dropped), finding: () => findingOf(dropped, words) });

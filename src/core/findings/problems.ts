@@ -28,7 +28,7 @@ export function problemsOf(
   pvs: readonly PvFacts[],
   { snapshot, reading }: Pick<Subject, "snapshot" | "reading"> = {},
 ): readonly Problem[] {
-  const { volume, nodeName, attachment, history, source } = placement;
+  const { volume, nodeName, attachment, state, source } = placement;
   // Doctor decides as a guard that may do nothing.
   const isBeside = placement.policy.mode === "guard" && !placement.handsOff;
   const failure = checked(failureOf(placement, wait), { reading });
@@ -44,8 +44,8 @@ export function problemsOf(
     machine: machineTrouble(placement),
     failure,
     error: textOf(failure) ?? recordedError(placement) ?? snapshot?.missingDevice(placement),
-    orphan: history.orphan,
-    listed: history.readings?.shows,
+    orphan: state.orphan,
+    listed: state.readings?.shows,
     snapshot,
     reading,
   };

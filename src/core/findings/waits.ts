@@ -76,7 +76,7 @@ export function waitOf(placement: Placement): Wait | undefined {
   }
   if (volume.kind === "unusable") return placement.pods.some((pod) => !pod.running) ? "unusable-source" : undefined;
   if (volume.kind === "legacy") return isRecorded(placement) ? "in-tree-name" : undefined;
-  const { orphan, readings } = placement.history;
+  const { orphan, readings } = placement.state;
   if (orphan && !isRecorded(placement) && wants.length === 0) {
     const matters = isOurMachine(placement, orphan) || podsKeptWaiting(placement).length > 0;
     return isSeenTwice(orphan) && matters ? "orphan" : undefined;
@@ -154,7 +154,7 @@ function waitToVerify(placement: Placement): Wait | undefined {
 
 function waitToDetach(placement: Placement, attachment: AttachmentFacts): Wait {
   if (!attachment.hasFinalizer) return "foreign-finalizer";
-  const mayLand = !attachment.attached && ["unknown", "attaching"].includes(placement.history.phase.name);
+  const mayLand = !attachment.attached && ["unknown", "attaching"].includes(placement.state.phase.name);
   return mayLand && placement.driver?.reachable && !failureOf(placement, "detach") ? "unanswered-attach" : "detach";
 }
 
@@ -163,7 +163,7 @@ export interface FailedCall extends CallError {
   readonly cause: ErrorCause | undefined;
 }
 
-function ownFailure({ history: { failure } }: Placement, call: "attach" | "detach"): CallError | undefined {
+function ownFailure({ state: { failure } }: Placement, call: "attach" | "detach"): CallError | undefined {
   return failure?.call === call ? failure : undefined;
 }
 

@@ -17,7 +17,7 @@ export interface BlindSpot {
 
 /** Whether the power of the placement's machine would settle something. A fresh Lease shows that it runs. */
 export function isInDoubt(placement: Placement, lookup: DiskLookup): boolean {
-  if (nextPowerReadingAt(placement) !== undefined || placement.history.orphan) return true;
+  if (nextPowerReadingAt(placement) !== undefined || placement.state.orphan) return true;
   return isRecorded(placement) && lookup.kubeletOf(placement.nodeName) !== "heard";
 }
 

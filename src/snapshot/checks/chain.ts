@@ -35,7 +35,7 @@ export interface Chain {
 export function attachmentName(placement: Placement, snapshot: Snapshot): string {
   const attachment = seenAttachment(placement);
   if (attachment) return attachmentState(attachment);
-  if (placement.history.orphan) return "attached, with no record";
+  if (placement.state.orphan) return "attached, with no record";
   if (placement.volume.kind !== "csi") return placement.reported ? "attached" : "not attached";
   if (!snapshot.knows("volumeattachments")) return "not read";
   return placement.reported ? "missing" : "not begun";
@@ -59,7 +59,7 @@ export function chainOf(found: Problem, snapshot: Snapshot): Chain {
       state: stateOf("attachment", one === placement, !isRecorded(one) || one.attachment?.attached === false),
     },
     node: {
-      name: one.history.orphan?.isKnown === false ? one.history.orphan.nodeId : one.nodeName,
+      name: one.state.orphan?.isKnown === false ? one.state.orphan.nodeId : one.nodeName,
       notes: [nodeState(one), listsState(one), one.power && `machine ${one.power.detail}`].flatMap(
         (note) => note ?? [],
       ),

@@ -107,8 +107,7 @@ function ownersOf({ placements, pvs }: DiskPlacements, { snapshot }: DiskLookup)
 
 /** Where the provider shows the disk, the orphan's own finding says it better. */
 function abandonedAttaches({ pvs, placements }: DiskPlacements): readonly Problem[] {
-  const isSeen = (nodeName: string): boolean =>
-    placements.some((one) => one.nodeName === nodeName && one.history.orphan);
+  const isSeen = (nodeName: string): boolean => placements.some((one) => one.nodeName === nodeName && one.state.orphan);
   return pvs.flatMap((pv) =>
     pv.abandonedOn.filter((nodeName) => !isSeen(nodeName)).map((nodeName) => abandonedAttach(nodeName, pv)),
   );

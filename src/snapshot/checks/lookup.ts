@@ -62,7 +62,7 @@ export class DiskLookup {
     const placements = assumeTheBest(facts.placements, this.snapshot).map((placement) =>
       this.#withSilence(placement, cloud),
     );
-    const histories = cloud && this.#histories(placements, sightings, cloud);
+    const states = cloud && this.#states(placements, sightings, cloud);
     const situation = {
       nowMs,
       policy: ONLOOKER,
@@ -73,7 +73,7 @@ export class DiskLookup {
     };
     return {
       pvs,
-      placements: relatePlacements({ placements, pvs: [] }, (key) => histories?.get(key) ?? INITIAL_STATE, situation),
+      placements: relatePlacements({ placements, pvs: [] }, (key) => states?.get(key) ?? INITIAL_STATE, situation),
     };
   }
 
@@ -136,7 +136,7 @@ export class DiskLookup {
     });
   }
 
-  #histories(
+  #states(
     placements: readonly PlacementFacts[],
     sightings: readonly Sighting[],
     { coverage }: Cloud,

@@ -39,11 +39,11 @@ export function needsNoController(placement: Placement, snapshot: Snapshot): boo
   if (!snapshot.cluster.attachRequired(volume.driver)) return !attachment?.hasFinalizer;
   // With no CSIDriver objects to say so, a driver that never attaches shows by leaving no trace.
   const leavesNoTrace = !isRecorded(placement) && !placement.inUse && !snapshot.attachingDrivers.has(volume.driver);
-  return leavesNoTrace && !snapshot.knows("csidrivers") && !placement.history.orphan;
+  return leavesNoTrace && !snapshot.knows("csidrivers") && !placement.state.orphan;
 }
 
 function restsOnUnread(placement: Placement, wait: Wait, pvs: readonly PvFacts[], snapshot: Snapshot): boolean {
-  if (placement.volume.kind === "unusable" || placement.history.orphan) return false;
+  if (placement.volume.kind === "unusable" || placement.state.orphan) return false;
   if (!isRecorded(placement) && placement.volume.kind === "csi" && !snapshot.knows("volumeattachments")) return true;
   return UNWANTED.includes(wait) && (!seenNode(placement) || !knowsUsers(placement, pvs, snapshot));
 }

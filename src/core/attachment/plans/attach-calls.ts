@@ -67,7 +67,7 @@ export function attachObstacle(placement: Placement, driver: ServedDriver): Obst
   const holder =
     contender && isRecorded(contender)
       ? contender.nodeName
-      : (contender?.history.orphan?.nodeId ?? placement.history.readings?.elsewhere[0] ?? "unknown to Kubernetes");
+      : (contender?.state.orphan?.nodeId ?? placement.state.readings?.elsewhere[0] ?? "unknown to Kubernetes");
   const code = contender && isRecorded(contender) ? "multi-attach" : "orphaned-attachment";
   return { code, message: `Multi-Attach error: node ${holder} may still hold this single-node volume` };
 }
@@ -82,7 +82,7 @@ export function confirmAttach(placement: Placement, attachment: AttachmentFacts,
   if (!driver.abilities.publishes) {
     return mayBeHeldElsewhere(placement) ? NOTHING : { step: { kind: "mark-attached", attachment, context: {} } };
   }
-  const { phase } = placement.history;
+  const { phase } = placement.state;
   const { machine } = attachment.record;
   // The controller may have moved the object to a new machine while the call to the old one was out.
   if (phase.name === "attach-confirmed" && !(machine && isOtherHardware(phase.machine, machine))) {
@@ -114,8 +114,8 @@ export function callAttach(placement: Placement, attachment: AttachmentFacts, dr
 
 export function claim(placement: Placement, attachment: AttachmentFacts, nodeId: string): Plan {
   // An attacher sees no Nodes, so nothing else would tell it that its CSINode is an earlier machine's.
-  const mustRead = placement.policy.mode === "attacher" && placement.history.lastStep !== "read-csinode";
-  if (mustRead && isDue(placement.history, "claim", placement.nowMs)) return { step: { kind: "read-csinode" } };
+  const mustRead = placement.policy.mode === "attacher" && placement.state.lastStep !== "read-csinode";
+  if (mustRead && isDue(placement.state, "claim", placement.nowMs)) return { step: { kind: "read-csinode" } };
   // Under a new ID the object starts afresh, and the controller records the machine again.
   const isReaddressed = attachment.nodeId !== undefined && attachment.nodeId !== nodeId;
   const record = isReaddressed ? { ...undoRecord(placement), machine: undefined } : undoRecord(placement);
@@ -127,7 +127,7 @@ export function recordFailure(
   attachment: AttachmentFacts,
   call: "attach" | "detach",
 ): Plan | undefined {
-  const { failure } = placement.history;
+  const { failure } = placement.state;
   if (failure?.call !== call) return undefined;
   // On seeing this code a kubelet fails the pod for good, which only a full node deserves.
   const misleads = failure.code === Code.ResourceExhausted && !isNodeFull(failure);
@@ -141,7 +141,7 @@ export function recordFailure(
 
 /** Puts the error in the status. Undefined if it is there already, or if that write is backing off. */
 export function recordError(
-  { history, nowMs }: Placement,
+  { state, nowMs }: Placement,
   attachment: AttachmentFacts,
   call: "attach" | "detach",
   { code, message }: CallError,
@@ -149,7 +149,7 @@ export function recordError(
   const error = { code, message: cutToBytes(message, MAX_ERROR_BYTES) };
   const recorded = call === "attach" ? attachment.attachError : attachment.detachError;
   // What is read back has been scrubbed, and a cut can leave an end that looks like a credential.
-  if (recorded?.message === scrub(error.message) || !isDue(history, "record-error", nowMs)) return undefined;
+  if (recorded?.message === scrub(error.message) || !isDue(state, "record-error", nowMs)) return undefined;
   return { step: { kind: "record-error", attachment, call, error } };
 }
 

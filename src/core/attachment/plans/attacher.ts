@@ -14,7 +14,7 @@ import { verifyAttached, verifyingListingAt } from "./verify.ts";
 /** An attacher sees neither pods nor Nodes. It attaches while the VolumeAttachment exists, and detaches on its deletion. */
 export function planAsAttacher(placement: Placement): Plan {
   const { attachment, driver } = placement;
-  const { orphan } = placement.history;
+  const { orphan } = placement.state;
   if (orphan && placement.contenders.some((contender) => contender.attachment?.attached === false))
     return { listAtMs: nextSightingAt(orphan) };
   if (!attachment || !driver) return NOTHING;
@@ -33,7 +33,7 @@ export function planAsAttacher(placement: Placement): Plan {
     const unrecorded = recordFailure(placement, attachment, "attach");
     if (unrecorded) return unrecorded;
     // The machine changed in mid-attach. What was asked for the old one is undone before the new one's ID is saved.
-    return isDetachConfirmed(placement.history) || hasLeft(placement, driver)
+    return isDetachConfirmed(placement.state) || hasLeft(placement, driver)
       ? claim(placement, attachment, nodeId)
       : callDetach(placement, attachment, driver);
   }
@@ -45,7 +45,7 @@ export function planAsAttacher(placement: Placement): Plan {
 
 function undo(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): Plan {
   if (!attachment.hasFinalizer) return clearStatus(attachment);
-  if (isDetachConfirmed(placement.history) || hasLeft(placement, driver))
+  if (isDetachConfirmed(placement.state) || hasLeft(placement, driver))
     return { step: { kind: "finish", attachment, ground: undefined } };
   return hasAliasInUse(placement) ? NOTHING : callDetach(placement, attachment, driver);
 }

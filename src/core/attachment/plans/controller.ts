@@ -58,7 +58,7 @@ function planAttachment(placement: Placement, attachment: AttachmentFacts): Plan
     (alias) => alias.attachment?.deletedMs !== undefined && alias.attachment.hasFinalizer,
   );
   if (!placement.driver && isAliasLeaving && attachment.attached) return NOTHING;
-  if (placement.history.status === "outdated-by-alias" && attachment.attached) return unconfirm(attachment);
+  if (placement.state.status === "outdated-by-alias" && attachment.attached) return unconfirm(attachment);
   return keep(placement, attachment);
 }
 

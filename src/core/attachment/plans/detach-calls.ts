@@ -35,13 +35,13 @@ export function detachObstacle(placement: Placement): Obstacle | undefined {
   return { code: "driver-missing", message };
 }
 
-export function isNotFound({ history: { failure } }: Placement): boolean {
+export function isNotFound({ state: { failure } }: Placement): boolean {
   return failure?.call === "detach" && failure.code === Code.NotFound;
 }
 
 /** Whether the disk is known to be off the machine although the driver has not said OK. */
 export function hasLeft(placement: Placement, driver: ServedDriver): boolean {
-  const { phase, failure, readings } = placement.history;
+  const { phase, failure, readings } = placement.state;
   if (!driver.abilities.publishes || (phase.name === "not-called" && !wasOffered(placement))) return true;
   if (failure?.call !== "detach" || !failure.answered || attachMayBePending(placement)) return false;
   if (isAlreadyFree(placement)) return true;
@@ -55,18 +55,18 @@ export function hasLeft(placement: Placement, driver: ServedDriver): boolean {
 
 /** NOT_FOUND can follow a call that landed, so a listing, where there is one, first gets the chance to show that. */
 function wasNeverFound(placement: Placement, driver: ServedDriver): boolean {
-  const { history, surveyedAtMs = 0 } = placement;
-  if (history.phase.name !== "never-found" || wasOffered(placement)) return false;
-  return !(driver.abilities.listsAttachments || cloudCovers(placement)) || surveyedAtMs >= lastCallMs(history);
+  const { state, surveyedAtMs = 0 } = placement;
+  if (state.phase.name !== "never-found" || wasOffered(placement)) return false;
+  return !(driver.abilities.listsAttachments || cloudCovers(placement)) || surveyedAtMs >= lastCallMs(state);
 }
 
 /** Notes on the PV that an attach was given up, so that its finding outlives this process. */
 export function noteAbandoned(placement: Placement): Plan | undefined {
-  const { source, attachment, nodeName, history, nowMs } = placement;
+  const { source, attachment, nodeName, state, nowMs } = placement;
   const pv = source?.pv;
   // Once the name is another machine's, an attach to that one must not pass for this one's end.
   const target = (hasOtherNodeId(placement) && attachment?.nodeId?.replaceAll(/[,\s]/g, "_")) || nodeName;
-  if (!pv || pv.abandonedOn.includes(target) || !isDue(history, "note-abandoned", nowMs)) return undefined;
+  if (!pv || pv.abandonedOn.includes(target) || !isDue(state, "note-abandoned", nowMs)) return undefined;
   return { step: { kind: "note-abandoned", pv, nodeNames: [...pv.abandonedOn, target] } };
 }
 
@@ -95,12 +95,10 @@ export function callDetach(
 }
 
 /** Another process removes an attacher's objects too, so a watch that lags could show a contender that has gone. */
-function rereadContenders({ policy, contenders, history, nowMs }: Placement): Plan | undefined {
-  if (policy.mode !== "attacher" || history.lastStep === "read-attachments") return undefined;
+function rereadContenders({ policy, contenders, state, nowMs }: Placement): Plan | undefined {
+  if (policy.mode !== "attacher" || state.lastStep === "read-attachments") return undefined;
   const names = contenders.flatMap(({ attachment }) => attachment?.key ?? []);
-  return names.length > 0 && isDue(history, "detach", nowMs)
-    ? { step: { kind: "read-attachments", names } }
-    : undefined;
+  return names.length > 0 && isDue(state, "detach", nowMs) ? { step: { kind: "read-attachments", names } } : undefined;
 }
 
 /**
@@ -111,7 +109,7 @@ export function mayGiveUpAttach(placement: Placement): boolean {
   const { driver, policy } = placement;
   if (Number.isFinite(policy.forceDetachAfterMs)) return true;
   if (driver === undefined) return false;
-  const lacksSecret = /^secret ".*" not found$/.test(placement.history.failure?.message ?? "");
+  const lacksSecret = /^secret ".*" not found$/.test(placement.state.failure?.message ?? "");
   return cloudCovers(placement) || lacksSecret || requestFor(placement, driver, detachNodeId(placement)) === undefined;
 }
 
@@ -119,7 +117,7 @@ export function mayGiveUpAttach(placement: Placement): boolean {
 function givesUpAt(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): number {
   if (!mayGiveUpAttach(placement)) return Number.POSITIVE_INFINITY;
   const canRepeat = driver.reachable && requestFor(placement, driver, detachNodeId(placement)) !== undefined;
-  const { phase } = placement.history;
+  const { phase } = placement.state;
   const pursuedSinceMs = "pursuedSinceMs" in phase ? phase.pursuedSinceMs : undefined;
   const sinceMs = pursuedSinceMs ?? (canRepeat ? placement.nowMs : (attachment.deletedMs ?? attachment.createdMs));
   return sinceMs + PURSUE_ATTACH_MS;
@@ -137,9 +135,9 @@ export function isPursuingAttach(placement: Placement, attachment: AttachmentFac
 
 /** Readings prove nothing while our attach may still land, so that is seen to its end even with no ground to detach on. */
 export function settleAttachForReadings(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
-  const { driver, history } = placement;
+  const { driver, state } = placement;
   if (!driver || attachment.nodeId === undefined) return undefined;
-  const isInTheWay = history.phase.name === "attaching" && history.readings?.shows === "detached";
+  const isInTheWay = state.phase.name === "attaching" && state.readings?.shows === "detached";
   return isInTheWay ? settleAttach(placement, attachment, driver, attachment.nodeId) : undefined;
 }
 
@@ -171,15 +169,15 @@ function retractDetachError({ policy }: Placement, attachment: AttachmentFacts):
 }
 
 /** A controller may be about to remove the finalizer because the disk looks free. This write makes it look again. */
-function announceRepeat({ policy, history, nowMs }: Placement, attachment: AttachmentFacts): Plan | undefined {
-  if (policy.mode !== "attacher" || history.lastStep === "record" || !isDue(history, "settle-attach", nowMs))
+function announceRepeat({ policy, state, nowMs }: Placement, attachment: AttachmentFacts): Plan | undefined {
+  if (policy.mode !== "attacher" || state.lastStep === "record" || !isDue(state, "settle-attach", nowMs))
     return undefined;
   return { step: { kind: "record", attachment, changes: { writeBarrier: attachment.version } } };
 }
 
 /** After a refusal, the listing may show that there is nothing left to detach. */
 function awaitReadings(placement: Placement, driver: ServedDriver): Plan | undefined {
-  const { failure, readings, lastCall } = placement.history;
+  const { failure, readings, lastCall } = placement.state;
   const canBeRead = driver.abilities.listsAttachments || cloudCovers(placement);
   if (!canBeRead || failure?.call !== "detach" || !failure.answered) return undefined;
   if (failure.code === undefined || lastCall === undefined) return undefined;

@@ -88,7 +88,7 @@ test.each([
     "a detach that the driver has confirmed is finished although the machine runs again",
     {
       objects: [attachment("node-a", { deletedMinutesAgo: 0 }), holder({ attached: [] }), pod("node-a")],
-      histories: { "node-a": { phase: { name: "detach-confirmed" }, release: { ground: "machine-off" } } },
+      states: { "node-a": { phase: { name: "detach-confirmed" }, release: { ground: "machine-off" } } },
       power: "running",
     },
     ["finish node-a (machine-off)"],

@@ -55,10 +55,10 @@ function release(placement: Placement, attachment: AttachmentFacts): Plan {
   const ground = groundFor(placement);
   if (ground === undefined) return { waitReason: AWAITING_STOCK };
   // On deletion the attacher would detach without waiting for its attach, which could then land and leak.
-  const { readings } = placement.history;
+  const { readings } = placement.state;
   const isSettled = readings && showsPending(placement) && !readings.pending && readingsAgree(readings, readings.shows);
   if (attachMayBePending(placement) && !isSettled && !attachment.record.orphan) return NOTHING;
-  const { waitReason } = placement.history;
+  const { waitReason } = placement.state;
   const sinceMs = waitReason?.name === ground ? waitReason.sinceMs : placement.nowMs;
   const wakeAtMs = sinceMs + graceMs(placement, attachment, ground);
   if (placement.nowMs < wakeAtMs) return { waitReason: ground, wakeAtMs };
@@ -70,8 +70,8 @@ function release(placement: Placement, attachment: AttachmentFacts): Plan {
 
 /** A guard cannot stop a mount from beginning, so it reads the Node immediately before each step that takes a disk. */
 function afterOwnRead(placement: Placement, step: Step): Step {
-  if (isWithheld(placement, step) || !isDue(placement.history, step.kind, placement.nowMs)) return step;
-  return placement.history.lastStep === "read-node" && !rereadNode(placement) ? step : { kind: "read-node" };
+  if (isWithheld(placement, step) || !isDue(placement.state, step.kind, placement.nowMs)) return step;
+  return placement.state.lastStep === "read-node" && !rereadNode(placement) ? step : { kind: "read-node" };
 }
 
 function graceMs({ nodeView: { node }, policy }: Placement, attachment: AttachmentFacts, ground: Ground): number {

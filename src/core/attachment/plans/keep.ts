@@ -112,9 +112,9 @@ export function keep(placement: Placement, attachment: AttachmentFacts): Plan {
 }
 
 /** An attach to this node that was given up no longer matters once the disk is properly attached here. */
-function forgetAbandoned({ source, nodeName, history, nowMs }: Placement): Plan | undefined {
+function forgetAbandoned({ source, nodeName, state, nowMs }: Placement): Plan | undefined {
   const pv = source?.pv;
-  if (!pv?.abandonedOn.includes(nodeName) || !isDue(history, "note-abandoned", nowMs)) return undefined;
+  if (!pv?.abandonedOn.includes(nodeName) || !isDue(state, "note-abandoned", nowMs)) return undefined;
   return { step: { kind: "note-abandoned", pv, nodeNames: pv.abandonedOn.filter((name) => name !== nodeName) } };
 }
 
@@ -131,7 +131,7 @@ export function revive(placement: Placement, attachment: AttachmentFacts, driver
   if (hasOtherNodeId(placement) || mayBeClone(placement)) return NOTHING;
   // It is confirmed afresh before anyone is told that it is there.
   if (attachment.attached) return unconfirm(attachment);
-  if (placement.history.phase.name !== "attach-confirmed")
+  if (placement.state.phase.name !== "attach-confirmed")
     return attachmentWriteBarrier(placement, attachment) ?? callAttach(placement, attachment, driver);
   if (mayBeHeldElsewhere(placement)) return NOTHING;
   if (!placement.reported) return report(placement, node);

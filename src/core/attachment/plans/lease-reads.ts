@@ -35,7 +35,7 @@ export function readLease(placement: Placement): Plan {
 
 /** A kubelet can come back at any moment, so each step on an operator's word has a reading of its own. */
 export function needsFreshLease(placement: Placement, step: Step | undefined): boolean {
-  if (!step || !("ground" in step) || step.ground !== "operators-word" || isDetachConfirmed(placement.history))
+  if (!step || !("ground" in step) || step.ground !== "operators-word" || isDetachConfirmed(placement.state))
     return false;
   return !isVouchedOff(placement) && (hasOwnHeartbeat(placement) || placement.inUse) && !isLeaseFresh(placement);
 }

@@ -48,7 +48,7 @@ function detach(placement: Placement, attachment: AttachmentFacts, driver: Serve
   if (check || (ground && hasLeft(placement, driver))) {
     return (
       withdraw(placement) ?? {
-        step: { kind: "finish", attachment, ground: ground ?? placement.history.release?.ground },
+        step: { kind: "finish", attachment, ground: ground ?? placement.state.release?.ground },
       }
     );
   }
@@ -56,7 +56,7 @@ function detach(placement: Placement, attachment: AttachmentFacts, driver: Serve
   if (falseEntry) return falseEntry;
   if (ground === undefined && !isWanted(placement)) return awaitGround(placement, attachment);
   if (ground === undefined) {
-    if (attachment.record.released && placement.history.isDetachUnsent) {
+    if (attachment.record.released && placement.state.isDetachUnsent) {
       return { step: { kind: "record", attachment, changes: { released: undefined } } };
     }
     return mayBeDetaching(placement, attachment) ? awaitReading(placement) : revive(placement, attachment, driver);
@@ -74,8 +74,8 @@ function detach(placement: Placement, attachment: AttachmentFacts, driver: Serve
 }
 
 function outwaitLostDetach(placement: Placement): Plan | undefined {
-  const { failure } = placement.history;
-  const wakeAtMs = lastCallMs(placement.history) + LOST_DETACH_MS;
+  const { failure } = placement.state;
+  const wakeAtMs = lastCallMs(placement.state) + LOST_DETACH_MS;
   const isFreeAnyway = failure?.answered === false && cloudCovers(placement) && isAlreadyFree(placement);
   return isFreeAnyway && placement.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
 }
@@ -93,11 +93,11 @@ function callWhoeverCan(placement: Placement, attachment: AttachmentFacts, drive
 
 /** Holds a detach back until it is on record and, if its ground can lapse, the Node has been read again. */
 function onFreshNode(placement: Placement, plan: Plan, ground: Ground | undefined): Plan {
-  const { attachment, history, nowMs } = placement;
+  const { attachment, state, nowMs } = placement;
   const kind = plan.step?.kind;
-  if ((kind !== "detach" && kind !== "provider-detach") || !isDue(history, kind, nowMs) || !attachment || !ground)
+  if ((kind !== "detach" && kind !== "provider-detach") || !isDue(state, kind, nowMs) || !attachment || !ground)
     return plan;
-  const cannotLapse = ground === "never-offered" || (ground === "unmounted" && history.release?.ground === ground);
+  const cannotLapse = ground === "never-offered" || (ground === "unmounted" && state.release?.ground === ground);
   const first = (cannotLapse ? undefined : rereadNode(placement)) ?? markReleased(placement, attachment, ground);
   return first ? together(nowMs, first, plan) : plan;
 }

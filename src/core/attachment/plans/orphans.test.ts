@@ -10,7 +10,7 @@ const orphan = (seenForMs, others = {}, nodeName = "node-a") => ({
 const live = { power: "running", silentMs: 0 };
 const freeing = { ...live, policy: { freeOrphans: true } };
 const FREED = ["create node-a (machine-off)"];
-const nodeless = { objects: [], histories: orphan(2 * MINUTE, { isKnown: false }, "orphan-i-node-a") };
+const nodeless = { objects: [], states: orphan(2 * MINUTE, { isKnown: false }, "orphan-i-node-a") };
 const recorded = attachment("node-a", {
   attached: false,
   annotations: { "mooring/orphan": "true", "mooring/offered": "true" },
@@ -18,17 +18,17 @@ const recorded = attachment("node-a", {
 
 test.each([
   ["an orphan on a machine that is off is first given a record", {}, FREED],
-  ["which is then deleted", { objects: [node("node-a"), recorded], histories: {} }, ["delete node-a (machine-off)"]],
-  ["unless the machine has started since", { objects: [node("node-a"), recorded], histories: {}, ...live }, []],
-  ["it must be two minutes old", { histories: orphan(2 * MINUTE - 1) }, []],
+  ["which is then deleted", { objects: [node("node-a"), recorded], states: {} }, ["delete node-a (machine-off)"]],
+  ["unless the machine has started since", { objects: [node("node-a"), recorded], states: {}, ...live }, []],
+  ["it must be two minutes old", { states: orphan(2 * MINUTE - 1) }, []],
   [
     "by the provider's attach time, where there is one",
-    { histories: orphan(5_000, { sinceMs: START_MS - 9 * MINUTE }) },
+    { states: orphan(5_000, { sinceMs: START_MS - 9 * MINUTE }) },
     FREED,
   ],
-  ["it must be seen twice", { histories: orphan(0, { sinceMs: START_MS - 9 * MINUTE }) }, []],
-  ["it must be seen at that age", { histories: orphan(5_000), afterMs: 9 * MINUTE }, []],
-  ["nothing may be pending", { histories: orphan(2 * MINUTE, { pending: true }) }, []],
+  ["it must be seen twice", { states: orphan(0, { sinceMs: START_MS - 9 * MINUTE }) }, []],
+  ["it must be seen at that age", { states: orphan(5_000), afterMs: 9 * MINUTE }, []],
+  ["nothing may be pending", { states: orphan(2 * MINUTE, { pending: true }) }, []],
   ["a hibernated machine keeps it", { power: "suspended" }, []],
   ["so does one that is not found", { power: "not-found" }, []],
   ["a live machine keeps it, since a person may have mounted it", live, []],
@@ -60,5 +60,5 @@ test.each([
   ["a guard frees it too", { policy: { mode: "guard" } }, FREED],
   ["if it is allowed to", { policy: { mode: "guard", repairs: ["failover", "release", "finish", "phantoms"] } }, []],
 ])("%s", (_name, scene, steps) => {
-  expect(play({ objects: [node("node-a")], histories: orphan(2 * MINUTE), power: "stopped", ...scene })).toEqual(steps);
+  expect(play({ objects: [node("node-a")], states: orphan(2 * MINUTE), power: "stopped", ...scene })).toEqual(steps);
 });

@@ -31,7 +31,7 @@ export function planFor(placement: Placement): Plan {
   const lapse = { wakeAtMs: relayedReadingEndsAt(placement) };
   const [steps, lease, hold] = [isOurs ? planSteps(placement) : NOTHING, readLease(placement), planHold(placement)];
   // A step that keeps failing may be one that only the Lease's silence can end.
-  const isBackingOff = steps.step !== undefined && !isDue(placement.history, steps.step.kind, placement.nowMs);
+  const isBackingOff = steps.step !== undefined && !isDue(placement.state, steps.step.kind, placement.nowMs);
   const parts = [
     mayBeTaken(placement, hold) ? hold : NOTHING,
     isBackingOff && mayBeTaken(placement, lease) ? { ...steps, step: undefined } : steps,
@@ -53,7 +53,7 @@ export function planFor(placement: Placement): Plan {
     "ground" in step &&
     step.ground === "machine-off" &&
     isMachineOff(placement) &&
-    (step.kind === "taint" || step.kind === "delete-pod" || !isDetachConfirmed(placement.history));
+    (step.kind === "taint" || step.kind === "delete-pod" || !isDetachConfirmed(placement.state));
   // A stopped machine can be started at any moment, so every step on that ground has a reading of its own.
   return restsOnPower && !isPowerFresh(placement) && mayBeTaken(placement, plan)
     ? { ...plan, step: undefined, powerAtMs: placement.nowMs }
@@ -72,7 +72,7 @@ function afterVetting(placement: Placement, plan: Plan): Plan {
 
 /** A step that is backing off or withheld needs no fresh reading, and would otherwise ask for one without end. */
 function mayBeTaken(placement: Placement, { step }: Plan): boolean {
-  return step !== undefined && isDue(placement.history, step.kind, placement.nowMs) && !isWithheld(placement, step);
+  return step !== undefined && isDue(placement.state, step.kind, placement.nowMs) && !isWithheld(placement, step);
 }
 
 function planSteps(placement: Placement): Plan {
@@ -85,7 +85,7 @@ function planSteps(placement: Placement): Plan {
 
 function planAttachment(placement: Placement): Plan {
   const plan = placement.policy.mode === "guard" ? planAsGuard(placement) : planAsController(placement);
-  const { orphan } = placement.history;
+  const { orphan } = placement.state;
   return orphan && !plan.step && !isRecorded(placement) ? planOrphan(placement, orphan) : plan;
 }
 
@@ -103,7 +103,7 @@ function evidenceWanted(placement: Placement): Plan {
 }
 
 function isKnownHolder(contender: Placement): boolean {
-  return contender.history.orphan !== undefined || isRecorded(contender);
+  return contender.state.orphan !== undefined || isRecorded(contender);
 }
 
 /** A guard can be narrowed to some drivers and nodes. The labels of a Node that we never saw are unknown. */

@@ -22,10 +22,10 @@ const NOT_FOUND_REASON = "not-found ";
 
 /** A plan while the driver's OK awaits its check; else whether the OK stands. */
 export function checkDetach(placement: Placement): Plan | boolean {
-  const { readings, lastCall } = placement.history;
-  if (!isDetachConfirmed(placement.history)) return false;
+  const { readings, lastCall } = placement.state;
+  if (!isDetachConfirmed(placement.state)) return false;
   if (!cloudCovers(placement)) return true;
-  const calledMs = lastCallMs(placement.history);
+  const calledMs = lastCallMs(placement.state);
   if (readings && readings.shows !== "attached") return true;
   const endsAtMs = calledMs + CHECK_MS;
   const mustWait = readings ? readings.pending : lastCall?.followsFalseOk;
@@ -37,11 +37,11 @@ export function checkDetach(placement: Placement): Plan | boolean {
 
 /** Finishes, through the provider, a detach that the driver has not. `ground` is what allows a detach, if anything does. */
 export function helpDetach(placement: Placement, attachment: AttachmentFacts, ground: Ground | undefined): Plan {
-  const { history, nowMs } = placement;
-  const { readings, lastCall } = history;
+  const { state, nowMs } = placement;
+  const { readings, lastCall } = state;
   const { nodeId, deletedMs = nowMs } = attachment;
   if (nodeId === undefined || !attachment.hasFinalizer) return NOTHING;
-  const isFailing = attachment.detachError !== undefined || isDetachConfirmed(history);
+  const isFailing = attachment.detachError !== undefined || isDetachConfirmed(state);
   // This driver is the provider itself, and a second call would only share its rate limit.
   if (placement.driver?.abilities.isProvider && !isFailing) return NOTHING;
   const turnEndsMs = deletedMs + (isFailing ? FAILING_DRIVERS_TURN_MS : DRIVERS_TURN_MS);
@@ -53,7 +53,7 @@ export function helpDetach(placement: Placement, attachment: AttachmentFacts, gr
   if (!cloudCovers(placement) || placement.provider?.coverage.readsOnly || ground === undefined) return NOTHING;
   const mayCallAtMs = lastCall?.kind === "provider-detach" ? lastCall.endedMs + CHECK_MS : 0;
   if (readings.pending || readings.lastBeganMs < mayCallAtMs) return { listAtMs: readings.lastBeganMs + CHECK_MS / 4 };
-  if (!isDue(history, "provider-detach", nowMs)) return NOTHING;
+  if (!isDue(state, "provider-detach", nowMs)) return NOTHING;
   return { step: { kind: "provider-detach", request: { handle: placement.volume.handle, nodeId }, ground } };
 }
 
@@ -70,13 +70,13 @@ export function heedNotFound(placement: Placement, attachment: AttachmentFacts, 
   const error = attachment.detachError;
   if (!error || !attachment.hasFinalizer || !isNotFoundError(error)) return NOTHING;
   const latest = `${NOT_FOUND_REASON}${attachment.detachErrorAt}`;
-  const waitReason = placement.history.waitReason?.name.startsWith(NOT_FOUND_REASON)
-    ? placement.history.waitReason.name
+  const waitReason = placement.state.waitReason?.name.startsWith(NOT_FOUND_REASON)
+    ? placement.state.waitReason.name
     : latest;
   const isRepeated = waitReason !== latest || error.message.endsWith(REPEATED);
   if (ground === undefined) return { waitReason };
   // Where the provider can be asked, its word on the disk counts and not the driver's.
-  const { readings } = placement.history;
+  const { readings } = placement.state;
   const isDiskGone = isRepeated && readingsAgree(readings, "unlisted");
   if (readings?.fromCloud ? isDiskGone : believesNotFound(placement, isRepeated))
     return { waitReason, step: { kind: "finish", attachment, ground } };

@@ -47,7 +47,7 @@ export function unconfirm(attachment: AttachmentFacts, podsToRestart?: readonly 
 /** Makes the attachment the present machine's, to be attached and confirmed again under the same node ID. */
 export function rebind(placement: Placement, attachment: AttachmentFacts, node: NodeFacts, ground?: Ground): Plan {
   // An external attacher may confirm it again at once, and that confirmation is the one we want.
-  if (attachment.attached && placement.history.status !== "cleared-for-rebind") {
+  if (attachment.attached && placement.state.status !== "cleared-for-rebind") {
     // `offered` would say that it may be mounted, and we know that it is not.
     const mark = ground === "unmounted" ? undefined : markOffered(attachment);
     return mark ?? { step: { kind: "mark-unattached", attachment, forRebind: true } };
@@ -100,8 +100,8 @@ export function markReleased(placement: Placement, attachment: AttachmentFacts, 
 }
 
 /** A previous leader's delayed deletion or finalizer removal can no longer apply once we have bumped resourceVersion. */
-export function attachmentWriteBarrier({ history }: Placement, attachment: AttachmentFacts): Plan | undefined {
-  return history.hasWriteBarrier
+export function attachmentWriteBarrier({ state }: Placement, attachment: AttachmentFacts): Plan | undefined {
+  return state.hasWriteBarrier
     ? undefined
     : { step: { kind: "record", attachment, changes: { writeBarrier: attachment.version } } };
 }

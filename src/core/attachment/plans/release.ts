@@ -34,7 +34,7 @@ export function awaitGround(placement: Placement, attachment: AttachmentFacts): 
 }
 
 export function awaitReading(placement: Placement): Plan {
-  const { readings, failure } = placement.history;
+  const { readings, failure } = placement.state;
   const isUnderWay = failure?.call === "detach" || placement.attachment?.deletedMs !== undefined;
   return readings || isUnderWay ? { listAtMs: nextListingAt(placement, freeSpanMs(placement)) } : NOTHING;
 }
@@ -65,7 +65,7 @@ export function release(placement: Placement, attachment: AttachmentFacts): Plan
     if (idPassesToReplacement(placement)) return first ?? rebind(placement, attachment, node, ground);
     if (attachment.nodeId === currentNodeId(placement) && placement.pods.some((pod) => pod.running)) {
       // The new machine may have it mounted under that ID, unless the CSINode is still the old one's and about to change.
-      const { waitReason } = placement.history;
+      const { waitReason } = placement.state;
       const wakeAtMs =
         (waitReason?.name === SAME_ID_REASON ? waitReason.sinceMs : placement.nowMs) + PLUGIN_REGISTERS_MS;
       const due = placement.nowMs >= wakeAtMs ? rebind(placement, attachment, node, ground) : NOTHING;

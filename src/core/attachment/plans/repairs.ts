@@ -54,14 +54,14 @@ export function isWithheld(placement: Placement, step: Step): boolean {
   );
 }
 
-function deed({ volume: { uniqueName }, nodeName, history }: Placement, step: Step): string {
+function deed({ volume: { uniqueName }, nodeName, state }: Placement, step: Step): string {
   switch (step.kind) {
     case "taint":
       return `Taint node ${nodeName} out of service`;
     case "delete-pod":
       return `Force-delete pod ${step.pod.key}, which holds ${uniqueName} on ${nodeName}`;
     case "create":
-      return `Record the orphaned attachment of ${uniqueName} to ${history.orphan?.nodeId}, in order to detach it`;
+      return `Record the orphaned attachment of ${uniqueName} to ${state.orphan?.nodeId}, in order to detach it`;
     case "delete":
       return `Delete the VolumeAttachment of ${uniqueName} on ${nodeName}`;
     case "provider-detach":

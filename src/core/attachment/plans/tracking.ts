@@ -61,8 +61,8 @@ export function recordTracker(placement: Placement): Plan | undefined {
   const pod = podThatShowsMount(placement, node);
   if (!pod) return undefined;
   // The pods' watch may lag behind the Nodes', so the pod is read once the mark is in place.
-  if (placement.history.podRead === `${pod.uid} ${id}`) return store(placement, id);
-  return isDue(placement.history, "read-pod", placement.nowMs)
+  if (placement.state.podRead === `${pod.uid} ${id}`) return store(placement, id);
+  return isDue(placement.state, "read-pod", placement.nowMs)
     ? { step: { kind: "read-pod", pod, kubelet: id } }
     : undefined;
 }

@@ -10,13 +10,13 @@ import { unconfirm, withdraw } from "./recording.ts";
 /** A cloud's reads can show the state before an attach for a while after it. */
 const CLOUD_LAG_MS = 20_000;
 
-function phantomSpanMs({ history: { readings } }: Placement): number {
+function phantomSpanMs({ state: { readings } }: Placement): number {
   return readings?.fromCloud ? CLOUD_LAG_MS : READINGS_APART_MS;
 }
 
 /** Kubernetes says attached and the listings do not. A disk that has left a silent machine is a matter for failover instead. */
 export function isPhantom(placement: Placement): boolean {
-  return readingsAgree(placement.history.readings, "detached", phantomSpanMs(placement)) && !isSilent(placement);
+  return readingsAgree(placement.state.readings, "detached", phantomSpanMs(placement)) && !isSilent(placement);
 }
 
 export function podsThatRun({ pods }: Placement): readonly string[] {
@@ -25,8 +25,8 @@ export function podsThatRun({ pods }: Placement): readonly string[] {
 
 /** Checks a wanted, confirmed attachment against the listings. Undefined while there is nothing to do. */
 export function verifyAttached(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
-  const { driver, history } = placement;
-  const { readings, phase } = history;
+  const { driver, state } = placement;
+  const { readings, phase } = state;
   if (isPhantom(placement)) {
     // An external attacher answers a cleared status by attaching again, wherever else the disk is.
     return driver || !mayBeHeldElsewhere(placement)
@@ -38,14 +38,14 @@ export function verifyAttached(placement: Placement, attachment: AttachmentFacts
   // Some drivers list only what is attached. Being left out is too weak to clear the status, but attaching again is harmless.
   const isUnlisted = readingsAgree(readings, "unlisted") && !readings?.fromCloud;
   // A driver that still leaves the node out after that never names it, so once is enough.
-  const isUnnamed = readingsAgree(readings, "unnamed") && !history.isAttachedUnnamed;
+  const isUnnamed = readingsAgree(readings, "unnamed") && !state.isAttachedUnnamed;
   if (!isUnlisted && !isUnnamed && phase.name !== "attaching") return undefined;
   const repeat = callAttach(placement, attachment, driver);
   return repeat.step ? repeat : undefined;
 }
 
 export function verifyingListingAt(placement: Placement): number | undefined {
-  const { readings, isAttachedUnnamed } = placement.history;
+  const { readings, isAttachedUnnamed } = placement.state;
   const isMissed =
     readings?.shows === "detached" || (readings?.shows === "unnamed" && placement.driver && !isAttachedUnnamed);
   return isMissed ? confirmingListingAt(readings, phantomSpanMs(placement)) : undefined;

@@ -306,10 +306,7 @@ function kubernetesTimer(found: Found, placement: Placement): string {
 }
 
 /** A guard saw it happen, and a snapshot goes by the pods that wait elsewhere. `Infinity` when nothing shows it. */
-function unwantedSince(
-  { snapshot, pods, nodeName, sinceMs = 0 }: Found,
-  { history: { waitReason } }: Placement,
-): number {
+function unwantedSince({ snapshot, pods, nodeName, sinceMs = 0 }: Found, { state: { waitReason } }: Placement): number {
   if (!snapshot) return waitReason?.name === AWAITING_STOCK ? waitReason.sinceMs : Number.POSITIVE_INFINITY;
   const waiters = pods.filter((pod) => isWaiting(pod) && pod.nodeName !== nodeName);
   return Math.max(sinceMs, Math.min(...waiters.flatMap((pod) => snapshot.pod(pod).scheduledMs ?? [])));

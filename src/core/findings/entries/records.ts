@@ -287,7 +287,7 @@ function aliasesOf({ placement }: Subject): readonly string[] | undefined {
 
 /** A driver's listing, unlike a cloud's, may name a machine that does not have the disk. */
 function ifListingIsWrong(placement: Placement | undefined): readonly Step[] {
-  const orphan = placement?.history.orphan;
+  const orphan = placement?.state.orphan;
   if (!placement || !orphan || orphan.fromCloud) return [];
   const always = step(
     `If this driver always lists extra nodes, pass --listing-names-extra-nodes ${quoted(placement.volume.driver)}.`,
