@@ -172,9 +172,9 @@ test("on a terminal it shows each volume's progress, and then each pod's downtim
   const script = findOnPath("script");
   if (!script || process.platform !== "linux") skip("needs util-linux's script for a terminal");
   await scene.start();
-  await scene.database("db");
+  const [data] = await scene.database("db");
   await lab.node("node-b");
-  driver.delayMs = () => 300;
+  const detach = driver.faults.hold("unpublish", data);
   const words = [
     process.execPath,
     projectFile("dist/mooring.js"),
@@ -185,6 +185,8 @@ test("on a terminal it shows each volume's progress, and then each pod's downtim
   ];
   const line = `stty cols 120 rows 30; ${words.map((word) => `'${word}'`).join(" ")}`;
   const terminal = lab.own(new Program(script, ["-qec", line, "/dev/null"], { NO_COLOR: "1", PATH: process.env.PATH }));
+  await lab.until("the detach is shown", () => terminal.lines.some((shown) => shown.includes("detaching")));
+  detach.end();
   expect((await terminal.exited).code, terminal.tail()).toBe(0);
   const text = terminal.lines.join("\n");
   expect(text).toMatch(/default\/data-db-0 .*detaching \d\.\ds/);

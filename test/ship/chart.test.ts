@@ -37,7 +37,7 @@ test("the guard starts in a dry run, and once it may act, a standby rescues the 
   await leader.logged("active");
   const standby = await release.start("deployments", "guard", aws.server.env);
   await rehearsed.moved();
-  expect(await standby.metric("mooring_phase", { phase: "standby" })).toBe(1);
+  await lab.until("it stands by", async () => (await standby.metric("mooring_phase", { phase: "standby" })) === 1);
   await Promise.all([leader.kill(), aws.stop(b)]);
   const diedAtMs = performance.now();
   await annotate(`moved after ${Math.round(((await lost.moved()) - diedAtMs) / 1_000)} s`);
