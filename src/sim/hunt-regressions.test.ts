@@ -586,6 +586,18 @@ const STORIES = {
       { atMs: 56000, do: "lag-watch", resource: "leases" },
     ],
   },
+  "an inline volume's pod goes while its VolumeAttachment is being replaced": {
+    seed: 30706450,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io", form: "inline" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    steps: [
+      { atMs: 60000, do: "run", app: "web", node: "node-b" },
+      { atMs: 94567, do: "delete-attachment", volume: "logs" },
+      { atMs: 94591, do: "run", app: "web", node: "node-a", force: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -1,5 +1,18 @@
 import { type Fields, fields, integer, isFields, text, textMap, texts } from "../facts/fields.ts";
-import { csiVolume, fcVolume, iscsiVolume, rbdVolume, unusableVolume, type VolumeId } from "./identity.ts";
+import {
+  AZURE_DISK_DRIVER,
+  CINDER_DRIVER,
+  csiVolume,
+  EBS_DRIVER,
+  fcVolume,
+  GCE_DRIVER,
+  iscsiVolume,
+  PORTWORX_DRIVER,
+  rbdVolume,
+  unusableVolume,
+  type VolumeId,
+  VSPHERE_DRIVER,
+} from "./identity.ts";
 import { MIGRATIONS, type SourceOwner } from "./migration.ts";
 import { RWO, type VolumeSpec } from "./spec.ts";
 
@@ -32,6 +45,16 @@ export function attachableSpec(holder: Fields, owner: SourceOwner): VolumeSpec |
     };
   }
   return undefined;
+}
+
+/** The drivers of the in-tree disks that a pod can name without a PV. */
+const INLINE_DISK_DRIVERS = [EBS_DRIVER, GCE_DRIVER, AZURE_DISK_DRIVER, CINDER_DRIVER, VSPHERE_DRIVER, PORTWORX_DRIVER];
+
+/** All that can be said of such a disk from its name alone. Undefined for other drivers. */
+export function specOfInlineDisk(id: VolumeId): VolumeSpec | undefined {
+  if (!INLINE_DISK_DRIVERS.includes(id.driver)) return undefined;
+  const unknown = { fsType: "", mountOptions: [], attributes: NO_ATTRIBUTES, secret: undefined, problem: undefined };
+  return { id, accessModes: [RWO], block: false, readOnly: false, migrated: true, ...unknown };
 }
 
 type Particulars = Partial<VolumeSpec> & { readonly id: VolumeId };

@@ -9,6 +9,9 @@ import {
 import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import { hasUnrecordedMount } from "../../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
+import type { Source } from "../../facts/placement-facts.ts";
+import type { VolumeId } from "../../volumes/identity.ts";
+import { specOfInlineDisk } from "../../volumes/sources.ts";
 import { isMisaddressed, isWanted, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
 import type { Placement } from "../placement.ts";
 import { NOTHING, type Plan } from "../steps.ts";
@@ -69,8 +72,9 @@ function planWithoutAttachment(placement: Placement): Plan {
     return awaitOwnNodeId(placement) ?? create(placement, nodeView.node, source);
   if (!reported || (!driver && placement.awaitsDriver)) return NOTHING;
   // A `volumesAttached` entry may be all that is left of a real attachment, and detaching it needs a VolumeAttachment.
-  if (source && driver?.abilities.publishes) {
-    if (currentNodeId(placement) !== undefined) return create(placement, nodeView.node, source);
+  const undoable = source ?? (placement.pods.length === 0 ? lostInlineSource(placement.volume) : undefined);
+  if (undoable && driver?.abilities.publishes) {
+    if (currentNodeId(placement) !== undefined) return create(placement, nodeView.node, undoable);
     const unsure = rereadCsiNode(placement);
     if (unsure) return unsure;
   }
@@ -81,6 +85,12 @@ function planWithoutAttachment(placement: Placement): Plan {
     waitReason: timerMark(placement)?.waitReason,
     wakeAtMs: timerEndsAt(placement),
   };
+}
+
+/** An inline volume's spec goes with its pod. A detach needs only the handle, which the entry's name has. */
+function lostInlineSource(id: VolumeId): Source | undefined {
+  const spec = specOfInlineDisk(id);
+  return spec && { spec, pv: undefined };
 }
 
 /** An attach under an inherited ID would reach the old machine, and pass for one to the new. */
