@@ -598,6 +598,18 @@ const STORIES = {
       { atMs: 94591, do: "run", app: "web", node: "node-a", force: true },
     ],
   },
+  "a running pod keeps its entry when its PV and its VolumeAttachment are both removed": {
+    seed: 42000058,
+    nodes: ["node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "queue", volumes: ["logs"] }],
+    steps: [
+      { atMs: 70000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 94000, do: "delete-pv", volume: "logs", strip: true },
+      { atMs: 97000, do: "delete-attachment", volume: "logs", strip: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

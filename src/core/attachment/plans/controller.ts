@@ -72,14 +72,14 @@ function planWithoutAttachment(placement: Placement): Plan {
     return awaitOwnNodeId(placement) ?? create(placement, nodeView.node, source);
   if (!reported || (!driver && placement.awaitsDriver)) return NOTHING;
   // A `volumesAttached` entry may be all that is left of a real attachment, and detaching it needs a VolumeAttachment.
-  const undoable = source ?? (placement.pods.length === 0 ? lostInlineSource(placement.volume) : undefined);
+  const ground = placement.pods.length === 0 ? groundFor(placement) : undefined;
+  const undoable = source ?? (ground && lostInlineSource(placement.volume));
   if (undoable && driver?.abilities.publishes) {
     if (currentNodeId(placement) !== undefined) return create(placement, nodeView.node, undoable);
     const unsure = rereadCsiNode(placement);
     if (unsure) return unsure;
   }
   if (placement.pods.length > 0) return NOTHING;
-  const ground = groundFor(placement);
   return {
     step: ground && withdraw(placement, ground)?.step,
     waitReason: timerMark(placement)?.waitReason,
