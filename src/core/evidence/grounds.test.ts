@@ -264,6 +264,7 @@ const notFound = (streak) => ({
     retries: { detach: { failures: streak, atMs: START_MS + 2 * HOUR, reason: "" } },
   },
 });
+const neverFound = { "node-a": { ...notFound(1)["node-a"], phase: { name: "never-found" } } };
 const refused = (suffix = "", options = {}) =>
   attachment("node-a", {
     deletedMinutesAgo: 1,
@@ -278,6 +279,12 @@ scenes("a driver's NOT_FOUND", [
     { objects: [refused(" (repeated)"), node("node-a")], states: notFound(9), afterMs: HOUR },
     [],
   ],
+  [
+    "completes it where every attach got the same answer",
+    { objects: [refused("", { attached: false }), node("node-a")], states: neverFound },
+    ["finish node-a (never-offered)"],
+  ],
+  ["but not if someone has marked it attached", { objects: [refused(), node("node-a")], states: neverFound }, []],
   ["nor once for a deleted node", { objects: [refused()], states: notFound(1), afterMs: HOUR }, []],
   [
     "completes the detach when repeated for a deleted node whose timer has run",
