@@ -36,24 +36,23 @@ export async function benchGuardLimit(): Promise<boolean> {
   const startedAt = performance.now();
   // The replayed server has no admission policy to hold disks with.
   const mooring = cluster.guard(["--actions=release"]);
-  const found = (amount: number) => {
+  const found = (amount: number, code: string) => {
     const areAllFound = () => {
       mooring.assertRunning();
-      return mooring.logs("finding").length >= amount;
+      return mooring.logs("finding", { code }).length >= amount;
     };
-    return until(`it has ${amount} findings`, areAllFound, { timeoutMs: 600_000, everyMs: 1_000 });
+    return until(`it has ${amount} ${code} findings`, areAllFound, { timeoutMs: 180_000, everyMs: 1_000 });
   };
   try {
-    await found(nodes);
+    await found(nodes, "stuck-mount");
     const seconds = (performance.now() - startedAt) / 1_000;
     for (let round = 0; round < ROUNDS; round++) sendEvents(cluster, round);
     // A last pod, whose finding shows that the guard has caught up.
     const last = make.pod(cluster.pods + nodes, 0, true);
     cluster.put("pods", { ...last, status: { phase: "Pending" } });
-    await found(nodes + 1);
-    const codes = mooring.logs("finding").map(({ code }) => code);
-    const others = codes.filter((code) => code !== "stuck-mount");
-    if (others.join() !== "claim-missing") throw new Error(`unexpected findings: ${[...new Set(others)]}`);
+    await found(1, "claim-missing");
+    const surplus = mooring.logs("finding").length - nodes - 1;
+    if (surplus > 0) throw new Error(`${surplus} findings are given twice or unexpected`);
     const { peakMiB = Number.NaN, cpuSeconds = Number.NaN } = usageOf([mooring]) ?? {};
     const pauseMs = await mooring.longestPauseMs();
     console.log(`\n${nodes} stuck mounts found in ${seconds.toFixed(1)} s; ${cpuSeconds.toFixed(1)} s of CPU in all`);

@@ -35,6 +35,19 @@ test("in a storm the oldest give way, and an absent event then proves nothing", 
   expect(events.isComplete).toBe(true);
 });
 
+test("in a storm each object keeps its latest event for as long as another has two", () => {
+  const events = new RecentEvents(() => true);
+  const pods = Array.from({ length: 5_000 }, (_, n) => `p${n}`);
+  for (const pod of pods)
+    for (const minute of [3, 1, 2]) {
+      const lastTimestamp = `2026-01-01T00:0${minute}:00Z`;
+      events.listed({ ...event(`${pod}.${minute}`, pod, "full ".repeat(200)), lastTimestamp });
+    }
+  events.listEnded();
+  expect(events.isComplete).toBe(false);
+  expect(pods.filter((pod) => !events.about(`shop/${pod}`).some(({ key }) => key.endsWith(".3")))).toEqual([]);
+});
+
 test("the selector leaves out no reason that a guard's findings read", () => {
   const leftOut = NOT_ROUTINE.split(",").map((term) => term.replace("reason!=", ""));
   // Doctor dates an unmount from this one.

@@ -89,7 +89,12 @@ export class RecentEvents implements Follower {
     this.#bytes += sizeOf(event);
     if (this.#bytes <= MOST_BYTES) return;
     this.#hasOverflowed = true;
-    for (const key of this.#byKey.keys()) {
+    // An object that is left with no Event may have no finding, so each keeps its latest for as long as it can.
+    const latest = new Map<string, EventDetails>();
+    for (const one of this.#byKey.values())
+      if (one.lastMs >= (latest.get(one.about)?.lastMs ?? one.lastMs)) latest.set(one.about, one);
+    const earlier = [...this.#byKey.values()].filter((one) => latest.get(one.about) !== one);
+    for (const { key } of [...earlier, ...latest.values()]) {
       if (this.#bytes <= MOST_BYTES * 0.9) break;
       this.#drop(key);
     }
