@@ -125,7 +125,7 @@ export class ReplayServer {
     if (request.method === "GET" && !name) {
       if (query.has("watch")) this.#watch(resource, Number(query.get("resourceVersion")), response);
       else
-        response.end(this.#page(resource, query, resource === "pods" && /protobuf/.test(`${request.headers.accept}`)));
+        response.end(this.#page(resource, namespace, query, resource === "pods" && /protobuf/.test(`${request.headers.accept}`)));
       return;
     }
     const body = JSON.parse((await text(request)) || "{}");
@@ -154,9 +154,11 @@ export class ReplayServer {
     return json;
   }
 
-  #page(resource: string, query: URLSearchParams, asProtobuf: boolean) {
+  #page(resource: string, namespace: string | undefined, query: URLSearchParams, asProtobuf: boolean) {
     const forms = this.#of(resource)[asProtobuf ? "encoded" : "objects"];
-    const fresh = () => this.#listings.push({ version: this.#version, items: [...forms.values()] });
+    const name = /^metadata\.name=(.*)/.exec(query.get("fieldSelector") ?? "")?.[1];
+    const selected = () => (name ? [forms.get(keyOf({ namespace, name })) ?? []].flat() : [...forms.values()]);
+    const fresh = () => this.#listings.push({ version: this.#version, items: selected() });
     const [id = fresh() - 1, from = 0] = query.get("continue")?.split(":").map(Number) ?? [];
     const { version, items } = this.#listings[id];
     const to = from + (Number(query.get("limit")) || items.length);

@@ -1004,6 +1004,34 @@ const STORIES = {
     ],
     agents: "repairing",
   },
+  "an attach that reaches a clone while no controller runs": {
+  seed: 70002145,
+  nodes: ["node-a", "node-b"],
+  drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+  volumes: [
+    { name: "cache", driver: "ebs.csi.aws.com" },
+    { name: "index", driver: "ebs.csi.aws.com" },
+  ],
+  apps: [
+    { name: "db", volumes: [] },
+    { name: "queue", volumes: ["cache"] },
+    { name: "batch", volumes: ["index"] },
+  ],
+  forceDetachAfterMs: 20000,
+  steps: [
+    { atMs: 5000, do: "run", app: "db", node: "node-b" },
+    { atMs: 7700, do: "run", app: "batch", node: "node-a" },
+    { atMs: 7825, do: "run", app: "queue", node: "node-a" },
+    { atMs: 7854, do: "run", app: "queue", node: "node-a" },
+    { atMs: 8000, do: "crash-after", on: "any", of: "attacher", forMs: 22000 },
+    { atMs: 18000, do: "crash-after", on: "attach", of: "attacher", forMs: 211000 },
+    { atMs: 24000, do: "crash-after", on: "create volumeattachments", forMs: 214000 },
+    { atMs: 70000, do: "run", app: "queue", node: "node-b" },
+    { atMs: 95000, do: "clone-machine", node: "node-b" },
+    { atMs: 104000, do: "finish", app: "queue" },
+    { atMs: 141000, do: "taint-out-of-service", node: "node-b" },
+  ],
+},
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

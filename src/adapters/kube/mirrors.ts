@@ -61,11 +61,12 @@ export function mirrorInto(cluster: Cluster, hooks: MirrorHooks): Mirrors {
     };
     return new Mirror(parse, { changed });
   }
-  function withTopology<Facts>(parse: Parser<Facts>, read: (object: Fields) => Partial<Facts>): Parser<Facts> {
+  function withTopology<Facts extends object>(parse: Parser<Facts>, read: (object: Fields) => Partial<Facts>): Parser<Facts> {
     if (!hooks.keepsTopology) return parse;
     return (object, id) => {
       const facts = parse(object, id);
-      return facts && { ...facts, ...read(object) };
+      // V8 gives each spread copy that gains a field a layout of its own, which is larger than the object.
+      return facts && Object.assign(facts, read(object));
     };
   }
   const pvTopology = (pv: Fields): PvTopology => ({ affinity: sharedText(affinityOf(pv)), isHostPath: isHostPath(pv) });

@@ -26,13 +26,12 @@ export const parseLifecyclePod: Parser<WatchedPod> = (object, id) => {
   const plugin = readPluginPod(object, id.key);
   const pod = startup || ending || plugin ? parseAnyPod(object, id) : parsePod(object, id);
   if (!pod || !(startup || plugin || pod.deleting)) return pod;
-  return {
-    ...pod,
+  return Object.assign(pod, {
     startup,
     ending,
     plugin: plugin && shared(plugin),
     deadlineMs: timeMs(fields(object.metadata).deletionTimestamp),
-  };
+  });
 };
 
 export const parseLifecycleClaim: Parser<Claim> = (object, id) => {

@@ -1,7 +1,7 @@
 import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
 import { needsProvider } from "../world/disk.ts";
-import { isConnected, type Machine, reportsAttached } from "../world/machine.ts";
+import { isConnected, type Machine, reportsAttached, systemUuidOf } from "../world/machine.ts";
 import { mayMissNews } from "./blind-spots.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 
@@ -38,11 +38,12 @@ export function watchRestarts(ledger: Ledger): void {
           isFirstOfBoot && !mayRemount && !mayBeUnseen ? undefined : { sinceMs: ledger.nowMs, isLasting };
       }
     } else if (change.resource === "volumeattachments" && change.after?.status?.attached) {
-      // Older than its Node and naming no machine, it looks to a successor like one that an earlier Node had reported.
+      // Older than its Node and naming no other machine, it looks to a successor like one that an earlier Node had reported.
       const { name, annotations, creationTimestamp = "" } = change.after.metadata;
       const [disk, machine] = [volumes.diskOfAttachment(name), ledger.machineAt(change.after.spec.nodeName)];
       const isOlder = creationTimestamp < ((machine && ledger.nodeOf(machine))?.metadata.creationTimestamp ?? "");
-      if (disk && machine && isOlder && !annotations?.["mooring/system-uuid"] && mayMissNews(story, ledger.nowMs))
+      const uuid = annotations?.["mooring/system-uuid"];
+      if (disk && machine && isOlder && (!uuid || uuid === systemUuidOf(machine)) && mayMissNews(story, ledger.nowMs))
         ledger.placement(disk, machine).doubt ??= { sinceMs: ledger.nowMs, isLasting: true };
     } else if (change.resource === "pods" && change.before?.status?.phase === "Running" && isCalm(story)) {
       const { metadata, spec } = change.before;
