@@ -125,7 +125,9 @@ export class ReplayServer {
     if (request.method === "GET" && !name) {
       if (query.has("watch")) this.#watch(resource, Number(query.get("resourceVersion")), response);
       else
-        response.end(this.#page(resource, namespace, query, resource === "pods" && /protobuf/.test(`${request.headers.accept}`)));
+        response.end(
+          this.#page(resource, namespace, query, resource === "pods" && /protobuf/.test(`${request.headers.accept}`)),
+        );
       return;
     }
     const body = JSON.parse((await text(request)) || "{}");

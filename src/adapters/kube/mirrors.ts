@@ -61,7 +61,10 @@ export function mirrorInto(cluster: Cluster, hooks: MirrorHooks): Mirrors {
     };
     return new Mirror(parse, { changed });
   }
-  function withTopology<Facts extends object>(parse: Parser<Facts>, read: (object: Fields) => Partial<Facts>): Parser<Facts> {
+  function withTopology<Facts extends object>(
+    parse: Parser<Facts>,
+    read: (object: Fields) => Partial<Facts>,
+  ): Parser<Facts> {
     if (!hooks.keepsTopology) return parse;
     return (object, id) => {
       const facts = parse(object, id);

@@ -155,13 +155,7 @@ export function recordError(
 
 /** Cuts between characters, and mends broken ones as the API server would, so that it stores exactly this. */
 export function cutToBytes(text: string, maxBytes: number): string {
-  let cut = "";
-  let bytes = 0;
-  for (const character of text) {
-    const point = character.codePointAt(0) ?? 0;
-    bytes += point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-    if (bytes > maxBytes) break;
-    cut += point >= 0xd800 && point <= 0xdfff ? "\ufffd" : character;
-  }
-  return cut;
+  const bytes = new Uint8Array(maxBytes);
+  const { written } = new TextEncoder().encodeInto(text, bytes);
+  return new TextDecoder().decode(bytes.subarray(0, written));
 }
