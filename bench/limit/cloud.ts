@@ -77,6 +77,7 @@ export async function benchCloudLimit(idleMinutes: number): Promise<boolean> {
     pausesMs.push(pauseMs);
     const cells = [title, `${Math.round(seconds)} s`, ...calls, `${Math.round(share * 100)}%`, `${pauseMs} ms`];
     console.log(`| ${cells.join(" | ")} |`);
+    return { cpuPercent: share * 100, volumeCallsPerSecond: calls[0] / seconds, pauseMs };
   }
 
   const stopped = world.allMachines.slice(0, STOPPED);
@@ -95,7 +96,7 @@ export async function benchCloudLimit(idleMinutes: number): Promise<boolean> {
       await until("mooring is active", () => mooring.said('"active"'), { timeoutMs: 300_000, everyMs: 500 });
       await sleep(WARM_UP_MS);
     });
-    await phase("Idle", () => sleep(idleMinutes * 60_000));
+    const idle = await phase("Idle", () => sleep(idleMinutes * 60_000));
     await phase(`${STOPPED} machines stop, until their ${moving.length} volumes have moved`, () => {
       for (const machine of stopped) machine.state = "stopped";
       return until("the volumes have moved", haveMoved, { timeoutMs: 1_200_000, everyMs: 1_000 });
@@ -103,6 +104,9 @@ export async function benchCloudLimit(idleMinutes: number): Promise<boolean> {
     if (world.breaches.length > 0) throw new Error(`mooring ${world.breaches[0]}`);
     return judge([
       { what: "Calls over EC2's rate limits", value: ec2.overLimit, atMost: 0, unit: "" },
+      { what: "Idle: DescribeVolumes calls a second", value: idle.volumeCallsPerSecond, atMost: 1.6, unit: "" },
+      { what: "Idle: share of a core", value: idle.cpuPercent, atMost: 5, unit: "%" },
+      { what: "Idle: longest pause", value: idle.pauseMs, atMost: 100, unit: " ms" },
       { what: "Peak memory", value: usageOf([mooring])?.peakMiB ?? Number.NaN, atMost: 500, unit: " MiB" },
       { what: "Longest pause", value: Math.max(...pausesMs), atMost: 200, unit: " ms" },
     ]);
