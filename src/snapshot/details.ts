@@ -1,10 +1,12 @@
-// What a diagnosis reads beyond the controller's facts: when things happened, and where a volume may go.
+// The parsers of a diagnosis, which keep more than the controller's: when things happened, and where a volume may go.
 
+import { parseAnyPod, parseCsiNode, parseNode, parsePod } from "../adapters/kube/parse.ts";
 import { type Fields, fields, integer, items, text, timeMs } from "../core/facts/fields.ts";
-import type { Ending, Startup } from "../core/facts/lifecycle.ts";
+import { type Ending, type PvDetails, readEnding, readStartup, type Startup } from "../core/facts/lifecycle.ts";
+import type { CsiNodeFacts, NodeFacts, ObjectFacts, PodFacts, PvFacts } from "../core/facts/objects.ts";
 import { type CsiNodeTopology, csiNodeTopology, type NodeTopology, nodeTopology } from "../core/facts/topology.ts";
 
-export interface PodDetails {
+export interface DetailedPod extends PodFacts {
   /** When it got its node, or was last found unschedulable. */
   readonly scheduledMs: number | undefined;
   /** The end of its grace period. */
@@ -18,13 +20,11 @@ export interface PodDetails {
   readonly deployment: string | undefined;
 }
 
-export type NodeDetails = NodeTopology;
+export type DetailedPv = PvFacts & PvDetails;
+export type DetailedNode = NodeFacts & NodeTopology;
+export type DetailedCsiNode = CsiNodeFacts & CsiNodeTopology & { readonly migratedPlugins: readonly string[] };
 
-export interface CsiNodeDetails extends CsiNodeTopology {
-  readonly migratedPlugins: readonly string[];
-}
-
-const MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins";
+export const MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins";
 
 export function latest(times: readonly (number | undefined)[]): number | undefined {
   return times.reduce((one, other) => (one === undefined || (other ?? one) > one ? other : one), undefined);
@@ -34,7 +34,12 @@ export function earliest(times: readonly (number | undefined)[]): number | undef
   return times.reduce((one, other) => (one === undefined || (other ?? one) < one ? other : one), undefined);
 }
 
-export function podDetails(object: Fields, startup: Startup | undefined, ending: Ending | undefined): PodDetails {
+/** A pod with nothing to attach counts too, for as long as it is starting or ending. */
+export function parseDetailedPod(object: Fields, id: ObjectFacts): DetailedPod | undefined {
+  const startup = readStartup(object);
+  const ending = readEnding(object);
+  const facts = startup || ending ? parseAnyPod(object, id) : parsePod(object, id);
+  if (!facts) return undefined;
   const metadata = fields(object.metadata);
   const status = fields(object.status);
   const scheduled = items(status.conditions)
@@ -48,7 +53,7 @@ export function podDetails(object: Fields, startup: Startup | undefined, ending:
   const replicaSet = items(metadata.ownerReferences)
     .map(fields)
     .find(({ kind }) => kind === "ReplicaSet");
-  return {
+  return Object.assign(facts, {
     scheduledMs: timeMs(scheduled?.lastTransitionTime) ?? timeMs(metadata.creationTimestamp),
     deadlineMs,
     endedMs: latest([...finished, askedMs]),
@@ -57,12 +62,15 @@ export function podDetails(object: Fields, startup: Startup | undefined, ending:
     unschedulable: startup?.unschedulable,
     // A Deployment names each ReplicaSet after itself and a hash.
     deployment: /^(.+)-[a-z0-9]{4,10}$/.exec(text(replicaSet?.name))?.[1],
-  };
+  });
 }
 
-export const nodeDetails: (object: Fields) => NodeDetails = nodeTopology;
+export function parseDetailedNode(object: Fields, id: ObjectFacts): DetailedNode {
+  return Object.assign(parseNode(object, id), nodeTopology(object));
+}
 
-export function csiNodeDetails(object: Fields): CsiNodeDetails {
+export function parseDetailedCsiNode(object: Fields, id: ObjectFacts): DetailedCsiNode {
   const plugins = text(fields(fields(object.metadata).annotations)[MIGRATED_PLUGINS]);
-  return { ...csiNodeTopology(object), migratedPlugins: plugins.split(",").filter((plugin) => plugin !== "") };
+  const migratedPlugins = plugins.split(",").filter((plugin) => plugin !== "");
+  return { ...parseCsiNode(object, id), ...csiNodeTopology(object), migratedPlugins };
 }

@@ -9,10 +9,8 @@ import { inOrder } from "../core/findings/lifecycle/view.ts";
 import { namespaceOf } from "../core/findings/text.ts";
 import { sha256 } from "../util/sha256.ts";
 import type { Collector } from "./collector.ts";
-import type { PodDetails } from "./details.ts";
+import type { DetailedPod } from "./details.ts";
 import { isKnown, type ReadSummary, type SnapshotResource } from "./sink.ts";
-
-export type Pod = PodFacts & PodDetails;
 
 /** One look at a cluster: the controller's own index of it, and what was left unread. */
 export class Snapshot {
@@ -29,7 +27,7 @@ export class Snapshot {
   /** `Killing` events, by node. */
   readonly stops = new MultiMap<EventDetails>();
   /** All of a claim's pods, even those that have ended or have no node. */
-  readonly claimUsers = new MultiMap<Pod>();
+  readonly claimUsers = new MultiMap<DetailedPod>();
   /** The claims that name each PV. */
   readonly claimsOfPv = new MultiMap<string>();
   /** Whether mooring, and not Kubernetes' own controller, attaches this cluster's volumes. */
@@ -69,8 +67,8 @@ export class Snapshot {
   }
 
   /** The pod as the collector made it, which is the very object that the cluster's index hands out. */
-  pod(facts: PodFacts): Pod {
-    return facts as Pod;
+  pod(facts: PodFacts): DetailedPod {
+    return facts as DetailedPod;
   }
 
   /** Those of this very object, not of an earlier one with its name. Oldest first. */

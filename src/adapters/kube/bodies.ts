@@ -7,11 +7,8 @@ import type { Fields } from "../../core/facts/fields.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import type { Source } from "../../core/facts/placement-facts.ts";
 import { isOwnTaint, OWN_TAINT } from "../../core/facts/records.ts";
+import { timeOf } from "../../core/findings/text.ts";
 import { RESOURCES } from "./transport.ts";
-
-export function apiTime(ms: number): string {
-  return new Date(ms).toISOString().replace(/\.\d+Z$/, "Z");
-}
 
 export function attachmentBody({ name, nodeName, source, annotations = {}, finalizers }: NewAttachment): Fields {
   const present = Object.entries(annotations).filter(([, value]) => value !== null);
@@ -33,7 +30,7 @@ function sourceBody({ pv, spec }: Source): Fields {
 export function statusPatch(status: AttachmentStatus, contextKeys: readonly string[], nowMs: number): Fields {
   if ("failed" in status) {
     const { failed, error } = status;
-    const recorded = error && { time: apiTime(nowMs), message: error.message, errorCode: error.code ?? null };
+    const recorded = error && { time: timeOf(nowMs), message: error.message, errorCode: error.code ?? null };
     return { [`${failed}Error`]: recorded ?? null };
   }
   if (!status.attached) return { attached: false, attachmentMetadata: null, detachError: null };
@@ -45,11 +42,11 @@ export function taintPatch(node: NodeFacts, nowMs: number): Fields {
   const ours = [{ ...OWN_TAINT, effect: ownTaintEffect(node) }, ...(hasCephVolume(node) ? [COOL_DOWN_TAINT] : [])];
   return withOwnTaints(
     node,
-    ours.map((taint) => ({ ...taint, timeAdded: apiTime(nowMs) })),
+    ours.map((taint) => ({ ...taint, timeAdded: timeOf(nowMs) })),
   );
 }
 
-/** With a time, a cool-down that has not ended by then stays. */
+/** Removes our taints. Given `nowMs`, it leaves the taint of a Ceph cool-down that has yet to end. */
 export function liftPatch(node: NodeFacts, nowMs = Number.POSITIVE_INFINITY): Fields {
   return withOwnTaints(node, nowMs < coolDownEndsAt(node) ? node.taints.filter(isCoolDownTaint) : []);
 }

@@ -3,7 +3,7 @@ import { backoffMs, sleep } from "../../util/timers.ts";
 import type { RateLimit } from "../../util/token-bucket.ts";
 import { ClusterClock } from "./cluster-clock.ts";
 import { Limiter, type Priority } from "./limiter.ts";
-import { describeFailure, isInconclusive, isOk } from "./responses.ts";
+import { describeFailure, isInconclusive, isOk, isTransient } from "./responses.ts";
 import { RestoreCheck } from "./restore-check.ts";
 import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Watch, WatchEvent } from "./transport.ts";
 
@@ -24,16 +24,14 @@ export interface ClientParts {
   readonly transport: ApiTransport;
   readonly clock: Clock;
   readonly random: Random;
-  readonly rateLimit: RateLimit | undefined;
+  readonly rateLimit?: RateLimit | undefined;
   /** Asked just before each write leaves, after any wait in line. */
-  readonly mayWrite: () => boolean;
+  readonly mayWrite?: () => boolean;
   /** Told once that etcd was restored under this client's watches. It writes nothing from then on. */
   readonly restored?: ((evidence: string) => void) | undefined;
 }
 
-/**
- * What every request has in common: a place in the queue, a check that this replica may write, and the cluster's time.
- */
+/** Queues requests, checks before each write that this replica may still act, and learns the cluster's time. */
 export class ApiClient {
   readonly time: ClusterClock;
   readonly restores: RestoreCheck;
@@ -59,7 +57,7 @@ export class ApiClient {
     await this.#limiter.enter(priority);
     try {
       if (isTimely?.() === false) return TOO_LATE;
-      return isRead(call) || this.#parts.mayWrite() ? await this.sendAtOnce(call) : NOT_LEADING;
+      return isRead(call) || this.#parts.mayWrite?.() !== false ? await this.sendAtOnce(call) : NOT_LEADING;
     } finally {
       this.#limiter.leave();
     }
@@ -69,6 +67,20 @@ export class ApiClient {
   async sendPromptly(call: Call): Promise<ApiResponse> {
     const decidedAtMs = this.#parts.clock.monotonicMs();
     return this.send(call, "urgent", () => this.#parts.clock.monotonicMs() - decidedAtMs <= PROMPTLY_MS);
+  }
+
+  /** Sends it at most `mostTries` times, for as long as it fails in a way that `mayPass`. */
+  async sendWithRetries(
+    call: Call,
+    priority: Priority,
+    mostTries: number,
+    mayPass = isTransient,
+  ): Promise<ApiResponse> {
+    for (let tries = 1; ; tries += 1) {
+      const response = await this.send(call, priority);
+      if (isOk(response) || !mayPass(response) || tries === mostTries) return response;
+      await this.rest(tries, response);
+    }
   }
 
   /** Skips the queue and `mayWrite`, as Lease renewals must, which cannot wait behind the work that they protect. */

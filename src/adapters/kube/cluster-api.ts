@@ -40,8 +40,7 @@ import type { Mirrors } from "./mirrors.ts";
 import { type Entries, NodeEntries } from "./node-entries.ts";
 import { identify, parseLease } from "./parse.ts";
 import { isAbsent, isOk, isTransient } from "./responses.ts";
-import type { ApiResponse } from "./transport.ts";
-import { NODE_LEASE_NAMESPACE, RESOURCES } from "./transport.ts";
+import { type ApiResponse, NODE_LEASE_NAMESPACE, RESOURCES } from "./transport.ts";
 import { droppedParts } from "./write-check.ts";
 
 type Written = "nodes" | "leases" | "csinodes" | "persistentvolumes" | "volumeattachments";
@@ -113,8 +112,7 @@ export class ClusterApi implements ClusterPort {
     const call: Call = { verb: "get", resource: "leases", namespace: NODE_LEASE_NAMESPACE, name };
     const response = await client.send(call, "urgent");
     if (isOk(response) || isAbsent(response)) {
-      const lease = fields(response.body);
-      cluster.setLease(name, isOk(response) ? parseLease(lease, identify(lease)) : undefined, client.time.nowMs());
+      cluster.setLease(name, isOk(response) ? parseLease(fields(response.body)) : undefined, client.time.nowMs());
       return DONE;
     }
     const refusal = this.#refusal(call, response);

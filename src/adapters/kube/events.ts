@@ -1,12 +1,12 @@
 import { cutToBytes } from "../../core/attachment/plans/attach-calls.ts";
 import { ANNOTATION } from "../../core/facts/records.ts";
 import type { Notice } from "../../core/findings/notices.ts";
+import { timeOf } from "../../core/findings/text.ts";
 import type { Clock } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import { sleep } from "../../util/timers.ts";
-import { apiTime } from "./bodies.ts";
 import { type ApiClient, type Call, FIELD_MANAGER } from "./client.ts";
-import { isOk, isTransient } from "./responses.ts";
+import { isOk } from "./responses.ts";
 
 /** Alerts and dashboards know the events by Kubernetes' name for this job. */
 export const EVENT_SOURCE = "attachdetach-controller";
@@ -46,24 +46,19 @@ export class EventPoster {
 
   async #drain(holdsBack: boolean): Promise<void> {
     if (holdsBack) await sleep(this.#clock, HOLD_BACK_MS);
-    for (let tries = 1, call = this.#waiting[0]; call !== undefined; call = this.#waiting[0]) {
-      const response = await this.#client.send(call, "background");
-      if (isTransient(response) && tries < MAX_TRIES) {
-        await this.#client.rest(tries++, response);
-        continue;
-      }
+    for (let call = this.#waiting[0]; call !== undefined; call = this.#waiting[0]) {
+      const response = await this.#client.sendWithRetries(call, "background", MAX_TRIES);
       if (!isOk(response) && response.status !== 409 && !this.#hasComplained) {
         this.#hasComplained = true;
         this.#log.warn({}, this.#client.describe("create", call, response));
       }
       this.#waiting.shift();
-      tries = 1;
     }
   }
 
   #toCall({ about, type, reason, message, volumes }: Notice): Call {
     const nowMs = this.#client.time.nowMs();
-    const timestamp = apiTime(nowMs);
+    const timestamp = timeOf(nowMs);
     const { kind, key, uid } = about;
     const [name = "", namespace = "default"] = key.split("/").reverse();
     this.#serial = (this.#serial + 1) % 0x10000;

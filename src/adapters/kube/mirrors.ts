@@ -37,7 +37,7 @@ export interface Mirrors {
   readonly csidrivers: Mirror<CsiDriverFacts>;
 }
 
-export interface MirrorHooks {
+interface MirrorHooks {
   readonly selectsNode: Policy["selectsNode"];
   /** Where volumes may go is kept too. */
   readonly keepsTopology?: boolean | undefined;
@@ -76,7 +76,7 @@ export function mirrorInto(cluster: Cluster, hooks: MirrorHooks): Mirrors {
   const parseAndSelectNode: Parser<NodeFacts> = (object, id) => {
     const node = parseNode(object, id);
     const selected = hooks.selectsNode?.(textMap(fields(object.metadata).labels));
-    return node && selected === false ? { ...node, selected } : node;
+    return selected === false ? { ...node, selected } : node;
   };
   return {
     persistentvolumes: mirror(

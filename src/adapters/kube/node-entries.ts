@@ -17,7 +17,7 @@ interface Change {
   readonly settle: (outcome: Outcome) => void;
 }
 
-export interface NodeEntriesParts {
+interface NodeEntriesParts {
   readonly clock: Clock;
   readonly node: (name: string) => NodeFacts | undefined;
   /** Replaces the list, provided that the Node is still at this version. */

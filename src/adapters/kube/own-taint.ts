@@ -2,7 +2,7 @@ import { hasTaintOfOurs } from "../../core/evidence/ceph-cool-down.ts";
 import { fields } from "../../core/facts/fields.ts";
 import { liftPatch } from "./bodies.ts";
 import type { ApiClient, Call } from "./client.ts";
-import { identify, parseNode } from "./parse.ts";
+import { parseNode } from "./parse.ts";
 import { isAbsent, isOk } from "./responses.ts";
 
 const MAX_CONFLICTS = 5;
@@ -14,8 +14,7 @@ export async function liftOwnTaint(client: ApiClient, name: string): Promise<str
     const found = await client.sendAtOnce(read);
     if (isAbsent(found)) return undefined;
     if (!isOk(found)) return client.describe(read.verb, read, found);
-    const object = fields(found.body);
-    const node = parseNode(object, identify(object));
+    const node = parseNode(fields(found.body));
     if (!hasTaintOfOurs(node)) return undefined;
     const write: Call = { verb: "patch", resource: "nodes", name, body: liftPatch(node) };
     const response = await client.sendAtOnce(write);

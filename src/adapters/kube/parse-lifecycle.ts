@@ -1,9 +1,17 @@
-// A guard's parsers, which add what its findings about a volume's whole life read. A settled object gets next to nothing.
+// Parsers that also keep what findings about binding, mounting, resizing and deletion read. For an object with none
+// of those under way, that is next to nothing.
 
-import { fields, timeMs } from "../../core/facts/fields.ts";
-import { readClaimProgress, readEnding, readPvDetails, readStartup } from "../../core/facts/lifecycle.ts";
+import { type Fields, fields, timeMs } from "../../core/facts/fields.ts";
+import {
+  type PvDetails,
+  readClaimProgress,
+  readEnding,
+  readPvDetails,
+  readStartup,
+} from "../../core/facts/lifecycle.ts";
+import type { ObjectFacts, PvFacts } from "../../core/facts/objects.ts";
 import { type PluginPod, readPluginPod } from "../../core/facts/plugin-pods.ts";
-import type { Claim, Pod, Pv } from "../../core/findings/lifecycle/view.ts";
+import type { Claim, Pod } from "../../core/findings/lifecycle/view.ts";
 import { type Parser, parseAnyPod, parseClaim, parsePod, parsePv } from "./parse.ts";
 import { sharedJson, sharedText } from "./shared-values.ts";
 
@@ -34,13 +42,12 @@ export const parseLifecyclePod: Parser<WatchedPod> = (object, id) => {
   });
 };
 
-export const parseLifecycleClaim: Parser<Claim> = (object, id) => {
+export function parseLifecycleClaim(object: Fields, id: ObjectFacts): Claim {
   const claim = parseClaim(object, id);
   const progress = readClaimProgress(object);
-  return claim && progress ? { ...claim, progress } : claim;
-};
+  return progress ? { ...claim, progress } : claim;
+}
 
-export const parseLifecyclePv: Parser<Pv> = (object, id) => {
-  const pv = parsePv(object, id);
-  return pv && Object.assign(pv, readPvDetails(object, sharedText));
-};
+export function parseLifecyclePv(object: Fields, id: ObjectFacts): PvFacts & PvDetails {
+  return Object.assign(parsePv(object, id), readPvDetails(object, sharedText));
+}

@@ -120,7 +120,7 @@ function toleratesOwnTaint({ key, operator, value, effect, tolerationSeconds }: 
   return operator === "Exists" ? !key || key === OWN_TAINT.key : key === OWN_TAINT.key && value === OWN_TAINT.value;
 }
 
-export const parseLease: Parser<LeaseFacts> = (object, id) => {
+export function parseLease(object: Fields, id: ObjectFacts = identify(object)): LeaseFacts {
   const { renewTime, leaseDurationSeconds } = fields(object.spec);
   return {
     key: id.key,
@@ -130,9 +130,9 @@ export const parseLease: Parser<LeaseFacts> = (object, id) => {
     durationMs: (integer(leaseDurationSeconds) ?? 0) * 1_000,
     fenceRecord: readFenceRecord(fields(fields(object.metadata).annotations)),
   };
-};
+}
 
-export const parseClaim: Parser<ClaimFacts> = (object, id) => {
+export function parseClaim(object: Fields, id: ObjectFacts = identify(object)): ClaimFacts {
   const owners = items(fields(object.metadata).ownerReferences).map(fields);
   return {
     key: id.key,
@@ -142,9 +142,9 @@ export const parseClaim: Parser<ClaimFacts> = (object, id) => {
     volumeName: text(fields(object.spec).volumeName),
     controllerUid: text(owners.find((owner) => owner.controller === true)?.uid),
   };
-};
+}
 
-export const parsePv: Parser<PvFacts> = (object, id) => {
+export function parsePv(object: Fields, id: ObjectFacts = identify(object)): PvFacts {
   const metadata = fields(object.metadata);
   const annotations = fields(metadata.annotations);
   const spec = fields(object.spec);
@@ -169,9 +169,9 @@ export const parsePv: Parser<PvFacts> = (object, id) => {
     abandonedOn: sharedJson(readAbandoned(annotations)),
     notAttachedTo: sharedJson(readNotAttachedTo(annotations)),
   };
-};
+}
 
-export const parseNode: Parser<NodeFacts> = (object, id) => {
+export function parseNode(object: Fields, id: ObjectFacts = identify(object)): NodeFacts {
   const metadata = fields(object.metadata);
   const annotations = fields(metadata.annotations);
   const spec = fields(object.spec);
@@ -219,9 +219,9 @@ export const parseNode: Parser<NodeFacts> = (object, id) => {
     attachedWriters: writers.map(({ manager }) => text(manager)),
     poweredOff: readPowerOffRecord(annotations),
   };
-};
+}
 
-export const parseCsiNode: Parser<CsiNodeFacts> = (object, id) => {
+export function parseCsiNode(object: Fields, id: ObjectFacts = identify(object)): CsiNodeFacts {
   const owners = items(fields(object.metadata).ownerReferences).map(fields);
   const drivers = items(fields(object.spec).drivers)
     .map(fields)
@@ -233,20 +233,17 @@ export const parseCsiNode: Parser<CsiNodeFacts> = (object, id) => {
     nodeUid: text(owners.find(({ kind }) => kind === "Node")?.uid),
     nodeIds: new Map(drivers.map(({ name, nodeID }) => [text(name), text(nodeID)])),
   };
-};
+}
 
-export const parseCsiDriver: Parser<CsiDriverFacts> = (object, id) => ({
-  key: id.key,
-  uid: id.uid,
-  version: id.version,
-  attachRequired: fields(object.spec).attachRequired !== false,
-});
+export function parseCsiDriver(object: Fields, id: ObjectFacts = identify(object)): CsiDriverFacts {
+  return { ...id, attachRequired: fields(object.spec).attachRequired !== false };
+}
 
 function parseError(error: unknown): CallError | undefined {
   return isFields(error) ? { code: integer(error.errorCode), message: scrub(text(error.message)) } : undefined;
 }
 
-export const parseAttachment: Parser<AttachmentFacts> = (object, id) => {
+export function parseAttachment(object: Fields, id: ObjectFacts = identify(object)): AttachmentFacts {
   const metadata = fields(object.metadata);
   const annotations = fields(metadata.annotations);
   const spec = fields(object.spec);
@@ -284,4 +281,4 @@ export const parseAttachment: Parser<AttachmentFacts> = (object, id) => {
       ? { ...record, machine: sharedJson(record.machine), trackedBy: record.trackedBy && sharedText(record.trackedBy) }
       : record,
   };
-};
+}

@@ -120,7 +120,7 @@ export class DesiredStateReader {
     const node = await this.#read("get", { resource: "nodes", name: this.#nodeName });
     this.#parts.client.restores.compare("nodes", known, node);
     await this.#parts.client.restores.whenSure();
-    return { ...volumes, askedAtMs, node: this.#required(node && parseNode(node, identify(node))) };
+    return { ...volumes, askedAtMs, node: this.#required(node && parseNode(node)) };
   }
 
   async exists(target: ApiTarget): Promise<boolean> {
@@ -165,7 +165,7 @@ export class DesiredStateReader {
     for (const name of drivers.filter((one) => OBJECT_NAME.test(one))) {
       if (this.#attaches.has(name)) continue;
       const driver = await this.#read("get", { resource: "csidrivers", name });
-      this.#attaches.set(name, !driver || parseCsiDriver(driver, identify(driver))?.attachRequired === true);
+      this.#attaches.set(name, !driver || parseCsiDriver(driver).attachRequired);
     }
     return { pods, pvs, hiddenPvs, attaching: new Set(drivers.filter((name) => this.#attaches.get(name))) };
   }
@@ -173,14 +173,14 @@ export class DesiredStateReader {
   async #readClaim(key: string): Promise<readonly [string, VolumeId | undefined] | undefined> {
     const [namespace, name] = key.split("/");
     const claim = name && (await this.#read("get", { resource: "persistentvolumeclaims", namespace, name }));
-    const pvName = claim && parseClaim(claim, identify(claim))?.volumeName;
+    const pvName = claim && parseClaim(claim).volumeName;
     return pvName ? this.#readPv(pvName) : undefined;
   }
 
   async #readPv(name: string): Promise<readonly [string, VolumeId | undefined] | undefined> {
     if (!OBJECT_NAME.test(name)) return undefined;
     const pv = await this.#read("get", { resource: "persistentvolumes", name });
-    const volume = pv && parsePv(pv, identify(pv))?.spec?.id;
+    const volume = pv && parsePv(pv).spec?.id;
     return pv && [name, volume?.kind === "csi" ? volume : undefined];
   }
 

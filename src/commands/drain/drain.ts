@@ -3,7 +3,7 @@
 import { ApiClient, type Call } from "../../adapters/kube/client.ts";
 import { RELAPSE_MS, RESTORED, STILL_STALE } from "../../adapters/kube/fresh-starts.ts";
 import { lend } from "../../adapters/kube/lend.ts";
-import { isInconclusive, isOk } from "../../adapters/kube/responses.ts";
+import { isOk } from "../../adapters/kube/responses.ts";
 import type { ApiTransport } from "../../adapters/kube/transport.ts";
 import type { Provider } from "../../controller/ports/storage.ts";
 import type { Address } from "../../core/findings/address.ts";
@@ -80,7 +80,7 @@ class Drain {
     const clock = new Timers(environment.clock);
     const isAborted = (): boolean => signal?.aborted === true;
     const mayWrite = (): boolean => !this.#isClosed && !isAborted();
-    const client = new ApiClient({ transport: api, clock, random, rateLimit: undefined, mayWrite, restored });
+    const client = new ApiClient({ transport: api, clock, random, mayWrite, restored });
     const wakeup = new Wakeup(clock);
     signal?.addEventListener("abort", wakeup.wake);
     const deadlineAtMs = clock.monotonicMs() + (request.deadlineMs || Number.POSITIVE_INFINITY);
@@ -172,22 +172,13 @@ class Drain {
     const { dryRun } = request;
     const node = cache.nodes.get(name);
     const already = node?.cordoned === true;
-    const body = { metadata: { uid: node?.uid }, spec: { unschedulable: true } };
-    const call: Call = {
-      verb: "patch",
-      resource: "nodes",
-      name,
-      body,
-      query: dryRun === "none" ? {} : { dryRun: "All" },
-    };
-    for (let tries = 1; !already && dryRun !== "client"; tries += 1) {
-      const response = await client.send(call, "urgent");
-      if (isOk(response) && dryRun === "none") cache.nodes.learn(response.body);
-      if (isOk(response)) break;
-      const mayPass = isInconclusive(response) || response.status === 429;
-      if (!mayPass || tries === CORDON_TRIES)
-        return `unable to cordon node "${name}": ${client.describe("patch", call, response)}`;
-      await client.rest(tries, response);
+    if (!already && dryRun !== "client") {
+      const body = { metadata: { uid: node?.uid }, spec: { unschedulable: true } };
+      const query = dryRun === "none" ? undefined : { dryRun: "All" };
+      const call: Call = { verb: "patch", resource: "nodes", name, body, query };
+      const response = await client.sendWithRetries(call, "urgent", CORDON_TRIES);
+      if (!isOk(response)) return `unable to cordon node "${name}": ${client.describe("patch", call, response)}`;
+      if (dryRun === "none") cache.nodes.learn(response.body);
     }
     this.#emit(name, { type: "cordoned", already });
     return undefined;

@@ -3,7 +3,7 @@
 import type { PlacementFacts } from "../../core/facts/placement-facts.ts";
 import { needsItsVolumes } from "../../core/facts/wants.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
-import type { DetailedPv } from "../../snapshot/collector.ts";
+import type { DetailedPv } from "../../snapshot/details.ts";
 import type { PodOutcome, VolumePhase } from "./api.ts";
 import type { Pod } from "./watch/objects.ts";
 

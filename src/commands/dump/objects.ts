@@ -23,6 +23,7 @@ import {
   NODE_ID_ANNOTATION,
   OUT_OF_SERVICE_TAINT,
 } from "../../core/volumes/names.ts";
+import { MIGRATED_PLUGINS } from "../../snapshot/details.ts";
 import type { SnapshotResource } from "../../snapshot/sink.ts";
 import { cut, keys, named, type Shapes, where } from "./shape.ts";
 
@@ -35,7 +36,7 @@ const ANNOTATIONS: readonly string[] = [
   SELECTED_NODE_ANNOTATION,
   ...PROVISIONER_ANNOTATIONS,
   ...DEFAULT_CLASS_ANNOTATIONS,
-  "storage.alpha.kubernetes.io/migrated-plugins",
+  MIGRATED_PLUGINS,
   "kubernetes.io/azure-file-resource-group",
 ];
 

@@ -9,7 +9,7 @@ import { pvOf } from "../../core/findings/lifecycle/view.ts";
 import type { Problem } from "../../core/findings/problems.ts";
 import { namespaceOf, someOf } from "../../core/findings/text.ts";
 import type { Examination } from "../../snapshot/checks/examine.ts";
-import type { Pod } from "../../snapshot/snapshot.ts";
+import type { DetailedPod } from "../../snapshot/details.ts";
 
 const STEPS = ["claim", "bind", "schedule", "attach", "mount", "resize", "deletion"] as const;
 type StepName = (typeof STEPS)[number];
@@ -53,21 +53,21 @@ function stepOf({ code, placement, cause, nodeName }: Problem): StepName {
   return code === "volume-gone" ? "bind" : nodeName === "" ? "schedule" : "mount";
 }
 
-function nodesOf(pods: readonly Pod[]): string {
+function nodesOf(pods: readonly DetailedPod[]): string {
   return someOf([...new Set(pods.map(({ nodeName }) => nodeName))]);
 }
 
-function scheduling(pods: readonly Pod[]): Progress {
+function scheduling(pods: readonly DetailedPod[]): Progress {
   const homeless = pods.filter(({ nodeName }) => nodeName === "").map(({ key }) => key);
   return homeless.length > 0 ? waiting(`no node yet for ${someOf(homeless)}`) : done(`to ${nodesOf(pods)}`);
 }
 
-function attaching(placed: readonly Pod[], placements: readonly Placement[]): Progress {
+function attaching(placed: readonly DetailedPod[], placements: readonly Placement[]): Progress {
   const lacking = placed.filter((pod) => !placements.some((one) => one.nodeName === pod.nodeName && one.reported));
   return lacking.length > 0 ? waiting(`not yet to ${nodesOf(lacking)}`) : done(`to ${nodesOf(placed)}`);
 }
 
-function mounting(placed: readonly Pod[]): Progress {
+function mounting(placed: readonly DetailedPod[]): Progress {
   const lacking = placed.filter(({ startup, started }) => (startup ? startup.mounting !== "over" : !started));
   return lacking.length > 0 ? waiting(`not yet shown on ${nodesOf(lacking)}`) : done(`on ${nodesOf(placed)}`);
 }
@@ -136,7 +136,7 @@ export function lifeOfPv(name: string, { lookup, problems }: Examination): Life 
 }
 
 /** For a pod's volumes that have no claim, unless they run without a finding. */
-export function lifeOfInlineVolumes(pod: Pod, { problems }: Examination): Life | undefined {
+export function lifeOfInlineVolumes(pod: DetailedPod, { problems }: Examination): Life | undefined {
   const own = problems.filter(({ claim, pods }) => claim === "" && pods.includes(pod));
   if (own.length === 0 && (pod.claims.length > 0 || !pod.startup)) return undefined;
   const steps = { schedule: scheduling([pod]), mount: pod.nodeName === "" ? NOT_REACHED : mounting([pod]) };

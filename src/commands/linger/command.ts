@@ -19,13 +19,7 @@ export function linger(flags: LingerFlags, io: Io): Promise<number> {
   const withOwnPod = <Result>(use: (pod: OwnPod) => Promise<Result>): Promise<Result> =>
     withConnections(async (connect) => {
       const transport = await connect.cluster(flags, "linger");
-      const client = new ApiClient({
-        transport,
-        clock,
-        random: Math.random,
-        rateLimit: undefined,
-        mayWrite: () => true,
-      });
+      const client = new ApiClient({ transport, clock, random: Math.random });
       return use(new OwnPod(flags, { client, clock, log }));
     });
 

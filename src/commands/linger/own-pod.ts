@@ -63,7 +63,7 @@ export class OwnPod {
     const { client, clock, log } = this.#parts;
     const nodeName = text(fields(this.#pod.spec).nodeName);
     const response = await this.#get({ resource: "nodes", name: nodeName });
-    const node = isOk(response) ? parseNode(fields(response.body), identify(fields(response.body))) : undefined;
+    const node = isOk(response) ? parseNode(fields(response.body)) : undefined;
     const listed = node && [...new Set([...node.attached.keys(), ...node.inUse])];
     const left = listed
       ? `${nodeName} still lists ${someOf(listed, 10) || "no volume, though a detach may be under way"}`

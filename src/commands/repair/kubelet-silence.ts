@@ -1,5 +1,5 @@
 import type { ApiClient, Call } from "../../adapters/kube/client.ts";
-import { identify, parseLease } from "../../adapters/kube/parse.ts";
+import { parseLease } from "../../adapters/kube/parse.ts";
 import { isAbsent, isOk } from "../../adapters/kube/responses.ts";
 import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/transport.ts";
 import { leaseOverdueAt } from "../../core/evidence/power.ts";
@@ -51,8 +51,7 @@ export class KubeletSilence {
     const response = await this.#client.sendAtOnce(call);
     if (isAbsent(response)) return undefined;
     if (!isOk(response)) throw new UsageError(this.#client.describe("get", call, response));
-    const object = fields(response.body);
-    return parseLease(object, identify(object));
+    return parseLease(fields(response.body));
   }
 
   #refusal(when: string): UsageError {

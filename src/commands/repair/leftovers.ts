@@ -1,12 +1,13 @@
 // What mooring leaves behind that Kubernetes would never remove.
 
-import type { ApiClient, Call } from "../../adapters/kube/client.ts";
+import type { ApiClient } from "../../adapters/kube/client.ts";
 import { liftOwnTaint } from "../../adapters/kube/own-taint.ts";
 import { identify, parseNode } from "../../adapters/kube/parse.ts";
 import { isAbsent, isOk } from "../../adapters/kube/responses.ts";
+import type { ApiTarget } from "../../adapters/kube/transport.ts";
 import { hasTaintOfOurs } from "../../core/evidence/ceph-cool-down.ts";
 import { taintLiftsAt } from "../../core/evidence/power.ts";
-import { fields, text } from "../../core/facts/fields.ts";
+import { type Fields, fields, text } from "../../core/facts/fields.ts";
 import { HOLD_LABEL } from "../../core/facts/hold.ts";
 import { ANNOTATION, recordChanges } from "../../core/facts/records.ts";
 import { UsageError } from "../../util/usage-error.ts";
@@ -16,11 +17,11 @@ import { listAll } from "./scope.ts";
 export async function findLeftovers(client: ApiClient): Promise<Record<"tainted" | "outlived" | "reported", string[]>> {
   const found = { tainted: [] as string[], outlived: [] as string[], reported: [] as string[] };
   for await (const node of listAll(client, "nodes")) {
-    const facts = parseNode(node, identify(node));
+    const facts = parseNode(node);
     const nowMs = client.time.nowMs();
     if (hasTaintOfOurs(facts)) found.tainted.push(facts.key);
-    if (facts && taintLiftsAt({ node: facts }, false, nowMs) <= nowMs) found.outlived.push(facts.key);
-    if (ANNOTATION.mounts in fields(fields(node.metadata).annotations)) found.reported.push(identify(node).key);
+    if (taintLiftsAt({ node: facts }, false, nowMs) <= nowMs) found.outlived.push(facts.key);
+    if (ANNOTATION.mounts in fields(fields(node.metadata).annotations)) found.reported.push(facts.key);
   }
   return found;
 }
@@ -30,14 +31,11 @@ export async function removeTaint(client: ApiClient, name: string): Promise<void
   if (refusal) throw new UsageError(`mooring's taint may still be on ${name}: ${refusal}`);
 }
 
-export async function removeReport(client: ApiClient, name: string): Promise<void> {
-  const body = { metadata: { annotations: { [ANNOTATION.mounts]: null } } };
-  const write: Call = { verb: "patch", resource: "nodes", name, body };
-  const response = await client.sendAtOnce(write);
-  if (!isOk(response) && !isAbsent(response)) throw new UsageError(client.describe(write.verb, write, response));
+export function removeReport(client: ApiClient, name: string): Promise<void> {
+  return patchMetadata(client, { resource: "nodes", name }, { annotations: { [ANNOTATION.mounts]: null } });
 }
 
-export interface HoldMark {
+interface HoldMark {
   readonly resource: "volumeattachments" | "nodes";
   readonly name: string;
   readonly nodeName: string;
@@ -57,10 +55,13 @@ export async function findHolds(client: ApiClient): Promise<readonly HoldMark[]>
   return found;
 }
 
-export async function removeHold(client: ApiClient, { resource, name }: HoldMark): Promise<void> {
+export function removeHold(client: ApiClient, { resource, name }: HoldMark): Promise<void> {
   const labels = Object.fromEntries(Object.values(HOLD_LABEL).map((label) => [label, null]));
   const annotations = resource === "nodes" ? undefined : recordChanges({ machine: undefined });
-  const write: Call = { verb: "patch", resource, name, body: { metadata: { labels, annotations } } };
-  const response = await client.sendAtOnce(write);
-  if (!isOk(response) && !isAbsent(response)) throw new UsageError(client.describe(write.verb, write, response));
+  return patchMetadata(client, { resource, name }, { labels, annotations });
+}
+
+async function patchMetadata(client: ApiClient, target: ApiTarget, metadata: Fields): Promise<void> {
+  const response = await client.sendAtOnce({ ...target, verb: "patch", body: { metadata } });
+  if (!isOk(response) && !isAbsent(response)) throw new UsageError(client.describe("patch", target, response));
 }

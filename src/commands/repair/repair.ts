@@ -19,7 +19,7 @@ type World = Omit<Environment, "telemetry">;
 /** Gives whether no volume in its scope stays stuck, or after a dry run would. */
 export async function runRepair(flags: RepairFlags, world: World, terminal: Terminal): Promise<boolean> {
   const { api: transport, clock, random } = world;
-  const client = new ApiClient({ transport, clock, random, rateLimit: undefined, mayWrite: () => true });
+  const client = new ApiClient({ transport, clock, random });
   if (flags.liftTaints || flags.removeReports || flags.removeHolds) return cleanUp(flags, client, terminal);
 
   const { nodeIsOff, freeOrphans } = flags;

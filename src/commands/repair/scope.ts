@@ -30,11 +30,11 @@ export async function volumeFilter(client: ApiClient, typed: string | undefined)
   let ofPv: VolumeId | undefined;
   let hasPv = false;
   for await (const object of listAll(client, "persistentvolumes")) {
-    const pv = parsePv(object, identify(object));
+    const pv = parsePv(object);
     // A released PV still names its claim, whose name a new one may have taken.
-    const isNamed = pv?.key === name || (pv?.claimKey === typed && fields(object.status).phase === "Bound");
-    if (isNamed) ofPv = pv?.spec?.id;
-    hasPv ||= isNamed || isSpelling(pv?.spec?.id.uniqueName ?? "");
+    const isNamed = pv.key === name || (pv.claimKey === typed && fields(object.status).phase === "Bound");
+    if (isNamed) ofPv = pv.spec?.id;
+    hasPv ||= isNamed || isSpelling(pv.spec?.id.uniqueName ?? "");
   }
   return {
     matches(uniqueName) {
@@ -45,7 +45,7 @@ export async function volumeFilter(client: ApiClient, typed: string | undefined)
       if (hasPv) return;
       // An inline volume has no PV.
       for await (const object of listAll(client, "nodes")) {
-        if ([...(parseNode(object, identify(object))?.attached.keys() ?? [])].some(isSpelling)) return;
+        if ([...parseNode(object).attached.keys()].some(isSpelling)) return;
       }
       throw new UsageError(`no PersistentVolume or attached disk is named '${typed}'; see kubectl get pv`);
     },
@@ -56,7 +56,7 @@ export async function volumeFilter(client: ApiClient, typed: string | undefined)
 export async function assertNodeExists(client: ApiClient, name: string): Promise<void> {
   for await (const node of listAll(client, "nodes")) if (identify(node).key === name) return;
   for await (const object of listAll(client, "volumeattachments")) {
-    if (parseAttachment(object, identify(object))?.nodeName === name) return;
+    if (parseAttachment(object).nodeName === name) return;
   }
   throw new UsageError(
     `no Node is named '${name}', and no volume is attached to one of that name; see kubectl get nodes`,

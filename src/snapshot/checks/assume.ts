@@ -6,15 +6,11 @@ import type { PlacementFacts } from "../../core/facts/placement-facts.ts";
 import { MANAGED_NODE_ANNOTATION } from "../../core/volumes/names.ts";
 import type { Snapshot } from "../snapshot.ts";
 
-const NAMELESS = { key: "", uid: "", version: "" };
-const READY_NODE = parseNode(
-  {
-    metadata: { annotations: { [MANAGED_NODE_ANNOTATION]: "true" } },
-    status: { conditions: [{ type: "Ready", status: "True" }] },
-  },
-  NAMELESS,
-);
-const SOUND_ATTACHMENT = parseAttachment({ status: { attached: true } }, NAMELESS);
+const READY_NODE = parseNode({
+  metadata: { annotations: { [MANAGED_NODE_ANNOTATION]: "true" } },
+  status: { conditions: [{ type: "Ready", status: "True" }] },
+});
+const SOUND_ATTACHMENT = parseAttachment({ status: { attached: true } });
 
 export function assumeTheBest(placements: readonly PlacementFacts[], snapshot: Snapshot): readonly PlacementFacts[] {
   return foldUnmigrated(placements, snapshot).map((facts) => {

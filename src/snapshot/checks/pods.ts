@@ -7,15 +7,21 @@ import type { FindingCode } from "../../core/findings/finding.ts";
 import { MOUNT_MS } from "../../core/findings/lifecycle/mounting.ts";
 import type { Problem } from "../../core/findings/problems.ts";
 import { namespaceOf } from "../../core/findings/text.ts";
-import type { Pod, Snapshot } from "../snapshot.ts";
+import type { DetailedPod } from "../details.ts";
+import type { Snapshot } from "../snapshot.ts";
 
-function problemOf(pod: Pod, code: FindingCode, pv: PvFacts | undefined, particulars: Partial<Problem> = {}): Problem {
+function problemOf(
+  pod: DetailedPod,
+  code: FindingCode,
+  pv: PvFacts | undefined,
+  particulars: Partial<Problem> = {},
+): Problem {
   const subject = { volume: pv?.spec?.id, pv, claim: pv?.claimKey ?? "", nodeName: pod.nodeName };
   return { ...subject, code, normalMs: 0, pods: [pod], ...particulars };
 }
 
 /** "unread" when the pod's volumes could not be followed. */
-export function checkPod(pod: Pod, snapshot: Snapshot): Problem | "unread" | undefined {
+export function checkPod(pod: DetailedPod, snapshot: Snapshot): Problem | "unread" | undefined {
   if (pod.phase === "Succeeded" || pod.phase === "Failed") return undefined;
   const unresolved = isResolved(pod, snapshot) ? undefined : "unread";
   if (!isWaiting(pod) || pod.nodeName === "") return unresolved;
@@ -28,14 +34,14 @@ export function checkPod(pod: Pod, snapshot: Snapshot): Problem | "unread" | und
 }
 
 /** It has waited on its node for long, and the events that would say why were not read. */
-export function mayHideMountErrors({ key, nodeName, startup, started }: Pod, snapshot: Snapshot): boolean {
+export function mayHideMountErrors({ key, nodeName, startup, started }: DetailedPod, snapshot: Snapshot): boolean {
   if (!startup || started || nodeName === "" || startup.mounting === "over") return false;
   if (startup.volumes.every(isIncidental)) return false;
   return !snapshot.knows("events", namespaceOf(key)) && snapshot.nowMs - (startup.sinceMs ?? 0) >= MOUNT_MS;
 }
 
 /** Each of its claims leads to a PV, or is known not to. */
-function isResolved(pod: Pod, snapshot: Snapshot): boolean {
+function isResolved(pod: DetailedPod, snapshot: Snapshot): boolean {
   const knowsClaims = snapshot.knows("persistentvolumeclaims", namespaceOf(pod.key));
   if (knowsClaims && snapshot.knows("persistentvolumes")) return true;
   return pod.claims.every((use) => {
@@ -46,7 +52,7 @@ function isResolved(pod: Pod, snapshot: Snapshot): boolean {
   });
 }
 
-function knowsAttachments(pod: Pod, pvs: readonly PvFacts[], snapshot: Snapshot): boolean {
+function knowsAttachments(pod: DetailedPod, pvs: readonly PvFacts[], snapshot: Snapshot): boolean {
   if (snapshot.knows("volumeattachments")) return true;
   const specs = [...pod.inline, ...pvs.flatMap(({ spec }) => spec ?? [])];
   return !specs.some(({ id }) => id.kind === "csi" && snapshot.cluster.attachRequired(id.driver));
@@ -58,7 +64,7 @@ function codeOfEvent(message: string): FindingCode {
   return codeOfMessage(message) ?? (NO_SLOT.test(message) ? "attach-limit" : otherwise);
 }
 
-function fromEvents(pod: Pod, pvs: readonly PvFacts[], snapshot: Snapshot): Problem | undefined {
+function fromEvents(pod: DetailedPod, pvs: readonly PvFacts[], snapshot: Snapshot): Problem | undefined {
   const events = snapshot.eventsOf(pod);
   const volumeIn = (message: string): string | undefined => /for volume "([^"]+)"/.exec(message)?.[1];
   const failure = events.findLast(

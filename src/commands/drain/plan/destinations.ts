@@ -1,7 +1,7 @@
 // Where a node's volumes can go, and which cannot go anywhere.
 
 import { describeAffinity, namesOnly, nodesThatFit, type Placeable } from "../../../core/facts/affinity.ts";
-import type { DetailedNode } from "../../../snapshot/collector.ts";
+import type { DetailedNode } from "../../../snapshot/details.ts";
 import type { DrainContext } from "../context.ts";
 import type { Eviction, TrackedVolume } from "../state.ts";
 import type { ClusterCache } from "../watch/cache.ts";

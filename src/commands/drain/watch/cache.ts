@@ -5,8 +5,7 @@ import { type FollowParts, ListWatch } from "../../../adapters/kube/list-watch.t
 import { Mirror } from "../../../adapters/kube/mirror.ts";
 import { type Parser, parseAttachment, parseClaim, parseCsiDriver, parseLease } from "../../../adapters/kube/parse.ts";
 import { isAbsent, isOk } from "../../../adapters/kube/responses.ts";
-import type { ApiResponse, ApiTarget } from "../../../adapters/kube/transport.ts";
-import { NODE_LEASE_NAMESPACE } from "../../../adapters/kube/transport.ts";
+import { type ApiResponse, type ApiTarget, NODE_LEASE_NAMESPACE } from "../../../adapters/kube/transport.ts";
 import { DONE, type Outcome } from "../../../controller/ports/cluster.ts";
 import { Cluster } from "../../../core/facts/cluster.ts";
 import { type Fields, fields } from "../../../core/facts/fields.ts";
@@ -23,9 +22,9 @@ import {
   type DetailedNode,
   parseDetailedCsiNode,
   parseDetailedNode,
-} from "../../../snapshot/collector.ts";
+} from "../../../snapshot/details.ts";
 import { sha256 } from "../../../util/sha256.ts";
-import { type DrainPv, drainPvParser, type Pod, parseWholePod } from "./objects.ts";
+import { type DrainPv, type Pod, parseDrainPv, parseWholePod } from "./objects.ts";
 
 export interface Namespace {
   /** Those with volumes, on any node or none. */
@@ -65,7 +64,7 @@ export class ClusterCache {
     );
     this.csiNodes = this.#follow({ resource: "csinodes" }, parseDetailedCsiNode, cluster.setCsiNode.bind(cluster));
     this.csiDrivers = this.#follow({ resource: "csidrivers" }, parseCsiDriver, cluster.setCsiDriver.bind(cluster));
-    this.pvs = this.#follow({ resource: "persistentvolumes" }, drainPvParser(), cluster.setPv.bind(cluster));
+    this.pvs = this.#follow({ resource: "persistentvolumes" }, parseDrainPv, cluster.setPv.bind(cluster));
     this.attachments = this.#follow(
       { resource: "volumeattachments" },
       parseAttachment,

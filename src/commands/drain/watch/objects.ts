@@ -1,6 +1,7 @@
 // Pods and PersistentVolumes, cut down to what a drain reads.
 
 import type { Parser } from "../../../adapters/kube/parse.ts";
+import { parseLifecyclePv } from "../../../adapters/kube/parse-lifecycle.ts";
 import {
   type Fields,
   fields,
@@ -14,9 +15,10 @@ import {
 } from "../../../core/facts/fields.ts";
 import type { Labels } from "../../../core/facts/labels.ts";
 import type { ObjectFacts } from "../../../core/facts/objects.ts";
-import { type DetailedPod, type DetailedPv, detailedPvParser, parseDetailedPod } from "../../../snapshot/collector.ts";
+import { isHostPath, type PvTopology } from "../../../core/facts/topology.ts";
+import { type DetailedPod, type DetailedPv, parseDetailedPod } from "../../../snapshot/details.ts";
 
-export interface Owner {
+interface Owner {
   readonly kind: string;
   /** It is in Kubernetes' `apps` group. Other projects have a DaemonSet and a StatefulSet too. */
   readonly isApp: boolean;
@@ -97,14 +99,7 @@ export const parseWholePod: Parser<Pod> = (object, id) => {
   };
 };
 
-export type DrainPv = DetailedPv & { readonly isHostPath: boolean };
+export type DrainPv = DetailedPv & PvTopology;
 
-/** `isHostPath` holds for `local` volumes too, which are also a path on the machine. */
-export function drainPvParser(): Parser<DrainPv> {
-  const parse = detailedPvParser();
-  return (object, id) => {
-    const pv = parse(object, id);
-    const { local, hostPath } = fields(object.spec);
-    return pv && Object.assign(pv, { isHostPath: isFields(local) || isFields(hostPath) });
-  };
-}
+export const parseDrainPv: Parser<DrainPv> = (object, id) =>
+  Object.assign(parseLifecyclePv(object, id), { isHostPath: isHostPath(object) });

@@ -46,19 +46,13 @@ export class Owners {
 
   async #read(call: Call): Promise<OwnerState> {
     const { client } = this.#context;
-    for (let tries = 1; ; tries += 1) {
-      const response = await client.send(call, "urgent");
-      if (isAbsent(response)) return { is: "gone" };
-      if (isOk(response)) {
-        const { deletionTimestamp } = fields(fields(response.body).metadata);
-        const { replicas, ordinals } = fields(fields(response.body).spec);
-        const size = { replicas: integer(replicas) ?? 1, firstOrdinal: integer(fields(ordinals).start) ?? 0 };
-        return { is: "present", deleting: Boolean(deletionTimestamp), ...size };
-      }
-      if (isDenied(response) || tries === TRIES)
-        return { is: "unreadable", why: client.describe("get", call, response) };
-      await client.rest(tries, response);
-    }
+    const response = await client.sendWithRetries(call, "urgent", TRIES, (one) => !isAbsent(one) && !isDenied(one));
+    if (isAbsent(response)) return { is: "gone" };
+    if (!isOk(response)) return { is: "unreadable", why: client.describe("get", call, response) };
+    const { deletionTimestamp } = fields(fields(response.body).metadata);
+    const { replicas, ordinals } = fields(fields(response.body).spec);
+    const size = { replicas: integer(replicas) ?? 1, firstOrdinal: integer(fields(ordinals).start) ?? 0 };
+    return { is: "present", deleting: Boolean(deletionTimestamp), ...size };
   }
 }
 

@@ -35,14 +35,7 @@ export async function check(flags: CheckFlags, io: Io): Promise<number> {
       unread: UNREAD_WITH_TOPOLOGY,
       protobufLists: { pods: POD_LIST },
     });
-    const { rateLimit } = options;
-    const client = new ApiClient({
-      transport,
-      clock: systemClock,
-      random: Math.random,
-      rateLimit,
-      mayWrite: () => true,
-    });
+    const client = new ApiClient({ transport, clock: systemClock, random: Math.random, rateLimit: options.rateLimit });
     const report = await inquire({ client, provider, options, attachesNatively: flags.nativeAttach === true });
     const isJson = flags.output === "json";
     io.out(isJson ? `${toJson(report, 2)}\n` : reportAsText(report, screenOf(process.stdout, io.env)));

@@ -5,7 +5,7 @@ import type { ApiClient, Call } from "../../../adapters/kube/client.ts";
 import { isRefusedByHold, probeCall } from "../../../adapters/kube/hold-probe.ts";
 import { listPages } from "../../../adapters/kube/list-pages.ts";
 import { mirrorInto } from "../../../adapters/kube/mirrors.ts";
-import { isAbsent, isDenied, isOk, isTransient } from "../../../adapters/kube/responses.ts";
+import { isAbsent, isDenied, isOk } from "../../../adapters/kube/responses.ts";
 import { type ApiResponse, type ApiTarget, NODE_LEASE_NAMESPACE } from "../../../adapters/kube/transport.ts";
 import { droppedParts } from "../../../adapters/kube/write-check.ts";
 import { leaseNameOf } from "../../../controller/process/leadership.ts";
@@ -23,12 +23,8 @@ import { UsageError } from "../../../util/usage-error.ts";
 const TRIES = 3;
 const PAGE_TIMEOUT_MS = 60_000;
 
-async function ask(client: ApiClient, call: Call): Promise<ApiResponse> {
-  for (let tries = 1; ; tries += 1) {
-    const response = await client.send(call, "normal");
-    if (!isTransient(response) || tries === TRIES) return response;
-    await client.rest(tries, response);
-  }
+function ask(client: ApiClient, call: Call): Promise<ApiResponse> {
+  return client.sendWithRetries(call, "normal", TRIES);
 }
 
 /** The facts as a guard or controller would have them. Throws UsageError if a list cannot be had. */
