@@ -2,8 +2,14 @@
 
 import { NODE_LEASE_NAMESPACE } from "../adapters/kube/transport.ts";
 import { isNamespaced } from "./objects/kinds.ts";
-import { type CloudListing, type ReadSummary, type Scope, SNAPSHOT_RESOURCES, type SnapshotResource } from "./sink.ts";
-import type { Warnings } from "./warnings.ts";
+import {
+  type CloudListing,
+  type ReadSummary,
+  type Scope,
+  SNAPSHOT_RESOURCES,
+  type SnapshotResource,
+  type Warnings,
+} from "./sink.ts";
 
 /** What came in one list, or one by one. */
 export class Contents {

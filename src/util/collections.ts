@@ -3,9 +3,11 @@ export function chunks<Item>(all: readonly Item[], size: number): Item[][] {
   return Array.from({ length: count }, (_, index) => all.slice(index * size, (index + 1) * size));
 }
 
+type Group<Item> = [Item, ...Item[]];
+
 /** `Map.groupBy` needs Node.js 21. */
-export function groupBy<Item, Key>(all: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
+export function groupBy<Item, Key>(all: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Group<Item>> {
+  const groups = new Map<Key, Group<Item>>();
   for (const item of all) {
     const key = keyOf(item);
     const group = groups.get(key);

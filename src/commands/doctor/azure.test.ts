@@ -79,7 +79,7 @@ async function findings({
     nowMs: START_MS,
     provider: undefined,
   };
-  return diagnosisOf(await look(source), undefined).report.findings;
+  return diagnosisOf(await look(source)).report.findings;
 }
 
 test("doctor reads az's listings, which name a disk's holder otherwise than its driver does", async () => {

@@ -23,9 +23,7 @@ export async function doctor(flags: DoctorFlags, io: Io): Promise<number> {
     throw new UsageError("--watch cannot keep a page current; use -o text or json");
   return withSource(flags, io, async (source) => {
     if (flags.watch) return watch(source, flags, io);
-    const diagnosis = flags.filename
-      ? diagnosisOf(await look(source), source.namespace)
-      : await lookLive(source, io, new FirstSeen());
+    const diagnosis = flags.filename ? diagnosisOf(await look(source)) : await lookLive(source, io, new FirstSeen());
     // Only a page needs the runbook and its parser.
     if (flags.output === "html") io.out((await import("./view/html.ts")).reportAsHtml(diagnosis));
     else for (const piece of render(diagnosis, flags)) io.out(piece);
@@ -41,7 +39,7 @@ function render(diagnosis: Diagnosis, { output, watch }: DoctorFlags): Iterable<
 async function lookAndDiagnose(source: Source, firstSeen: FirstSeen): Promise<[Diagnosis, undated: number]> {
   const examination = await look(source);
   const lasting = firstSeen.lasting(examination, performance.now());
-  return [diagnosisOf(examination, source.namespace, lasting), examination.problems.length - lasting.length];
+  return [diagnosisOf(examination, lasting), examination.problems.length - lasting.length];
 }
 
 /** Looks a second time if some state has no timestamp, to tell a stuck volume from one that is moving. */

@@ -8,9 +8,8 @@ import { Contents, Coverage } from "../../snapshot/coverage.ts";
 import { Gate } from "../../snapshot/objects/gate.ts";
 import { inCoreSpelling, isMisspelt, resourceOfKind, resourceOfShape } from "../../snapshot/objects/kinds.ts";
 import { isSound, namespaceOf } from "../../snapshot/objects/soundness.ts";
-import { SNAPSHOT_RESOURCES } from "../../snapshot/sink.ts";
+import { SNAPSHOT_RESOURCES, Warnings } from "../../snapshot/sink.ts";
 import { Snapshot } from "../../snapshot/snapshot.ts";
-import { Warnings } from "../../snapshot/warnings.ts";
 
 function* flatten(objects: Iterable<unknown>): Iterable<Fields> {
   for (const object of objects) {
@@ -51,6 +50,5 @@ export function diagnoseObjects(objects: Iterable<unknown>, options: DiagnoseOpt
   if (options.now !== undefined && !(options.now instanceof Date && Number.isFinite(options.now.getTime()))) {
     throw new TypeError("the option now must be a valid Date");
   }
-  const namespace = options.namespace || undefined;
-  return diagnosisOf(examine(new DiskLookup(snapshotOf(objects, options), []), namespace), namespace).report;
+  return diagnosisOf(examine(new DiskLookup(snapshotOf(objects, options), []), options.namespace || undefined)).report;
 }

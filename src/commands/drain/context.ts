@@ -5,28 +5,34 @@ import type { Address } from "../../core/findings/address.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import { Nap, sleep } from "../../util/timers.ts";
-import type { NodeEvent } from "./api.ts";
+import type { DrainEvent, NodeEvent } from "./api.ts";
 import type { DrainRequest } from "./request.ts";
 import type { ClusterCache } from "./watch/cache.ts";
 
+/** All of a drain's I/O. */
+export interface DrainEnvironment {
+  readonly clock: Clock;
+  readonly random: Random;
+  /** The caller closes these two. */
+  readonly api: ApiTransport;
+  readonly provider: Provider | undefined;
+  /** For the commands of its findings. */
+  readonly address?: Address | undefined;
+  readonly signal: AbortSignal | undefined;
+  readonly onEvent: (event: DrainEvent) => void;
+}
+
 /** What the parts of one node's drain share. Their times are the clock's monotonic ones. */
-export interface DrainContext {
+export interface DrainContext extends Omit<DrainEnvironment, "onEvent"> {
   readonly nodeName: string;
   /** This node and the others of the same drain. */
   readonly allNodes: readonly string[];
   readonly request: DrainRequest;
   readonly cache: ClusterCache;
   readonly client: ApiClient;
-  readonly api: ApiTransport;
-  readonly provider: Provider | undefined;
-  /** For the commands of its findings. */
-  readonly address?: Address | undefined;
-  readonly clock: Clock;
-  readonly random: Random;
   readonly wakeup: Wakeup;
   /** `Infinity` for none. */
   readonly deadlineAtMs: number;
-  isAborted(): boolean;
   /** Its warnings become events, each only once. */
   readonly log: Log;
   emit(event: NodeEvent): void;

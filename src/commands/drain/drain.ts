@@ -4,30 +4,14 @@ import { ApiClient, type Call } from "../../adapters/kube/client.ts";
 import { RELAPSE_MS, RESTORED, STILL_STALE } from "../../adapters/kube/fresh-starts.ts";
 import { lend } from "../../adapters/kube/lend.ts";
 import { isOk } from "../../adapters/kube/responses.ts";
-import type { ApiTransport } from "../../adapters/kube/transport.ts";
-import type { Provider } from "../../controller/ports/storage.ts";
-import type { Address } from "../../core/findings/address.ts";
-import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import { Timers } from "../../util/timers.ts";
 import { warningsTo, withoutRepeats } from "../shared/output.ts";
-import { DrainError, type DrainEvent, type DrainResult, type NodeEvent, type NodeResult } from "./api.ts";
-import { type DrainContext, Wakeup } from "./context.ts";
+import { DrainError, type DrainResult, type NodeEvent, type NodeResult } from "./api.ts";
+import { type DrainContext, type DrainEnvironment, Wakeup } from "./context.ts";
 import { NodeDrain } from "./node-drain.ts";
 import type { DrainRequest } from "./request.ts";
 import { ClusterCache } from "./watch/cache.ts";
-
-export interface DrainEnvironment {
-  readonly clock: Clock;
-  readonly random: Random;
-  /** The caller closes these two. */
-  readonly api: ApiTransport;
-  readonly provider: Provider | undefined;
-  /** For the commands of its findings. */
-  readonly address?: Address | undefined;
-  readonly signal: AbortSignal | undefined;
-  readonly onEvent: (event: DrainEvent) => void;
-}
 
 const TICK_MS = 100;
 const MAX_UNREACHABLE_MS = 5_000;
@@ -40,46 +24,30 @@ export async function runDrain(request: DrainRequest, environment: DrainEnvironm
   // A restore of etcd undoes the cordon and brings evicted pods back, so the drain begins anew.
   for (let restoredAtMs = Number.NEGATIVE_INFINITY; ; restoredAtMs = clock.monotonicMs()) {
     const deadlineMs = request.deadlineMs && Math.max(1, endsAtMs - clock.monotonicMs());
-    const result = await drainUnlessRestored({ ...request, deadlineMs }, environment);
+    const result = await new Drain({ ...request, deadlineMs }, environment).run();
     if (result) return result;
     if (clock.monotonicMs() - restoredAtMs < RELAPSE_MS) throw new DrainError(STILL_STALE);
     environment.onEvent({ time: new Date(clock.wallMs()).toISOString(), node: "", type: "warning", message: RESTORED });
   }
 }
 
-async function drainUnlessRestored(
-  request: DrainRequest,
-  environment: DrainEnvironment,
-): Promise<DrainResult | undefined> {
-  const api = lend(environment.api);
-  let drain: Drain | undefined;
-  try {
-    return await new Promise((resolve, reject) => {
-      drain = new Drain(request, { ...environment, api }, () => {
-        drain?.close();
-        resolve(undefined);
-      });
-      drain.run().then(resolve, reject);
-    });
-  } finally {
-    drain?.close();
-    api.close();
-  }
-}
-
 /** Cordons every node, and then drains them in turn as kubectl does, or together against a deadline. */
 class Drain {
-  readonly #environment: DrainEnvironment;
-  readonly #shared: Omit<DrainContext, "nodeName" | "allNodes" | "log" | "emit"> & { readonly clock: Timers };
+  readonly #shared: Omit<DrainContext, "nodeName" | "allNodes" | "log" | "emit"> & DrainEnvironment & { clock: Timers };
   readonly #finished = new Set<string>();
+  #giveUp: (() => void) | undefined;
   #hasBegun = false;
   #isClosed = false;
 
-  constructor(request: DrainRequest, environment: DrainEnvironment, restored: () => void) {
-    const { api, random, provider, address, signal } = environment;
+  constructor(request: DrainRequest, environment: DrainEnvironment) {
+    const { random, provider, signal } = environment;
+    const api = lend(environment.api);
     const clock = new Timers(environment.clock);
-    const isAborted = (): boolean => signal?.aborted === true;
-    const mayWrite = (): boolean => !this.#isClosed && !isAborted();
+    const mayWrite = (): boolean => !this.#isClosed && !signal?.aborted;
+    const restored = (): void => {
+      this.#close();
+      this.#giveUp?.();
+    };
     const client = new ApiClient({ transport: api, clock, random, mayWrite, restored });
     const wakeup = new Wakeup(clock);
     signal?.addEventListener("abort", wakeup.wake);
@@ -95,11 +63,18 @@ class Drain {
       provider !== undefined,
       wakeup.wake,
     );
-    this.#environment = environment;
-    this.#shared = { address, request, cache, client, api, provider, clock, random, wakeup, deadlineAtMs, isAborted };
+    this.#shared = { ...environment, request, cache, client, api, clock, wakeup, deadlineAtMs };
   }
 
-  async run(): Promise<DrainResult> {
+  /** Gives undefined if etcd is restored meanwhile. */
+  run(): Promise<DrainResult | undefined> {
+    const restored = new Promise<undefined>((resolve) => {
+      this.#giveUp = (): void => resolve(undefined);
+    });
+    return Promise.race([this.#drainAll(), restored]).finally(() => this.#close());
+  }
+
+  async #drainAll(): Promise<DrainResult> {
     const { request, cache } = this.#shared;
     await this.#sync();
     const names = this.#chooseNodes();
@@ -124,25 +99,27 @@ class Drain {
     return { nodes };
   }
 
-  close(): void {
+  #close(): void {
+    const { clock, api, signal, wakeup } = this.#shared;
     this.#isClosed = true;
-    this.#shared.clock.cancelAll();
-    this.#environment.signal?.removeEventListener("abort", this.#shared.wakeup.wake);
+    clock.cancelAll();
+    api.close();
+    signal?.removeEventListener("abort", wakeup.wake);
   }
 
   /** Waits for the first lists. */
   async #sync(): Promise<void> {
-    const { request, cache, clock, wakeup, deadlineAtMs, isAborted } = this.#shared;
+    const { request, cache, clock, wakeup, deadlineAtMs, signal, api } = this.#shared;
     let lastReachableMs = clock.monotonicMs();
     const endsAtMs = Math.min(deadlineAtMs, lastReachableMs + (request.timeoutMs || Number.POSITIVE_INFINITY));
     await wakeup.until(TICK_MS, () => {
       const nowMs = clock.monotonicMs();
       if (cache.problem === undefined) lastReachableMs = nowMs;
       if (cache.failure) throw new DrainError(cache.failure);
-      if (isAborted()) throw new DrainError("the drain was interrupted before it changed anything");
+      if (signal?.aborted) throw new DrainError("the drain was interrupted before it changed anything");
       if (cache.isSynced) return true;
       if (nowMs - lastReachableMs < MAX_UNREACHABLE_MS && nowMs < endsAtMs) return undefined;
-      throw new DrainError(cache.problem ?? `the time ran out while ${this.#environment.api.server} was being read`);
+      throw new DrainError(cache.problem ?? `the time ran out while ${api.server} was being read`);
     });
   }
 
@@ -187,7 +164,7 @@ class Drain {
   /** The result for a node that is skipped. Unlike kubectl we skip one without a cordon, as its pods would return. */
   #unstarted(node: string, cordonError: string | undefined): NodeResult | undefined {
     const nothing = { node, pods: [], remaining: [], staying: [], localClaims: [] };
-    if (this.#shared.isAborted()) return { ...nothing, outcome: "aborted", errors: ["the drain was interrupted"] };
+    if (this.#shared.signal?.aborted) return { ...nothing, outcome: "aborted", errors: ["the drain was interrupted"] };
     return cordonError === undefined ? undefined : { ...nothing, outcome: "failed", errors: [cordonError] };
   }
 
@@ -197,6 +174,6 @@ class Drain {
 
   #emit(node: string, event: NodeEvent): void {
     if (this.#isClosed || this.#finished.has(node)) return;
-    this.#environment.onEvent({ time: new Date(this.#shared.clock.wallMs()).toISOString(), node, ...event });
+    this.#shared.onEvent({ time: new Date(this.#shared.clock.wallMs()).toISOString(), node, ...event });
   }
 }

@@ -3,15 +3,16 @@ import { spanOf } from "../../core/findings/text.ts";
 import type { NodeResult, RemainingVolume } from "./api.ts";
 import { type DrainContext, warn } from "./context.ts";
 import { DeadNode } from "./evict/dead-node.ts";
-import { Evictor } from "./evict/evictor.ts";
 import { evictNext } from "./evict/pace.ts";
+import { evict } from "./evict/requests.ts";
 import { localClaims } from "./plan/destinations.ts";
 import { type Group, groupsOf } from "./plan/groups.ts";
 import { budgetWarnings, planEvent, planWarnings } from "./plan/plan.ts";
 import { NodePods } from "./plan/pods.ts";
 import { isAwaited, isOffNode, type TrackedVolume } from "./state.ts";
 import { DetachCheck, FinalCheck } from "./wait/checks.ts";
-import { describePod, describeVolume, findingsFor, phaseOf, whyAwaited } from "./wait/progress.ts";
+import { findingsFor } from "./wait/findings.ts";
+import { describePod, describeVolume, phaseOf, whyAwaited } from "./wait/progress.ts";
 import { followReplacements } from "./wait/replacements.ts";
 import { NodeVolumes } from "./wait/volumes.ts";
 import { Machine } from "./watch/machine.ts";
@@ -34,7 +35,6 @@ export class NodeDrain {
   readonly #nodeVolumes: NodeVolumes;
   readonly #machine: Machine;
   readonly #detachCheck: DetachCheck;
-  readonly #evictor: Evictor;
   readonly #deadNode: DeadNode;
   readonly #finalCheck: FinalCheck;
   /** The volumes that were stuck before the drain began. Undefined until the plan is made. */
@@ -54,8 +54,7 @@ export class NodeDrain {
     this.#nodeVolumes = new NodeVolumes(context);
     this.#machine = new Machine(context);
     this.#detachCheck = new DetachCheck(context, this.#machine, this.#nodeVolumes);
-    this.#evictor = new Evictor(context);
-    this.#deadNode = new DeadNode(context, this.#evictor, this.#machine, this.#nodeVolumes.volumes);
+    this.#deadNode = new DeadNode(context, this.#machine, this.#nodeVolumes.volumes);
     this.#finalCheck = new FinalCheck(context, this.#detachCheck);
   }
 
@@ -82,8 +81,8 @@ export class NodeDrain {
     const { clock, cache, request } = this.#context;
     const lateMs = clock.monotonicMs() - this.#endsAtMs;
     const isComplete = this.#observe(lateMs >= 0);
-    const failure = cache.failure ?? this.#evictor.failure ?? this.#whyUndone();
-    if (this.#context.isAborted()) return { outcome: "aborted", errors: ["the drain was interrupted"] };
+    const failure = cache.failure ?? this.#nodePods.evictions.find((one) => one.failure)?.failure ?? this.#whyUndone();
+    if (this.#context.signal?.aborted) return { outcome: "aborted", errors: ["the drain was interrupted"] };
     if (failure) return { outcome: "failed", errors: [failure] };
     const refusal = isComplete && !this.#stuck ? this.#plan() : undefined;
     if (refusal) return refusal;
@@ -93,7 +92,7 @@ export class NodeDrain {
     if (lateMs >= (isEmpty ? LAST_CHECK_MS : 0)) return this.#timeOut();
     if (isComplete && !request.waitOnly) {
       this.#deadNode.advance(this.#nodePods.evictions);
-      evictNext(this.#context, this.#evictor, this.#groups(), this.#nodeVolumes.volumes);
+      evictNext(this.#context, this.#groups(), this.#nodeVolumes.volumes);
     }
     if (isComplete) this.#reportIfStalled();
     return undefined;
@@ -168,7 +167,7 @@ export class NodeDrain {
       this.#dryRun = "over";
     } else if (this.#dryRun === undefined) {
       this.#dryRun = "running";
-      void Promise.all(evictions.map((eviction) => this.#evictor.evict(eviction))).then(() => {
+      void Promise.all(evictions.map((eviction) => evict(this.#context, eviction))).then(() => {
         this.#dryRun = "over";
         wakeup.wake();
       });

@@ -22,6 +22,8 @@ export interface Eviction {
   isRequested: boolean;
   isForced: boolean;
   retry?: Retry | undefined;
+  /** Why it can never be evicted, which ends the drain. */
+  failure?: string | undefined;
   /** The UIDs of the pods that were ready when its eviction began, and so cannot be its replacement. */
   olderPods?: ReadonlySet<string> | undefined;
   replacement?: Pod | undefined;

@@ -77,10 +77,7 @@ export function explain(asked: Target, namespace: string | undefined, examinatio
   const keys = [...tree.disks, ...[...tree.pods].map(({ key }) => key)];
   const unread = new Set(keys.filter((key) => examination.unread.has(key)));
   const blindSpots = new Map([...examination.blindSpots].filter(([key]) => keys.includes(key)));
-  const { report } = diagnosisOf(
-    { ...examination, problems, young, unread, blindSpots, checked: tree.disks.size },
-    undefined,
-  );
+  const { report } = diagnosisOf({ ...examination, problems, young, unread, blindSpots, checked: tree.disks.size });
   const isUnbound = ({ name, state, children }: Branch): boolean =>
     (name.startsWith("Claim ") && state === "waiting") || children.some(isUnbound);
   const isCalm = problems.length + young.length === 0;

@@ -3,6 +3,7 @@
 import { sentenceAndCommand } from "../../core/findings/address.ts";
 import { count, someOf, spanOf } from "../../core/findings/text.ts";
 import type { Report, ReportedFinding, Step } from "../../snapshot/checks/report.ts";
+import { groupBy } from "../../util/collections.ts";
 import type { Screen } from "../../util/screen.ts";
 import { Section } from "../../util/section.ts";
 
@@ -15,13 +16,7 @@ export interface Story {
 }
 
 export function storiesOf({ findings }: Report): readonly Story[] {
-  const stories = new Map<number, { first: ReportedFinding; findings: ReportedFinding[] }>();
-  for (const finding of findings) {
-    const story = stories.get(finding.story) ?? { first: finding, findings: [] };
-    story.findings.push(finding);
-    stories.set(finding.story, story);
-  }
-  return [...stories.values()];
+  return [...groupBy(findings, ({ story }) => story).values()].map((alike) => ({ first: alike[0], findings: alike }));
 }
 
 /** The first finding's steps, each with the commands that the others have for the same step. */

@@ -8,6 +8,7 @@ import { severityOf } from "../../core/findings/finding.ts";
 import { keyOf, rankOf } from "../../core/findings/lead.ts";
 import { timeOf } from "../../core/findings/text.ts";
 import { wordsOf } from "../../core/findings/words.ts";
+import { groupBy } from "../../util/collections.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { type Chain, chainOf } from "./chain.ts";
 import type { DatedProblem, Examination } from "./examine.ts";
@@ -72,7 +73,6 @@ export function findingOf(found: DatedProblem, { objects, address }: Snapshot, s
 /** `problems` are those of the examination that are to be reported. The rest count as settling. */
 export function diagnosisOf(
   examination: Examination,
-  namespace: string | undefined,
   problems: readonly DatedProblem[] = examination.problems,
 ): Diagnosis {
   const { snapshot } = examination.lookup;
@@ -84,18 +84,12 @@ export function diagnosisOf(
         Number(other.found.pods.length > 0) - Number(one.found.pods.length > 0) ||
         (one.key < other.key ? -1 : 1),
     );
-  const stories = new Map<string, DatedProblem[]>();
-  for (const { found } of ordered) {
-    const key = storyKey(found);
-    const story = stories.get(key) ?? [];
-    story.push(found);
-    stories.set(key, story);
-  }
+  const stories = groupBy(ordered, ({ found }) => storyKey(found));
   const sources = new Map<ReportedFinding, DatedProblem>();
   for (const [at, story] of [...stories.values()].entries()) {
-    for (const found of story) sources.set(findingOf(found, snapshot, at + 1), found);
+    for (const { found } of story) sources.set(findingOf(found, snapshot, at + 1), found);
   }
-  const gaps = gapsOf(examination, namespace);
+  const gaps = gapsOf(examination);
   const settling = examination.young.length + examination.problems.length - problems.length;
   return {
     report: {

@@ -19,6 +19,8 @@ export type DatedProblem = Lead & Age;
 
 export interface Examination {
   readonly lookup: DiskLookup;
+  /** The only one whose volumes were looked at. */
+  readonly namespace: string | undefined;
   /** One for each stuck volume. None is young. */
   readonly problems: readonly DatedProblem[];
   readonly young: readonly DatedProblem[];
@@ -103,15 +105,13 @@ export function examine(lookup: DiskLookup, namespace: string | undefined): Exam
     if (found && found.verdict !== "young") problems.push(found);
     else if (found && !found.onlyIfLasting) young.push(found);
   }
-  return { lookup, problems, young, checked: checked + placed.size, unread, doubted, blindSpots };
+  return { lookup, namespace, problems, young, checked: checked + placed.size, unread, doubted, blindSpots };
 }
 
 /** Placements that compete for a disk are one volume's trouble. Each node of a shared volume has its own. */
 function groupOf(placement: Placement): string {
-  return (
-    [placement, placement.contenders.first ?? placement, ...placement.aliases].map(({ key }) => key).sort()[0] ??
-    placement.key
-  );
+  const related = [placement, placement.contenders.first ?? placement, ...placement.aliases];
+  return related.map(({ key }) => key).sort()[0] ?? placement.key;
 }
 
 function ownersOf({ placements, pvs }: DiskPlacements, { snapshot }: DiskLookup): readonly string[] {

@@ -14,7 +14,7 @@ const LOSSES: readonly (readonly [SnapshotResource, string])[] = [
   ["csinodes", "missing drivers and replaced machines"],
 ];
 
-export interface Gaps {
+interface Gaps {
   readonly lines: readonly string[];
   /** Something may be stuck that these objects could not show. */
   readonly areSerious: boolean;
@@ -46,12 +46,11 @@ function kindsThatCouldHide(
   return mayHaveVolumes ? ["pods", "nodes", ...refused] : ["pods"];
 }
 
-export function gapsOf(
-  { lookup: { snapshot }, checked, unread: skipped, blindSpots, idleProvider, doubtedEntries }: Examination,
-  namespace: string | undefined,
-): Gaps {
+export function gapsOf(examination: Examination): Gaps {
+  const { namespace, checked, blindSpots, idleProvider, doubtedEntries } = examination;
+  const { snapshot } = examination.lookup;
   const { readSummary, objects } = snapshot;
-  const unread = skipped.size;
+  const unread = examination.unread.size;
   const spots = [...blindSpots.values()];
   const needed = new Set([...kindsThatCouldHide(snapshot, namespace), ...spots.flatMap(({ kinds }) => kinds)]);
   const hasVolumes = checked > 0 || objects.pvs.size > 0 || objects.claims.size > 0 || unread > 0;

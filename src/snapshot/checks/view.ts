@@ -1,15 +1,15 @@
 // Answers the catalogue's questions about what only a snapshot knows.
 
 import { describeAffinity, describeLabels, nodesThatFit } from "../../core/facts/affinity.ts";
-import { MultiMap } from "../../core/facts/multimap.ts";
 import type { AttachmentFacts } from "../../core/facts/objects.ts";
 import { isWaiting } from "../../core/facts/wants.ts";
 import type { SnapshotView } from "../../core/findings/entry.ts";
 import { NO_DEVICE } from "../../core/findings/error-signs.ts";
 import { namesOf } from "../../core/findings/holder.ts";
+import { lifecycleView } from "../../core/findings/lifecycle/view.ts";
+import { groupBy } from "../../util/collections.ts";
 import { latest } from "../details.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { lifecycleViewOf } from "./lifecycle-view.ts";
 
 const ATTACHER_QUIET_MS = 60_000;
 
@@ -18,7 +18,18 @@ export function viewOf(snapshot: Snapshot): SnapshotView {
   const silent = silentAttachers(snapshot);
   let nodesByName: ReadonlyMap<string, string> | undefined;
   return {
-    lifecycle: lifecycleViewOf(snapshot),
+    lifecycle: lifecycleView({
+      cluster,
+      knows: (kind, namespace) => snapshot.knows(kind, namespace),
+      claim: (key) => objects.claims.get(key),
+      pv: (name) => objects.pvs.get(name),
+      usersOf: (claimKey) => snapshot.claimUsers.get(claimKey),
+      eventsOf: (object, kind) => snapshot.eventsOf(object, kind),
+      nodes: objects.nodes.values(),
+      pvs: objects.pvs.values(),
+      storageClasses: objects.storageClasses.values(),
+      pluginPods: objects.pluginPods.values(),
+    }),
     nodeCalled(name) {
       nodesByName ??= new Map(
         [...objects.nodes.keys()].flatMap((key) => namesOf(cluster.nodeView(key)).map((one) => [one, key] as const)),
@@ -71,10 +82,8 @@ function askedMs({ deletedMs, createdMs }: AttachmentFacts): number {
 
 /** The VolumeAttachments whose attacher has left a new one untouched, and has answered none since. */
 function silentAttachers({ objects, nowMs }: Snapshot): ReadonlySet<string> {
-  const byDriver = new MultiMap<AttachmentFacts>();
-  for (const attachment of objects.attachments.values()) byDriver.add(attachment.driver, attachment);
-  const silent = [...byDriver.keys()].flatMap((driver) => {
-    const all = byDriver.get(driver);
+  const byDriver = groupBy(objects.attachments.values(), ({ driver }) => driver);
+  const silent = [...byDriver.values()].flatMap((all) => {
     const answered = all.filter((one) => !isUnanswered(one) && (one.hasFinalizer || one.deletedMs === undefined));
     const lastAnsweredMs = latest(answered.map(askedMs)) ?? 0;
     const since = all.filter((one) => isUnanswered(one) && askedMs(one) >= lastAnsweredMs);

@@ -1,13 +1,18 @@
 // Sorts the documents of one file into objects, cloud records and what they say about the dump's coverage.
 import { type Fields, fields, isFields, items, text } from "../../core/facts/fields.ts";
 import { Contents, type Coverage, isListing } from "../coverage.ts";
-import { hasNextPage, identifyRecord, instancesOf, listingOfList } from "../objects/cloud-records.ts";
+import { hasNextPage, identifyRecord, listingOfList } from "../objects/cloud-records.ts";
 import type { Gate } from "../objects/gate.ts";
 import { inCoreSpelling, isMisspelt, resourceOfKind, resourceOfList, resourceOfShape } from "../objects/kinds.ts";
 import { isSound, isSoundRecord, namespaceOf } from "../objects/soundness.ts";
 import { newestInObject } from "../objects/times.ts";
-import { CLOUD_LISTINGS, type CloudListing, SNAPSHOT_RESOURCES, type SnapshotResource } from "../sink.ts";
-import type { Warnings } from "../warnings.ts";
+import {
+  CLOUD_LISTINGS,
+  type CloudListing,
+  SNAPSHOT_RESOURCES,
+  type SnapshotResource,
+  type Warnings,
+} from "../sink.ts";
 import { clusterInfoNamespace, type Place, placeInBundle } from "./input/layout.ts";
 import { Leftovers } from "./leftovers.ts";
 import { checkVersion, isOwnFormat, readHeader } from "./own-format.ts";
@@ -165,9 +170,9 @@ export class FileReader implements Documents {
   }
 
   #takeAsRecord(value: Fields, line: number, list: OpenList | undefined): boolean {
-    const instances = instancesOf(value);
-    if (instances) {
-      this.#take(instances, line, list);
+    // EC2 lists its instances in reservations.
+    if (Array.isArray(value.Instances)) {
+      this.#take(value.Instances, line, list);
       return true;
     }
     const identity = identifyRecord(value);

@@ -1,7 +1,6 @@
 import { Coverage } from "../coverage.ts";
 import { Gate } from "../objects/gate.ts";
-import { ReadError, type ReadSummary, type Sink } from "../sink.ts";
-import { Warnings } from "../warnings.ts";
+import { ReadError, type ReadSummary, type Sink, Warnings } from "../sink.ts";
 import { FileReader, type Reading } from "./file-reader.ts";
 import type { Chunks } from "./input/bytes.ts";
 import { type FileVisitor, nameOf, type Origin, visitPath } from "./input/files.ts";

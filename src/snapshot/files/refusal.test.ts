@@ -4,7 +4,7 @@ import yaml from "js-yaml";
 import { expect, test } from "vitest";
 import { folderOf, read, readPaths, sample } from "../../../test/support/dumps/rig.ts";
 import { ReadError } from "../sink.ts";
-import { MAX_OBJECT_BYTES } from "./limits.ts";
+import { MAX_OBJECT_BYTES } from "./refusal.ts";
 
 const YAML = sample("cluster-dump.yaml");
 const JSON_TEXT = JSON.stringify(yaml.load(YAML), null, 4);

@@ -1,9 +1,9 @@
 // Recognises the machines and disks that the clouds' CLIs print.
 import { azureResource } from "../../core/evidence/clouds/azure-ids.ts";
-import { type Fields, items, text } from "../../core/facts/fields.ts";
+import { type Fields, text } from "../../core/facts/fields.ts";
 import type { CloudListing } from "../sink.ts";
 
-export interface CloudIdentity {
+interface CloudIdentity {
   readonly listing: CloudListing;
   /** Empty for a record that lacks it. */
   readonly id: string;
@@ -35,10 +35,6 @@ export function listingOfList(key: string | undefined, { kind }: Fields): CloudL
   if (key === "Reservations") return "ec2-instances";
   if (key === "Volumes") return "ec2-volumes";
   return GCE_KINDS.get(text(kind).replace(/List$/, ""));
-}
-
-export function instancesOf(reservation: Fields): readonly unknown[] | undefined {
-  return Array.isArray(reservation.Instances) ? items(reservation.Instances) : undefined;
 }
 
 export function hasNextPage({ NextToken, nextPageToken }: Fields): boolean {

@@ -56,10 +56,10 @@ export function examined(objects: readonly TestObject[], setting: Setting = {}):
 }
 
 export async function diagnosed(objects: readonly TestObject[], setting: Setting = {}): Promise<Diagnosis> {
-  return diagnosisOf(await examined(objects, setting), setting.namespace);
+  return diagnosisOf(await examined(objects, setting));
 }
 
 export async function diagnosedFile(path: string): Promise<Report> {
   const source = { namespace: undefined, provider: undefined, nowMs: START_MS };
-  return diagnosisOf(await look({ ...source, read: (sink) => readDumps([path], sink) }), undefined).report;
+  return diagnosisOf(await look({ ...source, read: (sink) => readDumps([path], sink) })).report;
 }

@@ -51,7 +51,7 @@ test("on a pipe every scene fits 80 columns, however long the names", async () =
     const examination = await examined(objects, { address });
     const pods = [...examination.lookup.snapshot.objects.pods.keys()];
     const texts = [
-      reportAsText(diagnosisOf(examination, undefined).report, options),
+      reportAsText(diagnosisOf(examination).report, options),
       ...pods.map((name) => explanationAsText(explain({ kind: "pod", name }, undefined, examination), options)),
     ];
     expect(texts.flatMap((text) => text.split("\n")).filter((line) => line.length > 80)).toEqual([]);

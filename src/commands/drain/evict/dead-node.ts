@@ -13,7 +13,7 @@ import { recordChanges } from "../../../core/facts/records.ts";
 import { type DrainContext, warn } from "../context.ts";
 import { type Eviction, isAwaited, type TrackedVolume } from "../state.ts";
 import type { Machine } from "../watch/machine.ts";
-import type { Evictor } from "./evictor.ts";
+import { forceDelete } from "./requests.ts";
 
 const LISTING_PERIOD_MS = 5_000;
 const MARK_RETRY_MS = 1_000;
@@ -40,7 +40,6 @@ function lendProvider(provider: Provider): Provider {
  */
 export class DeadNode {
   readonly #context: DrainContext;
-  readonly #evictor: Evictor;
   readonly #machine: Machine;
   readonly #volumes: readonly TrackedVolume[];
   readonly #marking = new Set<string>();
@@ -48,9 +47,8 @@ export class DeadNode {
   #lifting: Promise<void> | undefined;
   #isClosed = false;
 
-  constructor(context: DrainContext, evictor: Evictor, machine: Machine, volumes: readonly TrackedVolume[]) {
+  constructor(context: DrainContext, machine: Machine, volumes: readonly TrackedVolume[]) {
     this.#context = context;
-    this.#evictor = evictor;
     this.#machine = machine;
     this.#volumes = volumes;
   }
@@ -65,7 +63,7 @@ export class DeadNode {
     if (ground === undefined) return;
     for (const eviction of evictions.filter(({ state, isForced }) => state !== "gone" && !isForced)) {
       warn(this.#context, `force-deleting the pods of ${nodeName}: ${GROUNDS[ground]}`);
-      void this.#evictor.forceDelete(eviction);
+      void forceDelete(this.#context, eviction);
     }
     // The controller ignores the readings that `#markOff` records while the Node still looks ready.
     if (ground !== "machine-off" || this.#context.cache.nodes.get(nodeName)?.ready) return;

@@ -4,7 +4,7 @@ import type { DrainContext } from "../context.ts";
 import { demandsOf } from "../plan/budgets.ts";
 import { type Group, inseparable } from "../plan/groups.ts";
 import { type Eviction, isAwaited, isOffNode, isUnderWay, type TrackedVolume } from "../state.ts";
-import type { Evictor } from "./evictor.ts";
+import { evict } from "./requests.ts";
 
 /** What a move is given beyond its pods' grace period, to unmount and detach. */
 const DETACH_ALLOWANCE_MS = 15_000;
@@ -39,12 +39,7 @@ const needsTurn = ({ evictions, volumes }: Group): boolean =>
   volumes.length > 0 && !evictions.every(({ wasTerminating }) => wasTerminating);
 
 /** Evicts the pods whose turn it is. A group that a disruption budget holds back leaves its turn to the next. */
-export function evictNext(
-  context: DrainContext,
-  evictor: Evictor,
-  groups: readonly Group[],
-  volumes: readonly TrackedVolume[],
-): void {
+export function evictNext(context: DrainContext, groups: readonly Group[], volumes: readonly TrackedVolume[]): void {
   const open = groups.filter((group) => !isOver(group));
   const rank = Math.min(...open.map((group) => group.rank));
   const theirs = new Set(open.flatMap(({ volumes }) => volumes));
@@ -57,7 +52,7 @@ export function evictNext(
     const takesTurn = needsTurn(group) && !isMoving(group);
     if (takesTurn && free <= 0) continue;
     const next = inseparable(group.evictions).flatMap((set) => readyToGo(context, set));
-    for (const eviction of next) void evictor.evict(eviction);
+    for (const eviction of next) void evict(context, eviction);
     if (takesTurn && next.length > 0) free -= 1;
   }
 }

@@ -1,4 +1,5 @@
 import { DRAIN_HOLD } from "../../../core/drains/hold.ts";
+import { inOrder } from "../../../core/findings/lifecycle/view.ts";
 import { namespaceOf } from "../../../core/findings/text.ts";
 import { type DrainContext, warn } from "../context.ts";
 import type { DrainRequest } from "../request.ts";
@@ -66,7 +67,7 @@ export class NodePods {
     const { request, client } = this.#context;
     const warnings: [string, string][] = [];
     const refusals: [string, string][] = [];
-    for (const pod of newcomers.toSorted((one, other) => (one.key < other.key ? -1 : 1))) {
+    for (const pod of inOrder(newcomers)) {
       const owner = this.#owners.of(pod) ?? { is: "unknown" };
       const isSkipped = request.selectsPod(pod.labels) && isLongDeleted(pod, request, client.time.nowMs());
       const admission = isSkipped ? { pod: "goes" as const } : admit(pod, owner, request);

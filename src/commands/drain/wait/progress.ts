@@ -1,10 +1,6 @@
 // Describes each pod and volume for a drain's events and result.
 
-import type { ReportedFinding } from "../../../snapshot/checks/report.ts";
-import type { Cloud } from "../../../snapshot/clouds.ts";
-import { findingsOnNode } from "../../../snapshot/watched.ts";
 import type { DrainedPod, DrainVolume, VolumePhase } from "../api.ts";
-import type { DrainContext } from "../context.ts";
 import { type Eviction, isOffNode, needsVolumes, type TrackedVolume } from "../state.ts";
 
 export function phaseOf({ keptBy, hasLeft, users, records }: TrackedVolume): VolumePhase {
@@ -85,36 +81,4 @@ export function describePod(eviction: Eviction): DrainedPod {
     attachedMs: since(eviction.attachedAtMs),
     readyMs: since(eviction.readyAtMs),
   };
-}
-
-function byKey<Facts extends { readonly key: string }>(all: readonly Facts[]): Map<string, Facts> {
-  return new Map(all.map((facts) => [facts.key, facts]));
-}
-
-/** What `doctor` would find wrong with each of these volumes. */
-export function findingsFor(
-  { cache, client, nodeName, address }: DrainContext,
-  volumes: readonly TrackedVolume[],
-  clouds: readonly Cloud[],
-  which: "all" | "lasting",
-): ReadonlyMap<TrackedVolume, ReportedFinding> {
-  if (volumes.length === 0) return new Map();
-  const followed = [...cache.namespaces.values()];
-  const objects = {
-    nodes: byKey(cache.nodes.all()),
-    csiNodes: byKey(cache.csiNodes.all()),
-    csiDrivers: byKey(cache.csiDrivers.all()),
-    pvs: byKey(cache.pvs.all()),
-    attachments: byKey(cache.attachments.all()),
-    claims: byKey(followed.flatMap(({ claims }) => claims.all())),
-    pods: byKey(followed.flatMap(({ pods }) => pods.all()).flatMap(({ storage }) => storage ?? [])),
-  };
-  const watched = {
-    objects,
-    clouds,
-    address,
-    namespaces: new Set(cache.namespaces.keys()),
-    nowMs: client.time.nowMs(),
-  };
-  return findingsOnNode(watched, nodeName, volumes, which);
 }

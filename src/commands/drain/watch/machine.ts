@@ -40,9 +40,7 @@ export class Machine {
     const { provider, cache, nodeName } = this.#context;
     if (!provider || this.key === undefined) return undefined;
     const nodeView = cache.cluster.nodeView(nodeName);
-    const [first, ...rest] = cache.cluster.attachments.onNode(nodeName).map(({ facts }) => facts.record.machine);
-    const recorded = first && rest.every((other) => other && isSameRegistration(other, first)) ? first : undefined;
-    const machine = this.#lastKnown ?? recorded;
+    const machine = this.#lastKnown ?? this.#onlyRecorded();
     return believed(this.#poller?.facts(this.key), provider, { nodeName, nodeView, machine });
   }
 

@@ -19,7 +19,7 @@ export const UNTRIED_TAINT: Warning = warning(
 /** One for each text, with the nodes of all. */
 export function merged(warnings: readonly Warning[]): readonly Warning[] {
   return [...groupBy(warnings, ({ text }) => text)].map(([text, alike]) => ({
-    code: alike[0]?.code ?? "",
+    code: alike[0].code,
     text,
     nodes: [...new Set(alike.flatMap(({ nodes }) => nodes))].sort(),
   }));

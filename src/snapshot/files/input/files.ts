@@ -5,8 +5,7 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline, Readable } from "node:stream";
 import { explainReadFailure } from "../../../adapters/text-file.ts";
-import { MAX_WRAPPINGS } from "../limits.ts";
-import { cutOff, MAKE_ONE, Refusal } from "../refusal.ts";
+import { cutOff, MAKE_ONE, MAX_WRAPPINGS, Refusal } from "../refusal.ts";
 import { CHUNK_BYTES, type Chunks, gunzip, peek, toPlainUtf8 } from "./bytes.ts";
 import { isLog } from "./layout.ts";
 

@@ -1,8 +1,7 @@
 // Finds where each item of a JSON list ends and hands its text to JSON.parse. A streaming parser builds every value
 // in JavaScript, which is several times slower, and cannot carry on after one malformed item.
 import { attempt } from "../../../util/attempt.ts";
-import { MAX_DEPTH, SizeBudget, tooDeep } from "../limits.ts";
-import { cutOff, MAKE_ONE, Refusal } from "../refusal.ts";
+import { cutOff, MAKE_ONE, MAX_DEPTH, Refusal, SizeBudget, tooDeep } from "../refusal.ts";
 import { type Documents, LIST_KEYS, UNPARSABLE } from "./documents.ts";
 import { NEWLINE, type Window } from "./window.ts";
 import type { YamlParser } from "./yaml-parser.ts";

@@ -1,6 +1,5 @@
 import type { Chunks } from "../input/bytes.ts";
-import { MAX_PREAMBLE_BYTES } from "../limits.ts";
-import { cutOff } from "../refusal.ts";
+import { cutOff, MAX_PREAMBLE_BYTES } from "../refusal.ts";
 import type { Documents } from "./documents.ts";
 import { JSON_START, readJson } from "./json.ts";
 import { Window } from "./window.ts";

@@ -1,6 +1,6 @@
 import { isAscii } from "node:buffer";
 import type { Chunks } from "../input/bytes.ts";
-import { MAX_OBJECT_BYTES, tooLarge } from "../limits.ts";
+import { MAX_OBJECT_BYTES, tooLarge } from "../refusal.ts";
 
 export const NEWLINE = 0x0a;
 

@@ -1,5 +1,5 @@
 import yaml from "js-yaml";
-import { ALIAS_GROWTH, MAX_ANCHORED_BYTES, MAX_DEPTH, MAX_OBJECT_BYTES, tooDeep, tooManyAliases } from "../limits.ts";
+import { ALIAS_GROWTH, MAX_ANCHORED_BYTES, MAX_DEPTH, MAX_OBJECT_BYTES, tooDeep, tooManyAliases } from "../refusal.ts";
 import { UNPARSABLE } from "./documents.ts";
 
 const { merge } = (yaml as unknown as { types: { merge: yaml.Type } }).types;

@@ -2,8 +2,7 @@
 // than memory. Each piece goes to js-yaml whole and unchanged, so a line that does not belong there makes that piece
 // unparsable.
 import { fields, text } from "../../../core/facts/fields.ts";
-import { SizeBudget } from "../limits.ts";
-import { cutOff } from "../refusal.ts";
+import { cutOff, SizeBudget } from "../refusal.ts";
 import { type Documents, LIST_KEYS, UNPARSABLE } from "./documents.ts";
 import { JSON_START } from "./json.ts";
 import { NEWLINE, type Window } from "./window.ts";
