@@ -3,7 +3,7 @@ export function chunks<Item>(all: readonly Item[], size: number): Item[][] {
   return Array.from({ length: count }, (_, index) => all.slice(index * size, (index + 1) * size));
 }
 
-type Group<Item> = [Item, ...Item[]];
+export type Group<Item> = [Item, ...Item[]];
 
 /** `Map.groupBy` needs Node.js 21. */
 export function groupBy<Item, Key>(all: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Group<Item>> {

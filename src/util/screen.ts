@@ -60,6 +60,17 @@ export class Screen {
     this.#lines.push(painted.join("").trimEnd());
   }
 
+  /** A paragraph at the left margin. */
+  text(text: string, style?: Style): void {
+    this.paragraph("", "", text, style);
+  }
+
+  /** It has a blank line above it. */
+  heading(title: string, style: Style = "bold"): void {
+    this.line();
+    this.line(this.paint(title, style));
+  }
+
   /** `lead` comes from `paint` and is as wide as `indent`, which the later lines get. */
   paragraph(lead: string, indent: string, text: string, style?: Style): void {
     for (const [at, line] of wrap(text, this.width - indent.length).entries()) {
@@ -86,5 +97,34 @@ export class Screen {
 
   toString(): string {
     return this.#lines.map((line) => `${line}\n`).join("");
+  }
+}
+
+const LABEL_WIDTH = 12;
+/** Below this, labels get lines of their own. */
+const NARROW = 64;
+
+/** A label and the lines beside or under it. */
+export class Section {
+  readonly #screen: Screen;
+  readonly #indent: string;
+  #lead: string;
+
+  constructor(screen: Screen, label: string, style: Style = "dim") {
+    this.#screen = screen;
+    const isNarrow = screen.width < NARROW;
+    this.#indent = " ".repeat(isNarrow ? 2 : LABEL_WIDTH);
+    this.#lead = isNarrow ? this.#indent : `  ${screen.paint(label, style)}${this.#indent.slice(label.length + 2)}`;
+    if (isNarrow) screen.line(screen.paint(label, style));
+  }
+
+  text(text: string, marker = "", style?: Style): this {
+    this.#screen.paragraph(this.#lead + marker, this.#indent + " ".repeat(marker.length), text, style);
+    this.#lead = this.#indent;
+    return this;
+  }
+
+  command(command: string): void {
+    this.#screen.command(`${this.#indent}     `, command);
   }
 }

@@ -5,14 +5,13 @@ import { type AzureResource, azureResource } from "../../core/evidence/clouds/az
 import { unknownDisk } from "../../core/evidence/clouds/common.ts";
 import type { DiskReading, PowerReading } from "../../core/evidence/provider.ts";
 import { fields } from "../../core/facts/fields.ts";
-import { groupBy } from "../../util/collections.ts";
+import { type Group, groupBy } from "../../util/collections.ts";
 import type { ReadContext } from "../cloud/caller.ts";
 import { Deadline } from "../cloud/deadline.ts";
 import { failure, type ProviderEnv, unreadDisk } from "../cloud/outcome.ts";
 import { ReadBatcher } from "../cloud/read-batcher.ts";
 import { AzureApi, type Lookup } from "./api.ts";
-import { powerReader } from "./power.ts";
-import { azurePowerSwitch } from "./power-switch.ts";
+import { azurePowerSwitch, powerReader } from "./power.ts";
 
 /** More disks than this in one resource group are cheaper to list. */
 const MAX_GETS = 10;
@@ -55,13 +54,12 @@ async function readDisks(
     handles.flatMap((handle) => azureResource(handle, "disk") ?? []).map((disk) => [disk.id, disk]),
   );
   const lookups = new Map<string, Lookup>();
-  const readGroup = async (group: readonly AzureResource[]): Promise<void> => {
-    const [first] = group;
-    if (first === undefined || group.length <= MAX_GETS) {
+  const readGroup = async (group: Group<AzureResource>): Promise<void> => {
+    if (group.length <= MAX_GETS) {
       await Promise.all(group.map(async (disk) => lookups.set(disk.id, await api.disk(disk, context))));
       return;
     }
-    const listed = await api.disksOfGroup(first, context);
+    const listed = await api.disksOfGroup(group[0], context);
     const records = new Map(
       (listed.ok ? listed.value : []).map((record) => [azureResource(fields(record).id, "disk")?.id, record]),
     );

@@ -30,7 +30,7 @@ export type Quota = "get" | "list" | "search" | "operation";
 export interface Request {
   /** From `projects/` on. */
   readonly path: string;
-  readonly query: Readonly<Record<string, string | undefined>>;
+  readonly query?: Readonly<Record<string, string | undefined>>;
   readonly body?: Fields | undefined;
   readonly permission: string;
   /** The reply's `kind`. Empty lists are left out, so without it any JSON object would pass for "nothing there". */
@@ -80,7 +80,7 @@ export class ComputeApi {
     return failed;
   }
 
-  #sender(method: "GET" | "POST", { path, query, body, permission, kind }: Request): Send<Fields> {
+  #sender(method: "GET" | "POST", { path, query = {}, body, permission, kind }: Request): Send<Fields> {
     const url = new URL(`${this.#endpoint}${path}`);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
     return async (signal) => {
@@ -95,9 +95,7 @@ export class ComputeApi {
           maxContentLength: MAX_REPLY_BYTES,
           validateStatus: () => true,
         });
-        if (status !== 200) {
-          return this.report(httpFailure(status, data, permission, { token }));
-        }
+        if (status !== 200) return this.report(httpFailure(status, data, permission, { token }));
         const isExpected = text(fields(data).kind) === kind;
         return isExpected ? { ok: true, value: fields(data) } : failure(Code.Unknown, `the reply was not ${SERVICE}'s`);
       } catch (error) {

@@ -80,8 +80,7 @@ export class Disks {
     const asked = new Set(
       [...located.values()].flatMap((each) => (each.ok ? each.value.disks.flatMap(possibleHolders) : [])),
     );
-    const wanted = [...asked].flatMap((path) => parseResource(path, "instances") ?? []);
-    const instances = await this.#inventory.lookUp(wanted, context);
+    const instances = await this.#inventory.instances([...asked], context);
     const side = instanceSide([...instances.values()].flatMap((lookup) => (lookup.ok && lookup.value) || []));
 
     const readingOf = (where: Located): DiskReading => {
@@ -140,11 +139,8 @@ export class Disks {
     handles: readonly GceResource[],
     context: ReadContext,
   ): Promise<(handle: GceResource) => Located> {
-    const { records, gap } = await this.#inventory.search(
-      project,
-      [...new Set(handles.map(({ name }) => name))],
-      context,
-    );
+    const names = [...new Set(handles.map(({ name }) => name))];
+    const { records, gap } = await this.#inventory.search(project, names, context);
     const byName = groupBy(records, ({ name }) => text(name));
     // The disk that was meant may be in the part that is missing, even if a namesake was found.
     return (handle) =>

@@ -1,5 +1,5 @@
 import { Code } from "../../core/attachment/calls.ts";
-import { type GceResource, resourcePath } from "../../core/evidence/clouds/gce.ts";
+import { type GceResource, parseResource, resourcePath } from "../../core/evidence/clouds/gce.ts";
 import { type Fields, fields, items, text, texts } from "../../core/facts/fields.ts";
 import { groupBy } from "../../util/collections.ts";
 import type { ReadContext } from "../cloud/caller.ts";
@@ -51,6 +51,12 @@ export class Inventory {
     const collections = groupBy(distinct.values(), (resource) => resourcePath({ ...resource, name: "" }).slice(0, -1));
     await Promise.all([...collections].map(([path, wanted]) => this.#readCollection(path, wanted, context, answers)));
     return answers;
+  }
+
+  /** The same for instances. A path that names none gets no answer. */
+  instances(paths: readonly string[], context: ReadContext): Promise<ReadonlyMap<string, Lookup>> {
+    const wanted = paths.flatMap((path) => parseResource(path, "instances") ?? []);
+    return this.lookUp(wanted, context);
   }
 
   /** The project's disks of these names, wherever they are, and perhaps others. */

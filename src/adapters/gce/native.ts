@@ -44,11 +44,7 @@ class DiskAttacher implements Attacher {
     this.#instances = new ReadBatcher<Lookup>(lifetime, {
       sweeps: false,
       failureDomainOf: (path) => path.slice(0, path.lastIndexOf("/")),
-      read: (paths, context) =>
-        parts.inventory.lookUp(
-          paths.flatMap((path) => parseResource(path, "instances") ?? []),
-          context,
-        ),
+      read: (paths, context) => parts.inventory.instances(paths, context),
     });
   }
 

@@ -34,7 +34,7 @@ export async function readOperations(
       answers.set(`${zone}/${text(value.name)}`, { ok: true, value });
   };
   const get = async (path: string): Promise<void> => {
-    const request = { path, query: {}, permission: "compute.zoneOperations.get", kind: OPERATION_KIND };
+    const request = { path, permission: "compute.zoneOperations.get", kind: OPERATION_KIND };
     answers.set(path, await api.get("operation", request, context));
   };
   const batches = [...groupBy(paths, (path) => path.slice(0, path.lastIndexOf("/")))].flatMap(([zone, its]) =>

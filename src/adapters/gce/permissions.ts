@@ -20,7 +20,7 @@ export async function testPermission(
 ): Promise<Outcome<unknown>> {
   const wanted = PERMISSIONS[change];
   const path = `${instancePath}/testIamPermissions`;
-  const request = { path, query: {}, body: { permissions: [wanted] }, permission: "compute.instances.list", kind: "" };
+  const request = { path, body: { permissions: [wanted] }, permission: "compute.instances.list", kind: "" };
   const outcome = await api.post(request, deadline);
   if (!outcome.ok) return outcome;
   return texts(outcome.value.permissions).includes(wanted) ? DONE : denied(wanted);

@@ -8,6 +8,7 @@ import { DONE, failure } from "../cloud/outcome.ts";
 import { cloudPowerSwitch } from "../cloud/power-switch.ts";
 import type { ComputeApi } from "./api.ts";
 import { operationFailure } from "./errors.ts";
+import { OPERATION_KIND } from "./operation-reader.ts";
 
 const NO_SUCH_INSTANCE = failure(Code.InvalidArgument, "it is not the ID of one Compute Engine instance");
 const WANTED = "kind,status,labels,creationTimestamp,lastStartTimestamp,disks(type)";
@@ -30,12 +31,7 @@ export function gcePowerSwitch(api: ComputeApi, clusterId: string, lifetime: Dea
     async stop(path, deadline, maySend) {
       if (!parseResource(path, "instances")) return NO_SUCH_INSTANCE;
       // Without discardLocalSsd, Compute Engine itself refuses to stop an instance that has one.
-      const request = {
-        path: `${path}/stop`,
-        query: {},
-        permission: "compute.instances.stop",
-        kind: "compute#operation",
-      };
+      const request = { path: `${path}/stop`, permission: "compute.instances.stop", kind: OPERATION_KIND };
       const sent = await api.post(request, deadline, maySend);
       return sent.ok ? (operationFailure("stop", sent.value) ?? DONE) : sent;
     },

@@ -38,8 +38,7 @@ export function openGce(clusterId: string, env: ProviderEnv): Provider {
     sweeps: false,
     failureDomainOf: locationOf,
     async read(keys, context) {
-      const instances = keys.flatMap((key) => parseResource(key, "instances") ?? []);
-      const found = await inventory.lookUp(instances, context);
+      const found = await inventory.instances(keys, context);
       const read = (key: string): Promise<PowerReading> => withDeletion(key, powerOf(key, found.get(key), clusterId));
       return new Map(await Promise.all(keys.map(async (key) => [key, await read(key)] as const)));
     },

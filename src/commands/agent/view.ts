@@ -1,23 +1,17 @@
-import { Screen, type ScreenOptions } from "../../util/screen.ts";
-import { Section } from "../../util/section.ts";
+import { Screen, type ScreenOptions, Section } from "../../util/screen.ts";
+import { printTitle } from "../shared/stories.ts";
 import type { NodeReport } from "./once.ts";
 
 export function nodeReportAsText(report: NodeReport, options: ScreenOptions): string {
   const screen = new Screen(options);
   for (const { description, error } of report.repairs) {
-    screen.line(
-      screen.paint(error ? `Could not ${description}: ${error}` : `Done: ${description}`, error ? "red" : "green"),
-    );
+    if (error) screen.line(screen.paint(`Could not ${description}: ${error}`, "red"));
+    else screen.line(screen.paint(`Done: ${description}`, "green"));
   }
   if (report.repairs.length > 0) screen.line();
-  for (const { code, severity, summary, volume, pods, evidence, remedy } of report.findings) {
-    screen.line(
-      screen.paint(code, severity === "critical" ? "red" : "yellow"),
-      " ",
-      screen.paint(`(${severity})`, "dim"),
-    );
-    screen.paragraph("", "", summary, "bold");
-    screen.line();
+  for (const finding of report.findings) {
+    const { volume, pods, evidence, remedy } = finding;
+    printTitle(screen, finding);
     if (volume) new Section(screen, "Volume").text(volume);
     if (pods.length > 0) new Section(screen, "Pods").text(pods.join(", "));
     const section = new Section(screen, "Evidence");
@@ -26,7 +20,7 @@ export function nodeReportAsText(report: NodeReport, options: ScreenOptions): st
     screen.line("  ", screen.paint("Do", "green"), "        ", screen.paint(remedy, undefined));
     screen.line();
   }
-  for (const line of report.unchecked) screen.paragraph("", "", `Not checked: ${line}`, "yellow");
-  if (report.verdict === "healthy") screen.paragraph("", "", `No mount on ${report.node} is stuck.`, "green");
+  for (const line of report.unchecked) screen.text(`Not checked: ${line}`, "yellow");
+  if (report.verdict === "healthy") screen.text(`No mount on ${report.node} is stuck.`, "green");
   return screen.toString();
 }

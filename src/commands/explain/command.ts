@@ -3,10 +3,10 @@ import { screenOf } from "../../util/screen.ts";
 import { Exit } from "../shared/exit.ts";
 import type { Io } from "../shared/output.ts";
 import { withSource } from "../shared/source.ts";
-import { NODE_EVENTS_NAMESPACE } from "./actions.ts";
 import { explain as explainTarget } from "./explanation.ts";
 import type { ExplainFlags } from "./flags.ts";
 import { parseTarget } from "./target.ts";
+import { NODE_EVENTS_NAMESPACE } from "./timeline.ts";
 import { explanationAsText } from "./view.ts";
 
 export function explain(flags: ExplainFlags, io: Io, [object = "", name]: readonly string[]): Promise<number> {

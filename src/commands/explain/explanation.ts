@@ -3,10 +3,9 @@ import { isWaiting } from "../../core/facts/wants.ts";
 import { diagnosisOf } from "../../snapshot/checks/diagnosis.ts";
 import type { DatedProblem, Examination } from "../../snapshot/checks/examine.ts";
 import type { Report } from "../../snapshot/checks/report.ts";
-import { actionsOn, type Moment, NODE_EVENTS_NAMESPACE } from "./actions.ts";
 import { type Life, lifeOfClaim, lifeOfInlineVolumes, lifeOfPv } from "./steps.ts";
 import { findTarget, type Target } from "./target.ts";
-import { timelineOf } from "./timeline.ts";
+import { actionsOn, type Moment, NODE_EVENTS_NAMESPACE, timelineOf } from "./timeline.ts";
 import { type Branch, TreeBuilder } from "./tree.ts";
 
 export interface Explanation {

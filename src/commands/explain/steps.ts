@@ -14,7 +14,7 @@ import type { DetailedPod } from "../../snapshot/details.ts";
 const STEPS = ["claim", "bind", "schedule", "attach", "mount", "resize", "deletion"] as const;
 type StepName = (typeof STEPS)[number];
 
-export interface LifeStep {
+interface LifeStep {
   readonly name: StepName;
   /** `idle` is a step that is not needed, not reached or not known. */
   readonly state: "done" | "waiting" | "stuck" | "idle";
@@ -46,7 +46,7 @@ const STEP_OF_CODE: Partial<Record<FindingCode, StepName>> = {
   "stuck-deletion": "deletion",
 };
 
-/** The older codes are about an attachment, unless the volume has none. */
+/** A code that has no step of its own belongs to `attach`, unless it was found on a pod or claim with no attachment. */
 function stepOf({ code, placement, cause, nodeName }: Problem): StepName {
   const own = STEP_OF_CODE[code];
   if (own || placement || !cause) return own ?? "attach";

@@ -1,10 +1,49 @@
-import { PAST_MOUNTING } from "../../core/facts/events.ts";
+// The two histories that `explain` shows: what mooring did, and what the objects' timestamps and Events say.
+
+import { type EventDetails, PAST_MOUNTING } from "../../core/facts/events.ts";
 import { timeMs } from "../../core/facts/fields.ts";
 import { seenAttachment, seenNode } from "../../core/findings/evidence.ts";
 import { timeOf } from "../../core/findings/text.ts";
+import { parseUniqueName } from "../../core/volumes/identity.ts";
 import type { Snapshot } from "../../snapshot/snapshot.ts";
-import { ACTION_REASON, type Moment } from "./actions.ts";
+import type { Target } from "./target.ts";
 import type { TreeBuilder } from "./tree.ts";
+
+export interface Moment {
+  readonly atMs: number;
+  readonly what: string;
+}
+
+const ACTION_REASON = "MooringRepair";
+/** The Events of Nodes are kept there. */
+export const NODE_EVENTS_NAMESPACE = "default";
+
+/** Events that mooring's first release posted have no list of volumes, and name them only in the message. */
+function namesIn({ volumes, message }: EventDetails): readonly string[] {
+  return volumes ?? message.match(/kubernetes\.io\/\S*[^\s,;.]/g) ?? [];
+}
+
+/** Timestamps have only seconds. mooring ends an Event's name with its milliseconds and a serial number. */
+function inOrder(one: EventDetails, other: EventDetails): number {
+  const serialOf = ({ key }: EventDetails): string => key.slice(key.lastIndexOf(".") + 1);
+  return one.firstMs - other.firstMs || (serialOf(one) < serialOf(other) ? -1 : 1);
+}
+
+/** What mooring did, oldest first. It goes by disk and claim, since the volume may have moved and its pod gone. */
+export function actionsOn(target: Target, { disks, claims }: TreeBuilder, snapshot: Snapshot): readonly Moment[] {
+  const actions: EventDetails[] = [];
+  const nodes = new Set<string>();
+  const all = [...snapshot.objects.events.values()].filter(({ reason }) => reason === ACTION_REASON);
+  for (const event of all.sort(inOrder)) {
+    const names = namesIn(event);
+    const isOwn = names.some((name) => claims.has(name) || disks.has(parseUniqueName(name)?.disk ?? ""));
+    // The lifting of a taint names no volume, since all have left by then.
+    const isSequel = names.length === 0 && nodes.has(event.about);
+    if (isOwn || isSequel || event.about === target.name) actions.push(event);
+    if (isOwn && event.kind === "Node") nodes.add(event.about);
+  }
+  return actions.map(({ firstMs, message }) => ({ atMs: firstMs, what: message }));
+}
 
 /** What the timestamps and events of a tree's objects show, oldest first. */
 export function timelineOf({ pvs, claims, placements, pods }: TreeBuilder, snapshot: Snapshot): readonly Moment[] {

@@ -85,7 +85,7 @@ export class TreeBuilder {
     }
   }
 
-  /** Whether the case is about something in the tree. */
+  /** Whether the problem is about something in the tree. */
   covers({ volume, pv, claim, pods, placement }: Problem): boolean {
     if (volume !== undefined && this.disks.has(volume.disk)) return true;
     return !placement && ((pv ? this.pvs.has(pv) : this.claims.has(claim)) || pods.some((pod) => this.pods.has(pod)));
@@ -141,7 +141,7 @@ export class TreeBuilder {
     if (!claim) {
       const isMissing = this.#snapshot.knows("persistentvolumeclaims", namespaceOf(key));
       const plain = branch(`Claim ${key}`, [isMissing ? "does not exist" : "not read"]);
-      // Under a pod, that has the mark.
+      // Under a pod, the pod's branch is the one that is marked broken.
       return this.#mark(plain, "claim", (found) => !parent && found.claim === key, true);
     }
     const volume = claim.volumeName === "" ? [] : [this.#pv(claim.volumeName)];

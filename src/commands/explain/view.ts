@@ -1,10 +1,9 @@
 import { spanOf, timeOf } from "../../core/findings/text.ts";
 import { Screen, type ScreenOptions } from "../../util/screen.ts";
 import { originOf, printStory, printUnchecked, storiesOf } from "../shared/stories.ts";
-import type { Moment } from "./actions.ts";
-import { NODE_EVENTS_NAMESPACE } from "./actions.ts";
 import type { Explanation } from "./explanation.ts";
 import type { Life } from "./steps.ts";
+import { type Moment, NODE_EVENTS_NAMESPACE } from "./timeline.ts";
 import type { Branch } from "./tree.ts";
 
 const MOST_MOMENTS = 30;
@@ -40,7 +39,7 @@ function printBranch(screen: Screen, branch: Branch, lead: string, indent: strin
 
 function printLife(screen: Screen, { of, steps }: Life): void {
   screen.line();
-  screen.paragraph("", "", `Steps of ${of}`, "bold");
+  screen.text(`Steps of ${of}`, "bold");
   for (const { name, state, note, code } of steps) {
     const lead = `  ${name.padEnd(10)}`;
     const words = state === "idle" ? note : [code ?? state, note].filter(Boolean).join(": ");
@@ -49,8 +48,7 @@ function printLife(screen: Screen, { of, steps }: Life): void {
 }
 
 function printMoments(screen: Screen, title: string, moments: readonly Moment[], nowMs: number): void {
-  screen.line();
-  screen.line(screen.paint(title, "bold"));
+  screen.heading(title);
   const earlier = moments.length - MOST_MOMENTS;
   if (earlier > 0) screen.line(screen.paint(`  (${earlier} earlier)`, "dim"));
   for (const { atMs, what } of moments.slice(-MOST_MOMENTS)) {
@@ -63,7 +61,7 @@ function printMoments(screen: Screen, title: string, moments: readonly Moment[],
 export function explanationAsText(explanation: Explanation, options: ScreenOptions): string {
   const { roots, lives, timeline, actions, report, nextSteps } = explanation;
   const screen = new Screen(options);
-  screen.paragraph("", "", originOf(report), "dim");
+  screen.text(originOf(report), "dim");
   screen.line();
   for (const root of roots) printBranch(screen, root, "", "");
   for (const life of lives) printLife(screen, life);
@@ -73,8 +71,7 @@ export function explanationAsText(explanation: Explanation, options: ScreenOptio
   if (!actions.areAllRead) screen.paragraph("  ", "  ", UNREAD_ACTIONS, "yellow");
   else if (actions.taken.length === 0) screen.paragraph("  ", "  ", NO_ACTIONS, "dim");
   if (nextSteps.length > 0) {
-    screen.line();
-    screen.line(screen.paint("Next", "bold"));
+    screen.heading("Next");
     for (const line of nextSteps) screen.paragraph("  ", "  ", line);
   }
   for (const story of storiesOf(report)) {

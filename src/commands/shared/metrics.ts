@@ -4,7 +4,8 @@ import type { OpenFinding, OperationReport, RepairReport, Telemetry } from "../.
 import type { Running, RunOptions, Status } from "../../controller/process/options.ts";
 import { codeName } from "../../core/attachment/calls.ts";
 import { GROUNDS, type Ground } from "../../core/evidence/ground.ts";
-import { GAPS, type GapCode } from "../../core/findings/gaps.ts";
+import { GAPS } from "../../core/findings/gaps.ts";
+import { groupBy } from "../../util/collections.ts";
 import { VERSION } from "../../util/version.ts";
 
 /** The buckets of kube-controller-manager's and external-attacher's histograms, so that dashboards carry over. */
@@ -28,108 +29,41 @@ type Mode = RunOptions["mode"] | "agent";
 
 export type Observed = Pick<Running, "status" | "findings" | "volumeCounts">;
 
-/** Gauges are worked out when they are scraped, so an idle process does nothing for them. */
+/** Counts what happens. Gauges are made anew at each scrape, so an idle process does nothing for them. */
 export class Metrics implements Telemetry {
   readonly contentType: string = Registry.PROMETHEUS_CONTENT_TYPE;
-  readonly #registry = new Registry();
-  /** kube-controller-manager's metrics. An attacher or guard runs beside it, so only `controller` exports them. */
-  readonly #controllerRegistry = new Registry();
   readonly #mode: Mode;
-
-  readonly #operations = new Histogram({
-    name: "storage_operation_duration_seconds",
-    help: "Time taken to attach or detach a volume",
-    labelNames: ["volume_plugin", "operation_name", "status", "migrated"],
-    buckets: BUCKETS,
-    registers: [this.#controllerRegistry],
-  });
-  readonly #forcedDetaches = new Counter({
-    name: "attach_detach_controller_attachdetach_controller_forced_detaches",
-    help: "Volumes released without their node's word that they were unmounted",
-    labelNames: ["reason"],
-    registers: [this.#controllerRegistry],
-  });
-  readonly #totalVolumes = gauge(
-    this.#controllerRegistry,
-    "attachdetach_controller_total_volumes",
-    "Attachments that are wanted (desired_state_of_world) or held (actual_state_of_world)",
-    ["plugin_name", "state"],
-  );
-  readonly #volumesInUse = gauge(
-    this.#controllerRegistry,
-    "storage_count_attachable_volumes_in_use",
-    "Attachable volumes that the pods of a node want",
-    ["node", "volume_plugin"],
-  );
-
-  readonly #csiCalls = new Histogram({
-    name: "csi_sidecar_operations_seconds",
-    help: "Time taken by calls to a CSI driver",
-    labelNames: ["driver_name", "method_name", "grpc_status_code", "migrated"],
-    buckets: BUCKETS,
-    registers: [],
-  });
-  readonly #releases = new Counter({
-    name: "mooring_releases_total",
-    help: "Attachments given up, by the ground that made it safe",
-    labelNames: ["ground"],
-    registers: [this.#registry],
-  });
-  readonly #repairs = new Counter({
-    name: "mooring_repairs_total",
-    help: "Steps of repairs that were done, failed or were withheld",
-    labelNames: ["repair", "action", "result"],
-    registers: [this.#registry],
-  });
-  readonly #findings = gauge(this.#registry, "mooring_findings", "Open findings", ["code", "severity"]);
-  readonly #oldestFinding = gauge(
-    this.#registry,
-    "mooring_finding_oldest_age_seconds",
-    "Age of the oldest open finding",
-    ["code"],
-  );
-  readonly #namedFindings = gauge(
-    this.#registry,
-    "mooring_finding_age_seconds",
-    `Age of each open finding, for at most ${MOST_NAMED_FINDINGS}: the critical first, then the oldest`,
-    ["code", "severity", "namespace", "claim", "node"],
-  );
-  readonly #holds = gauge(this.#registry, "mooring_holds", "Disks held against Kubernetes' own controller", []);
-  readonly #holdsInForce = gauge(
-    this.#registry,
-    "mooring_hold_policy_in_force",
-    "1 if the admission policies refused the guard's last probes",
-    [],
-  );
-  readonly #providerUp = gauge(
-    this.#registry,
-    "mooring_provider_up",
-    "1 if the provider found a machine when last asked",
-    [],
-  );
-  readonly #uncoveredNodes = gauge(
-    this.#registry,
-    "mooring_uncovered_nodes",
-    "Nodes with a volume that is not known to move if the machine died now",
+  readonly #operations = histogram("storage_operation_duration_seconds", "Time taken to attach or detach a volume", [
+    "volume_plugin",
+    "operation_name",
+    "status",
+    "migrated",
+  ]);
+  readonly #forcedDetaches = counter(
+    "attach_detach_controller_attachdetach_controller_forced_detaches",
+    "Volumes released without their node's word that they were unmounted",
     ["reason"],
   );
-  readonly #uncoveredVolumes = gauge(
-    this.#registry,
-    "mooring_uncovered_volumes",
-    "Volumes that are not known to move if their machine died now",
-    ["reason"],
-  );
-  readonly #phase = gauge(this.#registry, "mooring_phase", "1 for the phase that this replica is in", ["phase"]);
+  readonly #csiCalls = histogram("csi_sidecar_operations_seconds", "Time taken by calls to a CSI driver", [
+    "driver_name",
+    "method_name",
+    "grpc_status_code",
+    "migrated",
+  ]);
+  readonly #releases = counter("mooring_releases_total", "Attachments given up, by the ground that made it safe", [
+    "ground",
+  ]);
+  readonly #repairs = counter("mooring_repairs_total", "Steps of repairs that were done, failed or were withheld", [
+    "repair",
+    "action",
+    "result",
+  ]);
 
   constructor(mode: Mode) {
     this.#mode = mode;
-    // This name is external-attacher's, which runs beside a guard.
-    if (mode !== "guard" && mode !== "agent") this.#registry.registerMetric(this.#csiCalls);
     // A counter that first appears at 1 shows no increase.
     for (const ground of mode === "agent" ? [] : GROUNDS) this.#releases.inc({ ground }, 0);
     for (const reason of Object.values(FORCED_REASONS)) this.#forcedDetaches.inc({ reason }, 0);
-    gauge(this.#registry, "mooring_build_info", "Always 1", ["version", "mode"]).set({ version: VERSION, mode }, 1);
-    addProcessMetrics(this.#registry);
   }
 
   operation({ operation, plugin, migrated, succeeded, durationMs }: OperationReport): void {
@@ -155,95 +89,114 @@ export class Metrics implements Telemetry {
   }
 
   async scrape(running: Observed): Promise<string> {
-    const { phase: current, holds, coverage } = running.status();
-    for (const phase of PHASES) this.#phase.set({ phase }, Number(phase === current));
-    // A gauge with no labels starts at 0, which here would raise a false alarm.
-    for (const each of [this.#holds, this.#holdsInForce]) each.remove({});
-    if (holds) {
-      this.#holds.set(holds.held);
-      this.#holdsInForce.set(Number(holds.isInForce));
-    }
-    this.#readCoverage(coverage);
-    this.#readFindings(running);
-    if (this.#mode !== "controller") return this.#registry.metrics();
-    this.#readVolumes(running);
-    return Registry.merge([this.#registry, this.#controllerRegistry]).metrics();
-  }
-
-  #readCoverage(coverage: Status["coverage"]): void {
-    this.#providerUp.remove({});
-    for (const each of [this.#uncoveredNodes, this.#uncoveredVolumes]) each.reset();
-    if (!coverage) return;
-    if (coverage.isProviderUp !== undefined) this.#providerUp.set(Number(coverage.isProviderUp));
-    for (const reason of Object.keys(GAPS) as GapCode[]) {
-      this.#uncoveredNodes.set({ reason }, coverage.uncoveredNodes.get(reason) ?? 0);
-      this.#uncoveredVolumes.set({ reason }, coverage.uncoveredVolumes.get(reason) ?? 0);
-    }
-  }
-
-  #readFindings(running: Observed): void {
-    this.#findings.reset();
-    this.#oldestFinding.reset();
-    const oldestMs = new Map<string, number>();
-    const findings = running.findings();
-    this.#nameFindings(findings);
-    for (const { code, severity, ageMs } of findings) {
-      this.#findings.inc({ code, severity });
-      oldestMs.set(code, Math.max(oldestMs.get(code) ?? 0, ageMs));
-    }
-    for (const [code, ageMs] of oldestMs) this.#oldestFinding.set({ code }, ageMs / 1000);
-  }
-
-  #nameFindings(findings: readonly OpenFinding[]): void {
-    this.#namedFindings.reset();
-    const ranked = findings.toSorted(
-      (one, other) => one.severity.localeCompare(other.severity) || other.ageMs - one.ageMs,
-    );
-    // Of two with the same labels, the older is set last.
-    for (const { code, severity, claim: key, pods, node, ageMs } of ranked.slice(0, MOST_NAMED_FINDINGS).toReversed()) {
-      const [namespace = "", claim = ""] = key ? key.split("/") : (pods[0]?.split("/", 1) ?? []);
-      this.#namedFindings.set({ code, severity, namespace, claim, node }, ageMs / 1000);
-    }
-  }
-
-  #readVolumes(running: Observed): void {
-    this.#totalVolumes.reset();
-    this.#volumesInUse.reset();
-    for (const { plugin, node, wanted, attached } of running.volumeCounts()) {
-      this.#totalVolumes.inc({ plugin_name: plugin, state: "desired_state_of_world" }, wanted);
-      this.#totalVolumes.inc({ plugin_name: plugin, state: "actual_state_of_world" }, attached);
-      if (wanted > 0) this.#volumesInUse.inc({ node, volume_plugin: plugin }, wanted);
-    }
+    const mode = this.#mode;
+    const all = [
+      this.#releases,
+      this.#repairs,
+      ...findingGauges(running.findings()),
+      ...statusGauges(running.status()),
+      // This name is external-attacher's, which runs beside a guard.
+      ...(mode === "guard" || mode === "agent" ? [] : [this.#csiCalls]),
+      ...processMetrics(mode),
+      // These are kube-controller-manager's, which runs beside the other modes.
+      ...(mode === "controller" ? [this.#operations, this.#forcedDetaches, ...volumeGauges(running)] : []),
+    ];
+    const registry = new Registry();
+    for (const metric of all) registry.registerMetric(metric);
+    return registry.metrics();
   }
 }
 
-function gauge<Label extends string>(registry: Registry, name: string, help: string, labels: Label[]): Gauge<Label> {
-  return new Gauge({ name, help, labelNames: labels, registers: [registry] });
+function histogram(name: string, help: string, labelNames: readonly string[]): Histogram {
+  return new Histogram({ name, help, labelNames, buckets: BUCKETS, registers: [] });
+}
+
+function counter(name: string, help: string, labelNames: readonly string[] = []): Counter {
+  return new Counter({ name, help, labelNames, registers: [] });
+}
+
+function gauge(name: string, help: string, ...labelNames: readonly string[]): Gauge {
+  return new Gauge({ name, help, labelNames, registers: [] });
+}
+
+/** A gauge with no labels. While its value is unknown it has no sample, since a 0 would raise a false alarm. */
+function single(name: string, help: string, value: number | boolean | undefined): Gauge {
+  const metric = gauge(name, help);
+  if (value === undefined) metric.remove({});
+  else metric.set(Number(value));
+  return metric;
+}
+
+function findingGauges(findings: readonly OpenFinding[]): readonly Gauge[] {
+  const open = gauge("mooring_findings", "Open findings", "code", "severity");
+  for (const { code, severity } of findings) open.inc({ code, severity });
+
+  const oldest = gauge("mooring_finding_oldest_age_seconds", "Age of the oldest open finding", "code");
+  for (const [code, alike] of groupBy(findings, (one) => one.code))
+    oldest.set({ code }, alike.reduce((most, { ageMs }) => Math.max(most, ageMs), 0) / 1000);
+
+  const help = `Age of each open finding, for at most ${MOST_NAMED_FINDINGS}: the critical first, then the oldest`;
+  const named = gauge("mooring_finding_age_seconds", help, "code", "severity", "namespace", "claim", "node");
+  const ranked = findings.toSorted(
+    (one, other) => one.severity.localeCompare(other.severity) || other.ageMs - one.ageMs,
+  );
+  // Of two with the same labels, the older is set last.
+  for (const { code, severity, claim: key, pods, node, ageMs } of ranked.slice(0, MOST_NAMED_FINDINGS).toReversed()) {
+    const [namespace = "", claim = ""] = key ? key.split("/") : (pods[0]?.split("/", 1) ?? []);
+    named.set({ code, severity, namespace, claim, node }, ageMs / 1000);
+  }
+  return [open, oldest, named];
+}
+
+function statusGauges({ phase: current, holds, coverage }: Status): readonly Gauge[] {
+  const byGap = (name: string, help: string, counts: ReadonlyMap<string, number> | undefined): Gauge => {
+    const metric = gauge(name, help, "reason");
+    if (counts) for (const reason of Object.keys(GAPS)) metric.set({ reason }, counts.get(reason) ?? 0);
+    return metric;
+  };
+  const { isProviderUp, uncoveredNodes: nodes, uncoveredVolumes: volumes } = coverage ?? {};
+  const phases = gauge("mooring_phase", "1 for the phase that this replica is in", "phase");
+  for (const phase of PHASES) phases.set({ phase }, Number(phase === current));
+  return [
+    single("mooring_holds", "Disks held against Kubernetes' own controller", holds?.held),
+    single(
+      "mooring_hold_policy_in_force",
+      "1 if the admission policies refused the guard's last probes",
+      holds?.isInForce,
+    ),
+    single("mooring_provider_up", "1 if the provider found a machine when last asked", isProviderUp),
+    byGap("mooring_uncovered_nodes", "Nodes with a volume that is not known to move if the machine died now", nodes),
+    byGap("mooring_uncovered_volumes", "Volumes that are not known to move if their machine died now", volumes),
+    phases,
+  ];
+}
+
+function volumeGauges(running: Observed): readonly Gauge[] {
+  const totalHelp = "Attachments that are wanted (desired_state_of_world) or held (actual_state_of_world)";
+  const total = gauge("attachdetach_controller_total_volumes", totalHelp, "plugin_name", "state");
+  const inUseHelp = "Attachable volumes that the pods of a node want";
+  const inUse = gauge("storage_count_attachable_volumes_in_use", inUseHelp, "node", "volume_plugin");
+  for (const { plugin, node, wanted, attached } of running.volumeCounts()) {
+    total.inc({ plugin_name: plugin, state: "desired_state_of_world" }, wanted);
+    total.inc({ plugin_name: plugin, state: "actual_state_of_world" }, attached);
+    if (wanted > 0) inUse.inc({ node, volume_plugin: plugin }, wanted);
+  }
+  return [total, inUse];
 }
 
 /** Not prom-client's default set, which samples the event loop a hundred times a second. */
-function addProcessMetrics(registry: Registry): void {
-  const sampled = (name: string, help: string, read: () => number): void => {
-    new Gauge({
-      name,
-      help,
-      registers: [registry],
-      collect(): void {
-        this.set(read());
-      },
-    });
-  };
-  sampled("process_resident_memory_bytes", "Resident memory", () => process.memoryUsage.rss());
-  sampled("nodejs_heap_size_used_bytes", "JavaScript heap in use", () => process.memoryUsage().heapUsed);
-  sampled("process_start_time_seconds", "Start of the process, since 1970", () => performance.timeOrigin / 1000);
-  new Counter({
-    name: "process_cpu_seconds_total",
-    help: "User and system CPU time",
-    registers: [registry],
-    collect(): void {
-      const { user, system } = process.cpuUsage();
-      this.reset();
-      this.inc((user + system) / 1e6);
-    },
-  });
+function processMetrics(mode: Mode): readonly (Gauge | Counter)[] {
+  const build = gauge("mooring_build_info", "Always 1", "version", "mode");
+  build.set({ version: VERSION, mode }, 1);
+  const cpu = counter("process_cpu_seconds_total", "User and system CPU time");
+  const { user, system } = process.cpuUsage();
+  cpu.inc((user + system) / 1e6);
+  const { rss, heapUsed } = process.memoryUsage();
+  return [
+    build,
+    single("process_resident_memory_bytes", "Resident memory", rss),
+    single("nodejs_heap_size_used_bytes", "JavaScript heap in use", heapUsed),
+    single("process_start_time_seconds", "Start of the process, since 1970", performance.timeOrigin / 1000),
+    cpu,
+  ];
 }

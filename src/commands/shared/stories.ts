@@ -1,11 +1,11 @@
 // Findings grouped by cause, as `doctor` and `explain` both show them.
 
 import { sentenceAndCommand } from "../../core/findings/address.ts";
+import type { Finding } from "../../core/findings/finding.ts";
 import { count, someOf, spanOf } from "../../core/findings/text.ts";
 import type { Report, ReportedFinding, Step } from "../../snapshot/checks/report.ts";
 import { groupBy } from "../../util/collections.ts";
-import type { Screen } from "../../util/screen.ts";
-import { Section } from "../../util/section.ts";
+import { type Screen, Section } from "../../util/screen.ts";
 
 const MOST_VOLUMES = 8;
 
@@ -79,15 +79,19 @@ export function describeVolume(finding: ReportedFinding, report: Report, withNod
   return `${placedVolumeOf(withNode ? finding : { ...finding, node: "" })}${age ? `, for ${age}` : ""}`;
 }
 
+/** The code, with its severity and any other `marks`, and under it the summary. */
+export function printTitle(screen: Screen, { code, severity, summary }: Finding, marks: readonly string[] = []): void {
+  const style = severity === "critical" ? "red" : "yellow";
+  screen.line(screen.paint(code, style), " ", screen.paint(`(${[severity, ...marks].join(", ")})`, "dim"));
+  screen.text(summary, "bold");
+  screen.line();
+}
+
 export function printStory(screen: Screen, { first, findings }: Story, report: Report): void {
   const shown = findings.slice(0, MOST_VOLUMES);
-  const style = first.severity === "critical" ? "red" : "yellow";
-  const marks = [first.severity, ...(first.suspected ? ["suspected"] : [])];
+  const marks = first.suspected ? ["suspected"] : [];
   if (findings.length > 1) marks.push(count(findings.length, "volume"));
-  screen.line(screen.paint(first.code, style), " ", screen.paint(`(${marks.join(", ")})`, "dim"));
-  screen.paragraph("", "", first.summary, "bold");
-  screen.line();
-
+  printTitle(screen, first, marks);
   if (findings.length === 1) {
     const age = ageOf(first, report);
     new Section(screen, "Volume").text(volumeOf(first));
@@ -119,8 +123,7 @@ export function printStory(screen: Screen, { first, findings }: Story, report: R
 
 export function printUnchecked(screen: Screen, { unchecked }: Report): void {
   if (unchecked.length === 0) return;
-  screen.line();
-  screen.line(screen.paint("Not checked", "yellow"));
+  screen.heading("Not checked", "yellow");
   for (const [sentence, command] of unchecked.map(sentenceAndCommand)) {
     screen.paragraph("  - ", "    ", sentence);
     if (command !== undefined) screen.command("      ", command);

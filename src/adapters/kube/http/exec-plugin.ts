@@ -22,9 +22,9 @@ const TIMEOUT_SECONDS = 60;
 /** As long as a device code usually lasts. */
 const LOGIN_SECONDS = 900;
 const MAX_OUTPUT_MIB = 1;
-const RENEW_EARLY_MS = 10_000;
+export const RENEW_EARLY_MS = 10_000;
 /** A plugin that hands out nearly expired tokens must not be run for every request. */
-const MIN_USE_MS = 1_000;
+export const MIN_USE_MS = 1_000;
 
 /**
  * Runs a kubeconfig's credential plugin. `ExecAuth` of @kubernetes/client-node sets no KUBERNETES_EXEC_INFO and no

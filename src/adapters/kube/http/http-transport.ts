@@ -1,6 +1,15 @@
 import { UsageError } from "../../../util/usage-error.ts";
 import { isOk } from "../responses.ts";
-import type { ApiRequest, ApiResponse, ApiTarget, ApiTransport, Resource, Watch, WatchEvent } from "../transport.ts";
+import {
+  type ApiRequest,
+  type ApiResponse,
+  type ApiTarget,
+  type ApiTransport,
+  RESOURCES,
+  type Resource,
+  type Watch,
+  type WatchEvent,
+} from "../transport.ts";
 import type { Unread } from "../unread.ts";
 import { Call, type Route } from "./call.ts";
 import { displayUrl } from "./endpoint.ts";
@@ -9,7 +18,6 @@ import { PING_INTERVAL_MS } from "./http2-connection.ts";
 import type { ClusterAccess } from "./kubeconfig.ts";
 import { Pool } from "./pool.ts";
 import { type BodyReader, eventReader, noAnswer, type ProtobufList, wholeBodyReader } from "./replies.ts";
-import { requestPath } from "./request-path.ts";
 import { type Trim, trimmer } from "./trim.ts";
 import { Turns } from "./turns.ts";
 
@@ -31,6 +39,29 @@ export interface TransportOptions {
   readonly protobufLists?: Readonly<Partial<Record<Resource, ProtobufList>>>;
   readonly pingIntervalMs?: number;
   readonly watchPatienceMs?: number;
+}
+
+/** The API server decodes a path before it splits it, so escaping cannot make these safe. */
+function isUnsafe(segment: string): boolean {
+  return segment === "" || segment === "." || segment === ".." || /[/\p{Cs}]/u.test(segment);
+}
+
+/** Undefined when a name would address something else: without its name, a delete is of the whole collection. */
+function requestPath(
+  target: ApiTarget,
+  needsName: boolean,
+  extraQuery: Readonly<Record<string, string>>,
+): string | undefined {
+  const { resource, namespace, name, subresource } = target;
+  if (needsName && name === undefined) return undefined;
+  const segments = [...(namespace === undefined ? [] : ["namespaces", namespace]), resource, name, subresource].filter(
+    (segment) => segment !== undefined,
+  );
+  if (segments.some(isUnsafe)) return undefined;
+  const { apiVersion } = RESOURCES[resource];
+  const root = apiVersion.includes("/") ? "apis" : "api";
+  const query = new URLSearchParams({ ...target.query, ...extraQuery });
+  return `/${root}/${apiVersion}/${segments.map(encodeURIComponent).join("/")}?${query}`;
 }
 
 function badName({ resource, namespace, name }: ApiTarget): ApiResponse {

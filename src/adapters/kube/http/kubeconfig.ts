@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { delimiter, join, resolve } from "node:path";
 import type { Address } from "../../../core/findings/address.ts";
+import { someOf } from "../../../core/findings/text.ts";
 import { attempt } from "../../../util/attempt.ts";
 import { UsageError } from "../../../util/usage-error.ts";
 import { readAuthority } from "./certificates.ts";
@@ -78,8 +79,7 @@ function select(files: readonly string[], chosenContext: string | undefined): Se
 
   const choices = (kind: "cluster" | "user" | "context"): string => {
     const names = [...new Set(configs.flatMap((config) => [...config.named(kind).keys()]))];
-    if (names.length === 0) return `it has no ${kind}s at all`;
-    return `it has ${names.slice(0, 10).join(", ")}${names.length > 10 ? ` and ${names.length - 10} more` : ""}`;
+    return names.length === 0 ? `it has no ${kind}s at all` : `it has ${someOf(names, 10)}`;
   };
   const find = (kind: "cluster" | "user" | "context", name: string): Section => {
     const entry = configs.map((config) => config.named(kind).get(name)).find((each) => each !== undefined);

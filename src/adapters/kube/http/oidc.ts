@@ -10,12 +10,10 @@ import { attempt } from "../../../util/attempt.ts";
 import { readAuthority } from "./certificates.ts";
 import { dial, reasonOf } from "./dial.ts";
 import { displayUrl, isLoopback } from "./endpoint.ts";
-import type { Issued } from "./exec-plugin.ts";
+import { type Issued, MIN_USE_MS, RENEW_EARLY_MS } from "./exec-plugin.ts";
 import type { Section } from "./kubeconfig-file.ts";
 import { chooseProxy } from "./proxy.ts";
 
-const RENEW_EARLY_MS = 10_000;
-const MIN_USE_MS = 1_000;
 const TIMEOUT_MS = 30_000;
 
 type Tokens = Readonly<Record<"id-token" | "refresh-token", string>>;

@@ -26,9 +26,7 @@ function examplesOf(stories: readonly Story[]): ReadonlySet<Story> {
 
 function printBriefly(screen: Screen, stories: readonly Story[], report: Report): void {
   screen.line();
-  screen.paragraph(
-    "",
-    "",
+  screen.text(
     `${count(stories.length, "more cause")} like those. Narrow the view with -n, or see all with -o json.`,
     "bold",
   );
@@ -42,8 +40,8 @@ function printBriefly(screen: Screen, stories: readonly Story[], report: Report)
 export function reportAsText(report: Report, options: ScreenOptions): string {
   const screen = new Screen(options);
   const headline = headlineOf(report);
-  screen.paragraph("", "", originOf(report), "dim");
-  screen.paragraph("", "", headline, report.verdict === "healthy" ? "green" : "bold");
+  screen.text(originOf(report), "dim");
+  screen.text(headline, report.verdict === "healthy" ? "green" : "bold");
   const stories = storiesOf(report);
   const chosen = stories.length <= MOST_STORIES ? new Set(stories) : examplesOf(stories);
   for (const story of stories.filter((one) => chosen.has(one))) {
@@ -68,12 +66,12 @@ export function fitToWindow(
     Math.ceil(stripVTControlCharacters(line).length / (window.columns || 80)) || 1;
   if (full.split("\n").reduce((sum, line) => sum + rowsOf(line), 0) <= rows) return full;
   const screen = new Screen(screenOf(window, env));
-  screen.paragraph("", "", `${originOf(report)}; run without --watch for evidence and remedies`, "dim");
-  screen.paragraph("", "", headlineOf(report), "bold");
+  screen.text(`${originOf(report)}; run without --watch for evidence and remedies`, "dim");
+  screen.text(headlineOf(report), "bold");
   for (const { first, findings } of storiesOf(report).slice(0, rows)) {
     const rest = findings.length > 1 ? `, and ${count(findings.length - 1, "more volume")}` : "";
     screen.line();
-    screen.paragraph("", "", `${first.code}: ${first.summary}`, first.severity === "critical" ? "red" : "yellow");
+    screen.text(`${first.code}: ${first.summary}`, first.severity === "critical" ? "red" : "yellow");
     screen.paragraph("  ", "  ", describeVolume(first, report, false) + rest);
   }
   printUnchecked(screen, report);

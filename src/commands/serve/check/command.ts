@@ -21,16 +21,15 @@ const EXITS: Readonly<Record<CheckReport["verdict"], number>> = {
   unknown: VERDICT_EXITS.unknown,
 };
 
+/** Whatever a provider would log is in the report. */
+const SILENT = warningsTo(() => {});
+
 export async function check(flags: CheckFlags, io: Io): Promise<number> {
   const options = runOptions(modeOf(flags), flags, io.env);
   const settings = providerSettings(flags);
   keepHeapSmall();
   return withConnections(async (connect) => {
-    // Whatever a provider would log is in the report.
-    const provider = await connect.provider(
-      settings,
-      warningsTo(() => {}),
-    );
+    const provider = await connect.provider(settings, SILENT);
     const transport = await connect.cluster(flags, "check", {
       unread: UNREAD_WITH_TOPOLOGY,
       protobufLists: { pods: POD_LIST },

@@ -15,7 +15,7 @@ import { MOST_REHEARSED, type Readings, readAll, refusalsOf, sampleOf } from "./
 import { type CheckReport, nodeReports, verdictOf, type Warning } from "./report.ts";
 import { agentWarnings, merged, tagWarnings, UNTRIED_TAINT, warning } from "./warnings.ts";
 
-export interface Inquiry {
+interface Inquiry {
   readonly client: ApiClient;
   readonly provider: Provider | undefined;
   readonly options: RunOptions;
@@ -50,7 +50,7 @@ export async function inquire(inquiry: Inquiry): Promise<CheckReport> {
   const survey = surveyOf(readings, { gaps, refusedSteps });
   const nodes = nodeReports(forecast(survey), readings.powers);
 
-  // With no volume to bear them, gaps are told all the same: the next volume would.
+  // A cluster with no volumes gets its gaps as warnings, since they would hit its first volume.
   const idleGaps = [...gaps, ...[...readings.powers.values()].flatMap((reading) => gapInReading(reading) ?? [])];
   const warnings = merged([
     ...(subjects.length > 0 ? [] : idleGaps.map(({ code, text }) => warning(code, text))),

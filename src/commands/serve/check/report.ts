@@ -24,7 +24,7 @@ export interface NodeReport {
   readonly volumes: readonly VolumeReport[];
 }
 
-export interface VolumeReport {
+interface VolumeReport {
   readonly volume: string;
   readonly claim: string;
   readonly verdict: Verdict;

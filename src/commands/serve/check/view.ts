@@ -16,7 +16,7 @@ const ANSWERS: Readonly<Record<Verdict, readonly [string, Style]>> = {
 
 export function reportAsText(report: CheckReport, options: ScreenOptions): string {
   const screen = new Screen(options);
-  screen.paragraph("", "", headlineOf(report), report.verdict === "covered" ? "green" : "bold");
+  screen.text(headlineOf(report), report.verdict === "covered" ? "green" : "bold");
   if (report.nodes.length > 0) printNodes(screen, report.nodes);
   const gaps = report.nodes.flatMap(({ name, volumes }) =>
     volumes.flatMap(({ gaps }) => gaps.map(({ code, text }) => warning(code, text, name))),
@@ -67,8 +67,7 @@ function printNodes(screen: Screen, nodes: readonly NodeReport[]): void {
 
 function printCauses(screen: Screen, heading: string, causes: readonly Warning[]): void {
   if (causes.length === 0) return;
-  screen.line();
-  screen.line(screen.paint(heading, "bold"));
+  screen.heading(heading);
   for (const { code, text, nodes } of causes.slice(0, MOST_CAUSES))
     screen.paragraph("  - ", "    ", `${code}${nodes.length > 0 ? ` on ${someOf(nodes)}` : ""}: ${text}`);
   printRest(screen, causes.length - MOST_CAUSES);
