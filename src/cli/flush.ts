@@ -15,7 +15,7 @@ export function prepareFlush(): () => Promise<void> {
   };
 }
 
-/** It listens only once the command does, since any listener keeps the signal from ending the process by itself. */
+/** Settles on the signal, but only if the command handles it too: a listener stops a signal from ending the process. */
 function whenHandled(signal: string): Promise<void> {
   return new Promise((resolve) => {
     const join = (name: string | symbol): void => {

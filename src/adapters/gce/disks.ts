@@ -38,9 +38,7 @@ export class Disks {
   readonly #api: ComputeApi;
   readonly #inventory: Inventory;
   readonly #operations: Operations;
-  /**
-   * Each disk's last known holders. They are read too, because `users` may drop an instance that still has the disk.
-   */
+  /** Each disk's last known holders, which are read too: `users` may drop an instance that still has the disk. */
   readonly #lastHolders = new Map<string, readonly string[]>();
 
   constructor(api: ComputeApi, inventory: Inventory, operations: Operations) {
@@ -148,10 +146,7 @@ export class Disks {
   }
 }
 
-/**
- * An instance with a queued operation counts as a pending holder, since the operation may yet attach or detach the
- * disk.
- */
+/** An instance with a queued operation is a pending holder, since that may yet attach or detach the disk. */
 function withPending(holders: readonly DiskHolder[], leaving: readonly string[]): readonly DiskHolder[] {
   const others = holders.filter(({ nodeId }) => !leaving.includes(nodeId));
   const since = (id: string): number | undefined => holders.find(({ nodeId }) => nodeId === id)?.sinceMs;

@@ -1,7 +1,7 @@
 import { Code } from "../../core/attachment/calls.ts";
 import { type GceResource, parseResource, resourcePath } from "../../core/evidence/clouds/gce.ts";
 import { type Fields, fields, items, text, texts } from "../../core/facts/fields.ts";
-import { groupBy } from "../../util/collections.ts";
+import { type Group, groupBy } from "../../util/collections.ts";
 import type { ReadContext } from "../cloud/caller.ts";
 import { type Failure, failure, inOneLine, type Outcome } from "../cloud/outcome.ts";
 import type { ComputeApi, Quota, Request } from "./api.ts";
@@ -10,7 +10,7 @@ import { saysAbsent } from "./errors.ts";
 /** Undefined when a complete answer did not have the resource. */
 export type Lookup = Outcome<Fields | undefined>;
 
-export interface Listed {
+interface Listed {
   readonly records: readonly Fields[];
   /** Why there may be more. */
   readonly gap: Failure | undefined;
@@ -89,12 +89,12 @@ export class Inventory {
 
   async #readCollection(
     path: string,
-    wanted: readonly GceResource[],
+    wanted: Group<GceResource>,
     context: ReadContext,
     answers: Map<string, Lookup>,
   ): Promise<void> {
-    const kind = wanted[0]?.kind;
-    if (kind === undefined || wanted.length <= GETS_PER_PAGE * (this.#pagesLastTime.get(path) ?? 1)) {
+    const { kind } = wanted[0];
+    if (wanted.length <= GETS_PER_PAGE * (this.#pagesLastTime.get(path) ?? 1)) {
       await Promise.all(wanted.map(async (one) => answers.set(resourcePath(one), await this.get(one, context))));
       return;
     }

@@ -96,8 +96,7 @@ class DiskAttacher implements Attacher {
     if (!listed.ok || listed.value === "done") return listed.ok ? DONE : listed;
     if (listed.value === "unproven" || !lookup.value) return confirmGone(request, this.#parts.disks, context);
 
-    // Neither record lists the attachment, but both may be older than it. So detach the device name that it would
-    // have.
+    // Neither record lists the attachment, but both may be stale. So detach the device name that it would have.
     const disk = await this.#parts.disks.resolveFor(request.handle, instance, context);
     if (!disk.ok) return disk;
     const deviceName = deviceNameFor(disk.value);

@@ -121,7 +121,7 @@ export class ClusterApi implements ClusterPort {
     return refusal;
   }
 
-  /** In one page, so that all are of one moment. A reply that is no list shows every kubelet silent. */
+  /** Unpaged, so that all Leases are of one moment. A reply that is no list reads as every kubelet being silent. */
   async listRenewals(): Promise<Outcome<Renewals>> {
     const call: Call = { verb: "list", resource: "leases", namespace: NODE_LEASE_NAMESPACE };
     const response = await this.#parts.client.send(call, "urgent");
@@ -317,7 +317,7 @@ export class ClusterApi implements ClusterPort {
     const response = await this.#sendUntilAnswered(call, priority);
     if (!isOk(response)) return this.#afterRefusal(call, object.key, response);
     this.#parts.mirrors[resource].learn(response.body);
-    // An entry counts with or without the kubelet's mark that goes with it. A missing mark gets a write of its own.
+    // A `volumesAttached` write counts even if the annotation sent with it was dropped, which is then written apart.
     return checked(call, object.key, status && "volumesAttached" in status ? { status } : body, response);
   }
 
@@ -354,13 +354,8 @@ export class ClusterApi implements ClusterPort {
 
   async #refresh(resource: Written, name: string, namespace?: string): Promise<Outcome> {
     const { client, cluster, mirrors } = this.#parts;
-    const known = mirrors[resource].get(namespace ? `${namespace}/${name}` : name);
-    const call: Call = { verb: "get", resource, namespace, name };
-    const response = await client.send(call, "urgent");
-    if (isOk(response)) client.restores.compare(resource, known, response.body);
-    if (isOk(response)) mirrors[resource].learn(response.body);
-    else if (!isAbsent(response)) return this.#refusal(call, response);
-    else if (known) mirrors[resource].learnGone(known);
+    const failure = await mirrors[resource].refresh(client, { resource, namespace, name });
+    if (failure) return this.#refusal({ verb: "get", resource }, failure);
     if (resource === "nodes") cluster.noteNodeRead(name, client.time.nowMs());
     return DONE;
   }
@@ -379,7 +374,7 @@ export class ClusterApi implements ClusterPort {
   }
 }
 
-/** For a write that got an OK. */
+/** Turns an OK into a refusal if the reply shows that part of the patch was not stored. */
 function checked({ resource }: ObjectCall, name: string, patch: Fields, response: ApiResponse): Outcome {
   const dropped = droppedParts(patch, fields(response.body));
   if (dropped.length === 0) return DONE;

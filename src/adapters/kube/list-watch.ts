@@ -9,8 +9,7 @@ import { listPages } from "./list-pages.ts";
 import { identify } from "./parse.ts";
 import { isDenied, isOk } from "./responses.ts";
 import type { LastChange, WatchPosition } from "./restore-check.ts";
-import type { ApiResponse, ApiTarget } from "./transport.ts";
-import { isNewer } from "./transport.ts";
+import { type ApiResponse, type ApiTarget, isNewer } from "./transport.ts";
 
 /** Receives what a `ListWatch` lists and watches. `Mirror` is the usual one. */
 export interface Follower {
@@ -30,7 +29,7 @@ export interface FollowParts {
   readonly log: Log;
   /** Zero turns paging off. */
   readonly pageSize?: number;
-  /** No write rests on what it follows, so it holds none back, and is no witness of a restore of etcd. */
+  /** No write depends on these objects, so a broken watch delays no write and is not checked for a restore of etcd. */
   readonly isAdvisory?: boolean;
 }
 
@@ -111,10 +110,7 @@ export class ListWatch {
     }
   }
 
-  /**
-   * etcd may be restored while the watch is down, so that is checked before and after the backoff. Writes wait until
-   * then.
-   */
+  /** Writes wait while this runs, because etcd may be restored at any time while the watch is down. */
   async #backOffAndCheck(failures: number, response?: ApiResponse): Promise<void> {
     await this.#checkHistory();
     await this.#parts.client.rest(failures, response);

@@ -1,8 +1,10 @@
 import { type Fields, fields, items } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
+import type { ApiClient } from "./client.ts";
 import type { Follower } from "./list-watch.ts";
 import { identify, type Parser } from "./parse.ts";
-import { isNewer } from "./transport.ts";
+import { isAbsent, isOk } from "./responses.ts";
+import { type ApiResponse, type ApiTarget, isNewer } from "./transport.ts";
 
 interface MirrorSink<Facts> {
   changed(key: string, facts: Facts | undefined, before: Facts | undefined): void;
@@ -20,9 +22,7 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
   readonly #objects = new Map<string, Facts>();
   /** Objects that a reply showed to be gone, until the watch agrees. */
   readonly #goneUids = new Set<string>();
-  /**
-   * The last known version under each such name, so that a late event cannot bring back an older object of that name.
-   */
+  /** Their last versions, by key, so that a late event cannot bring back an older object of the same name. */
   readonly #floors = new Map<string, string>();
   #position = "";
   #listing: { readonly keys: Set<string>; readonly goneBefore: Set<string> } | undefined;
@@ -52,6 +52,17 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
     // The reply to removing the last finalizer shows an object that no longer exists.
     if (deletionTimestamp && !deletionGracePeriodSeconds && items(finalizers).length === 0) this.learnGone(id);
     else if (isNewer(id.version, this.#position)) this.#put(object, id);
+  }
+
+  /** Reads one object afresh, which may also show that etcd was restored. Gives the response if the read fails. */
+  async refresh(client: ApiClient, target: ApiTarget & { readonly name: string }): Promise<ApiResponse | undefined> {
+    const known = this.get(target.namespace ? `${target.namespace}/${target.name}` : target.name);
+    const response = await client.send({ ...target, verb: "get" }, "urgent");
+    if (isOk(response)) client.restores.compare(target.resource, known, response.body);
+    if (isOk(response)) this.learn(response.body);
+    else if (!isAbsent(response)) return response;
+    else if (known) this.learnGone(known);
+    return undefined;
   }
 
   learnGone({ key, uid }: ObjectFacts): void {

@@ -98,7 +98,7 @@ export class NodeEntries {
   }
 }
 
-/** Undefined if the Node has the right mark already, or is not to get one yet. */
+/** The annotations that record the kubelet's run and what it does not track. Undefined if they need no change. */
 function markFor({ kubelet }: NodeFacts, changes: readonly Change[]): AnnotationChanges | undefined {
   const marking = changes.filter(({ mark }) => mark !== undefined);
   const untracked = new Set(kubelet.untracked);

@@ -5,10 +5,10 @@
 import { fields, items, text } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
 import type { Clock } from "../../util/clock.ts";
+import { singleFlight } from "../../util/single-flight.ts";
 import { sleep } from "../../util/timers.ts";
 import { isAbsent, isDenied, isOk, isTransient } from "./responses.ts";
-import type { ApiResponse, ApiTarget, Resource } from "./transport.ts";
-import { isNewer } from "./transport.ts";
+import { type ApiResponse, type ApiTarget, isNewer, type Resource } from "./transport.ts";
 
 /** The last change that a watch has seen, which is the first that a restore undoes. */
 export interface LastChange {
@@ -62,8 +62,8 @@ export class RestoreCheck {
   readonly #followed = new Set<WatchPosition>();
   readonly #broken = new Set<WatchPosition>();
   readonly #probed = new Set(PROBED);
-  #waiting: (() => void)[] = [];
-  #probe: Promise<void> | undefined;
+  readonly #waiting: (() => void)[] = [];
+  readonly #probeOnce = singleFlight(() => this.#probeUntilAnswered());
   #probedAtMs = Number.NEGATIVE_INFINITY;
   #isRestored = false;
 
@@ -146,13 +146,6 @@ export class RestoreCheck {
       await sleep(this.#clock, restMs);
       if (this.#clock.monotonicMs() - this.#probedAtMs >= PROBE_EVERY_MS) await this.#probeOnce();
     }
-  }
-
-  #probeOnce(): Promise<void> {
-    this.#probe ??= this.#probeUntilAnswered().finally(() => {
-      this.#probe = undefined;
-    });
-    return this.#probe;
   }
 
   async #probeUntilAnswered(): Promise<void> {

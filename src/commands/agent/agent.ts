@@ -198,7 +198,7 @@ class AgentLoop {
       sinceMs: nowMs - ageMs,
     }));
     const idle = this.#idle.serials(state, node, this.#clock.monotonicMs());
-    // Until the Node is marked again after a restart, a further restart would keep the same ID.
+    // After a restart the ID names one run of the kubelet only once the controller has marked the Node again.
     const kubelet = isComplete && (node.kubelet.isMarked || node.kubelet.restarts === 0) ? node.kubelet.id : undefined;
     const facts = { bootId: state.bootId, kubelet, mounted, traces, idle, troubles };
     return publish(this.#client, this.#reader.nodes, node, facts);
@@ -216,7 +216,8 @@ class AgentLoop {
       if (before.has(key)) continue;
       log.warn({ ...finding }, "finding");
       const { code, summary, evidence, remedy } = finding;
-      this.#postEvent(node, "Warning", "VolumeStuck", `${code}: ${summary} (${evidence[0]}) ${remedy}`);
+      const message = `${code}: ${summary} (${evidence[0]}) ${remedy}`;
+      this.#postEvent({ type: "Warning", reason: "VolumeStuck", message }, node);
     }
   }
 
@@ -227,26 +228,13 @@ class AgentLoop {
     repaired?.(report);
     if (report.error !== undefined) return log.warn({ ...report }, "repair failed");
     log.info({ ...report }, "repaired");
-    this.#postEvent(node, "Normal", "MooringRepair", `${report.code}: ${report.description}`, [report.volume]);
+    const message = `${report.code}: ${report.description}`;
+    this.#postEvent({ type: "Normal", reason: "MooringRepair", message, volumes: [report.volume] }, node);
     this.#wake();
   }
 
-  #postEvent(
-    node: NodeFacts | undefined,
-    type: Notice["type"],
-    reason: Notice["reason"],
-    message: string,
-    volumes?: readonly string[],
-  ): void {
-    if (node)
-      this.#events.post({
-        about: { kind: "Node", key: node.key, uid: node.uid },
-        type,
-        reason,
-        message,
-        volumes,
-        topic: "",
-      });
+  #postEvent(notice: Pick<Notice, "type" | "reason" | "message" | "volumes">, node: NodeFacts | undefined): void {
+    if (node) this.#events.post({ ...notice, about: { kind: "Node", key: node.key, uid: node.uid }, topic: "" });
   }
 }
 

@@ -83,10 +83,6 @@ export class DesiredStateReader {
     return this.nodes.get(this.#nodeName);
   }
 
-  get problems(): readonly string[] {
-    return this.#watches.flatMap(({ problem }) => problem ?? []);
-  }
-
   /** `denied` settles, with the reason, only if access is refused from the start. */
   watch(): { readonly synced: Promise<unknown>; readonly denied: Promise<string> } {
     const nodes = { resource: "nodes", query: { fieldSelector: `metadata.name=${this.#nodeName}` } } as const;
@@ -102,7 +98,7 @@ export class DesiredStateReader {
 
   /** From the watches, which may lag. */
   async watched(questions: Questions): Promise<DesiredState> {
-    const [problem] = this.problems;
+    const problem = this.#watches.find((watch) => watch.problem)?.problem;
     if (problem) throw new UnreadError(problem);
     return { ...(await this.#resolve(this.#pods.all(), questions)), node: this.#required(this.node) };
   }

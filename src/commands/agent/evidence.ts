@@ -6,6 +6,7 @@ import type { Mount } from "../../adapters/linux/mountinfo.ts";
 import type { MountCode, MountTrouble } from "../../core/facts/mount-report.ts";
 import { MOUNTS, type SeenOnNode } from "../../core/findings/entries/mounts.ts";
 import { quoted } from "../../core/findings/text.ts";
+import { groupBy } from "../../util/collections.ts";
 import type { DesiredState } from "./desired-state.ts";
 import type { HostVolume } from "./inventory.ts";
 
@@ -23,12 +24,8 @@ function worded(code: MountCode, seen: SeenOnNode, evidence: readonly string[]):
 
 /** The last to be mounted comes off first. */
 function umount(mounts: readonly Mount[]): readonly string[] {
-  return [
-    `umount ${mounts
-      .map(({ path }) => quoted(path))
-      .toReversed()
-      .join(" ")}`,
-  ];
+  const paths = mounts.map(({ path }) => quoted(path)).toReversed();
+  return [`umount ${paths.join(" ")}`];
 }
 
 function who({ desired }: Setting, { pid, name, podUid, containerId }: Process): string {
@@ -38,15 +35,9 @@ function who({ desired }: Setting, { pid, name, podUid, containerId }: Process):
 }
 
 function openers(setting: Setting, hostVolume: HostVolume): readonly string[] {
-  const firstOfEach = new Map(
-    hostVolume
-      .users()
-      .toReversed()
-      .map((file) => [file.process.pid, file]),
-  );
-  return [...firstOfEach.values()]
-    .sort((one, other) => one.process.pid - other.process.pid)
-    .map(({ process, path }) => `${who(setting, process)} has ${path} open`);
+  return [...groupBy(hostVolume.users(), ({ process }) => process.pid)]
+    .sort(([one], [other]) => one - other)
+    .map(([, [first]]) => `${who(setting, first.process)} has ${first.path} open`);
 }
 
 export function lostData({ nodeName, state }: Setting, homes: readonly string[], fixes: readonly Fix[]): Words {

@@ -42,7 +42,7 @@ const UNMOUNT_MS = 60_000;
 const ORPHAN_MS = 120_000;
 const UNMOUNT_ORDER: readonly Place["kind"][] = ["subpath", "pod", "staging"];
 
-/** A volume has one fault at most: the cause of the others. */
+/** A volume gets at most one fault. They are tried in an order that puts a cause before its effects. */
 export function faultsOf(scene: Scene): readonly MountFault[] {
   const ofVolumes = scene.hostVolumes.flatMap(
     (hostVolume) => lostData(scene, hostVolume) ?? deadMount(scene, hostVolume) ?? leftMounted(scene, hostVolume) ?? [],
@@ -65,7 +65,7 @@ function usersOf({ pods }: DesiredState, { disk }: VolumeId): readonly string[] 
   return [...pods.values()].filter(({ isLive, volumes }) => isLive && uses(volumes.values())).map(({ key }) => key);
 }
 
-/** The kubelet may still be at work on it, or about to be. It says so only of volumes that attach. */
+/** The kubelet may still work on it. It lists only volumes that attach, so any other counts as tracked. */
 function isTracked({ desired, attaches }: Scene, volume: VolumeId | undefined): boolean {
   return volume !== undefined && (desired?.node.listedInUse.has(volume.uniqueName) === true || !attaches(volume));
 }
@@ -116,7 +116,7 @@ function lostData(scene: Scene, hostVolume: HostVolume): MountFault | undefined 
         lost.set(home, { podUid, specName });
     }
   }
-  // Once the kubelet has let the volume go, no file brings it back to the job.
+  // A kubelet that has forgotten the volume will not try again, so restoring the file would not help.
   const isForgotten = isUnwanted(scene, hostVolume) && !isTracked(scene, volume);
   if (lost.size === 0 || isForgotten) return undefined;
   const fixes = [...lost].flatMap(([path, { podUid, specName }]): Fix[] => {
@@ -131,7 +131,7 @@ function lostData(scene: Scene, hostVolume: HostVolume): MountFault | undefined 
   return fault(hostVolume, "vol-data-missing", quietMs, { fixes, words: () => say.lostData(scene, homes, fixes) });
 }
 
-/** Had the kubelet removed it, the pod would have gone and the staging mount with it. */
+/** Whether someone else removed the pod's volume directory. Had the kubelet done so, the pod would have gone too. */
 function isRemovedTooSoon(scene: Scene, hostVolume: HostVolume, podUid: string): boolean {
   const { state, desired } = scene;
   const isTerminating = desired?.pods.get(podUid)?.awaitsKubelet === true;
@@ -199,7 +199,7 @@ function orphanedDirectory(scene: Scene, { uid, volumePaths }: PodDirectory): Mo
   if (!desired || desired.pods.has(uid) || !isDeadPod(scene, uid)) return undefined;
   const path = `pods/${uid}`;
   const itsMounts = hostVolumes.filter(({ own }) => own.some(({ place }) => place.podUid === uid));
-  // That volume's own fault tells the story.
+  // A volume that is left mounted there has a fault of its own, which explains the directory.
   if (itsMounts.some((hostVolume) => isUnwanted(scene, hostVolume))) return undefined;
   const mounted = state.mounts.filter((mount) => below(`${state.root}/${path}`, mount.path) !== undefined);
   // Removing a directory would tear off whatever another namespace has mounted on it.

@@ -4,8 +4,7 @@ import type { Host, HostState } from "../../adapters/linux/host.ts";
 import { type Place, placeOf } from "../../adapters/linux/layout.ts";
 import { type MountCode, scrubWords } from "../../core/facts/mount-report.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
-import type { Finding } from "../../core/findings/finding.ts";
-import { severityOf } from "../../core/findings/finding.ts";
+import { type Finding, severityOf } from "../../core/findings/finding.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
 import type { Clock } from "../../util/clock.ts";
 import type { DesiredState, Questions } from "./desired-state.ts";
@@ -21,7 +20,7 @@ export interface Inspection extends Scene {
   /** The attachable volumes that a detach would pull from under something. */
   readonly mounted: readonly string[];
   readonly traces: readonly string[];
-  /** For everything that is held, it is known whether it belongs in `mounted`. */
+  /** `mounted` misses nothing: every volume in use is identified, and it is known whether its driver attaches. */
   readonly isComplete: boolean;
 }
 
@@ -65,7 +64,7 @@ export class Inspector {
     this.#nodeName = nodeName;
   }
 
-  /** What the last look left to be asked of the API server. */
+  /** The PersistentVolumes and CSIDrivers that the last inspection needed, to be read before the next. */
   get questions(): Questions {
     return this.#questions;
   }

@@ -41,7 +41,7 @@ interface Clues {
   readonly ofPlace: (place: Place) => VolumeId | undefined;
   /** The last look, which may be all that still ties a mount to its volume. */
   readonly before: readonly HostVolume[];
-  /** The same from an earlier agent's report, by unique name. */
+  /** Each volume's footprint as an earlier agent's report gives it, by unique name. */
   readonly inherited: ReadonlyMap<string, string>;
 }
 
@@ -115,10 +115,8 @@ export function takeInventory(state: HostState, clues: Clues): readonly HostVolu
     if (!groups.has(key)) groups.set(key, { volume, own: [] });
     return groups.get(key)?.own ?? [];
   };
-  for (const name of [
-    ...clues.names,
-    ...clues.before.flatMap((one) => (isHeld(one) && one.volume?.uniqueName) || []),
-  ]) {
+  const heldBefore = clues.before.filter(isHeld).flatMap(({ volume }) => volume?.uniqueName ?? []);
+  for (const name of [...clues.names, ...heldBefore]) {
     const volume = parseUniqueName(name);
     if (volume?.kind === "csi") group(name, volume);
   }

@@ -70,8 +70,10 @@ export async function inspectOnce(
   const repairer = repair && reader && new Repairer({ pauseConfigMap, host, clock, reader, inspector });
   for (let made = -1; repairer && unchecked.size === 0 && made < repairs.length && made < MOST_FIXES; ) {
     made = repairs.length;
-    for (const fault of lasting())
-      repairs.push(...[await repairer.repair(fault).catch(unread)].flatMap((one) => one ?? []));
+    for (const fault of lasting()) {
+      const report = await repairer.repair(fault).catch(unread);
+      if (report) repairs.push(report);
+    }
     if (made < repairs.length) inspection = await look();
   }
 

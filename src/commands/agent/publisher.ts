@@ -30,7 +30,7 @@ function contentOf({ bootId, kubelet, mounted, traces, idle, troubles }: Facts):
 function withinSizeLimit(facts: Facts): Facts {
   let bytes = 0;
   const troubles = facts.troubles.filter((trouble) => {
-    bytes += new TextEncoder().encode(JSON.stringify(trouble)).length;
+    bytes += Buffer.byteLength(JSON.stringify(trouble));
     return bytes <= MOST_FINDINGS_BYTES;
   });
   return { ...facts, troubles };
@@ -51,7 +51,7 @@ export async function publish(
   const { mounts } = node;
   if (mounts && contentOf(mounts) === contentOf(facts) && !(needsRenewal && nowMs >= mounts.atMs + RENEW_MS))
     return undefined;
-  // Until the kubelet has reported this boot, nobody would read it.
+  // Readers ignore a report whose boot ID is not the Node's.
   if (hasOtherBoot(node, facts.bootId))
     return `Node ${node.key} has the boot ID of another machine or an earlier boot; if this lasts, check --node-name`;
   const report = writeMountReport({ ...facts, atMs: nowMs, untilMs: needsRenewal ? nowMs + OVERDUE_MS : undefined });

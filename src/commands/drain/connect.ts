@@ -6,8 +6,7 @@ import { CLOUD_CHOICES, CLOUDS } from "../../core/evidence/clouds/names.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { withConnections } from "../shared/connect.ts";
 import { warningsTo, withoutRepeats } from "../shared/output.ts";
-import type { DrainOptions } from "./api.ts";
-import { DrainError, type DrainEvent, type DrainResult } from "./api.ts";
+import { DrainError, type DrainEvent, type DrainOptions, type DrainResult } from "./api.ts";
 import { runDrain } from "./drain.ts";
 import { requestOf } from "./request.ts";
 

@@ -1,8 +1,7 @@
 // Checks a drain's options and fills in their defaults.
 
 import { parseSelector, type Selector } from "../../core/facts/labels.ts";
-import type { DrainOptions } from "./api.ts";
-import { DrainError } from "./api.ts";
+import { DrainError, type DrainOptions } from "./api.ts";
 
 export const DRAIN_DEFAULTS = {
   force: false,

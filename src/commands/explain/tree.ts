@@ -129,9 +129,9 @@ export class TreeBuilder {
     );
     const notes = [node ? (node.ready ? "Ready" : "not ready") : absent, node?.cordoned && "cordoned", ...drivers];
     const attached = disks.flatMap((disk) => this.#fromDisk(disk));
-    // These have only volumes that never attach.
-    const others = cluster.podsByNode.get(name).filter((pod) => !this.pods.has(pod));
-    const volumes = [...attached, ...others.flatMap((pod) => (this.pods.has(pod) ? [] : this.#podAsRoot(pod.key)))];
+    // A pod that no disk has brought into the tree has only volumes that never attach.
+    const others = cluster.podsByNode.get(name).flatMap((pod) => (this.pods.has(pod) ? [] : this.#podAsRoot(pod.key)));
+    const volumes = [...attached, ...others];
     return branch(`Node ${name}`, volumes.length > 0 ? notes : [...notes, "has no volumes"], volumes);
   }
 

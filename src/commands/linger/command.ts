@@ -24,7 +24,7 @@ export function linger(flags: LingerFlags, io: Io): Promise<number> {
     });
 
   const run = async (): Promise<number> => {
-    // A container's first process never gets a signal that came before its handler.
+    // PID 1 loses a signal that comes before its handler is set, so the pod may have been evicted already.
     if (!(await withOwnPod((pod) => pod.isEvicted()))) {
       log.info({}, "waiting for a drain");
       // Signal handlers alone do not keep Node.js running.

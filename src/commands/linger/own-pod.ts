@@ -20,7 +20,7 @@ interface Parts {
   readonly log: Log;
 }
 
-/** A hold pod's own part. Its grace period is long enough for any budget, so this is what makes a hold fail open. */
+/** What runs inside a hold pod. Its grace period is very long, so it must end by itself if mooring goes silent. */
 export class OwnPod {
   readonly #name: ObjectName;
   readonly #limitMs: number;

@@ -15,7 +15,7 @@ export async function actorOf(client: ApiClient): Promise<string> {
   return `mooring repair${user && ` as ${user}`}`.slice(0, MOST_CHARACTERS);
 }
 
-/** With the actor as their field manager, its marks tell a controller that acts on them later who vouched. */
+/** Makes `actor` the field manager of every write, so that a controller which acts on one can say who made it. */
 export function signedBy(actor: string, api: ApiTransport): ApiTransport {
   return {
     ...api,

@@ -3,8 +3,7 @@
 import { isIPv6 } from "node:net";
 import { InvalidArgumentError } from "commander";
 import type { ObjectName } from "../../adapters/kube/transport.ts";
-import type { CloudName } from "../../core/evidence/clouds/names.ts";
-import { CLOUD_CHOICES, CLOUDS } from "../../core/evidence/clouds/names.ts";
+import { CLOUD_CHOICES, CLOUDS, type CloudName } from "../../core/evidence/clouds/names.ts";
 import { parseSelector, type Selector } from "../../core/facts/labels.ts";
 
 export function expected(what: string): never {

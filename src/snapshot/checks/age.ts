@@ -12,7 +12,7 @@ import { namespaceOf } from "../../core/findings/text.ts";
 import { earliest, latest } from "../details.ts";
 import type { Snapshot } from "../snapshot.ts";
 
-/** Unless the entry says more. */
+/** A state that is younger is no finding yet. An entry of the catalogue may allow longer. */
 const LEAST_QUIET_MS = 30_000;
 /** As long as Kubernetes itself waits for an attach or a detach that reports no error. */
 const OPERATION_MS = 120_000;

@@ -30,7 +30,7 @@ export function assumeTheBest(placements: readonly PlacementFacts[], snapshot: S
   });
 }
 
-/** Where an in-tree plugin still serves a disk by itself, its name is the disk's record, as an iSCSI volume's is. */
+/** A disk that an in-tree plugin still serves has no VolumeAttachment, so it is judged like an iSCSI volume. */
 function foldUnmigrated(placements: readonly PlacementFacts[], snapshot: Snapshot): readonly PlacementFacts[] {
   let folded = placements;
   for (const legacy of placements) {

@@ -15,7 +15,7 @@ export interface BlindSpot {
   readonly unanswered: readonly Unanswered[];
 }
 
-/** Whether the power of the placement's machine would settle something. A fresh Lease shows that it runs. */
+/** Whether the verdict depends on the power of the placement's machine. A fresh Lease shows that it runs. */
 export function isInDoubt(placement: Placement, lookup: DiskLookup): boolean {
   if (nextPowerReadingAt(placement) !== undefined || placement.state.orphan) return true;
   return isRecorded(placement) && lookup.kubeletOf(placement.nodeName) !== "heard";

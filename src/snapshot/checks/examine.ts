@@ -25,9 +25,9 @@ export interface Examination {
   readonly problems: readonly DatedProblem[];
   readonly young: readonly DatedProblem[];
   readonly checked: number;
-  /** The disks and pods that may be stuck for all that was read. */
+  /** The disks and pods that could not be judged, because objects that they depend on were not read. */
   readonly unread: ReadonlySet<string>;
-  /** The machines whose power would settle something. */
+  /** The machines whose power a verdict depends on, which the provider is then asked about. */
   readonly doubted: ReadonlySet<string>;
   /** By disk or pod. */
   readonly blindSpots: ReadonlyMap<string, BlindSpot>;

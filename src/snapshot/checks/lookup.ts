@@ -145,7 +145,7 @@ export class DiskLookup {
       const reading = this.reading(volume) ?? UNREAD;
       return reading.state === "missing" && !this.trustsOmission(volume) ? UNREAD : reading;
     };
-    // To act, the rules want readings that agree over time. To report, one stands for them, and its age is weighed later.
+    // The rules act only on readings that agree over time. A report makes do with one, and `ageOf` dates the result.
     const listing: Listing = {
       beganMs: this.snapshot.nowMs,
       endedMs: 0,

@@ -14,7 +14,7 @@ import type { DiskLookup } from "./lookup.ts";
 /** These say that no pod wants the volume, which unread pods might. */
 const UNWANTED: readonly Wait[] = ["live-kubelet", "unmount", "release"];
 
-/** "unread" when the placement may be stuck for all that was read. */
+/** "unread" when the verdict would rest on objects that were not read. */
 export function checkPlacement(
   placement: Placement,
   pvs: readonly PvFacts[],

@@ -11,9 +11,7 @@ import type { Turns } from "./turns.ts";
 const UNAUTHORIZED = 401;
 /** For requests that the server turned away unread, as it does when it has just sent GOAWAY. */
 const MAX_RESENDS = 3;
-/**
- * Larger replies are parsed one to a turn of the event loop. Several in one turn would delay the renewal of the Lease.
- */
+/** Each larger reply is parsed in its own turn of the event loop, or several would delay the Lease's renewal. */
 const LARGE_BYTES = 128 * 1024;
 
 export interface Route {

@@ -1,3 +1,4 @@
+import { singleFlight } from "../../../util/single-flight.ts";
 import type { ClientCertificate } from "./certificates.ts";
 
 export interface Credential {
@@ -18,20 +19,16 @@ const RELOAD_PAUSE_MS = 5_000;
 export class Credentials {
   readonly #load: LoadCredential;
   readonly #closing = new AbortController();
+  readonly #reloadOnce = singleFlight(() => this.#reload());
   #current: Credential | undefined;
   #reloadAtMs = 0;
-  #loading: Promise<Credential> | undefined;
 
   constructor(load: LoadCredential) {
     this.#load = load;
   }
 
   async get(): Promise<Credential> {
-    if (this.#current && Date.now() < this.#reloadAtMs) return this.#current;
-    this.#loading ??= this.#reload().finally(() => {
-      this.#loading = undefined;
-    });
-    return this.#loading;
+    return this.#current && Date.now() < this.#reloadAtMs ? this.#current : this.#reloadOnce();
   }
 
   /** The server refused this credential. A refusal that arrives after its replacement changes nothing. */

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
 import type { TLSSocket } from "node:tls";
+import { singleFlight } from "../../../util/single-flight.ts";
 import type { ClientCertificate } from "./certificates.ts";
 import { type DialOptions, dial } from "./dial.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -13,6 +14,8 @@ import { Http2Connection } from "./http2-connection.ts";
  * all there is. Built on Node's own modules because undici's HTTP/2 is experimental on Node.js 20.
  */
 export class Pool {
+  /** Adds a connection, or joins the attempt under way. */
+  readonly connect = singleFlight(() => this.#grow());
   readonly #endpoint: Endpoint;
   readonly #pingIntervalMs: number;
   readonly #closing = new AbortController();
@@ -20,7 +23,6 @@ export class Pool {
   readonly #retired = new Set<Connection>();
   #http1: Http1Connections | undefined;
   #certificate: ClientCertificate | undefined;
-  #growing: Promise<void> | undefined;
 
   constructor(endpoint: Endpoint, pingIntervalMs: number) {
     this.#endpoint = endpoint;
@@ -57,14 +59,6 @@ export class Pool {
       aborted = true;
       abortSent?.();
     };
-  }
-
-  /** Adds a connection, or joins the attempt under way. */
-  connect(): Promise<void> {
-    this.#growing ??= this.#grow().finally(() => {
-      this.#growing = undefined;
-    });
-    return this.#growing;
   }
 
   close(): void {

@@ -82,14 +82,14 @@ export class DeadNode {
     if (this.#guard || this.#hasInheritedTaint()) await this.#liftTaint();
   }
 
-  /** A drain or repair that is killed leaves its taint, on which Kubernetes would pull disks that are mounted. */
+  /** Whether a killed drain or repair left our taint on a node that is back. Kubernetes would pull mounted disks. */
   #hasOutlivedTaint(): boolean {
     const { cache, client, nodeName } = this.#context;
     const nowMs = client.time.nowMs();
     return !saysOff(this.#machine.power) && taintLiftsAt(cache.cluster.nodeView(nodeName), false, nowMs) <= nowMs;
   }
 
-  /** A run with a provider also lifts it from a machine that is still off, once every volume has left. */
+  /** Whether an earlier run's taint has done its job: the provider covers the machine, and every volume has left. */
   #hasInheritedTaint(): boolean {
     const { cache, nodeName, request } = this.#context;
     const isDone = this.#machine.key !== undefined && this.#volumes.every(({ hasLeft }) => hasLeft);
@@ -139,7 +139,7 @@ export class DeadNode {
       { ...GUARD_DEFAULTS, repairs, listingPeriodMs: LISTING_PERIOD_MS, pass: { nodeIsOff: undefined, permits } },
       {
         ...{ clock, random, api: lend(api), provider: lendProvider(provider), drivers: [] },
-        // Its findings are about the whole cluster.
+        // The guard would warn of findings all over the cluster.
         log: { ...log, warn: ignore },
         telemetry: { operation: ignore, released: ignore, repaired },
       },

@@ -25,7 +25,7 @@ export function movesNeeded({ unfinished, leftMs, worstMs, slowestMs }: Pressure
 }
 
 const isOver = ({ evictions }: Group): boolean => evictions.every(({ ending }) => ending);
-/** It has gone, and all that is left of it waits for another pod whose eviction is refused. */
+/** The pod has gone, and each volume that it still waits for is shared with a pod whose eviction is refused. */
 const waitsForRefused = (eviction: Eviction): boolean => {
   const awaited = [...eviction.volumes].filter(isAwaited);
   const isBlocked = ({ users }: TrackedVolume): boolean => [...users].some((user) => user.retry && !isUnderWay(user));
@@ -63,7 +63,7 @@ function readyToGo(context: DrainContext, set: readonly Eviction[]): readonly Ev
   if (set.some(isUnderWay)) return waiting.filter((eviction) => isDue(context, eviction));
   const waitingPods = waiting.map(({ pod }) => pod);
   const demands = request.disableEviction || set.length < 2 ? [] : demandsOf(waitingPods, cache.budgets.all());
-  // A budget that never allows any is an operator's, which may be waiting to see the evictions. It refuses them all.
+  // A budget that never allows any may belong to a Kubernetes operator that acts on refused evictions, so we ask.
   const short = demands.find(({ budget, pods }) => pods.length > budget.allowed && budget.mostAllowed !== 0);
   if (!short) return waiting.every((eviction) => isDue(context, eviction)) ? waiting : [];
 

@@ -125,7 +125,7 @@ export class FinalCheck {
     this.#detachCheck = detachCheck;
   }
 
-  /** Call at each turn. What a check finds goes into the cache, so it passes only if the node is still empty a turn later. */
+  /** Call at each turn. A check puts what it finds in the cache, and passes if the node is still empty after that. */
   hasPassed(isEmpty: boolean): boolean {
     if (!isEmpty) this.#state = this.#state === "running" || this.#state === "outdated" ? "outdated" : "due";
     else if (this.#state === "due" && this.#context.clock.monotonicMs() >= this.#retryAtMs) void this.#check();

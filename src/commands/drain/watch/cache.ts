@@ -4,7 +4,6 @@ import { listPages } from "../../../adapters/kube/list-pages.ts";
 import { type FollowParts, ListWatch } from "../../../adapters/kube/list-watch.ts";
 import { Mirror } from "../../../adapters/kube/mirror.ts";
 import { type Parser, parseAttachment, parseClaim, parseCsiDriver, parseLease } from "../../../adapters/kube/parse.ts";
-import { isAbsent, isOk } from "../../../adapters/kube/responses.ts";
 import { type ApiResponse, type ApiTarget, NODE_LEASE_NAMESPACE } from "../../../adapters/kube/transport.ts";
 import { DONE, type Outcome } from "../../../controller/ports/cluster.ts";
 import { Cluster } from "../../../core/facts/cluster.ts";
@@ -31,6 +30,8 @@ export interface Namespace {
   readonly pods: Mirror<Pod>;
   readonly claims: Mirror<ClaimFacts>;
 }
+
+const LEASES: ApiTarget = { resource: "leases", namespace: NODE_LEASE_NAMESPACE };
 
 type Changed<Facts> = (key: string, facts: Facts | undefined, before: Facts | undefined) => void;
 
@@ -72,9 +73,7 @@ export class ClusterCache {
     );
     this.budgets = this.#follow({ resource: "poddisruptionbudgets" }, parseBudget);
     if (!watchesLeases) return;
-    this.#leases = this.#follow({ resource: "leases", namespace: NODE_LEASE_NAMESPACE }, parseLease, (key, lease) =>
-      cluster.setLease(nameOf(key), lease, nowMs()),
-    );
+    this.#leases = this.#follow(LEASES, parseLease, (key, lease) => cluster.setLease(nameOf(key), lease, nowMs()));
   }
 
   get isSynced(): boolean {
@@ -112,12 +111,11 @@ export class ClusterCache {
   }
 
   readNode(name: string): Promise<Outcome> {
-    return this.#get({ resource: "nodes", name }, this.nodes, name);
+    return this.#get(this.nodes, { resource: "nodes", name });
   }
 
   async readLease(name: string): Promise<Outcome> {
-    const target: ApiTarget = { resource: "leases", namespace: NODE_LEASE_NAMESPACE, name };
-    return this.#leases ? this.#get(target, this.#leases, `${NODE_LEASE_NAMESPACE}/${name}`) : DONE;
+    return this.#leases ? this.#get(this.#leases, { ...LEASES, name }) : DONE;
   }
 
   /** Asks the API server, since a lagging watch may hide an arrival. Pods are read before the attachments they cause. */
@@ -132,15 +130,9 @@ export class ClusterCache {
     return node;
   }
 
-  async #get<Facts extends ObjectFacts>(target: ApiTarget, mirror: Mirror<Facts>, key: string): Promise<Outcome> {
-    const known = mirror.get(key);
-    const call: Call = { ...target, verb: "get" };
-    const response = await this.#parts.client.send(call, "urgent");
-    if (isOk(response)) this.#parts.client.restores.compare(target.resource, known, response.body);
-    if (isOk(response)) mirror.learn(response.body);
-    else if (!isAbsent(response)) return this.#refusal(call, response);
-    else if (known) mirror.learnGone(known);
-    return DONE;
+  async #get<Facts extends ObjectFacts>(mirror: Mirror<Facts>, target: ApiTarget & { name: string }): Promise<Outcome> {
+    const failure = await mirror.refresh(this.#parts.client, target);
+    return failure ? this.#refusal({ ...target, verb: "get" }, failure) : DONE;
   }
 
   async #list(target: ApiTarget, each: (object: Fields) => void): Promise<Outcome> {
