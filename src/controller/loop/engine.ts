@@ -191,6 +191,9 @@ export class Engine {
     const facts = gather(cluster, disk, this.#memories.find(disk)?.pinned());
     // An attacher's next error overwrites this one, which may be the only sign of a call that is still open.
     for (const one of facts.placements) if (one.attachment?.attachError) this.#memories.open(disk).open(one.key, one);
+    // An operator's word removes this record, and must not look like one that was never made.
+    for (const one of facts.placements)
+      if (one.heldThrough && !one.nodeView.node) this.#memories.open(disk).open(one.key, one);
     const memory = this.#memories.find(disk);
     memory?.align(
       facts.placements,

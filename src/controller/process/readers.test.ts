@@ -95,3 +95,57 @@ describe.for([
     expect(offeredTo(rig)).toEqual(["node-b", "node-c"]);
   });
 });
+
+describe("a writer that took over a reader's entry, and lost its Node, while no controller ran", () => {
+  async function begin() {
+    const rig = new TestProcess([
+      pv({ source: ISCSI, modes: MODES }),
+      ...NODES.map((one) => node(one)),
+      reader("node-a"),
+    ]);
+    const first = rig.start({ driver: "unpublishing" });
+    await rig.clock.advance(MINUTE);
+    first.stop();
+    await rig.clock.advance(MINUTE);
+    remove(rig, reader("node-a"));
+    rig.put(writer("node-a"), writer("node-b"));
+    rig.server.remove("nodes", "node-a", "test", {});
+    const running = rig.start({ driver: "unpublishing" });
+    await rig.clock.advance(30 * SECOND);
+    const isOffered = () => rig.server.store.get("nodes", "node-b").status.volumesAttached?.length > 0;
+    return { rig, running, isOffered };
+  }
+  const vouch = (rig) =>
+    rig.server.change("persistentvolumes", "data", { metadata: { annotations: { "mooring/holder": null } } }, "test");
+
+  test("keeps other nodes out, also once its pod has been collected", async () => {
+    const { rig, running, isOffered } = await begin();
+    expect(isOffered()).toBe(false);
+    remove(rig, writer("node-a"));
+    await rig.clock.advance(10 * MINUTE);
+    expect(isOffered()).toBe(false);
+    expect(running.findings()).toMatchObject([
+      { code: "node-gone", remedy: expect.stringContaining("mooring/holder-") },
+    ]);
+    vouch(rig);
+    await rig.clock.advance(SECOND);
+    expect(isOffered()).toBe(true);
+  });
+
+  test.for([false, true])(
+    "yields to an operator's word while its pod is still there (restart: %s)",
+    async (restarts) => {
+      const { rig, running, isOffered } = await begin();
+      if (restarts) {
+        running.stop();
+        await rig.clock.advance(MINUTE);
+        rig.start({ driver: "unpublishing" });
+        await rig.clock.advance(MINUTE);
+      }
+      expect(isOffered()).toBe(false);
+      vouch(rig);
+      await rig.clock.advance(SECOND);
+      expect(isOffered()).toBe(true);
+    },
+  );
+});

@@ -227,14 +227,18 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
   const recordOfDeleted = attachment ? recordIfDeletedUnderMount(attachment) : state.recordOfDeleted;
   const isUnoffered = attachment !== undefined && attachment.uid === state.attachmentUid && !wasOffered(facts);
   const isNeverReported = !reported && (state.isNeverReported || isUnoffered);
+  const wasHolder = !facts.nodeView.node && (state.wasHolder || facts.heldThrough !== undefined);
   const isSame =
+    wasHolder === state.wasHolder &&
     isNeverReported === state.isNeverReported &&
     readings === state.readings &&
     orphan === state.orphan &&
     confirmedOn === state.confirmedOn &&
     recordedDoubt === state.recordedDoubt &&
     recordOfDeleted === state.recordOfDeleted;
-  return isSame ? undefined : { readings, orphan, confirmedOn, recordedDoubt, recordOfDeleted, isNeverReported };
+  return isSame
+    ? undefined
+    : { readings, orphan, confirmedOn, recordedDoubt, recordOfDeleted, isNeverReported, wasHolder };
 }
 
 function recordIfDeletedUnderMount({ deletedMs, record }: AttachmentFacts): AttachmentRecord | undefined {

@@ -122,6 +122,8 @@ export interface AttachmentState {
   readonly confirmedOn?: string | undefined;
   /** The UID of the pod that we last read from the API server, and the run of the kubelet at that time. */
   readonly podRead?: string | undefined;
+  /** A PV has named the machine since its Node went, so the lack of that record is a release or an operator's word. */
+  readonly wasHolder: boolean;
 
   // What listings show.
   readonly readings?: Readings | undefined;
@@ -162,6 +164,7 @@ export const INITIAL_STATE: AttachmentState = {
   isDetachUnsent: false,
   confirmedOn: undefined,
   podRead: undefined,
+  wasHolder: false,
   readings: undefined,
   seenElsewhere: false,
   isAttachedUnnamed: false,

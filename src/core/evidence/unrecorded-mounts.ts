@@ -16,3 +16,9 @@ export function hasUnrecordedMount(placement: Placement): boolean {
   // A kubelet also lists a volume that a pod waits for.
   return isMounted(placement) || pods.length === 0 || pods.some((pod) => pod.started);
 }
+
+/** A writer can use a reader's entry, so it may start and lose its Node before the PV names it. Then only its pod shows it. */
+export function isUnrecordedWriter({ volume, access, nodeView, heldThrough, wants, state }: Placement): boolean {
+  if (volume.kind !== "direct" || access !== "writes" || nodeView.node || heldThrough || state.wasHolder) return false;
+  return wants.some(({ pod, pv }) => pod.started && pv !== undefined);
+}

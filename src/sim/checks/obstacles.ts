@@ -250,8 +250,10 @@ export function isReported(ledger: Ledger, disk: Disk, machine: Machine): boolea
 /** By an entry, a VolumeAttachment, or the holder that a PersistentVolume names for iSCSI and FC. */
 export function isRecorded(ledger: Ledger, { disk, machine }: Placement): boolean {
   if (reportsAttached(ledger.nodeOf(machine), disk) || ledger.attachmentFor(disk, machine)) return true;
+  // A writer that was found only after its Node had gone is known by that name alone.
+  const marks = [systemUuidOf(machine), `"node":"${machine.nodeName}","nodeUID":""`];
   return pvsOf(ledger.world, disk).some((pv) =>
-    pv?.metadata.annotations?.["mooring/holder"]?.includes(systemUuidOf(machine)),
+    marks.some((mark) => pv?.metadata.annotations?.["mooring/holder"]?.includes(mark)),
   );
 }
 

@@ -7,7 +7,7 @@ import {
   relationOf,
 } from "../../evidence/machine.ts";
 import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
-import { hasUnrecordedMount } from "../../evidence/unrecorded-mounts.ts";
+import { hasUnrecordedMount, isUnrecordedWriter } from "../../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import type { Source } from "../../facts/placement-facts.ts";
 import type { VolumeId } from "../../volumes/identity.ts";
@@ -120,10 +120,11 @@ function planDirect(placement: Placement): Plan {
       nodeWriteBarrier(placement) ?? { step: { kind: "set-holder", pv: heldThrough, holder: undefined, ground } }
     );
   }
-  if (!node) return NOTHING;
+  if (!node) return recordLostWriter(placement);
   const tracking = recordTracker(placement);
   if (tracking) return tracking;
-  const isMountedElsewhere = placement.contenders.some(hasUnrecordedMount);
+  const isMountedElsewhere =
+    placement.contenders.some(hasUnrecordedMount) || placement.contenders.some(isUnrecordedWriter);
   // Otherwise each of the two would keep the other waiting.
   if (isMountedElsewhere && heldThrough && !placement.reported && placement.state.isNeverReported)
     return { step: { kind: "set-holder", pv: heldThrough, holder: undefined, ground: "never-offered" } };
@@ -137,4 +138,12 @@ function planDirect(placement: Placement): Plan {
     return { step: { kind: "set-holder", pv, holder, isFirstRecord: !wasOffered(placement) } };
   }
   return mayReport ? report(placement, node) : NOTHING;
+}
+
+/** Its pod will be collected within a minute or so. A machine that nothing names is one that no provider can call off. */
+function recordLostWriter(placement: Placement): Plan {
+  const { source, nodeName, nodeView } = placement;
+  if (!source?.pv || source.pv.holder || !isUnrecordedWriter(placement)) return NOTHING;
+  const machine = nodeView.finalState?.machine ?? { nodeUid: "", providerId: "", systemUuid: "" };
+  return { step: { kind: "set-holder", pv: source.pv, holder: { nodeName, machine, trackedBy: undefined } } };
 }
