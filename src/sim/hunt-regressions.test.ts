@@ -1032,6 +1032,56 @@ const STORIES = {
       { atMs: 141000, do: "taint-out-of-service", node: "node-b" },
     ],
   },
+  "a reboot goes unseen, and the pod that stays has lost the one of two PVs that tied it to the disk": {
+    seed: 67000527,
+    nodes: ["node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [
+      { name: "data", driver: "ebs.csi.aws.com" },
+      { name: "logs", driver: "ebs.csi.aws.com", sameDiskAs: "data" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 5000, do: "run", app: "web", node: "node-c" },
+      { atMs: 5200, do: "run", app: "db", node: "node-c" },
+      { atMs: 7000, do: "delete-pv", volume: "data" },
+      { atMs: 54000, do: "crash-after", on: "any", forMs: 21000 },
+      { atMs: 54000, do: "drop-annotations", forMs: 52000 },
+      { atMs: 54000, do: "power-off", node: "node-c", forMs: 7000 },
+      { atMs: 55000, do: "detach-by-hand", volume: "data" },
+      { atMs: 106000, do: "run", app: "web", node: "node-c" },
+      { atMs: 125000, do: "stop", app: "web" },
+    ],
+  },
+  "a disk that nothing ties to its pod may be a forgotten mount, and another node waits for it": {
+    seed: 67000527,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [
+      { name: "data", driver: "ebs.csi.aws.com" },
+      { name: "logs", driver: "ebs.csi.aws.com", sameDiskAs: "data" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs"] },
+      { name: "batch", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 5000, do: "run", app: "web", node: "node-c" },
+      { atMs: 5200, do: "run", app: "db", node: "node-c" },
+      { atMs: 7000, do: "delete-pv", volume: "data" },
+      { atMs: 9000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 54000, do: "crash-after", on: "any" },
+      { atMs: 54000, do: "drop-annotations", forMs: 52000 },
+      { atMs: 54000, do: "power-off", node: "node-c", forMs: 7000 },
+      { atMs: 55000, do: "detach-by-hand", volume: "data" },
+      { atMs: 106000, do: "run", app: "web", node: "node-c" },
+      { atMs: 125000, do: "stop", app: "web" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -10,6 +10,7 @@ import type { Ledger } from "./ledger.ts";
 import {
   isRecorded,
   isReported,
+  isUntiedAndForgotten,
   listsAsAbsent,
   type Obstacle,
   obstaclesToAttach,
@@ -144,6 +145,9 @@ function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boole
   if (code === "multi-attach" && isSharedWithWriter(ledger, disk)) return true;
   const pvs = pvsOf(world, disk);
   if (pvs.includes(undefined) && WITHOUT_PV.has(code)) return true;
+  const machine = ledger.machineAt(node);
+  if (code === "forgotten-mount" && machine)
+    return pvs.includes(undefined) && isUntiedAndForgotten(ledger, disk, machine);
   const nodeObject = world.api.store.get("nodes", node);
   if (code === "node-down") return nodeObject !== undefined && !isReady(nodeObject);
   if (code === "volume-gone") return pvs.some((pv) => pv?.metadata.deletionTimestamp);

@@ -49,9 +49,10 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
     // With the VolumeAttachment gone too, or made for another PersistentVolume, nothing ties the mount to a pod.
     const isTied = ledger.attachmentFor(disk, machine) && pvsOf(ledger.world, disk).length === 1;
     const untied = isTied || !showsInUse(ledger.nodeOf(machine), disk) ? [] : MOUNT_TROUBLE;
+    const forgotten = isUntiedAndForgotten(ledger, disk, machine) ? (["forgotten-mount"] as const) : [];
     obstacles.push({
       why: "its PersistentVolume was deleted",
-      codes: ["volume-gone", "stuck-attach", "stuck-detach", ...untied],
+      codes: ["volume-gone", "stuck-attach", "stuck-detach", ...untied, ...forgotten],
     });
   }
   if (lacksSecret(ledger, disk)) obstacles.push(NO_SECRET);
@@ -79,6 +80,18 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
   if (earlier.some((placement) => placement.confirmed) && passesForNewId(ledger, disk, machine))
     obstacles.push({ why: "it was attached under an earlier machine's ID", codes: ["node-replaced"] });
   return [...obstacles, ...earlier.flatMap((placement) => obstaclesToRelease(ledger, placement))];
+}
+
+/** No object leads from its pods to the disk, so it passes for unwanted, and a kubelet's restart keeps it from leaving. */
+export function isUntiedAndForgotten(ledger: Ledger, disk: Disk, machine: Machine): boolean {
+  const attachment = ledger.attachmentFor(disk, machine);
+  const isTied = ledger
+    .claimants(disk, machine)
+    .some(
+      ({ volume }) =>
+        ledger.world.volumes.resolves(volume) || volume.pvName === attachment?.spec.source.persistentVolumeName,
+    );
+  return attachment !== undefined && !isTied && mayBeForgotten(ledger, ledger.placement(disk, machine));
 }
 
 /** Once offered to this machine, an attach under an inherited ID looks like a driver that has changed its IDs. */
@@ -120,7 +133,8 @@ function contenderObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obsta
     const isPlainlyWanted = claimants.some(
       ({ pod, volume }) => pod.status?.phase === "Running" || ledger.world.volumes.resolves(volume),
     );
-    const toRelease = isPlainlyWanted ? [] : obstaclesToRelease(ledger, placement);
+    const toRelease =
+      isPlainlyWanted && !isUntiedAndForgotten(ledger, disk, contender) ? [] : obstaclesToRelease(ledger, placement);
     if (claimants.length === 0) return toRelease;
     const staysThere = isReported(ledger, disk, contender) || localObstacles(ledger, disk, contender).length > 0;
     return staysThere ? [{ why, codes: ["multi-attach", ...NODE_TROUBLE] }, ...toRelease] : [];
