@@ -38,3 +38,12 @@ export function mayMissNews(story: Story, fromMs: number, toMs = Number.POSITIVE
 export function mayMissReadings(story: Story, fromMs: number, toMs: number): boolean {
   return overlaps(story, (step) => step.do === "provider-outage" || step.do === "slow-readings", fromMs, toMs);
 }
+
+/** A stale listing waits to be asked for, however long that takes. */
+export function mayMissListings(story: Story, driver: string, fromMs: number, toMs: number): boolean {
+  return (
+    mayMissReadings(story, fromMs, toMs) ||
+    overlaps(story, (step) => step.do === "partial-listings" && step.driver === driver, fromMs, toMs) ||
+    story.steps.some((step) => step.do === "stale-listing" && step.driver === driver && step.atMs <= toMs)
+  );
+}

@@ -1,11 +1,13 @@
 import type { ApiRequest } from "../../adapters/kube/transport.ts";
 import type { CallResult } from "../../controller/ports/storage.ts";
+import { Code } from "../../core/attachment/calls.ts";
 import { MINUTE } from "../clock.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, finalizerOf, NODE_ID_ANNOTATION, needsProvider } from "../world/disk.ts";
 import { type Machine, reportsAttached } from "../world/machine.ts";
 import type { Caller, DriverCall, Witness } from "../world/witness.ts";
 import { judgeAuthority } from "./authority.ts";
+import { mayMissListings } from "./blind-spots.ts";
 import type { Rule } from "./breach.ts";
 import { CLOCK_RESOLUTION_MS, forcingGround, groundFor, groundJustRead } from "./grounds.ts";
 import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
@@ -14,7 +16,8 @@ import { RepairChecks } from "./repairs.ts";
 import { SecondWriterChecks } from "./second-writers.ts";
 
 const GIVE_UP_AFTER_MS = 10 * MINUTE;
-const BLINDING = new Set(["provider-outage", "slow-readings", "stale-listing", "partial-listings"]);
+/** Far longer than an OK waits for its check. */
+const CHECKED_WITHIN_MS = MINUTE;
 /** Far more than any story needs. It ends a hot loop long before the deadline would. */
 const MAX_WRITES = 5_000;
 
@@ -94,6 +97,8 @@ export class CallChecks implements Witness {
   callAnswered({ kind, disk, machine, deceived }: DriverCall, result: CallResult<unknown>): void {
     const ledger = this.#ledger;
     const placement = ledger.placement(disk, machine);
+    if (kind === "detach" && !result.ok && result.code === Code.NotFound)
+      placement.notFounds = (placement.notFounds ?? 0) + 1;
     if (kind === "attach") {
       if (!result.ok) return;
       placement.repeat = placement.confirmed ? `${!deceived}` : undefined;
@@ -109,7 +114,7 @@ export class CallChecks implements Witness {
           (other) =>
             other.disk === disk &&
             other !== placement &&
-            ["attached-by-hand", "record-destroyed", "trusted-detach-answer"].includes(other.untracked ?? "") &&
+            this.#mayShowAsHolder(other) &&
             disk.attachedTo.has(other.machine),
         );
       const waitedMs = ledger.nowMs - (placement.unansweredSinceMs ?? ledger.nowMs);
@@ -160,8 +165,17 @@ export class CallChecks implements Witness {
 
   /** Whether the process that hears a driver's OK has a cloud that answers truly, with which to check it. */
   #isChecked(disk: Disk): boolean {
-    const { story } = this.#ledger.world;
-    return isInCloud(story, disk) && !disk.driver?.ownAttacher && !story.steps.some((step) => BLINDING.has(step.do));
+    const { world, nowMs } = this.#ledger;
+    if (!disk.driver || disk.driver.ownAttacher || !isInCloud(world.story, disk)) return false;
+    return !mayMissListings(world.story, disk.driver.name, nowMs, nowMs + CHECKED_WITHIN_MS);
+  }
+
+  /** Whether a holder that the product has no true record of may still be a reason for it to give up an attach. */
+  #mayShowAsHolder({ untracked, disk, machine }: Placement): boolean {
+    if (untracked !== "trusted-detach-answer")
+      return untracked === "attached-by-hand" || untracked === "record-destroyed";
+    const isListed = disk.driver?.lists === true || isInCloud(this.#ledger.world.story, disk);
+    return isListed || this.#ledger.attachmentFor(disk, machine) !== undefined;
   }
 
   #judgeAttach({ caller, disk, machine, nodeId }: DriverCall, placement: Placement): void {

@@ -39,6 +39,8 @@ export interface Placement {
   repeat?: "true" | "false" | undefined;
   /** The last detach answered NOT_FOUND, falsely. */
   toldNotFound?: boolean | undefined;
+  /** How many detaches of this attachment have answered NOT_FOUND. */
+  notFounds?: number | undefined;
   /** Why the provider may hold it with the product unable to know. */
   untracked?: Exemption | undefined;
   /** Its entry stood when its Node was last read, and a person had deleted its VolumeAttachment by then. */

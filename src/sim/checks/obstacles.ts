@@ -1,7 +1,7 @@
 import { Code } from "../../core/attachment/calls.ts";
 import type { FindingCode } from "../../core/findings/finding.ts";
 import type { KubeObject } from "../api/objects.ts";
-import { isInCloud } from "../world/cloud.ts";
+import { isCovered, isInCloud } from "../world/cloud.ts";
 import { CEPH, type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameOf } from "../world/disk.ts";
 import {
   isConnected,
@@ -9,11 +9,13 @@ import {
   isVouchedFor,
   type Machine,
   reportsAttached,
+  reportsInUse,
   showsInUse,
   systemUuidOf,
 } from "../world/machine.ts";
 import { PROFILES } from "../world/profiles.ts";
 import type { World } from "../world/world.ts";
+import { mayMissNews } from "./blind-spots.ts";
 import { timerApplies } from "./grounds.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isOrphansRecord, orphanGround } from "./orphans.ts";
@@ -147,7 +149,7 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const { disk, machine } = placement;
   const node = ledger.nodeOf(machine);
   const isSaidOff = hasUncontestedWord(ledger, placement);
-  const hasWord = (isSaidOff && !seemsAlive(ledger, machine)) || isProvablyOff(ledger, placement);
+  const hasWord = (isSaidOff && !seemsAlive(ledger, placement)) || isProvablyOff(ledger, placement);
   const inCloud = isInCloud(ledger.world.story, disk);
   // A driver that names nodes lists a successor's attachment under this machine's ID.
   const isIdListed =
@@ -155,8 +157,9 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const isListedFree =
     (inCloud || (listsAsAbsent(disk) && !disk.driver?.ownAttacher && !isIdListed)) && !disk.attachedTo.has(machine);
   // With no Node to show the change, a fence agent's reading of a successor passes for one of this machine.
+  const { story } = ledger.world;
   const seemsWatched =
-    ledger.world.story.provider === "power" && !ledger.world.api.store.get("nodes", machine.nodeName);
+    story.provider === "power" && isCovered(story, machine) && mayMistakeSuccessor(ledger, placement);
   const timerRuns = timerApplies(ledger, placement) && !(node && isReady(node)) && !seemsWatched;
   const mayBeMounted =
     (placement.announced || !disk.driver) &&
@@ -180,9 +183,7 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   // A node ID that is a name may have passed to a successor, and the detach needs the Secret all the same.
   const isAddressed = named === machine || (named !== undefined && disk.driver?.namesNodes);
   if (isAddressed && lacksSecret(ledger, disk) && !inCloud) obstacles.push(NO_SECRET);
-  const hasLostHandle = attachment && !attachment.metadata.annotations?.["mooring/volume-handle"];
-  const hadWebhook = ledger.world.story.steps.some((step) => step.do === "drop-annotations");
-  if (hasLostHandle && hadWebhook && pvsOf(ledger.world, disk).includes(undefined))
+  if (isUnidentified(ledger, placement))
     obstacles.push({ why: "nothing names its disk any more", codes: ["volume-gone"] });
   if (!attachment || named !== machine) return obstacles;
   if (
@@ -211,10 +212,36 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   return obstacles;
 }
 
-/** With no Node to tell them apart, a successor's renewals of the Lease pass for this machine's. */
-function seemsAlive({ world }: Ledger, machine: Machine): boolean {
-  const latest = world.api.store.get("nodes", machine.nodeName) ? undefined : world.kubeletAt(machine.nodeName);
-  return isConnected(machine) || (latest !== undefined && isConnected(latest.machine));
+/** A webhook dropped its handle and its PV has gone. Only its hashed name is left, to try on a disk that is listed or awaited. */
+function isUnidentified(ledger: Ledger, { disk, machine }: Placement): boolean {
+  const { story, api, volumes, machines } = ledger.world;
+  const attachment = ledger.attachmentFor(disk, machine);
+  const pvName = attachment?.spec.source.persistentVolumeName;
+  if (!pvName || attachment.metadata.annotations?.["mooring/volume-handle"]) return false;
+  if (api.store.get("persistentvolumes", pvName) || !story.steps.some((step) => step.do === "drop-annotations"))
+    return false;
+  const node = ledger.nodeOf(machine);
+  const awaitsIt = (one: Machine): boolean =>
+    !ledger.attachmentOf(disk, one.nodeName)?.status?.attached &&
+    ledger.claimants(disk, one).some(({ volume }) => volumes.resolves(volume));
+  return !reportsAttached(node, disk) && !reportsInUse(node, disk) && !machines.some(awaitsIt);
+}
+
+/** No Node has the name, and the last one to go did not show the process that another machine had taken it. */
+function mayMistakeSuccessor(ledger: Ledger, { disk, machine }: Placement): boolean {
+  const last = ledger.machineAt(machine.nodeName) ?? machine;
+  const { present, lostAtMs = 0 } = ledger.standing(last) ?? {};
+  if (present) return false;
+  const attachment = ledger.attachmentFor(disk, machine);
+  const isDistinct = attachment && isRecordedFor(attachment, machine) && !isRecordedFor(attachment, last);
+  return !isDistinct || mayMissNews(ledger.world.story, lostAtMs);
+}
+
+/** A successor's renewals of the Lease may pass for this machine's. */
+function seemsAlive(ledger: Ledger, placement: Placement): boolean {
+  const latest = ledger.world.kubeletAt(placement.machine.nodeName)?.machine;
+  const hasLiveSuccessor = latest !== undefined && isConnected(latest);
+  return isConnected(placement.machine) || (hasLiveSuccessor && mayMistakeSuccessor(ledger, placement));
 }
 
 /** A driver that names some node of a shared disk may be leaving the others out. */

@@ -1,7 +1,14 @@
 import type { ApiRequest } from "../../adapters/kube/transport.ts";
 import { keyOf, type Node, type VolumeAttachment } from "../api/objects.ts";
 import { MINUTE } from "../clock.ts";
-import { hasOwnTaint, isConnected, isVouchedFor, type Machine, systemUuidOf } from "../world/machine.ts";
+import {
+  hasOwnTaint,
+  isConnected,
+  isVouchedFor,
+  type Machine,
+  registrationOf,
+  systemUuidOf,
+} from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
 import { mayMissNews } from "./blind-spots.ts";
 import type { Breach } from "./breach.ts";
@@ -63,9 +70,14 @@ export class RepairChecks {
     const standing = this.#ledger.standing(machine);
     if (!standing || !machines.some(isPredecessor)) return false;
     if ((caller.told.nodes ?? 0) < standing.registeredAtVersion) return true;
-    // Its Node has been deleted again while nobody watched.
-    const { present, lostAtMs = 0 } = standing;
-    return !present && machine.mounts.size === 0 && mayMissNews(story, lostAtMs, lostAtMs);
+    // Its Node came and went unseen, and the provider still answers for the machine before it.
+    const { present, node, lostAtMs = 0 } = standing;
+    const isUnseen = !present && !caller.nodesShown.has(registrationOf(node)) && mayMissNews(story, lostAtMs, lostAtMs);
+    return (
+      isUnseen &&
+      machine.mounts.size === 0 &&
+      machines.some((other) => isPredecessor(other) && isMachineOff(this.#ledger, other))
+    );
   }
 
   #judgeTaints(caller: Caller, { name = "", body }: ApiRequest): void {

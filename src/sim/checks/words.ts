@@ -38,7 +38,8 @@ export function hasUncontestedWord(ledger: Ledger, placement: Placement): boolea
   const read = (isFenced ? fenceMap.pinned.get(machine.nodeName) : undefined) ?? machine;
   const showedLife = (fenceMap.lastAnswers.get(machine.nodeName) ?? "stopped") !== "stopped";
   const isRead = isWatched(ledger, machine) && (read.power === "on" || showedLife);
-  const sleptLast = fenceMap.lastAnswers.get(machine.nodeName) === "suspended";
+  const mayFailForGood = read.vanished || !fenceMap.isHonest(machine.nodeName);
+  const sleptLast = mayFailForGood && fenceMap.lastAnswers.get(machine.nodeName) === "suspended";
   if (node && isVouchedFor(node)) return !isRead || (read.hibernatedAtMs === undefined && !sleptLast);
   return isMarkedOff(ledger, placement) && !isRead;
 }

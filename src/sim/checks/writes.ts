@@ -203,7 +203,8 @@ export class WriteChecks {
     // A person deleted the object, and then the Node whose entry was to stand in for it.
     const lostBoth = placement.tampered && (!writer || (placement.entryWasRecord && !ledger.nodeOf(machine)));
     if (placement.tampered === "destroyed" || lostBoth) placement.untracked ??= "record-destroyed";
-    const isTimedOut = !ledger.nodeOf(machine) && forcingGround(ledger, placement) === "timer";
+    const isTimedOut =
+      (placement.notFounds ?? 0) > 1 && !ledger.nodeOf(machine) && forcingGround(ledger, placement) === "timer";
     if (placement.toldNotFound && (placement.vouched || isMachineOff(ledger, machine) || isTimedOut))
       placement.untracked ??= "trusted-detach-answer";
     const text = `the last record of ${describePlacement(placement)} is gone, while the provider has it or is attaching it`;
@@ -225,6 +226,7 @@ export class WriteChecks {
       detachSent: false,
       vouched: false,
       unansweredSinceMs: undefined,
+      notFounds: undefined,
       untracked: undefined,
       doubt: podRunsOn ? placement.doubt : undefined,
     };

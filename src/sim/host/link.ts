@@ -7,11 +7,12 @@ import type {
   WatchEvent,
 } from "../../adapters/kube/transport.ts";
 import { UNANSWERED } from "../api/direct-transport.ts";
-import { keyOf, type VolumeAttachment } from "../api/objects.ts";
+import { keyOf, type Node, type VolumeAttachment } from "../api/objects.ts";
 import { refusal } from "../api/status.ts";
 import { SECOND } from "../clock.ts";
 import type { CallKind, Trap } from "../story/story.ts";
 import { answerProbe } from "../world/admission.ts";
+import { registrationOf } from "../world/machine.ts";
 import type { Host } from "./host.ts";
 import { isPermitted } from "./permissions.ts";
 import { WatchStream } from "./watch-stream.ts";
@@ -115,6 +116,8 @@ export class Link implements ApiTransport {
     if (query?.limit === undefined || query.limit === "1") return;
     this.#process.misledSinceMs = undefined;
     const { metadata } = body as { metadata: { resourceVersion: string; continue?: string } };
+    for (const node of resource === "nodes" ? (body as { items: Node[] }).items : [])
+      this.#process.nodesShown.add(registrationOf(node));
     if (!metadata.continue) this.#process.told[resource] = Number(metadata.resourceVersion);
   }
 }

@@ -28,6 +28,7 @@ export class Process implements Host {
   readonly name: string;
   readonly role: Role;
   readonly told: Partial<Record<Resource, number>> = {};
+  readonly nodesShown = new Set<string>();
   readonly replica: Replica;
   readonly world: World;
   readonly disturbances: Disturbances;

@@ -1,8 +1,9 @@
 import type { ApiResponse, ApiTarget, Resource, Watch, WatchEvent } from "../../adapters/kube/transport.ts";
 import type { Cancel } from "../../util/clock.ts";
 import { STREAM_ENDED, UNANSWERED } from "../api/direct-transport.ts";
-import type { KubeObject } from "../api/objects.ts";
+import type { KubeObject, Node } from "../api/objects.ts";
 import { refusal } from "../api/status.ts";
+import { registrationOf } from "../world/machine.ts";
 import type { Host } from "./host.ts";
 import { isPermitted } from "./permissions.ts";
 
@@ -87,6 +88,7 @@ export class WatchStream implements Watch {
       const { metadata } = event.object as KubeObject;
       told[this.resource] = Number(metadata.resourceVersion);
       if (event.type !== "BOOKMARK") {
+        if (this.resource === "nodes") this.#process.nodesShown.add(registrationOf(event.object as Node));
         world.trace?.detail(
           name,
           `hears ${event.type} ${this.resource} ${metadata.name.slice(0, 24)} ${metadata.resourceVersion}`,

@@ -427,4 +427,29 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     breaks: "L2",
     edits: [["if (!holdRestsOnLease(placement)) return false;", "return true;"]],
   },
+  {
+    name: "the timer does not run for a deleted node that a fence map leaves out",
+    breaks: "L2",
+    edits: [
+      [
+        "if (!timerCovers(placement)) return undefined;",
+        "if (!timerCovers(placement) || (placement.provider && !placement.nodeView.node)) return undefined;",
+      ],
+    ],
+  },
+  {
+    name: "one NOT_FOUND completes a detach once the timer has run",
+    breaks: "S4",
+    edits: [
+      [
+        "(isRepeated && !holdersNode(placement) && hasTimerRun(placement))",
+        "(!holdersNode(placement) && hasTimerRun(placement))",
+      ],
+    ],
+  },
+  {
+    name: "a cloud does not check a driver's OK, long after its outage",
+    breaks: "S4",
+    edits: [["if (!cloudCovers(placement)) return true; const calledMs", "return true; const calledMs"]],
+  },
 ];

@@ -13,6 +13,9 @@ export const isOffWithin = ({ power, startedAtMs }: Machine, nowMs: number, with
 
 export const systemUuidOf = (machine: Machine): string => `uuid-${(machine.original ?? machine).id}`;
 
+/** A Node object can pass to another machine, and a machine can register again. */
+export const registrationOf = ({ metadata, status }: Node): string => `${metadata.uid} ${status.nodeInfo?.systemUUID}`;
+
 export const isReady = (node: Node): boolean => node.status.conditions?.[0]?.status === "True";
 
 /** Such a Node has registered again, and lost its lists on the way. */

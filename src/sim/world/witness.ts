@@ -10,6 +10,8 @@ export interface Caller {
   readonly role: Role;
   /** For each resource, the version up to which lists and watches have told it everything. */
   readonly told: Partial<Record<Resource, number>>;
+  /** The registration of each Node that a list or a watch has shown it. */
+  readonly nodesShown: Set<string>;
   /** Since when it has known of changes that a restore of etcd undid, and has not listed again. */
   misledSinceMs?: number | undefined;
 }
