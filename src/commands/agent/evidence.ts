@@ -3,23 +3,19 @@
 import type { Fix, HostState, Process } from "../../adapters/linux/host.ts";
 import { DATA_FILE } from "../../adapters/linux/layout.ts";
 import type { Mount } from "../../adapters/linux/mountinfo.ts";
-import type { MountCode, MountTrouble } from "../../core/facts/mount-report.ts";
-import { MOUNTS, type SeenOnNode } from "../../core/findings/entries/mounts.ts";
+import type { SeenOnNode } from "../../core/findings/entries/mounts.ts";
 import { quoted } from "../../core/findings/text.ts";
 import { groupBy } from "../../util/collections.ts";
 import type { DesiredState } from "./desired-state.ts";
 import type { HostVolume } from "./inventory.ts";
 
-export type Words = Pick<MountTrouble, "summary" | "evidence" | "remedy">;
-
-interface Setting {
-  readonly nodeName: string;
-  readonly state: HostState;
-  readonly desired: DesiredState | undefined;
+export interface Evidence extends Omit<SeenOnNode, "nodeName"> {
+  readonly lines: readonly string[];
 }
 
-function worded(code: MountCode, seen: SeenOnNode, evidence: readonly string[]): Words {
-  return { ...MOUNTS[code].onNode(seen), evidence };
+interface Setting {
+  readonly state: HostState;
+  readonly desired: DesiredState | undefined;
 }
 
 /** The last to be mounted comes off first. */
@@ -40,8 +36,8 @@ function openers(setting: Setting, hostVolume: HostVolume): readonly string[] {
     .map(([, [first]]) => `${who(setting, first.process)} has ${first.path} open`);
 }
 
-export function lostData({ nodeName, state }: Setting, homes: readonly string[], fixes: readonly Fix[]): Words {
-  const evidence = homes.map((home) => {
+export function lostData({ state }: Setting, homes: readonly string[], fixes: readonly Fix[]): Evidence {
+  const lines = homes.map((home) => {
     const data = state.dataFiles.get(home);
     const path = `${state.root}/${home}`;
     return data
@@ -54,58 +50,49 @@ export function lostData({ nodeName, state }: Setting, homes: readonly string[],
       "content" in fix && `printf '%s\\n' ${quoted(fix.content.trim())} > ${quoted(`${path}/${DATA_FILE}`)}`;
     return write ? `${fix.action === "recreate-directory" ? `mkdir -p ${quoted(path)} && ` : ""}${write}` : [];
   });
-  return worded("vol-data-missing", { nodeName, commands }, evidence);
+  return { lines, commands };
 }
 
 export function deadMount(
   setting: Setting,
   hostVolume: HostVolume,
   dead: readonly (readonly [Mount, string])[],
-): Words {
+): Evidence {
   const symptoms = dead.map(([{ path }, symptom]) => `${path}: ${symptom}`);
-  return worded("dead-mount", setting, [...symptoms, ...openers(setting, hostVolume)]);
+  return { lines: [...symptoms, ...openers(setting, hostVolume)] };
 }
 
-export function references(setting: Setting, hostVolume: HostVolume): Words {
-  const evidence = [
-    ...hostVolume.extra.map(({ path }) => `it is also mounted at ${path}`),
-    ...openers(setting, hostVolume),
-  ];
-  return worded("mount-references", { nodeName: setting.nodeName, commands: umount(hostVolume.extra) }, evidence);
+export function references(setting: Setting, hostVolume: HostVolume): Evidence {
+  const mounts = hostVolume.extra.map(({ path }) => `it is also mounted at ${path}`);
+  return { lines: [...mounts, ...openers(setting, hostVolume)], commands: umount(hostVolume.extra) };
 }
 
-export function leaked(setting: Setting, hostVolume: HostVolume): Words {
+export function leaked(setting: Setting, hostVolume: HostVolume): Evidence {
   const copies = hostVolume.elsewhere.map(
     ({ process, mounts }) => `${who(setting, process)} has it mounted at ${mounts[0]?.path}`,
   );
   const detached = copies.length === 0 ? hostVolume.open : [];
-  return worded("leaked-mount", setting, [
-    ...copies,
-    ...openers(setting, hostVolume),
-    ...detached.map(({ name }) => `the filesystem on ${name} is open but in no mount table, as after umount -l`),
-  ]);
+  const lazy = detached.map(
+    ({ name }) => `the filesystem on ${name} is open but in no mount table, as after umount -l`,
+  );
+  return { lines: [...copies, ...openers(setting, hostVolume), ...lazy] };
 }
 
-export function stuck(setting: Setting, hostVolume: HostVolume, isTracked: boolean): Words {
-  const { nodeName, state } = setting;
+export function stuck(setting: Setting, hostVolume: HostVolume, isTracked: boolean): Evidence {
   const holders = openers(setting, hostVolume);
   const mounts = hostVolume.own.map(({ mount }) => mount);
   const forgotten = hostVolume.own.some(({ place }) => place.isRaw) ? "forgotten-raw" : "forgotten";
   const why = holders.length > 0 ? "open" : isTracked ? "kubelet" : forgotten;
-  return worded("stuck-unmount", { nodeName, why, commands: umount(mounts) }, [
-    ...holders,
-    ...mounts.map(({ source, path }) => `${source} is mounted at ${path}`),
-    ...(state.blindSpot ? [state.blindSpot] : []),
-  ]);
+  const lines = [...holders, ...mounts.map(({ source, path }) => `${source} is mounted at ${path}`)];
+  if (setting.state.blindSpot) lines.push(setting.state.blindSpot);
+  return { lines, why, commands: umount(mounts) };
 }
 
-export function onlyListed({ nodeName }: Setting): Words {
-  return worded("stuck-unmount", { nodeName, why: "only-listed" }, ["no mount namespace has it"]);
-}
+export const ONLY_LISTED: Evidence = { lines: ["no mount namespace has it"], why: "only-listed" };
 
-export function orphanedDirectory(setting: Setting, path: string, mounted: readonly Mount[]): Words {
+export function orphanedDirectory({ state }: Setting, path: string, mounted: readonly Mount[]): Evidence {
   const mounts = mounted.map((mount) => `${mount.path} is still mounted`);
-  return worded("orphaned-pod-dir", setting, [`${setting.state.root}/${path} belongs to no pod`, ...mounts]);
+  return { lines: [`${state.root}/${path} belongs to no pod`, ...mounts] };
 }
 
 export function describeFix({ action, path }: Fix, root: string): string {

@@ -8,7 +8,7 @@ import type { VolumeId } from "../../core/volumes/identity.ts";
 import { attachmentName } from "../../core/volumes/names.ts";
 import { sha256 } from "../../util/sha256.ts";
 import type { DesiredState } from "./desired-state.ts";
-import * as say from "./evidence.ts";
+import * as seen from "./evidence.ts";
 import { type HostVolume, isHeld, type KubeletMount } from "./inventory.ts";
 
 export interface MountFault {
@@ -22,7 +22,8 @@ export interface MountFault {
   readonly pods: readonly string[];
   /** In order. Each is planned again before it is applied. */
   readonly fixes: readonly Fix[];
-  words(): say.Words;
+  /** Costly, since it may read every process's open files. */
+  evidence(): seen.Evidence;
 }
 
 export interface Scene {
@@ -79,7 +80,7 @@ function fault(
   hostVolume: HostVolume,
   code: MountCode,
   quietMs: number,
-  rest: Partial<MountFault> & Pick<MountFault, "words">,
+  rest: Partial<MountFault> & Pick<MountFault, "evidence">,
 ): MountFault {
   const volume = hostVolume.volume?.uniqueName ?? "";
   const kind = code === "vol-data-missing" || code === "dead-mount" ? code : "left";
@@ -128,7 +129,7 @@ function lostData(scene: Scene, hostVolume: HostVolume): MountFault | undefined 
   });
   const homes = [...lost.keys()];
   const quietMs = homes.every((home) => !state.dataFiles.has(home)) ? EXPLAINED_MS : DAMAGE_MS;
-  return fault(hostVolume, "vol-data-missing", quietMs, { fixes, words: () => say.lostData(scene, homes, fixes) });
+  return fault(hostVolume, "vol-data-missing", quietMs, { fixes, evidence: () => seen.lostData(scene, homes, fixes) });
 }
 
 /** Whether someone else removed the pod's volume directory. Had the kubelet done so, the pod would have gone too. */
@@ -171,7 +172,7 @@ function deadMount(scene: Scene, hostVolume: HostVolume): MountFault | undefined
   return fault(hostVolume, "dead-mount", DAMAGE_MS, {
     pods: desired && hostVolume.volume ? usersOf(desired, hostVolume.volume) : [],
     fixes: leftovers(scene, hostVolume),
-    words: () => say.deadMount(scene, hostVolume, dead),
+    evidence: () => seen.deadMount(scene, hostVolume, dead),
   });
 }
 
@@ -180,18 +181,18 @@ function leftMounted(scene: Scene, hostVolume: HostVolume): MountFault | undefin
   const tracked = isTracked(scene, hostVolume.volume);
   if (!isHeld(hostVolume)) {
     const isListed = scene.desired?.node.listedInUse.has(hostVolume.volume?.uniqueName ?? "");
-    return isListed ? fault(hostVolume, "stuck-unmount", ORPHAN_MS, { words: () => say.onlyListed(scene) }) : undefined;
+    return isListed ? fault(hostVolume, "stuck-unmount", ORPHAN_MS, { evidence: () => seen.ONLY_LISTED }) : undefined;
   }
   const fixes = leftovers(scene, hostVolume);
   if (hostVolume.extra.length > 0)
     return fault(hostVolume, "mount-references", EXPLAINED_MS, {
       fixes,
-      words: () => say.references(scene, hostVolume),
+      evidence: () => seen.references(scene, hostVolume),
     });
   if (hostVolume.own.length === 0)
-    return fault(hostVolume, "leaked-mount", EXPLAINED_MS, { words: () => say.leaked(scene, hostVolume) });
-  const words = (): say.Words => say.stuck(scene, hostVolume, tracked);
-  return fault(hostVolume, "stuck-unmount", tracked ? UNMOUNT_MS : EXPLAINED_MS, { fixes, words });
+    return fault(hostVolume, "leaked-mount", EXPLAINED_MS, { evidence: () => seen.leaked(scene, hostVolume) });
+  const evidence = (): seen.Evidence => seen.stuck(scene, hostVolume, tracked);
+  return fault(hostVolume, "stuck-unmount", tracked ? UNMOUNT_MS : EXPLAINED_MS, { fixes, evidence });
 }
 
 function orphanedDirectory(scene: Scene, { uid, volumePaths }: PodDirectory): MountFault | undefined {
@@ -217,6 +218,6 @@ function orphanedDirectory(scene: Scene, { uid, volumePaths }: PodDirectory): Mo
   const fixes: readonly Fix[] = isClear
     ? [...volumePaths, path].map((one) => ({ action: "remove-directory", path: one }))
     : itsMounts.flatMap((hostVolume) => leftovers(scene, hostVolume)).filter((fix) => fix.path.includes(uid));
-  const words = (): say.Words => say.orphanedDirectory(scene, path, mounted);
-  return { key: path, code: "orphaned-pod-dir", volume: "", quietMs: ORPHAN_MS, pods: [], fixes, words };
+  const evidence = (): seen.Evidence => seen.orphanedDirectory(scene, path, mounted);
+  return { key: path, code: "orphaned-pod-dir", volume: "", quietMs: ORPHAN_MS, pods: [], fixes, evidence };
 }

@@ -4,6 +4,7 @@ import type { Host, HostState } from "../../adapters/linux/host.ts";
 import { type Place, placeOf } from "../../adapters/linux/layout.ts";
 import { type MountCode, scrubWords } from "../../core/facts/mount-report.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
+import { MOUNTS } from "../../core/findings/entries/mounts.ts";
 import { type Finding, severityOf } from "../../core/findings/finding.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
 import type { Clock } from "../../util/clock.ts";
@@ -31,20 +32,14 @@ export interface NodeFinding extends Finding {
 const PROBE_PERIOD_MS = 60_000;
 const MOST_EVIDENCE = 8;
 
-export function findingOf({ code, volume, pods, words }: MountFault, node: string): NodeFinding {
-  const { summary, evidence, remedy } = scrubWords(words());
+export function findingOf(fault: MountFault, node: string): NodeFinding {
+  const { code, volume, pods } = fault;
+  const { lines, ...seen } = fault.evidence();
+  const words = MOUNTS[code].onNode({ ...seen, nodeName: node });
+  const { summary, evidence, remedy } = scrubWords({ ...words, evidence: lines });
   const rest = evidence.length - MOST_EVIDENCE;
   const shown = [...evidence.slice(0, MOST_EVIDENCE), ...(rest > 0 ? [`and ${rest} more`] : [])];
-  return {
-    code,
-    severity: severityOf(pods),
-    summary,
-    volume,
-    node,
-    pods,
-    evidence: shown,
-    remedy,
-  };
+  return { code, severity: severityOf(pods), summary, volume, node, pods, evidence: shown, remedy };
 }
 
 export class Inspector {

@@ -1,6 +1,7 @@
 // Where a node's volumes can go, and which cannot go anywhere.
 
 import { describeAffinity, namesOnly, nodesThatFit, type Placeable } from "../../../core/facts/affinity.ts";
+import { slotsOf } from "../../../snapshot/checks/view.ts";
 import type { DetailedNode } from "../../../snapshot/details.ts";
 import type { DrainContext } from "../context.ts";
 import type { Eviction, TrackedVolume } from "../state.ts";
@@ -44,9 +45,7 @@ export class Destinations {
   }
 
   #roomOn(nodeName: string, driver: string): number {
-    const { cluster, csiNodes } = this.#cache;
-    const limit = csiNodes.get(nodeName)?.limits.get(driver) ?? Number.POSITIVE_INFINITY;
-    const used = cluster.attachments.onNode(nodeName).filter(({ facts }) => facts.driver === driver).length;
+    const { used, limit } = slotsOf(this.#cache.cluster, nodeName, driver);
     return limit - used - (this.#promised.get(`${nodeName} ${driver}`) ?? 0);
   }
 }

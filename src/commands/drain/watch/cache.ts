@@ -25,7 +25,7 @@ import {
 import { sha256 } from "../../../util/sha256.ts";
 import { type DrainPv, type Pod, parseDrainPv, parseWholePod } from "./objects.ts";
 
-export interface Namespace {
+interface Namespace {
   /** Those with volumes, on any node or none. */
   readonly pods: Mirror<Pod>;
   readonly claims: Mirror<ClaimFacts>;
