@@ -72,5 +72,5 @@ export function parseDetailedNode(object: Fields, id: ObjectFacts): DetailedNode
 export function parseDetailedCsiNode(object: Fields, id: ObjectFacts): DetailedCsiNode {
   const plugins = text(fields(fields(object.metadata).annotations)[MIGRATED_PLUGINS]);
   const migratedPlugins = plugins.split(",").filter((plugin) => plugin !== "");
-  return { ...parseCsiNode(object, id), ...csiNodeTopology(object), migratedPlugins };
+  return Object.assign(parseCsiNode(object, id), csiNodeTopology(object), { migratedPlugins });
 }

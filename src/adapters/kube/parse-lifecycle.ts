@@ -45,7 +45,7 @@ export const parseLifecyclePod: Parser<WatchedPod> = (object, id) => {
 export function parseLifecycleClaim(object: Fields, id: ObjectFacts): Claim {
   const claim = parseClaim(object, id);
   const progress = readClaimProgress(object);
-  return progress ? { ...claim, progress } : claim;
+  return progress ? Object.assign(claim, { progress }) : claim;
 }
 
 export function parseLifecyclePv(object: Fields, id: ObjectFacts): PvFacts & PvDetails {
