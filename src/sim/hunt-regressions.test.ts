@@ -1082,6 +1082,20 @@ const STORIES = {
       { atMs: 125000, do: "stop", app: "web" },
     ],
   },
+  "a VolumeAttachment is deleted by hand as an unseen successor takes the name": {
+  seed: 71014169,
+  nodes: ["node-a", "node-b", "node-c", "node-d"],
+  drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }],
+  volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+  apps: [{ name: "web", volumes: ["logs"] }],
+  kubeletMs: 2000,
+  provider: "cloud",
+  steps: [
+    { atMs: 9000, do: "run", app: "web", node: "node-a" },
+    { atMs: 31000, do: "replace-machine", node: "node-a", keepNode: true },
+    { atMs: 31700, do: "delete-attachment", volume: "logs" },
+  ],
+},
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

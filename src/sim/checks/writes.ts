@@ -199,6 +199,10 @@ export class WriteChecks {
     const attachment = ledger.attachmentFor(disk, machine);
     const isHeld = attachment?.metadata.finalizers?.includes(finalizerOf(disk.driver));
     if (attachment && isHeld && ledger.machineNamedBy(disk, attachment) === machine) return;
+    // Where the ID is the name, the entry leads to a successor even before its kubelet has taken the Node over.
+    const { machines, api } = ledger.world;
+    const hasName = machines.findLast(({ nodeName }) => nodeName === machine.nodeName) === machine;
+    if (disk.driver.namesNodes && hasName && reportsAttached(api.store.get("nodes", machine.nodeName), disk)) return;
 
     // A person deleted the object, and then the Node whose entry was to stand in for it.
     const lostBoth = placement.tampered && (!writer || (placement.entryWasRecord && !ledger.nodeOf(machine)));
