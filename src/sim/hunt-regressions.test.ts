@@ -1083,19 +1083,34 @@ const STORIES = {
     ],
   },
   "a VolumeAttachment is deleted by hand as an unseen successor takes the name": {
-  seed: 71014169,
-  nodes: ["node-a", "node-b", "node-c", "node-d"],
-  drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }],
-  volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
-  apps: [{ name: "web", volumes: ["logs"] }],
-  kubeletMs: 2000,
-  provider: "cloud",
-  steps: [
-    { atMs: 9000, do: "run", app: "web", node: "node-a" },
-    { atMs: 31000, do: "replace-machine", node: "node-a", keepNode: true },
-    { atMs: 31700, do: "delete-attachment", volume: "logs" },
-  ],
-},
+    seed: 71014169,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    kubeletMs: 2000,
+    provider: "cloud",
+    steps: [
+      { atMs: 9000, do: "run", app: "web", node: "node-a" },
+      { atMs: 31000, do: "replace-machine", node: "node-a", keepNode: true },
+      { atMs: 31700, do: "delete-attachment", volume: "logs" },
+    ],
+  },
+  "a webhook drops the record of a Secret until its PersistentVolume is gone": {
+    seed: 71034563,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true, needsSecret: true }],
+    volumes: [{ name: "cache", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["cache"] }],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 56000, do: "run", app: "web", node: "node-d" },
+      { atMs: 79000, do: "run", app: "web", node: "node-b" },
+      { atMs: 90000, do: "drop-annotations", forMs: 91000 },
+      { atMs: 141000, do: "delete-pv", volume: "cache", strip: true },
+      { atMs: 254000, do: "partition", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

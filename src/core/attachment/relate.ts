@@ -37,6 +37,7 @@ export function relatePlacements(volume: VolumeFacts, states: States, situation:
       wants: facts.wants,
       pods: facts.pods,
       source: facts.source,
+      secret: facts.secret,
       reported: facts.reported,
       inUse: facts.inUse,
       heldThrough: facts.heldThrough,

@@ -6,11 +6,14 @@ import type { AttachmentFacts, NodeFacts, PvFacts } from "./objects.ts";
 export interface IndexedAttachment {
   readonly facts: AttachmentFacts;
   readonly volume: VolumeId;
+  /** The Secret that its PV named, in case the PV goes before that is on record. */
+  readonly secret?: string | undefined;
 }
 
 interface Entry {
   facts: AttachmentFacts;
   volume: VolumeId;
+  secret?: string | undefined;
 }
 
 /**
@@ -86,10 +89,11 @@ export class AttachmentIndex {
       if (left-- === 0) return;
       this.#toIdentify.delete(entry);
       const { facts } = entry;
-      const source = (facts.pvName === undefined ? facts.inline : pv(facts.pvName)?.spec)?.id;
+      const source = facts.pvName === undefined ? facts.inline : pv(facts.pvName)?.spec;
       const recorded = facts.record.handle === undefined ? undefined : csiVolume(facts.driver, facts.record.handle);
       const fits = (volume: VolumeId | undefined): boolean => volume !== undefined && this.#fits(facts, volume);
-      const volume = [source, recorded].find(fits) ?? listedOn(facts, node(facts.nodeName)).find(fits);
+      const volume = [source?.id, recorded].find(fits) ?? listedOn(facts, node(facts.nodeName)).find(fits);
+      if (source?.secret !== undefined && volume === source.id) entry.secret = source.secret;
       if (volume !== undefined) this.#assign(entry, volume);
     }
   }

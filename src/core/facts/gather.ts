@@ -84,6 +84,8 @@ function complete(cluster: Cluster, draft: Draft, pvs: readonly PvFacts[]): Plac
   const { key, volume, nodeName, attachment, heldThrough, wants } = draft;
   const nodeView = cluster.nodeView(nodeName);
   const isVisible = attachment === undefined || isHashedName(attachment.key);
+  const source = sourceOf(draft, pvs);
+  const lastSecret = attachment && (attachment.record.secret ?? cluster.attachments.named(attachment.key)?.secret);
   return {
     key,
     volume,
@@ -97,7 +99,8 @@ function complete(cluster: Cluster, draft: Draft, pvs: readonly PvFacts[]): Plac
         .some((other) => other.facts.ignored || cluster.pvsByDisk.get(other.volume.disk).some((pv) => pv.ignored)),
     wants,
     pods: draft.pods.length > 0 || !isVisible ? draft.pods : unresolvedUsers(cluster, draft, pvs),
-    source: sourceOf(draft, pvs),
+    source,
+    secret: source ? source.spec.secret : lastSecret,
     reported: isVisible && nodeView.node?.attached.has(volume.uniqueName) === true,
     inUse:
       nodeView.node !== undefined &&

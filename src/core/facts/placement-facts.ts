@@ -75,6 +75,8 @@ export interface PlacementFacts extends PlacementId {
   /** Those, and the pods whose claim or PV has gone but which keep a disk that is attached already. */
   readonly pods: readonly PodFacts[];
   readonly source: Source | undefined;
+  /** The Secret for its driver's calls, which outlasts the source. */
+  readonly secret: string | undefined;
   /** In `volumesAttached`. */
   readonly reported: boolean;
   /** In `volumesInUse`, or mounted by the word of the node's agent. */

@@ -109,7 +109,7 @@ export function callAttach(placement: Placement, attachment: AttachmentFacts, dr
   const unrecorded = recordFailure(placement, attachment, "attach");
   if (unrecorded) return unrecorded;
   if (!attachment.hasFinalizer || attachment.nodeId === undefined) return claim(placement, attachment, request.nodeId);
-  return driver.reachable ? { step: { kind: "attach", request, secret: placement.source?.spec.secret } } : NOTHING;
+  return driver.reachable ? { step: { kind: "attach", request, secret: placement.secret } } : NOTHING;
 }
 
 export function claim(placement: Placement, attachment: AttachmentFacts, nodeId: string): Plan {

@@ -80,7 +80,6 @@ export function callDetach(
   const obstacle = detachObstacle(placement);
   if (obstacle) return recordError(placement, attachment, "detach", { message: obstacle.message }) ?? NOTHING;
   const nodeId = detachNodeId(placement) ?? "";
-  const secret = placement.source ? placement.source.spec.secret : attachment.record.secret;
   const abandonsAttach = attachMayBePending(placement);
   if (abandonsAttach) {
     const pending = settleAttach(placement, attachment, driver, nodeId) ?? noteAbandoned(placement);
@@ -91,7 +90,7 @@ export function callDetach(
   if (!driver.reachable) return NOTHING;
   const unsure = abandonsAttach ? rereadContenders(placement) : undefined;
   const request = { handle: placement.volume.handle, nodeId };
-  return unsure ?? { step: { kind: "detach", request, secret, ground, abandonsAttach } };
+  return unsure ?? { step: { kind: "detach", request, secret: placement.secret, ground, abandonsAttach } };
 }
 
 /** Another process removes an attacher's objects too, so a watch that lags could show a contender that has gone. */
@@ -149,9 +148,7 @@ function settleAttach(
 ): Plan | undefined {
   if (!isPursuingAttach(placement, attachment, driver)) return undefined;
   const request = driver.reachable ? requestFor(placement, driver, nodeId) : undefined;
-  const call: Plan = request
-    ? { step: { kind: "settle-attach", request, secret: placement.source?.spec.secret } }
-    : NOTHING;
+  const call: Plan = request ? { step: { kind: "settle-attach", request, secret: placement.secret } } : NOTHING;
   const first =
     (request && retractDetachError(placement, attachment)) ??
     attachmentWriteBarrier(placement, attachment) ??

@@ -11,8 +11,8 @@ import type { Plan } from "../steps.ts";
 /** Long enough for withdraw, delete and detach to share one reading; short next to any change of a node's health. */
 const NODE_READ_VALID_MS = 2_000;
 
-export function undoRecord({ volume, source }: Placement): AttachmentRecord {
-  return { handle: volume.handle, secret: source?.spec.secret, claim: source?.pv?.claimKey };
+export function undoRecord({ volume, source, secret }: Placement): AttachmentRecord {
+  return { handle: volume.handle, secret, claim: source?.pv?.claimKey };
 }
 
 /** Adds our annotations to a VolumeAttachment that someone else created. */
