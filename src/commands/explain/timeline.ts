@@ -2,6 +2,7 @@
 
 import { type EventDetails, PAST_MOUNTING } from "../../core/facts/events.ts";
 import { timeMs } from "../../core/facts/fields.ts";
+import { hasFinished } from "../../core/facts/wants.ts";
 import { seenAttachment, seenNode } from "../../core/findings/evidence.ts";
 import { timeOf } from "../../core/findings/text.ts";
 import { parseUniqueName } from "../../core/volumes/identity.ts";
@@ -65,7 +66,7 @@ export function timelineOf({ pvs, claims, placements, pods }: TreeBuilder, snaps
     const { scheduledMs, deadlineMs, endedMs } = snapshot.pod(pod);
     add(scheduledMs, pod.nodeName === "" ? `${pod.key} found no node` : `${pod.key} was given to ${pod.nodeName}`);
     if (pod.deleting) add(deadlineMs, `the grace period of the deleted ${pod.key} ends`);
-    else if (pod.phase === "Succeeded" || pod.phase === "Failed") add(endedMs, `${pod.key} ended`);
+    else if (hasFinished(pod)) add(endedMs, `${pod.key} ended`);
   }
   for (const placement of placements) {
     const { nodeName, state } = placement;

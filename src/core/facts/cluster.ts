@@ -63,6 +63,12 @@ export class Cluster {
     return this.#pvs.values();
   }
 
+  /** How many volumes of a driver the node has, and how many it may have. */
+  slots(nodeName: string, driver: string): { readonly used: number; readonly limit: number } {
+    const used = this.attachments.onNode(nodeName).filter(({ facts }) => facts.driver === driver).length;
+    return { used, limit: this.nodeView(nodeName).csiNode?.limits?.get(driver) ?? Number.POSITIVE_INFINITY };
+  }
+
   nodeView(nodeName: string): Readonly<NodeView> {
     return this.#nodeViews.get(nodeName) ?? EMPTY_VIEW;
   }

@@ -6,6 +6,7 @@ import { containerErrorOf, endErrorOf, messageOf, NEVER_STARTED } from "./events
 import { type Fields, fields, integer, isFields, items, text, texts, timeMs } from "./fields.ts";
 import { bytesOf } from "./quantity.ts";
 import { affinityOf, type PvTopology } from "./topology.ts";
+import { hasFinished } from "./wants.ts";
 
 export interface PodVolume {
   readonly name: string;
@@ -159,7 +160,7 @@ export function readStartup(pod: Fields): Startup | undefined {
   // Nearly every pod leaves here, so this allocates nothing.
   if (status.phase === "Running" && items(status.containerStatuses).every(isRunning)) return undefined;
   const [metadata, spec] = [fields(pod.metadata), fields(pod.spec)];
-  if (metadata.deletionTimestamp || status.phase === "Succeeded" || status.phase === "Failed") return undefined;
+  if (metadata.deletionTimestamp || hasFinished(status)) return undefined;
   const containers = containersOf(status);
   const states = containers.map(({ state }) => fields(state));
   const waits = states.map(({ waiting }) => waiting).filter(isFields);

@@ -1,8 +1,12 @@
 import type { ClaimFacts, PodClaim, PodFacts, PvFacts } from "./objects.ts";
 
+export function hasFinished({ phase }: { readonly phase?: unknown }): boolean {
+  return phase === "Succeeded" || phase === "Failed";
+}
+
 /** A deletionTimestamp alone frees nothing: a pod on a dead node still reports running containers. */
 export function needsItsVolumes(pod: PodFacts): boolean {
-  if (pod.nodeName === "" || pod.phase === "Succeeded" || pod.phase === "Failed") return false;
+  if (pod.nodeName === "" || hasFinished(pod)) return false;
   return !(pod.deleting && pod.containersStopped);
 }
 

@@ -7,7 +7,7 @@ import type { DiskReading } from "../evidence/provider.ts";
 import { timeMs } from "../facts/fields.ts";
 import type { AttachmentFacts, NodeFacts, PodFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
-import { isWaiting } from "../facts/wants.ts";
+import { hasFinished, isWaiting } from "../facts/wants.ts";
 import type { Found, SnapshotView } from "./entry.ts";
 import { someOf, spanOf, timeOf } from "./text.ts";
 
@@ -52,7 +52,7 @@ export function listsState(placement: Placement): string | undefined {
 }
 
 export function podState(pod: PodFacts, snapshot: Pick<SnapshotView, "pod" | "nowMs"> | undefined): string {
-  if (pod.phase === "Succeeded" || pod.phase === "Failed") return pod.phase;
+  if (hasFinished(pod)) return pod.phase;
   if (pod.deleting) return "Terminating";
   const scheduledMs = snapshot?.pod(pod).scheduledMs;
   const age = snapshot && scheduledMs && isWaiting(pod) ? ` for ${spanOf(snapshot.nowMs - scheduledMs)}` : "";

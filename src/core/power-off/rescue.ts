@@ -75,8 +75,7 @@ function nodesFor({ source }: Placement, node: NodeFacts, nodes: readonly NodeFa
 function hasRoom(cluster: Cluster, nodeName: string, { volume }: Placement, together: readonly Placement[]): boolean {
   if (volume.kind !== "csi") return true;
   const { csiNode } = cluster.nodeView(nodeName);
-  const used = cluster.attachments.onNode(nodeName).filter(({ facts }) => facts.driver === volume.driver).length;
+  const { used, limit } = cluster.slots(nodeName, volume.driver);
   const needed = together.filter((other) => other.volume.driver === volume.driver).length;
-  const limit = csiNode?.limits?.get(volume.driver) ?? Number.POSITIVE_INFINITY;
   return csiNode?.nodeIds.has(volume.driver) === true && used + needed <= limit;
 }

@@ -1,7 +1,8 @@
 // What only a snapshot asks of a pod: whether its volumes clash, and whether the objects between were read.
+
 import { isIncidental } from "../../core/facts/lifecycle.ts";
 import type { PvFacts } from "../../core/facts/objects.ts";
-import { isWaiting } from "../../core/facts/wants.ts";
+import { hasFinished, isWaiting } from "../../core/facts/wants.ts";
 import { codeOfMessage, HELD_ELSEWHERE, NO_SLOT } from "../../core/findings/error-signs.ts";
 import type { FindingCode } from "../../core/findings/finding.ts";
 import { MOUNT_MS } from "../../core/findings/lifecycle/mounting.ts";
@@ -22,7 +23,7 @@ function problemOf(
 
 /** "unread" when the pod's volumes could not be followed. */
 export function checkPod(pod: DetailedPod, snapshot: Snapshot): Problem | "unread" | undefined {
-  if (pod.phase === "Succeeded" || pod.phase === "Failed") return undefined;
+  if (hasFinished(pod)) return undefined;
   const unresolved = isResolved(pod, snapshot) ? undefined : "unread";
   if (!isWaiting(pod) || pod.nodeName === "") return unresolved;
   const pvs = [...new Set(pod.claims.flatMap((use) => snapshot.cluster.boundPv(pod, use) ?? []))];

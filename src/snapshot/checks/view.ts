@@ -1,7 +1,6 @@
 // Answers the catalogue's questions about what only a snapshot knows.
 
 import { describeAffinity, describeLabels, nodesThatFit } from "../../core/facts/affinity.ts";
-import type { Cluster } from "../../core/facts/cluster.ts";
 import type { AttachmentFacts } from "../../core/facts/objects.ts";
 import { isWaiting } from "../../core/facts/wants.ts";
 import type { SnapshotView } from "../../core/findings/entry.ts";
@@ -44,7 +43,7 @@ export function viewOf(snapshot: Snapshot): SnapshotView {
     hasRead: (resource) => snapshot.readSummary.known.has(resource),
     pod: (pod) => snapshot.pod(pod),
     reclaimPolicy: ({ key }) => objects.pvs.get(key)?.reclaimPolicy,
-    slots: (nodeName, driver) => slotsOf(cluster, nodeName, driver),
+    slots: (nodeName, driver) => cluster.slots(nodeName, driver),
     migratedPlugins: (nodeName) => objects.csiNodes.get(nodeName)?.migratedPlugins ?? [],
     isAttacherSilent: (attachment) => silent.has(attachment.key),
     affinity(pv, nodeName) {
@@ -66,12 +65,6 @@ export function viewOf(snapshot: Snapshot): SnapshotView {
       return undefined;
     },
   };
-}
-
-/** How many volumes of a driver the node has, and how many it may have. */
-export function slotsOf(cluster: Cluster, nodeName: string, driver: string): { used: number; limit: number } {
-  const used = cluster.attachments.onNode(nodeName).filter(({ facts }) => facts.driver === driver).length;
-  return { used, limit: cluster.nodeView(nodeName).csiNode?.limits?.get(driver) ?? Number.POSITIVE_INFINITY };
 }
 
 function isUnanswered({ deletedMs, attached, attachError, detachError, hasFinalizer }: AttachmentFacts): boolean {

@@ -1,8 +1,9 @@
 // The API server enforces disruption budgets. These only foresee its answers, so that no group is left half evicted.
 
 import type { Budget } from "../../../adapters/kube/budgets.ts";
+import { hasFinished } from "../../../core/facts/wants.ts";
 import { namespaceOf } from "../../../core/findings/text.ts";
-import { hasFinished, type Pod } from "../watch/objects.ts";
+import type { Pod } from "../watch/objects.ts";
 
 /** The budgets that the API server consults before it evicts the pod. */
 export function budgetsOver(pod: Pod, budgets: readonly Budget[]): readonly Budget[] {

@@ -1,7 +1,6 @@
 // Where a node's volumes can go, and which cannot go anywhere.
 
 import { describeAffinity, namesOnly, nodesThatFit, type Placeable } from "../../../core/facts/affinity.ts";
-import { slotsOf } from "../../../snapshot/checks/view.ts";
 import type { DetailedNode } from "../../../snapshot/details.ts";
 import type { DrainContext } from "../context.ts";
 import type { Eviction, TrackedVolume } from "../state.ts";
@@ -45,7 +44,7 @@ export class Destinations {
   }
 
   #roomOn(nodeName: string, driver: string): number {
-    const { used, limit } = slotsOf(this.#cache.cluster, nodeName, driver);
+    const { used, limit } = this.#cache.cluster.slots(nodeName, driver);
     return limit - used - (this.#promised.get(`${nodeName} ${driver}`) ?? 0);
   }
 }

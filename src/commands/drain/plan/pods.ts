@@ -1,10 +1,11 @@
 import { DRAIN_HOLD } from "../../../core/drains/hold.ts";
+import { hasFinished } from "../../../core/facts/wants.ts";
 import { inOrder } from "../../../core/findings/lifecycle/view.ts";
 import { namespaceOf } from "../../../core/findings/text.ts";
 import { type DrainContext, warn } from "../context.ts";
 import type { DrainRequest } from "../request.ts";
 import { type Eviction, isUnderWay } from "../state.ts";
-import { hasFinished, type Pod } from "../watch/objects.ts";
+import type { Pod } from "../watch/objects.ts";
 import { type OwnerState, Owners, whyNotReplaced } from "../watch/owners.ts";
 
 /** The node's pods: those that have to go, and those that stay. A pod that arrives later is classified then. */

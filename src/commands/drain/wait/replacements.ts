@@ -1,11 +1,13 @@
 // Follows each pod from its eviction to its replacement, and says when nothing more is to be waited for.
+
 import { gather } from "../../../core/facts/gather.ts";
+import { hasFinished } from "../../../core/facts/wants.ts";
 import { namespaceOf, spanOf } from "../../../core/findings/text.ts";
 import { mayBeSameDisk } from "../../../core/volumes/identity.ts";
 import { type DrainContext, warn } from "../context.ts";
 import { Destinations } from "../plan/destinations.ts";
 import { type Eviction, isAwaited, isOffNode, isUnderWay, type TrackedVolume } from "../state.ts";
-import { hasFinished, type Pod } from "../watch/objects.ts";
+import type { Pod } from "../watch/objects.ts";
 
 /** A replacement can be unschedulable for a moment, while the old attachment still counts against an attach limit. */
 const UNSCHEDULABLE_MS = 10_000;

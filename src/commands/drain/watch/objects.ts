@@ -49,10 +49,6 @@ export interface Pod extends ObjectFacts {
 
 const CORDON_TAINT = "node.kubernetes.io/unschedulable";
 
-export function hasFinished({ phase }: Pod): boolean {
-  return phase === "Succeeded" || phase === "Failed";
-}
-
 function roleOf(spec: Fields): Pod["role"] {
   const hostPaths = items(spec.volumes).map((volume) => text(fields(fields(volume).hostPath).path));
   if (hostPaths.some((path) => /\/plugins_registry\/?$/.test(path))) return "node-plugin";

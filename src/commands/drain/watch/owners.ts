@@ -2,9 +2,10 @@ import type { Call } from "../../../adapters/kube/client.ts";
 import { isAbsent, isDenied, isOk } from "../../../adapters/kube/responses.ts";
 import type { Resource } from "../../../adapters/kube/transport.ts";
 import { fields, integer } from "../../../core/facts/fields.ts";
+import { hasFinished } from "../../../core/facts/wants.ts";
 import { nameOf, namespaceOf } from "../../../core/findings/text.ts";
 import type { DrainContext } from "../context.ts";
-import { hasFinished, type Pod } from "./objects.ts";
+import type { Pod } from "./objects.ts";
 
 export type OwnerState =
   | { readonly is: "present"; readonly deleting: boolean; readonly replicas: number; readonly firstOrdinal: number }

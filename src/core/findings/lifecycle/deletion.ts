@@ -1,5 +1,6 @@
 // Who keeps a claim or a PV from going away.
 
+import { hasFinished } from "../../facts/wants.ts";
 import * as run from "../commands.ts";
 import { podStep, step, type Words } from "../entry.ts";
 import { podState } from "../evidence.ts";
@@ -91,7 +92,7 @@ function heldByPods(claim: UnsettledClaim, holders: readonly Pod[], view: Lifecy
       steps: [...keep, look],
     };
   }
-  const haveEnded = holders.every(({ phase }) => phase === "Succeeded" || phase === "Failed");
+  const haveEnded = holders.every(hasFinished);
   const remove = haveEnded
     ? "Delete those pods, or the Job or run that owns them:"
     : "If the claim is meant to go, stop the workload or delete its pods:";

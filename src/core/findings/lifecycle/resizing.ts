@@ -1,6 +1,7 @@
 // Why a claim has not reached the size that it asks for. The driver's controller grows the disk, then a kubelet the filesystem.
 
 import { isGrowing } from "../../facts/lifecycle.ts";
+import { hasFinished } from "../../facts/wants.ts";
 import * as run from "../commands.ts";
 import { podStep, step, type Words } from "../entry.ts";
 import { mostTelling, wordsForError } from "../known-errors.ts";
@@ -15,7 +16,7 @@ export function stalledResize(claim: UnsettledClaim, view: LifecycleView): Stall
   if (!claim.bound || deletedMs !== undefined || !isGrowing(claim.progress)) return undefined;
   const condition = (...types: readonly string[]) => conditions.find(({ type }) => types.includes(type));
   const events = view.eventsOf(claim, "PersistentVolumeClaim");
-  const users = view.usersOf(claim.key).filter(({ phase }) => phase !== "Succeeded" && phase !== "Failed");
+  const users = view.usersOf(claim.key).filter((pod) => !hasFinished(pod));
   const onNode = condition("FileSystemResizePending", "NodeResizeError");
   const begun = onNode ?? condition("Resizing", "ControllerResizeError");
 

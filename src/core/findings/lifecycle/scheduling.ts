@@ -1,6 +1,7 @@
 // Why its volumes keep a pod from every node.
 
 import { describeAffinity, describeLabels, pinnedNodes } from "../../facts/affinity.ts";
+import { hasFinished } from "../../facts/wants.ts";
 import * as run from "../commands.ts";
 import { podStep, step, type Words } from "../entry.ts";
 import { quoted, someOf } from "../text.ts";
@@ -185,8 +186,7 @@ function apart(volumes: readonly Bound[], view: LifecycleView): Reason | undefin
 }
 
 function taken(pod: StartingPod, volumes: readonly Bound[], refusal: string, view: LifecycleView): Reason | undefined {
-  const holdersOf = (claim: string) =>
-    view.usersOf(claim).filter(({ nodeName, phase }) => nodeName !== "" && phase !== "Succeeded" && phase !== "Failed");
+  const holdersOf = (claim: string) => view.usersOf(claim).filter((pod) => pod.nodeName !== "" && !hasFinished(pod));
   const isSaid = ONE_POD.test(refusal);
   const candidates = volumes.length > 0 || !isSaid ? volumes.filter(({ pv }) => pv.isForOnePod) : undefined;
   const claims = candidates?.map(({ claim }) => claim) ?? pod.claims.map(({ key }) => key);
