@@ -102,7 +102,7 @@ export function parseAnyPod(object: Fields, id: ObjectFacts, { claims, inline } 
     version: id.version,
     nodeName: sharedText(text(spec.nodeName)),
     createdMs: timeMs(metadata.creationTimestamp) ?? 0,
-    phase: text(status.phase),
+    phase: sharedText(text(status.phase)),
     deleting: Boolean(metadata.deletionTimestamp),
     forceDeleted: Boolean(metadata.deletionTimestamp) && metadata.deletionGracePeriodSeconds === 0,
     toleratesOutOfService: tolerations.some((toleration) => toleratesOwnTaint(toleration, "NoExecute")),

@@ -2,6 +2,7 @@ import type { DiskReading } from "../../core/evidence/provider.ts";
 import type { Listing } from "../../core/evidence/readings.ts";
 import type { VolumeId } from "../../core/volumes/identity.ts";
 import type { Clock } from "../../util/clock.ts";
+import { chunks } from "../../util/collections.ts";
 import { Nap, sleep } from "../../util/timers.ts";
 import type { ProviderDisks } from "../ports/storage.ts";
 
@@ -140,7 +141,7 @@ export class Lister {
 
   /** The rate limit is shared with the driver, so most sweeps of a large cluster read only the disks that look wrong. */
   async #worthReading(fewDisks: number): Promise<readonly VolumeId[]> {
-    const { source, everything, isAsRecorded } = this.#parts;
+    const { clock, source, everything, isAsRecorded } = this.#parts;
     const all = everything();
     const isWhole = this.#sweeps++ % SWEEPS_PER_WHOLE === 0;
     if (isWhole) this.#canNarrow = true;
@@ -148,9 +149,11 @@ export class Lister {
     const isUnattached = await source.unattached?.(all.length);
     this.#canNarrow = isUnattached !== undefined;
     if (!isUnattached) return all;
-    const odd = new Set(
-      all.filter(({ disk, handle }) => !isAsRecorded(disk, !isUnattached(handle))).map(({ disk }) => disk),
-    );
+    const odd = new Set<string>();
+    for (const [at, share] of chunks(all, DISKS_PER_TURN).entries()) {
+      if (at > 0) await sleep(clock, 0);
+      for (const { disk, handle } of share) if (!isAsRecorded(disk, !isUnattached(handle))) odd.add(disk);
+    }
     return all.filter(({ disk }) => odd.has(disk));
   }
 
