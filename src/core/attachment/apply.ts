@@ -219,7 +219,9 @@ function stillStranded({ podsToRestart }: AttachmentState, placement: Placement)
 /** This runs before every decision, so it gives undefined when nothing has changed. */
 function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): Changes {
   const { attachment, reported } = facts;
-  const readings = state.readings?.stage === stageOf(facts) ? state.readings : undefined;
+  const name = stageOf(facts);
+  const stage = state.stage?.name === name ? state.stage : { name, sinceMs: state.stage ? nowMs : 0 };
+  const readings = state.readings?.stage === name ? state.readings : undefined;
   const orphan = attachment || reported ? undefined : state.orphan;
   const isConfirmed = attachment?.attached && attachment.uid === state.attachmentUid;
   const confirmedOn = isConfirmed ? attachment.nodeId : state.confirmedOn;
@@ -231,6 +233,7 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
   const isSame =
     wasHolder === state.wasHolder &&
     isNeverReported === state.isNeverReported &&
+    stage === state.stage &&
     readings === state.readings &&
     orphan === state.orphan &&
     confirmedOn === state.confirmedOn &&
@@ -238,7 +241,7 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
     recordOfDeleted === state.recordOfDeleted;
   return isSame
     ? undefined
-    : { readings, orphan, confirmedOn, recordedDoubt, recordOfDeleted, isNeverReported, wasHolder };
+    : { stage, readings, orphan, confirmedOn, recordedDoubt, recordOfDeleted, isNeverReported, wasHolder };
 }
 
 function recordIfDeletedUnderMount({ deletedMs, record }: AttachmentFacts): AttachmentRecord | undefined {
@@ -247,8 +250,9 @@ function recordIfDeletedUnderMount({ deletedMs, record }: AttachmentFacts): Atta
 
 function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listing): Changes {
   const { inFlight, failure } = state;
-  // A listing that overlaps a step of ours may show the disk as it was before that step.
-  const overlaps = (inFlight && !isRead({ kind: inFlight })) || listing.beganMs < lastCallMs(state);
+  // A listing that overlaps a step of ours, or an external attacher's, may show the disk as it was before that step.
+  const changedMs = Math.max(lastCallMs(state), state.stage?.sinceMs ?? 0);
+  const overlaps = (inFlight && !isRead({ kind: inFlight })) || listing.beganMs < changedMs;
   if (overlaps || state.attachmentUid !== facts.attachment?.uid) return undefined;
   const readings = withReading(state.readings, facts, listing);
   const isSound = readings?.shows === "attached" && facts.attachment?.attached;

@@ -126,6 +126,8 @@ export interface AttachmentState {
   readonly wasHolder: boolean;
 
   // What listings show.
+  /** How far the VolumeAttachment has come, and when we saw it get there. An earlier listing says nothing of that. */
+  readonly stage: { readonly name: Readings["stage"]; readonly sinceMs: number } | undefined;
   readonly readings?: Readings | undefined;
   /** The last reading had the disk on another machine and not on this one. This outlasts a run of readings. */
   readonly seenElsewhere: boolean;
@@ -165,6 +167,7 @@ export const INITIAL_STATE: AttachmentState = {
   confirmedOn: undefined,
   podRead: undefined,
   wasHolder: false,
+  stage: undefined,
   readings: undefined,
   seenElsewhere: false,
   isAttachedUnnamed: false,
