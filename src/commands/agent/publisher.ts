@@ -59,8 +59,11 @@ export async function publish(
   const metadata = { resourceVersion: node.version, annotations: { [ANNOTATION.mounts]: report } };
   const target = { resource: "nodes", name: node.key } as const;
   const written = await client.send({ ...target, verb: "patch", body: { metadata } }, "urgent");
-  const response = written.status === 409 ? await client.send({ ...target, verb: "get" }, "urgent") : written;
-  if (!isOk(response)) return client.describe(response === written ? "patch" : "get", target, response);
-  nodes.learn(response.body);
+  if (written.status === 409) {
+    const failure = await nodes.refresh(client, target);
+    return failure && client.describe("get", target, failure);
+  }
+  if (!isOk(written)) return client.describe("patch", target, written);
+  nodes.learn(written.body);
   return undefined;
 }
