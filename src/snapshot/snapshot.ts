@@ -104,7 +104,7 @@ export class Snapshot {
     for (const [name, lease] of objects.leases) {
       // A Ready node counts as heard from: its Lease may have been read well before the newest object was.
       if (!objects.nodes.get(name)?.ready) cluster.setLease(name, lease, timeMs(lease.renewTime) ?? 0);
-      cluster.noteLeaseRead(name, this.nowMs);
+      cluster.noteLeaseRead(name, { askedMs: this.nowMs, answeredMs: this.nowMs, isDenied: false });
     }
     for (const [key, csiNode] of objects.csiNodes) cluster.setCsiNode(key, csiNode);
     for (const [key, driver] of objects.csiDrivers) cluster.setCsiDriver(key, driver);

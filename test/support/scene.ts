@@ -135,7 +135,8 @@ class Stage {
 
   #carryOut({ key, placement, step }: Action, nowMs: number): boolean {
     if (step.kind === "read-node") this.#cluster.noteNodeRead(placement?.nodeName ?? "", nowMs);
-    else if (step.kind === "read-lease") this.#cluster.noteLeaseRead(placement?.nodeName ?? "", nowMs);
+    else if (step.kind === "read-lease")
+      this.#cluster.noteLeaseRead(placement?.nodeName ?? "", { askedMs: nowMs, answeredMs: nowMs, isDenied: false });
     else if (step.kind === "mark-kubelet") {
       this.#patch(`nodes ${step.node.key}`, { metadata: { annotations: kubeletMarkChanges(step.node.kubelet, []) } });
     } else if (step.kind === "read-csinode") {

@@ -31,6 +31,7 @@ import type { Renewals } from "../../core/power-off/silence.ts";
 import type { StringMap } from "../../core/volumes/driver.ts";
 import type { Clock } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
+import { watchForFreeze } from "../../util/timers.ts";
 import { attachmentBody, liftPatch, statusPatch, taintPatch } from "./bodies.ts";
 import type { ApiClient, Call } from "./client.ts";
 import { EventPoster } from "./events.ts";
@@ -98,10 +99,13 @@ export class ClusterApi implements ClusterPort {
   readLease(name: string): Promise<Outcome> {
     return this.#share(`leases/${name}`, async () => {
       const { client, cluster, mirrors } = this.#parts;
+      const askedMs = client.time.nowMs();
+      const answeredAt = this.#timeAnswer();
       const outcome = await (mirrors.leases.isFollowed
         ? this.#refresh("leases", name, NODE_LEASE_NAMESPACE)
         : this.#readUnwatchedLease(name));
-      if (outcome.ok || outcome.denied) cluster.noteLeaseRead(name, client.time.nowMs(), !outcome.ok);
+      const read = { askedMs, answeredMs: answeredAt(), isDenied: !outcome.ok };
+      if (outcome.ok || outcome.denied) cluster.noteLeaseRead(name, read);
       return outcome;
     });
   }
@@ -294,6 +298,7 @@ export class ClusterApi implements ClusterPort {
     annotations?: AnnotationChanges,
   ): Promise<Outcome> {
     const list = [...entries].map(([name, devicePath]) => ({ name, devicePath }));
+    const answeredAt = this.#timeAnswer();
     const outcome = await this.#patch(
       "nodes",
       node,
@@ -301,7 +306,8 @@ export class ClusterApi implements ClusterPort {
       { volumesAttached: list.length > 0 ? list : null },
       adds ? "urgent" : "normal",
     );
-    if (outcome.ok) this.#parts.cluster.noteNodeRead(node.key, this.#parts.client.time.nowMs());
+    const atMs = answeredAt();
+    if (outcome.ok) this.#parts.cluster.noteNodeRead(node.key, atMs);
     return outcome;
   }
 
@@ -354,10 +360,20 @@ export class ClusterApi implements ClusterPort {
 
   async #refresh(resource: Written, name: string, namespace?: string): Promise<Outcome> {
     const { client, cluster, mirrors } = this.#parts;
+    const answeredAt = this.#timeAnswer();
     const failure = await mirrors[resource].refresh(client, { resource, namespace, name });
+    const atMs = answeredAt();
     if (failure) return this.#refusal({ verb: "get", resource }, failure);
-    if (resource === "nodes") cluster.noteNodeRead(name, client.time.nowMs());
+    if (resource === "nodes") cluster.noteNodeRead(name, atMs);
     return DONE;
+  }
+
+  /** Call it before a request, and its result after. An answer that waited out a freeze is as old as its request. */
+  #timeAnswer(): () => number {
+    const { client, clock } = this.#parts;
+    const askedMs = client.time.nowMs();
+    const wasAwake = watchForFreeze(clock);
+    return () => (wasAwake() ? client.time.nowMs() : askedMs);
   }
 
   /** Callers that ask for the same thing at once, as all the volumes of a node do, share one request. */

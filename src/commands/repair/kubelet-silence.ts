@@ -33,16 +33,17 @@ export class KubeletSilence {
       throw this.#refusal(`${Math.max(0, Math.round(ageMs / 1_000))} s ago`);
     this.#lease = lease;
     const silentAtMs = leaseOverdueAt({ lease }, this.#clock.monotonicMs());
-    while (this.#clock.monotonicMs() < silentAtMs) {
+    while (this.#checkedAtMs < silentAtMs) {
       await sleep(this.#clock, RECHECK_MS);
       await this.confirm();
     }
   }
 
   async confirm(): Promise<void> {
-    if (this.#clock.monotonicMs() - this.#checkedAtMs < RECHECK_MS) return;
+    const askedMs = this.#clock.monotonicMs();
+    if (askedMs - this.#checkedAtMs < RECHECK_MS) return;
     const lease = await this.#read();
-    this.#checkedAtMs = this.#clock.monotonicMs();
+    this.#checkedAtMs = askedMs;
     if (lease && lease.renewTime !== this.#lease?.renewTime) throw this.#refusal("just now");
   }
 

@@ -19,7 +19,7 @@ export function hasOwnHeartbeat(placement: PlacementFacts): boolean {
 export function isKubeletAlive({ nodeView }: Pick<PlacementFacts, "nodeView">): boolean {
   const { lease, leaseRead, node } = nodeView;
   if (!lease || leaseRead?.isDenied) return node?.ready === true;
-  return (leaseRead?.atMs ?? 0) < leaseOverdueAt(nodeView, 0);
+  return (leaseRead?.askedMs ?? 0) < leaseOverdueAt(nodeView, 0);
 }
 
 /** When another reading of the Lease could show the kubelet to be silent. */
@@ -31,7 +31,9 @@ export function nextLeaseReadAt(placement: Placement): number | undefined {
 }
 
 export function isLeaseFresh({ nodeView: { leaseRead }, nowMs }: Placement): boolean {
-  return leaseRead !== undefined && nowMs >= leaseRead.atMs && nowMs - leaseRead.atMs <= LEASE_READ_VALID_MS;
+  return (
+    leaseRead !== undefined && nowMs >= leaseRead.answeredMs && nowMs - leaseRead.answeredMs <= LEASE_READ_VALID_MS
+  );
 }
 
 /** A Lease goes with its Node and is not made again, so a kubelet that was alive until then can no longer show it. */

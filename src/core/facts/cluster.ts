@@ -19,7 +19,7 @@ import type {
   PodFacts,
   PvFacts,
 } from "./objects.ts";
-import { type NodeView, placementKey } from "./placement-facts.ts";
+import { type LeaseRead, type NodeView, placementKey } from "./placement-facts.ts";
 import { isBoundFor, needsItsVolumes } from "./wants.ts";
 
 const EMPTY_VIEW: Readonly<NodeView> = Object.freeze({});
@@ -194,7 +194,7 @@ export class Cluster {
         nodeView.renewedMs = nowMs;
         nodeView.renewedAfterMs = Math.max(
           nodeView.heardMs ?? 0,
-          nodeView.leaseRead?.isDenied ? 0 : (nodeView.leaseRead?.atMs ?? 0),
+          nodeView.leaseRead?.isDenied ? 0 : (nodeView.leaseRead?.askedMs ?? 0),
         );
       }
       nodeView.heardMs = nowMs;
@@ -248,8 +248,8 @@ export class Cluster {
     this.#prune(name);
   }
 
-  noteLeaseRead(nodeName: string, atMs: number, isDenied = false): void {
-    this.#nodeView(nodeName).leaseRead = { atMs, isDenied };
+  noteLeaseRead(nodeName: string, read: LeaseRead): void {
+    this.#nodeView(nodeName).leaseRead = read;
     this.#prune(nodeName);
   }
 

@@ -12,6 +12,13 @@ import type {
   PvFacts,
 } from "./objects.ts";
 
+export interface LeaseRead {
+  /** However late the answer comes, it shows silence only until then. */
+  readonly askedMs: number;
+  readonly answeredMs: number;
+  readonly isDenied: boolean;
+}
+
 /** Everything known under one node name. */
 export interface NodeView {
   node?: NodeFacts | undefined;
@@ -30,7 +37,7 @@ export interface NodeView {
   /** The last renewal that we saw was made after this time. */
   renewedAfterMs?: number | undefined;
   /** When the API server itself last showed the Lease or its absence, or would not let us read it. */
-  leaseRead?: { readonly atMs: number; readonly isDenied: boolean } | undefined;
+  leaseRead?: LeaseRead | undefined;
   comeback?: Comeback | undefined;
   /** The last boot that this process saw the Node change to. */
   witnessedBoot?: string | undefined;

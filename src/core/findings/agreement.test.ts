@@ -74,7 +74,8 @@ function watched(objects, policy) {
   const ignore = () => {};
   const mirrors = mirrorInto(cluster, { nowMs: () => START_MS, changed: ignore, heard: ignore, nodeChanged: ignore });
   for (const { resource, body } of withBasics(objects)) mirrors[resource]?.watched("ADDED", body);
-  for (const { key } of cluster.nodes()) cluster.noteLeaseRead(key, START_MS);
+  for (const { key } of cluster.nodes())
+    cluster.noteLeaseRead(key, { askedMs: START_MS, answeredMs: START_MS, isDenied: false });
   const situation = { nowMs: START_MS, policy, drivers: new Map() };
   return cluster
     .takeTouched()

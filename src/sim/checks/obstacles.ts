@@ -169,7 +169,9 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const isCutOff = isListedFree && disk.driver?.name !== CEPH;
   if (mayBeMounted && !hasWord && !isCutOff && !timerRuns) {
     const onLiveNode = showsInUse(node, disk) ? MOUNT_TROUBLE : (["forgotten-mount"] as const);
-    const codes = isSaidOff ? (["node-alive"] as const) : node && isReady(node) ? onLiveNode : NODE_TROUBLE;
+    // A reading that says "running" refutes the word before any Lease is read.
+    const refutations = ["node-alive" as const, ...(seemsWatched ? NODE_TROUBLE : [])];
+    const codes = isSaidOff ? refutations : node && isReady(node) ? onLiveNode : NODE_TROUBLE;
     obstacles.push({ why: `${machine.label} may have it mounted`, codes });
     // Only a process that saw the Node go knows of its last taint.
     const last = ledger.standing(machine)?.node;

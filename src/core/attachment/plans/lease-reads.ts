@@ -24,7 +24,7 @@ export function readLease(placement: Placement): Plan {
   const fromMs =
     node?.ready && !placement.inUse && !isWanted(placement) ? droppedOnComebackUntil(placement, node) : undefined;
   if (fromMs !== undefined) {
-    const lastMs = nodeView.leaseRead?.atMs ?? 0;
+    const lastMs = nodeView.leaseRead?.askedMs ?? 0;
     if (lastMs >= fromMs && !nodeView.lease) return { wakeAtMs: registeredByMs(placement) };
     return readAt(placement, lastMs < fromMs ? fromMs : lastMs + Math.max(SOONEST_POLL_MS, (lastMs - fromMs) / 10));
   }
