@@ -1180,6 +1180,28 @@ const STORIES = {
       { atMs: 123000, do: "delete-node", node: "node-b" },
     ],
   },
+  "an attach that a full machine refused reaches the successor that has its name": {
+    seed: 73014633,
+    nodes: ["node-a"],
+    drivers: [{ name: "rbd.csi.ceph.com", ownAttacher: true, namesNodes: true, attachLimit: 1 }],
+    volumes: [
+      { name: "logs", driver: "rbd.csi.ceph.com" },
+      { name: "cache", driver: "rbd.csi.ceph.com" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["cache"] },
+    ],
+    provider: "power",
+    guard: "acting",
+    steps: [
+      { atMs: 17000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 109000, do: "run", app: "web", node: "node-a" },
+      { atMs: 113000, do: "replace-machine", node: "node-a" },
+      { atMs: 129000, do: "partition", node: "node-a" },
+      { atMs: 142000, do: "run", app: "web", node: "node-a", force: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

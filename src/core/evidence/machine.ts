@@ -57,13 +57,16 @@ export function idPassesToReplacement(placement: PlacementFacts): boolean {
   return savedId !== undefined && savedId === currentNodeId(placement) && isNamedAfterNode(savedId, placement.nodeName);
 }
 
-/** Whether the saved node ID is one that only the present Node's machine answers to. */
+/** Whether the saved node ID shows that it was the present Node's machine that got the disk. */
 export function isAddressedToPresentNode(placement: PlacementFacts): boolean {
-  const { node, csiNode } = placement.nodeView;
-  const savedId = placement.attachment?.nodeId;
+  const { nodeView, attachment, nodeName, volume } = placement;
+  const { node, csiNode, finalState } = nodeView;
+  const savedId = attachment?.nodeId;
   if (savedId === undefined || node === undefined || csiNode?.nodeUid !== node.uid) return false;
-  const isOwnId = !isNamedAfterNode(savedId, placement.nodeName) && nodeIdInheritedAt(placement) === undefined;
-  return isOwnId && savedId === currentNodeId(placement);
+  if (savedId !== currentNodeId(placement)) return false;
+  if (!isNamedAfterNode(savedId, nodeName)) return nodeIdInheritedAt(placement) === undefined;
+  // Every machine of the name answers to such an ID, so only the entries tell which of them was given the disk.
+  return node.attached.has(volume.uniqueName) && finalState?.attached.has(volume.uniqueName) === false;
 }
 
 /** When the Node passed to another machine, if its CSINode still has the ID that only the old machine answered to. */
