@@ -84,10 +84,13 @@ export function taintLiftsAt(nodeView: Readonly<NodeView>, watchesLeases: boolea
 /** Whether the Node of this name, with its Lease and its pods, is another machine's than the one that is being read. */
 export function isAnotherMachinesNode(placement: Placement): boolean {
   const { provider, nodeView, machineKey, nodeName, volume } = placement;
-  const node = nodeView.node ?? (wasReplaced(placement) ? nodeView.finalState : undefined);
+  const node = nodeView.node ?? nodeView.finalState;
   if (!provider || !node || relationOf(placement) === "same") return false;
-  const nodeId = coversDriver(provider.coverage, volume.driver) ? (currentNodeId(placement) ?? "") : "";
-  return provider.coverage.machineKey({ nodeName, providerId: node.machine.providerId, nodeId }) !== machineKey;
+  const keyBy = (nodeId: string): string | undefined =>
+    provider.coverage.machineKey({ nodeName, providerId: node.machine.providerId, nodeId });
+  // With no machine on record, only its providerID can show that a deleted Node was another's.
+  if (!nodeView.node && !wasReplaced(placement)) return (keyBy("") ?? machineKey) !== machineKey;
+  return keyBy(coversDriver(provider.coverage, volume.driver) ? (currentNodeId(placement) ?? "") : "") !== machineKey;
 }
 
 /** A provider that knows machines by name answers for the one that has it now, whose life says nothing of an earlier one. */
