@@ -175,14 +175,14 @@ export function recordedError({ attachment }: Placement): string | undefined {
 
 export function failureOf(placement: Placement, wait: Wait | undefined): FailedCall | undefined {
   const { driver, attachment } = placement;
-  if (wait === "verify") return withCause(placement, ownFailure(placement, "attach"), "attach");
-  if ((wait !== "attach" && wait !== "detach") || driver?.reachable === false) return undefined;
+  if (wait !== "verify" && ((wait !== "attach" && wait !== "detach") || driver?.reachable === false)) return undefined;
+  const call = wait === "detach" ? "detach" : "attach";
   let obstacle: Obstacle | undefined;
-  if (driver && wait === "detach") obstacle = detachObstacle(placement);
+  if (driver && call === "detach") obstacle = detachObstacle(placement);
   else if (driver?.abilities.publishes) obstacle = attachObstacle(placement, driver);
   if (obstacle) return { message: obstacle.message, cause: obstacle.code };
-  const recorded = wait === "attach" ? attachment?.attachError : attachment?.detachError;
-  return withCause(placement, ownFailure(placement, wait) ?? recorded, wait);
+  const recorded = call === "attach" ? attachment?.attachError : attachment?.detachError;
+  return withCause(placement, ownFailure(placement, call) ?? recorded, call);
 }
 
 function withCause(
