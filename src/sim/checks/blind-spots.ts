@@ -39,11 +39,15 @@ export function mayMissReadings(story: Story, fromMs: number, toMs: number): boo
   return overlaps(story, (step) => step.do === "provider-outage" || step.do === "slow-readings", fromMs, toMs);
 }
 
+export function listsPartially(story: Story, driver: string, fromMs: number, toMs = fromMs): boolean {
+  return overlaps(story, (step) => step.do === "partial-listings" && step.driver === driver, fromMs, toMs);
+}
+
 /** A stale listing waits to be asked for, however long that takes. */
 export function mayMissListings(story: Story, driver: string, fromMs: number, toMs: number): boolean {
   return (
     mayMissReadings(story, fromMs, toMs) ||
-    overlaps(story, (step) => step.do === "partial-listings" && step.driver === driver, fromMs, toMs) ||
+    listsPartially(story, driver, fromMs, toMs) ||
     story.steps.some((step) => step.do === "stale-listing" && step.driver === driver && step.atMs <= toMs)
   );
 }

@@ -8,7 +8,8 @@ export interface Breach {
 /** The cases in which no controller could keep a rule. Each excuses only the attachment in question. */
 export const EXEMPTIONS = [
   // A detach answered OK and did nothing, and no truthful cloud could check it. Or it falsely answered NOT_FOUND, when
-  // the machine was off, an operator had given their word, or a deleted node's timer had run. Excuses S1, S4 and L2.
+  // the machine was off, an operator had given their word, a deleted node's timer had run or the cloud denied the disk
+  // too. Excuses S1, S4 and L2.
   "trusted-detach-answer",
   // A confirmed disk is not there, and neither its driver nor a cloud can list it. Excuses L1.
   "unverifiable-attachment",

@@ -18,6 +18,8 @@ export interface Placement {
   confirmed: boolean;
   /** The API objects have called it attached, or about to be offered. */
   announced: boolean;
+  /** When it last left `volumesInUse`. */
+  droppedAtMs?: number;
   /** The ground on which it was given up. Offering it again takes that back. */
   release?: Ground | undefined;
   detachSent?: boolean | undefined;

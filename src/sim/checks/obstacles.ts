@@ -70,6 +70,13 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
       codes: ["stuck-detach", ...NODE_TROUBLE],
     });
   }
+  const [owner] = ledger.world.api.store.get("csinodes", machine.nodeName)?.metadata.ownerReferences ?? [];
+  const isUnregistered = owner?.uid !== ledger.nodeOf(machine)?.metadata.uid;
+  if (needsProvider(disk) && isUnregistered && !isConnected(machine))
+    obstacles.push({
+      why: `${machine.label} fell silent before its plugin registered`,
+      codes: ["driver-missing", "node-down"],
+    });
   if (disk.driver && ledger.world.provider.isFull(disk.driver, machine)) {
     obstacles.push({ why: `${machine.label} is full`, codes: ["attach-limit"] });
   }

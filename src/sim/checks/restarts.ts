@@ -1,7 +1,7 @@
 import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
 import { needsProvider } from "../world/disk.ts";
-import { isConnected, type Machine, reportsAttached, systemUuidOf } from "../world/machine.ts";
+import { isConnected, type Machine, reportsAttached, showsInUse, systemUuidOf } from "../world/machine.ts";
 import { mayMissNews } from "./blind-spots.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 
@@ -11,6 +11,7 @@ import type { Ledger, Placement } from "./ledger.ts";
 const NOTICED_MS = 15 * SECOND;
 /** A renewal this long after a report shows that the kubelet has registered, even if a timestamp has lost a second. */
 const REGISTERED_MS = 3 * SECOND;
+const FIRST_REPORT_MS = SECOND;
 const CALM = new Set(["run", "stop", "finish", "restart-kubelet", "jam-unmounts", "lose-vol-data"]);
 
 const isCalm = ({ steps }: Story): boolean => steps.every((step) => CALM.has(step.do));
@@ -23,6 +24,9 @@ export function watchRestarts(ledger: Ledger): void {
     if (change.resource === "nodes" && !change.after) deletedAtMs.set(change.object.metadata.name, ledger.nowMs);
     else if (change.resource === "nodes" && change.after) {
       const machine = ledger.world.machineOf(change.after);
+      for (const disk of volumes.disks)
+        if (showsInUse(change.before, disk) && !showsInUse(change.after, disk))
+          ledger.placement(disk, machine).droppedAtMs = ledger.nowMs;
       const { starts, isFirstOfBoot } = machine.kubeletRun;
       const isNews = starts > (startsSeen.get(machine) ?? starts);
       startsSeen.set(machine, starts);
@@ -58,20 +62,21 @@ export function watchRestarts(ledger: Ledger): void {
 }
 
 /**
- * A kubelet that fell silent as soon as it had reported Ready may be a new one that never got to register. A process that
- * did not see the list before that report cannot tell what left it.
+ * A kubelet that fell silent as soon as it had reported Ready may be a new one that never got to register. That casts doubt
+ * on what left its list just then, and on everything for a process that did not see the list before.
  */
-function mayHaveDiedUnregistered(ledger: Ledger, machine: Machine): boolean {
+function mayHaveDiedUnregistered(ledger: Ledger, { machine, droppedAtMs = 0 }: Placement): boolean {
   const turnedReadyAtMs = ledger.standing(machine)?.turnedReadyAtMs;
   if (turnedReadyAtMs === undefined || !machine.heartbeats || isConnected(machine)) return false;
-  return (
-    machine.heartbeats.lastMs < turnedReadyAtMs + REGISTERED_MS && mayMissNews(ledger.world.story, turnedReadyAtMs)
-  );
+  const leftJustThen = droppedAtMs >= turnedReadyAtMs && droppedAtMs <= turnedReadyAtMs + FIRST_REPORT_MS;
+  const isInDoubt = leftJustThen || mayMissNews(ledger.world.story, turnedReadyAtMs);
+  return machine.heartbeats.lastMs < turnedReadyAtMs + REGISTERED_MS && isInDoubt;
 }
 
 /** Nothing that a process can see says whether a restarted kubelet left the disk mounted. */
-export function mayBeForgotten(ledger: Ledger, { disk, machine, doubt }: Placement): boolean {
-  if (mayHaveDiedUnregistered(ledger, machine)) return true;
+export function mayBeForgotten(ledger: Ledger, placement: Placement): boolean {
+  if (mayHaveDiedUnregistered(ledger, placement)) return true;
+  const { disk, machine, doubt } = placement;
   const { world } = ledger;
   const hasAgentsWord = world.story.agents && disk.driver && isConnected(machine) && !machine.mounts.has(disk);
   const lostData = world.kubeletAt(machine.nodeName)?.lostData;

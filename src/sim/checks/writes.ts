@@ -1,8 +1,9 @@
 import type { Change, Node, VolumeAttachment } from "../api/objects.ts";
-import { isCovered } from "../world/cloud.ts";
+import { isCovered, isInCloud } from "../world/cloud.ts";
 import { type Disk, finalizerOf, needsProvider } from "../world/disk.ts";
 import { isOffWithin, type Machine, reportsAttached, showsInUse } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
+import { listsPartially } from "./blind-spots.ts";
 import { forcingGround, groundJustRead } from "./grounds.ts";
 import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
@@ -200,7 +201,7 @@ export class WriteChecks {
     const isHeld = attachment?.metadata.finalizers?.includes(finalizerOf(disk.driver));
     if (attachment && isHeld && ledger.machineNamedBy(disk, attachment) === machine) return;
     // Where the ID is the name, the entry leads to a successor even before its kubelet has taken the Node over.
-    const { machines, api } = ledger.world;
+    const { machines, api, story } = ledger.world;
     const hasName = machines.findLast(({ nodeName }) => nodeName === machine.nodeName) === machine;
     if (disk.driver.namesNodes && hasName && reportsAttached(api.store.get("nodes", machine.nodeName), disk)) return;
 
@@ -209,7 +210,9 @@ export class WriteChecks {
     if (placement.tampered === "destroyed" || lostBoth) placement.untracked ??= "record-destroyed";
     const isTimedOut =
       (placement.notFounds ?? 0) > 1 && !ledger.nodeOf(machine) && forcingGround(ledger, placement) === "timer";
-    if (placement.toldNotFound && (placement.vouched || isMachineOff(ledger, machine) || isTimedOut))
+    const cloudAgrees =
+      (placement.notFounds ?? 0) > 1 && isInCloud(story, disk) && listsPartially(story, disk.driver.name, ledger.nowMs);
+    if (placement.toldNotFound && (placement.vouched || isMachineOff(ledger, machine) || isTimedOut || cloudAgrees))
       placement.untracked ??= "trusted-detach-answer";
     const text = `the last record of ${describePlacement(placement)} is gone, while the provider has it or is attaching it`;
     this.#judge.find(isHeld ? "S5" : "S4", text, placement.untracked);
