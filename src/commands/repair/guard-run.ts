@@ -29,6 +29,8 @@ const MAX_LISTING_MS = 30_000;
 const MAX_LOOK_MS = 140_000;
 /** How long a finding must last to count as stuck. A busy cluster always has some volume in mid-move. */
 const SETTLE_MS = 10_000;
+/** No repair begins on an older check, as after this process was suspended or while a read hangs. */
+const CHECK_VALID_MS = 5_000;
 const MAX_UNREACHABLE_MS = 5_000;
 
 export class GuardRun {
@@ -36,6 +38,7 @@ export class GuardRun {
   readonly #environment: Environment;
   readonly #guard: Running;
   readonly #approved = new Set<string>();
+  #checkedAtMs = 0;
   #ending: string | undefined;
 
   constructor(options: GuardRunOptions, environment: Omit<Environment, "telemetry">) {
@@ -46,7 +49,8 @@ export class GuardRun {
       telemetry: { operation: ignore, released: ignore, repaired: options.report },
     };
     const { actor, freeOrphans, nodeIsOff } = options;
-    const permits = (volume: string, node: string): boolean => this.#approved.has(`${node} ${volume}`);
+    const permits = (volume: string, node: string): boolean =>
+      this.#approved.has(`${node} ${volume}`) && this.#isChecked();
     this.#guard = run(
       {
         ...GUARD_DEFAULTS,
@@ -99,17 +103,29 @@ export class GuardRun {
   ): Promise<readonly Unsettled[]> {
     const { clock } = this.#environment;
     const volumes = new Set(proposals.map(({ volume }) => volume));
-    await mayGoOn();
+    await this.#check(mayGoOn);
     for (const { volume, node } of proposals) this.#approved.add(`${node} ${volume}`);
     this.#guard.reconsider();
     for (const endsAtMs = clock.monotonicMs() + waitMs; ; ) {
       await this.#pause();
-      await mayGoOn();
+      await this.#check(mayGoOn);
       const { unsettled, isBusy, proposals: due } = this.#pendingRepairs();
       const left = unsettled.filter(({ volume }) => volumes.has(volume));
       const isDone = left.length === 0 && !isBusy && !due.some(({ volume }) => volumes.has(volume));
       if (isDone || clock.monotonicMs() >= endsAtMs) return left;
     }
+  }
+
+  async #check(mayGoOn: () => Promise<void>): Promise<void> {
+    const askedMs = this.#environment.clock.monotonicMs();
+    await mayGoOn();
+    const hadLapsed = !this.#isChecked();
+    this.#checkedAtMs = askedMs;
+    if (hadLapsed) this.#guard.reconsider();
+  }
+
+  #isChecked(): boolean {
+    return this.#environment.clock.monotonicMs() - this.#checkedAtMs <= CHECK_VALID_MS;
   }
 
   /** The lasting findings, within the scope, of volumes that these proposals do not cover. */

@@ -105,6 +105,26 @@ test("the operator's word is refused when the kubelet comes back while the perso
   expect(attachment().metadata.annotations).toBeUndefined();
 });
 
+test("the operator's word is not acted on while the last answer about its Lease is old", async () => {
+  const { run, server, clock, renew, pause, attachment } = cluster({ ready: "Unknown", inUse: true });
+  const api = directTransport(server, clock);
+  let isSlow = false;
+  const request = async (call) => {
+    const response = await api.request(call);
+    if (isSlow && call.resource === "leases") await sleep(clock, 8_000);
+    return response;
+  };
+  const ask = async () => {
+    await pause();
+    isSlow = true;
+    clock.after(4_000, renew);
+    return true;
+  };
+  const { result } = await run({ nodeIsOff: "node-a" }, ask, { ...api, request });
+  expect(result).toMatch(/refusing --node-is-off/);
+  expect(attachment().metadata.annotations).toBeUndefined();
+});
+
 test("the operator's word frees a volume of a silent node that still looks ready", async () => {
   const { run, attachment } = cluster({ inUse: true });
   expect((await run({ nodeIsOff: "node-a", yes: true })).result).toBe(true);
