@@ -60,13 +60,14 @@ export function idPassesToReplacement(placement: PlacementFacts): boolean {
 /** Whether the saved node ID shows that it was the present Node's machine that got the disk. */
 export function isAddressedToPresentNode(placement: PlacementFacts): boolean {
   const { nodeView, attachment, nodeName, volume } = placement;
-  const { node, csiNode, finalState } = nodeView;
+  const { node, csiNode, finalState, unofferedAtDeletion } = nodeView;
   const savedId = attachment?.nodeId;
   if (savedId === undefined || node === undefined || csiNode?.nodeUid !== node.uid) return false;
   if (savedId !== currentNodeId(placement)) return false;
   if (!isNamedAfterNode(savedId, nodeName)) return nodeIdInheritedAt(placement) === undefined;
-  // Every machine of the name answers to such an ID, so only the entries tell which of them was given the disk.
-  return node.attached.has(volume.uniqueName) && finalState?.attached.has(volume.uniqueName) === false;
+  // Every machine of the name answers to such an ID, so the earlier one must have gone without being offered the disk.
+  const wasUnoffered = unofferedAtDeletion?.includes(attachment?.uid ?? "") === true;
+  return wasUnoffered && finalState?.attached.has(volume.uniqueName) === false && node.attached.has(volume.uniqueName);
 }
 
 /** When the Node passed to another machine, if its CSINode still has the ID that only the old machine answered to. */

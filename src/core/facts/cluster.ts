@@ -176,7 +176,11 @@ export class Cluster {
   }
 
   setFinalState(node: NodeFacts): void {
-    this.#nodeView(node.key).finalState = node;
+    const nodeView = this.#nodeView(node.key);
+    nodeView.finalState = node;
+    nodeView.unofferedAtDeletion = this.attachments
+      .onNode(node.key)
+      .flatMap(({ facts }) => (facts.attached || facts.record.offered ? [] : facts.uid));
     this.#touchedNodes.add(node.key);
     this.#prune(node.key);
   }
