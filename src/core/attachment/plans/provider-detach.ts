@@ -2,6 +2,7 @@
 
 import { freeSpanMs, isAlreadyFree } from "../../evidence/already-free.ts";
 import type { Ground } from "../../evidence/ground.ts";
+import { orphanGround } from "../../evidence/grounds.ts";
 import { cloudCovers, nextListingAt, readingsAgree, showsPending } from "../../evidence/readings.ts";
 import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
@@ -51,6 +52,8 @@ export function helpDetach(placement: Placement, attachment: AttachmentFacts, gr
   }
   if (readings?.shows !== "attached") return { listAtMs: nextListingAt(placement, freeSpanMs(placement)) };
   if (!cloudCovers(placement) || placement.provider?.coverage.readsOnly || ground === undefined) return NOTHING;
+  // Another attacher may not have begun, and a person may have mounted an orphan since.
+  if (attachment.record.orphan && !placement.driver && !orphanGround(placement)) return NOTHING;
   const mayCallAtMs = lastCall?.kind === "provider-detach" ? lastCall.endedMs + CHECK_MS : 0;
   if (readings.pending || readings.lastBeganMs < mayCallAtMs) return { listAtMs: readings.lastBeganMs + CHECK_MS / 4 };
   if (!isDue(state, "provider-detach", nowMs)) return NOTHING;
