@@ -1273,6 +1273,55 @@ const STORIES = {
       { atMs: 277000, do: "hang", node: "node-c" },
     ],
   },
+  "a kubelet renews just after a drain has read its Lease": {
+    seed: 1,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [
+      { name: "data", driver: "disk.example.com" },
+      { name: "logs", driver: "disk.example.com" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs"] },
+    ],
+    provider: "power",
+    steps: [
+      { atMs: 5000, do: "run", app: "db", node: "node-a" },
+      { atMs: 5000, do: "run", app: "web", node: "node-a" },
+      { atMs: 50000, do: "jam-unmounts", node: "node-a", forMs: 60000 },
+      { atMs: 62200, do: "fence-agent-lies", node: "node-a", forMs: 30000 },
+      { atMs: 62300, do: "drain", node: "node-a", maxMoves: 1 },
+      { atMs: 63000, do: "silence-watch", resource: "leases", of: "drain" },
+      { atMs: 72150, do: "pause", of: "drain", forMs: 2400 },
+    ],
+  },
+  "an orphan's machine loses power before its plugin registers": {
+    seed: 75032446,
+    nodes: ["node-a"],
+    drivers: [{ name: "disk.example.com", lists: true }],
+    volumes: [{ name: "logs", driver: "disk.example.com" }],
+    apps: [],
+    provider: "power",
+    steps: [
+      { atMs: 0, do: "attach-by-hand", volume: "logs", node: "node-a" },
+      { atMs: 6, do: "power-off", node: "node-a" },
+    ],
+  },
+  "a pod comes for an orphan that a throttled attacher has not detached": {
+    seed: 75035018,
+    nodes: ["node-a"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true }],
+    volumes: [{ name: "logs", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    provider: "cloud",
+    freeOrphans: true,
+    steps: [
+      { atMs: 0, do: "attach-by-hand", volume: "logs", node: "node-a" },
+      { atMs: 57000, do: "turn-calls-away", driver: "disk.example.com", forMs: 351000 },
+      { atMs: 141000, do: "run", app: "web", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -188,7 +188,7 @@ function providerOf(scene: Scene, nowMs: number): ProviderView | undefined {
       atMs: nowMs - powerAgeMs,
       missingSinceMs: nowMs - (scene.missingForMs ?? 0),
       watchedSinceMs: START_MS - 60_000,
-      crossChecked: key === "i-node-a" && ["stopped", "terminated", "not-found"].includes(power),
+      crossCheckedMs: key === "i-node-a" && ["stopped", "terminated", "not-found"].includes(power) ? nowMs : undefined,
     }),
   };
 }

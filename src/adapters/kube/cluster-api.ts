@@ -97,9 +97,10 @@ export class ClusterApi implements ClusterPort {
   }
 
   readLease(name: string): Promise<Outcome> {
-    return this.#share(`leases/${name}`, async () => {
-      const { client, cluster, mirrors } = this.#parts;
-      const askedMs = client.time.nowMs();
+    const { client, cluster, mirrors } = this.#parts;
+    const askedMs = client.time.nowMs();
+    // An earlier request would show less of a silence than this caller counts on.
+    return this.#share(`leases/${name} ${Math.floor(askedMs)}`, async () => {
       const answeredAt = this.#timeAnswer();
       const outcome = await (mirrors.leases.isFollowed
         ? this.#refresh("leases", name, NODE_LEASE_NAMESPACE)

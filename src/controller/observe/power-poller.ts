@@ -114,13 +114,14 @@ export class PowerPoller {
     // A fence agent spends its seconds logging in and reads last. A cloud's slow reply may be an old one, and so may
     // any answer that waited while this process was frozen.
     const atMs = wasAwake?.() ? nowMs() : beganMs;
-    const crossChecked = saysOff(reading) && (await this.#crossCheck(nodeNames, watched));
+    const askedMs = nowMs();
+    const crossCheckedMs = saysOff(reading) && (await this.#crossCheck(nodeNames, watched)) ? askedMs : undefined;
     if (watched.facts?.power !== reading.power) {
       log.info({ machine: key, node: nodeNames[0], power: reading.power, detail: reading.detail }, "power reading");
     }
     const earlierSign = signOfLife(watched.facts);
     const missingSinceMs = reading.power === "not-found" ? (watched.facts?.missingSinceMs ?? nowMs()) : undefined;
-    watched.facts = { ...reading, earlierSign, missingSinceMs, atMs, watchedSinceMs: watched.sinceMs, crossChecked };
+    watched.facts = { ...reading, earlierSign, missingSinceMs, atMs, watchedSinceMs: watched.sinceMs, crossCheckedMs };
     watched.isReading = false;
     answered(watched.requests.keys());
   }

@@ -249,10 +249,10 @@ function recordIfDeletedUnderMount({ deletedMs, record }: AttachmentFacts): Atta
 }
 
 function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listing): Changes {
-  const { inFlight, failure } = state;
+  const { inFlight, failure, stage } = state;
   // A listing that overlaps a step of ours, or an external attacher's, may show the disk as it was before that step.
-  const changedMs = Math.max(lastCallMs(state), state.stage?.sinceMs ?? 0);
-  const overlaps = (inFlight && !isRead({ kind: inFlight })) || listing.beganMs < changedMs;
+  const isEarlier = stage !== undefined && (stage.name !== stageOf(facts) || listing.beganMs < stage.sinceMs);
+  const overlaps = (inFlight && !isRead({ kind: inFlight })) || listing.beganMs < lastCallMs(state) || isEarlier;
   if (overlaps || state.attachmentUid !== facts.attachment?.uid) return undefined;
   const readings = withReading(state.readings, facts, listing);
   const isSound = readings?.shows === "attached" && facts.attachment?.attached;

@@ -123,7 +123,13 @@ function situationAfterDeath({ policy, coverage, nowMs, power }: Survey): Situat
     const now = coverage?.missesRestarts ? SHUT_DOWN : power(key);
     const readsAsOff = now?.power === "running" && now.doubtIfStopped === undefined;
     return (
-      now && { ...now, power: readsAsOff ? "stopped" : now.power, atMs: nowMs, watchedSinceMs: 0, crossChecked: true }
+      now && {
+        ...now,
+        power: readsAsOff ? "stopped" : now.power,
+        atMs: nowMs,
+        watchedSinceMs: 0,
+        crossCheckedMs: nowMs,
+      }
     );
   };
   return {

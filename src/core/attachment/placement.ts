@@ -47,8 +47,8 @@ export interface PowerFacts extends PowerReading {
   readonly watchedSinceMs: number;
   /** When the first ended of the readings in a row that have not found the machine. */
   readonly missingSinceMs?: number | undefined;
-  /** The Node and its Lease were read from the API server after the reading. */
-  readonly crossChecked: boolean;
+  /** When the API server was asked for the Node and its Lease after the reading, if it answered. */
+  readonly crossCheckedMs?: number | undefined;
 }
 
 /** A source of power readings, and what it has said so far. */

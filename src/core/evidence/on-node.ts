@@ -9,7 +9,7 @@ import { type NodeView, type PlacementFacts, type PlacementId, placementKey } fr
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Ground } from "./ground.ts";
 import { isVouchedFor } from "./operators-word.ts";
-import { isPowerFresh, leaseOverdueAt, machineKeyOf } from "./power.ts";
+import { isBorneOut, leaseOverdueAt, machineKeyOf } from "./power.ts";
 import type { Coverage } from "./provider.ts";
 import { providerAllows } from "./refutation.ts";
 
@@ -72,8 +72,9 @@ export function groundToClear({
   nowMs,
 }: NodeEvidence): Ground | undefined {
   const isOff = power?.power === "stopped" || power?.power === "terminated";
-  const isSilent = nowMs >= leaseOverdueAt(nodeView, watchingSinceMs);
-  if (isOff && isPowerFresh({ power, nowMs }) && isSilent) return "machine-off";
+  const silentFromMs = leaseOverdueAt(nodeView, watchingSinceMs);
+  if (isOff && isBorneOut(power, silentFromMs, nowMs)) return "machine-off";
+  const isSilent = nowMs >= silentFromMs;
   const hasWord = isVouchedFor(nodeView.node) && !nodeView.node?.ready && (isSilent || !nodeView.lease);
   return hasWord && providerAllows("out-of-service", { machineKey, power }) ? "operators-word" : undefined;
 }

@@ -1,7 +1,7 @@
 // Whether a machine is off: what its provider says, and what its kubelet's Lease does not contradict.
 
 import { isRecorded, wasOffered } from "../attachment/holding.ts";
-import type { Placement } from "../attachment/placement.ts";
+import type { Placement, PowerFacts } from "../attachment/placement.ts";
 import { type AttachmentState, INITIAL_STATE } from "../attachment/state.ts";
 import { timeMs } from "../facts/fields.ts";
 import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
@@ -131,8 +131,14 @@ export function isMachineOff(placement: Placement): boolean {
   );
 }
 
-export function isPowerFresh({ power, nowMs }: Pick<Placement, "power" | "nowMs">): boolean {
-  return power?.crossChecked === true && nowMs >= power.atMs && nowMs - power.atMs <= POWER_VALID_MS;
+export function isPowerFresh(placement: Placement): boolean {
+  return isBorneOut(placement.power, silentFromMs(placement), placement.nowMs);
+}
+
+/** The reading is recent, and the Lease was read after it and after the kubelet had been silent for long enough. */
+export function isBorneOut(power: PowerFacts | undefined, silentFrom: number, nowMs: number): boolean {
+  if (power?.crossCheckedMs === undefined || power.crossCheckedMs < silentFrom) return false;
+  return nowMs >= power.atMs && nowMs - power.atMs <= POWER_VALID_MS;
 }
 
 /** When the machine's power should next be read, if anything casts doubt on it. */

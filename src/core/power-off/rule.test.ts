@@ -66,7 +66,7 @@ function caseOf(twist: Twist): PowerOffCase {
   }
   const coverage = twist.others?.coverage ?? CLOUD;
   const reading = { power: twist.power ?? "running", detail: twist.power ?? "running", tagged: true } as const;
-  const facts = { ...reading, atMs: NOW, watchedSinceMs: 0, crossChecked: false };
+  const facts = { ...reading, atMs: NOW, watchedSinceMs: 0 };
   const provider = { coverage, watchingSinceMs: 0, power: () => facts, failoverOpensAt: () => 0 };
   const situation = { nowMs: NOW, policy, drivers: new Map(), awaitsDriver: false, provider, surveyedAtMs: undefined };
   const placements = cluster

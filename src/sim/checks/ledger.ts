@@ -131,6 +131,12 @@ export class Ledger {
     return api.store.all("volumeattachments").find(isOrphans) ?? this.attachmentOf(disk, machine.nodeName);
   }
 
+  /** Whether the CSINode is that of the machine's own Node, or neither exists. */
+  hasRegisteredPlugins(machine: Machine): boolean {
+    const [owner] = this.world.api.store.get("csinodes", machine.nodeName)?.metadata.ownerReferences ?? [];
+    return owner?.uid === this.nodeOf(machine)?.metadata.uid;
+  }
+
   /** The machine that a detach of this VolumeAttachment would reach. */
   machineNamedBy(disk: Disk, attachment: VolumeAttachment): Machine | undefined {
     const nodeId = attachment.metadata.annotations?.[NODE_ID_ANNOTATION];

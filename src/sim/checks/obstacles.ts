@@ -70,9 +70,7 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
       codes: ["stuck-detach", ...NODE_TROUBLE],
     });
   }
-  const [owner] = ledger.world.api.store.get("csinodes", machine.nodeName)?.metadata.ownerReferences ?? [];
-  const isUnregistered = owner?.uid !== ledger.nodeOf(machine)?.metadata.uid;
-  if (needsProvider(disk) && isUnregistered && !isConnected(machine))
+  if (needsProvider(disk) && !ledger.hasRegisteredPlugins(machine) && !isConnected(machine))
     obstacles.push({
       why: `${machine.label} fell silent before its plugin registered`,
       codes: ["driver-missing", "node-down"],

@@ -18,10 +18,13 @@ export const isOrphansRecord = (attachment: VolumeAttachment | undefined): boole
   attachment?.metadata.annotations?.["mooring/orphan"] !== undefined;
 
 /** Only a cloud shows tags, and only for the machines that its own disks name. */
-export function isOurMachine({ world }: Ledger, { disk, machine }: Placement): boolean {
+export function isOurMachine(ledger: Ledger, { disk, machine }: Placement): boolean {
+  const { world } = ledger;
   const node = world.api.store.get("nodes", machine.nodeName);
   const showsTag = machine.tagged && isInCloud(world.story, disk) && isCovered(world.story, machine);
-  return showsTag || (node !== undefined && world.machineOf(node) === machine);
+  // A driver's listing names a machine only by the ID that its plugin has registered.
+  const isNamed = isInCloud(world.story, disk) || ledger.hasRegisteredPlugins(machine);
+  return showsTag || (node !== undefined && world.machineOf(node) === machine && isNamed);
 }
 
 function isDisownedByKubelet(ledger: Ledger, { disk, machine }: Placement): boolean {

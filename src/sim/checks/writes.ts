@@ -203,7 +203,9 @@ export class WriteChecks {
     // Where the ID is the name, the entry leads to a successor even before its kubelet has taken the Node over.
     const { machines, api, story } = ledger.world;
     const hasName = machines.findLast(({ nodeName }) => nodeName === machine.nodeName) === machine;
-    if (disk.driver.namesNodes && hasName && reportsAttached(api.store.get("nodes", machine.nodeName), disk)) return;
+    const isUnseen =
+      hasName && !ledger.nodeOf(machine) && ledger.placementsAt(disk, machine.nodeName).some((one) => one.tampered);
+    if (disk.driver.namesNodes && isUnseen && reportsAttached(api.store.get("nodes", machine.nodeName), disk)) return;
 
     // A person deleted the object, and then the Node whose entry was to stand in for it.
     const lostBoth = placement.tampered && (!writer || (placement.entryWasRecord && !ledger.nodeOf(machine)));
@@ -211,7 +213,10 @@ export class WriteChecks {
     const isTimedOut =
       (placement.notFounds ?? 0) > 1 && !ledger.nodeOf(machine) && forcingGround(ledger, placement) === "timer";
     const cloudAgrees =
-      (placement.notFounds ?? 0) > 1 && isInCloud(story, disk) && listsPartially(story, disk.driver.name, ledger.nowMs);
+      (placement.notFounds ?? 0) > 1 &&
+      writer?.role === "controller" &&
+      isInCloud(story, disk) &&
+      listsPartially(story, disk.driver.name, ledger.nowMs);
     if (placement.toldNotFound && (placement.vouched || isMachineOff(ledger, machine) || isTimedOut || cloudAgrees))
       placement.untracked ??= "trusted-detach-answer";
     const text = `the last record of ${describePlacement(placement)} is gone, while the provider has it or is attaching it`;

@@ -169,7 +169,7 @@ function providerOf(cloud: Cloud, nowMs: number): ProviderView {
     watchingSinceMs: 0,
     power(machineKey) {
       const reading = cloud.power(machineKey);
-      return reading && { ...reading, atMs: nowMs, watchedSinceMs: nowMs, crossChecked: false };
+      return reading && { ...reading, atMs: nowMs, watchedSinceMs: nowMs };
     },
     failoverOpensAt: () => nowMs,
   };

@@ -68,8 +68,11 @@ export class Machine {
     this.#observer?.heard(nodeName);
     const facts = this.#poller?.facts(this.key);
     const isInDoubt = !nodeView.node?.ready || saysOff(facts) || facts?.power === "unknown";
-    const doubtAtMs = isInDoubt ? 0 : leaseOverdueAt(nodeView, this.#watchingSinceMs);
-    const atMs = facts ? Math.max(doubtAtMs, facts.atMs + READING_PERIOD_MS) : clock.monotonicMs();
+    const silentFromMs = leaseOverdueAt(nodeView, this.#watchingSinceMs);
+    const dueMs = facts ? Math.max(isInDoubt ? 0 : silentFromMs, facts.atMs + READING_PERIOD_MS) : clock.monotonicMs();
+    // An "off" counts only once it has been borne out after the whole silence.
+    const isEarly = (facts?.crossCheckedMs ?? silentFromMs) < silentFromMs;
+    const atMs = isEarly ? Math.min(dueMs, silentFromMs) : dueMs;
     this.#poller?.askFor(nodeName, [{ machineKey: this.key, nodeName, atMs }]);
   }
 
