@@ -1322,6 +1322,24 @@ const STORIES = {
       { atMs: 141000, do: "run", app: "web", node: "node-a" },
     ],
   },
+  "a disk is attached by hand just after a drain's last look": {
+    seed: 76004881,
+    nodes: ["node-a"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [
+      { name: "data", driver: "pd.csi.storage.gke.io" },
+      { name: "logs", driver: "pd.csi.storage.gke.io" },
+      { name: "cache", driver: "pd.csi.storage.gke.io" },
+      { name: "index", driver: "fc" },
+    ],
+    apps: [],
+    pageSize: 3,
+    steps: [
+      { atMs: 6300, do: "drain", node: "node-a" },
+      { atMs: 6000, do: "expire-watch", resource: "volumeattachments", of: "drain" },
+      { atMs: 6900, do: "add-bystanders", driver: "pd.csi.storage.gke.io", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -97,7 +97,9 @@ export class DrainChecks {
   }
 
   #noteServed({ role }: Caller, { verb, resource, query }: ApiRequest): void {
-    if (role === "drain" && verb === "list" && resource === "volumeattachments" && !query?.continue)
+    // The check for a restore lists one object, which tells it nothing of the others.
+    const isFirstPage = !query?.continue && !query?.fieldSelector && query?.limit !== "1";
+    if (role === "drain" && verb === "list" && resource === "volumeattachments" && isFirstPage)
       this.#knowable = this.#held();
   }
 

@@ -21,7 +21,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     breaks: "L2",
     edits: [
       [
-        "const source = (facts.pvName === undefined",
+        "const source = facts.pvName === undefined",
         "if (!this.hasStarted && pv(facts.pvName)?.spec?.migrated) { this.#link(entry, false); continue; } $&",
       ],
       ["if (volume !== undefined) this.#assign(entry, volume);\n    }", "$& this.hasStarted = true;"],
