@@ -14,6 +14,8 @@ export interface CallParts {
   readonly port: ClusterPort;
   readonly callTimeoutMs: number | undefined;
   readonly mayAct: () => boolean;
+  /** Undefined while no watch is in doubt. */
+  readonly whenSure: () => Promise<void> | undefined;
   /** Whether deciding now would give this call again. */
   readonly isStillDecided: (placement: Placement, step: CallStep) => boolean;
 }
@@ -39,8 +41,9 @@ export async function callDriver(
     isSettling: step.kind === "settle-attach",
     wasOffered: wasOffered(placement),
     maySend(): boolean {
-      // A detach that has begun cannot be taken back.
-      const may = parts.mayAct() && (hasDetached || parts.isStillDecided(placement, step));
+      // A detach that has begun cannot be taken back, but is not repeated while a restore of etcd is possible.
+      const may =
+        parts.mayAct() && parts.whenSure() === undefined && (hasDetached || parts.isStillDecided(placement, step));
       hasDetached ||= may && step.kind === "detach";
       return may;
     },
