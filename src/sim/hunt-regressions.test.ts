@@ -1340,6 +1340,37 @@ const STORIES = {
       { atMs: 6900, do: "add-bystanders", driver: "pd.csi.storage.gke.io", node: "node-a" },
     ],
   },
+  "EC2's detach is repeated while etcd is being restored": {
+    seed: 77022193,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com", native: true }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    provider: "cloud",
+    steps: [
+      { atMs: 19000, do: "false-ok", on: "detach" },
+      { atMs: 23000, do: "run", app: "db", node: "node-a" },
+      { atMs: 56000, do: "run", app: "db", node: "node-c" },
+      { atMs: 60000, do: "restore-etcd" },
+    ],
+  },
+  "a taint on a successor's Node that inherited an entry": {
+    seed: 77030259,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["data"] }],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 4000, do: "run", app: "web", node: "node-a" },
+      { atMs: 13000, do: "power-off", node: "node-a" },
+      { atMs: 31000, do: "restore-etcd" },
+      { atMs: 33000, do: "replace-machine", node: "node-b", oldRunsOn: true },
+      { atMs: 121000, do: "taint-out-of-service", node: "node-b" },
+      { atMs: 122000, do: "lag-watch", resource: "nodes" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {
