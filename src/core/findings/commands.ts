@@ -12,11 +12,14 @@ import { ANNOTATION } from "../facts/records.ts";
 import { diskDriverOf, EBS_DRIVER, GCE_DRIVER, UNSPECIFIED } from "../volumes/identity.ts";
 import { attacherLeaseName } from "../volumes/names.ts";
 import { UNKNOWN_CLUSTER_ID } from "./address.ts";
-import { aside, type Found, podStep, type Step, type Subject, step } from "./entry.ts";
+import type { Found, Subject } from "./entry.ts";
 import { seenAttachment } from "./evidence.ts";
 import { nameOf, namespaceOf, quoted } from "./text.ts";
+import { aside, podStep, type Step, step } from "./words.ts";
 
 export const FULL_DUMP = "kubectl get nodes,pods,pvc,pv,volumeattachments,csinodes,csidrivers,sc,events -A -o yaml";
+export const SHOW_ZONES = "kubectl get nodes -L topology.kubernetes.io/zone";
+export const UNMOUNT_LOG = "journalctl -u kubelet --since -10min | grep -i unmount";
 
 export function inNamespace(key: string, verb: string): string {
   return `kubectl -n ${quoted(namespaceOf(key))} ${verb} ${quoted(nameOf(key))}`;
@@ -24,6 +27,10 @@ export function inNamespace(key: string, verb: string): string {
 
 export function deletePods(pods: readonly PodFacts[], flags = ""): readonly string[] {
   return pods.map(({ key }) => inNamespace(key, "delete pod") + flags);
+}
+
+export function describePods(pods: readonly { readonly key: string }[]): readonly string[] {
+  return pods.map(({ key }) => inNamespace(key, "describe pod"));
 }
 
 export function attachmentCommand({ placement }: Subject, verb: string, flags = ""): string | undefined {
@@ -84,11 +91,8 @@ export function repair(found: Subject, withCloud = false): string {
 }
 
 export function cloudOf({ volume }: Subject): "aws" | "gce" | undefined {
-  return volume && diskDriverOf(volume.driver) === EBS_DRIVER
-    ? "aws"
-    : volume?.driver === GCE_DRIVER
-      ? "gce"
-      : undefined;
+  if (volume && diskDriverOf(volume.driver) === EBS_DRIVER) return "aws";
+  return volume?.driver === GCE_DRIVER ? "gce" : undefined;
 }
 
 /** The machine that has the volume, by its cloud's name for it, else its driver's. */
@@ -101,7 +105,7 @@ export function machineOf({ placement, orphan }: Subject): string | undefined {
   return keys.find(isOneMachine) ?? placement.attachment?.nodeId ?? orphan?.nodeId;
 }
 
-function placeOf({ project, scope, location }: GceResource): string {
+function gcloudPlace({ project, scope, location }: GceResource): string {
   const where = location === UNSPECIFIED ? "" : ` --${scope === "zones" ? "zone" : "region"} ${location}`;
   return where + (project === UNSPECIFIED ? "" : ` --project ${project}`);
 }
@@ -124,7 +128,7 @@ export function showPower(found: Subject): string | undefined {
   }
   const instance = parseResource(machine, "instances");
   if (!instance) return azureCommand(machine, "get-instance-view");
-  return `gcloud compute instances describe ${instance.name}${placeOf(instance)} --format 'value(status)'`;
+  return `gcloud compute instances describe ${instance.name}${gcloudPlace(instance)} --format 'value(status)'`;
 }
 
 export function stopMachine(found: Subject): string | undefined {
@@ -132,7 +136,7 @@ export function stopMachine(found: Subject): string | undefined {
   if (isInstanceId(machine)) return `aws ec2 stop-instances --instance-ids ${machine}`;
   const instance = parseResource(machine, "instances");
   return instance
-    ? `gcloud compute instances stop ${instance.name}${placeOf(instance)}`
+    ? `gcloud compute instances stop ${instance.name}${gcloudPlace(instance)}`
     : azureCommand(machine, "deallocate");
 }
 
@@ -150,7 +154,7 @@ export function showDisk(found: Subject): string | undefined {
   const managed = azureResource(found.volume?.handle, "disk");
   if (managed) return `az disk show --ids ${quoted(managed.id)} --query '[diskState,managedBy]'`;
   const disk = gceDiskOf(found);
-  return disk && `gcloud compute disks describe ${disk.name}${placeOf(disk)} --format 'value(status,users)'`;
+  return disk && `gcloud compute disks describe ${disk.name}${gcloudPlace(disk)} --format 'value(status,users)'`;
 }
 
 export function detachDisk(found: Subject, machine = machineOf(found) ?? ""): string | undefined {
@@ -160,7 +164,7 @@ export function detachDisk(found: Subject, machine = machineOf(found) ?? ""): st
   const instance = parseResource(machine, "instances");
   if (!disk || !instance) return undefined;
   const scope = disk.scope === "regions" ? " --disk-scope regional" : "";
-  return `gcloud compute instances detach-disk ${instance.name} --disk ${disk.name}${scope}${placeOf(instance)}`;
+  return `gcloud compute instances detach-disk ${instance.name} --disk ${disk.name}${scope}${gcloudPlace(instance)}`;
 }
 
 const LISTINGS = {

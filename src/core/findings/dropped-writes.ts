@@ -1,10 +1,11 @@
-// A write that does not take can hold up any step, or none that a pod waits for. Only the process that writes sees it,
-// so it is told under the code of the record that stays wrong.
+// A write of ours that a webhook drops or something undoes. Only the writer can see that, so it has no code of its own.
+// It is reported under the code of the record that stays wrong, with other words.
 
 import type { Placement } from "../attachment/placement.ts";
 import type { Step } from "../attachment/steps.ts";
-import { BRIEFLY_MS, step, type Words } from "./entry.ts";
+import { BRIEFLY_MS } from "./entry.ts";
 import type { Problem } from "./problems.ts";
+import { step, type Words } from "./words.ts";
 
 /** Undefined unless the step that is due next is a write that did not take last time. */
 export function droppedWrite(placement: Placement, next: Step | undefined): [Problem, Words] | undefined {

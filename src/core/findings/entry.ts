@@ -10,14 +10,12 @@ import type { AttachmentFacts, PodFacts, PvFacts } from "../facts/objects.ts";
 import type { VolumeId } from "../volumes/identity.ts";
 import type { EndingPod, LifecycleView, Stall, StartingPod, UnsettledClaim, UnsettledPv } from "./lifecycle/view.ts";
 import type { FailedCall, MachineTrouble, Wait } from "./waits.ts";
-import type { Step, Words } from "./wording.ts";
-
-export type { Step, Words };
+import { step, type Words } from "./words.ts";
 
 /** The link that is drawn as broken in the chain from a pod to its node. */
 export type Part = "pod" | "claim" | "disk" | "attachment" | "node";
 
-/** Severity is no field: a finding is critical while it keeps a pod from its volume, and otherwise a warning. */
+/** An entry sets no severity: a finding is critical while it keeps a pod from its volume, and otherwise a warning. */
 export interface Entry {
   readonly broken: Part;
   /** The test, in every mode, for a placement that has one of the waits of `waits.ts`. */
@@ -36,7 +34,7 @@ export interface Entry {
   readonly ofPv?: (pv: UnsettledPv, view: LifecycleView) => Stall | undefined;
   /** The facts point to this cause, but cannot prove it. */
   readonly isSuspected?: (subject: Placed) => boolean;
-  /** How long the state lasts in a healthy cluster. Unless given, a normal operation, and no time if a call has failed. */
+  /** How long the state lasts in a healthy cluster. By default `OPERATION_MS`, or `AT_ONCE` if a call has failed. */
   readonly normalMs?: (subject: Placed) => number;
   /** The least that doctor allows, since Kubernetes' own controller and real clouds are slower than mooring. */
   readonly doctorAllowsMs?: number;
@@ -118,24 +116,6 @@ export interface SnapshotView {
   missingDevice(placement: Placement): string | undefined;
 }
 
-type Commands = readonly (string | undefined)[];
-
-export function step(text: string, ...given: Commands): Step {
-  const commands = given.filter((command) => command !== undefined);
-  // A step that ends in a command for a known cloud ends as a sentence for any other.
-  return { text: commands.length > 0 ? text : text.replace(/:$/, "."), commands, inBrief: "all" };
-}
-
-/** Its commands name pods. Whoever reads an Event may have no right to learn those of another namespace. */
-export function podStep(text: string, ...commands: Commands): Step {
-  return { ...step(text, ...commands), inBrief: "text" };
-}
-
-/** A step that the remedy can do without. */
-export function aside(text: string, ...commands: Commands): Step {
-  return { ...step(text, ...commands), inBrief: "nothing" };
-}
-
 export const AT_ONCE = 0;
 export const BRIEFLY_MS = 5_000;
 export const OPERATION_MS = 30_000;
@@ -146,7 +126,7 @@ export function isRunByMooring({ placement, snapshot }: Subject): boolean {
   return snapshot ? snapshot.runsMooring : placement?.policy.mode === "controller";
 }
 
-/** Spread this last into the words for a step that mooring's own controller is retrying. */
+/** Under mooring's own controller the usual remedy does not apply. Spread this last into an entry's words to say so. */
 export function ifOwnStep({ placement }: Subject): Partial<Words> {
   if (placement?.policy.mode !== "controller") return {};
   const steps = [step("Clear what the evidence shows to be failing, or else check the driver's controller.")];

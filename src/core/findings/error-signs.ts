@@ -22,7 +22,7 @@ export const IN_USE =
 /** Speaks of how many volumes a machine can have. */
 export const NODE_FULL =
   /(attach|attachment|volume|disk)s? ?limit|(max|maximum|more than \d{1,3}|too many)[ _-](number of |allowed |attached |data |persistent[ _]){0,3}(volume|disk|attach)|node is full|no free slot/i;
-// Findings go by wider signs than the two above, on which the controller acts.
+// The controller acts on the two signs above, so they are narrow. The next two only choose a finding, and can be wide.
 export const HELD_ELSEWHERE = new RegExp(
   `${IN_USE.source}|currently attached to|attached to (a )?different|is different from previous spec|status must be '?available`,
   "i",

@@ -28,12 +28,8 @@ export function attachmentState({ deletedMs, attached }: AttachmentFacts): strin
 
 export function nodeState(placement: Placement): string {
   const node = seenNode(placement);
-  if (!node)
-    return placement.nodeView.node
-      ? "not read"
-      : placement.state.orphan?.isKnown === false
-        ? "not a Node here"
-        : "deleted";
+  if (!node && placement.nodeView.node) return "not read";
+  if (!node) return placement.state.orphan?.isKnown === false ? "not a Node here" : "deleted";
   const changedMs = timeMs(node.readyChangedAt);
   const state = node.ready ? "Ready" : `not ready${changedMs === undefined ? "" : ` since ${timeOf(changedMs)}`}`;
   return node.outOfService || node.ownTaint ? `${state}, tainted out of service` : state;
@@ -42,13 +38,12 @@ export function nodeState(placement: Placement): string {
 export function listsState(placement: Placement): string | undefined {
   if (!seenNode(placement)) return undefined;
   const isListed = placement.nodeView.node?.listedInUse.has(placement.volume.uniqueName);
-  const butMounted = isMounted(placement) ? ", but mounted by its agent's report" : "";
   if (isListed)
     return placement.reported ? "in volumesAttached and volumesInUse" : "in volumesInUse, not volumesAttached";
-  return (
-    (placement.reported ? "in volumesAttached, not volumesInUse" : "in neither volumesAttached nor volumesInUse") +
-    butMounted
-  );
+  const lists = placement.reported
+    ? "in volumesAttached, not volumesInUse"
+    : "in neither volumesAttached nor volumesInUse";
+  return isMounted(placement) ? `${lists}, but mounted by its agent's report` : lists;
 }
 
 export function podState(pod: PodFacts, snapshot: Pick<SnapshotView, "pod" | "nowMs"> | undefined): string {
@@ -78,15 +73,15 @@ function objectsEvidence(placement: Placement, { snapshot, orphan }: Found): rea
   const lists = listsState(placement);
   const users = pods.map((pod) => `${pod.key} (${podState(pod, snapshot)})`).sort();
   const others = contenders.filter(isRecorded).map((other) => other.nodeName);
-  // An attacher watches neither Nodes nor pods.
-  const canMiss = policy.mode !== "attacher" && !orphan;
+  // An attacher watches neither Nodes nor pods, and an orphan needs neither.
+  const notesAbsence = policy.mode !== "attacher" && !orphan;
   return [
     attachment && `VolumeAttachment ${attachment.key} says: ${attachmentState(attachment)}`,
     lists && `${nodeName} is ${nodeState(placement)}, and has it ${lists}`,
-    canMiss && !placement.nodeView.node && `there is no Node ${nodeName}`,
+    notesAbsence && !placement.nodeView.node && `there is no Node ${nodeName}`,
     users.length > 0
       ? `wanted on ${nodeName} by ${someOf(users)}`
-      : canMiss && snapshot?.hasRead("pods") !== false && `no pod that was read wants it on ${nodeName}`,
+      : notesAbsence && snapshot?.hasRead("pods") !== false && `no pod that was read wants it on ${nodeName}`,
     powerState(placement),
     others.length > 0 && `Kubernetes also has a record of it on ${someOf(others.sort())}`,
   ];

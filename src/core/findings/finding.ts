@@ -1,5 +1,6 @@
 import { CATALOGUE } from "./catalogue.ts";
 
+/** The published types then spell the codes out. With `keyof typeof CATALOGUE` they would import most of the core. */
 function keysOf<Key extends string>(record: Readonly<Record<Key, unknown>>): readonly Key[] {
   return Object.keys(record) as Key[];
 }

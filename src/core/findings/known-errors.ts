@@ -2,13 +2,13 @@
 // To add one, give it a few lines here and a real message in test/support/doctor/errors.ts.
 
 import type { EventDetails } from "../facts/events.ts";
-import { type Step, step, type Words } from "./entry.ts";
 import { CUT_OFF, NO_DEVICE, THROTTLED } from "./error-signs.ts";
+import { type Step, step, type Words } from "./words.ts";
 
 /** `use` is the application's own reading and writing. */
 export type Stage = "provision" | "attach" | "mount" | "use" | "resize" | "delete";
 
-export interface KnownError extends Partial<Pick<Words, "next" | "unsafe">> {
+interface KnownError extends Partial<Pick<Words, "next" | "unsafe">> {
   readonly stages: readonly Stage[];
   readonly sign: RegExp;
   /** A sentence that follows the stage's own, such as "The kubelet cannot mount the volume." */
@@ -20,9 +20,12 @@ export interface KnownError extends Partial<Pick<Words, "next" | "unsafe">> {
 
 const CALLS: readonly Stage[] = ["provision", "attach", "resize", "delete"];
 const NEVER_FORMAT = "Formatting the disk or making the claim again. The data is still there.";
+export const EMPTY_DISK = "Putting an empty disk in its place. The application would start with no data.";
+export const REMOVING_POD_FOLDER = "Removing the pod's folder with rm -r, which can delete the volume's files.";
 const OUT_OF_RANGE =
   /VolumeSizeExceedsLimit|(larger|greater) than (the )?max|is too large|exceeds (the )?max\w* (\w+ )?size|code = OutOfRange/i;
 const KERNEL_LOG = "dmesg -T | tail -50";
+const READ_KERNEL_LOG = step("On the node, read the kernel's reason:", KERNEL_LOG);
 
 export const KNOWN_ERRORS = {
   "missing-secret": {
@@ -151,7 +154,7 @@ export const KNOWN_ERRORS = {
     sign: /Permission denied to resize filesystem|resize of device \S+ failed|error when resizing filesystem/i,
     cause: "The disk has grown but its filesystem cannot, most often because it has errors.",
     steps: [
-      step("On the node, read the kernel's reason:", KERNEL_LOG),
+      READ_KERNEL_LOG,
       step("If it has errors, stop its pods, take a snapshot, and run e2fsck -f or xfs_repair while it is unmounted."),
     ],
     unsafe: NEVER_FORMAT,
@@ -181,7 +184,7 @@ export const KNOWN_ERRORS = {
     sign: /-t xfs .{0,1024}wrong fs type|duplicate UUID/,
     cause: "The kernel refuses its XFS. A clone or restored snapshot is refused on the node that has its original.",
     steps: [
-      step("On the node, read the kernel's reason:", KERNEL_LOG),
+      READ_KERNEL_LOG,
       step("For a duplicate UUID, add nouuid to the PV's mountOptions, or run the pod on another node."),
       step("For unknown features, use a node with a newer kernel. For corruption, take a snapshot and run xfs_repair."),
     ],
@@ -219,14 +222,14 @@ export const KNOWN_ERRORS = {
     sign: /stale (NFS )?file handle|transport endpoint is not connected|mkdir \S+mount: file exists/i,
     cause: "An earlier mount of it on the node has gone stale, as after a restart of its server or FUSE daemon.",
     steps: [step("Stop every pod that uses it on this node, so that it is mounted afresh. If that hangs, reboot.")],
-    unsafe: "Removing the pod's folder with rm -r, which can delete the volume's files.",
+    unsafe: REMOVING_POD_FOLDER,
   },
   "io-error": {
     stages: ["mount", "use"],
     sign: /input\/output error/i,
     cause: "The device or an earlier mount of it gives I/O errors.",
     steps: [
-      step("On the node, read the kernel's reason:", KERNEL_LOG),
+      READ_KERNEL_LOG,
       step("Restore the storage or the path to it. Then stop every pod that uses it there, to have it mounted afresh."),
     ],
     unsafe: NEVER_FORMAT,
@@ -396,7 +399,7 @@ export const KNOWN_ERRORS = {
       step("Check the PV's volumeHandle, and the region and account that the driver uses."),
       step("If the disk was deleted, restore a snapshot or backup into a new claim."),
     ],
-    unsafe: "Putting an empty disk in its place. The application would start with no data.",
+    unsafe: EMPTY_DISK,
   },
   "no-replica": {
     stages: ["attach"],

@@ -2,9 +2,8 @@
 
 import { isRecorded } from "../attachment/holding.ts";
 import { FINDING_CODES, type FindingCode } from "./finding.ts";
+import { inOrder } from "./lifecycle/view.ts";
 import type { Problem } from "./problems.ts";
-
-export type Lead = Problem;
 
 export function rankOf(code: FindingCode): number {
   return FINDING_CODES.indexOf(code);
@@ -19,14 +18,14 @@ export function placeOf({ pv, claim, pods, nodeName }: Problem): string {
   return `${pv?.key ?? (claim || pods[0]?.key)} ${nodeName}`;
 }
 
-/** The machine that has the volume comes before one that only wants it. */
+/** Its rank, except that trouble with a machine that only wants the volume comes after that of one that has it. */
 function precedenceOf({ code, placement }: Problem): number {
   const lastOfMachines = rankOf("node-down");
   return rankOf(code) <= lastOfMachines && placement && !isRecorded(placement) ? lastOfMachines + 0.5 : rankOf(code);
 }
 
 /** The problem that explains the others, with all their pods. A proven cause beats a suspected one of its kind. */
-export function leadOf(problems: readonly Lead[]): Lead | undefined {
+export function leadOf(problems: readonly Problem[]): Problem | undefined {
   const [lead] = problems.toSorted(
     (one, other) =>
       precedenceOf(one) - precedenceOf(other) ||
@@ -39,7 +38,7 @@ export function leadOf(problems: readonly Lead[]): Lead | undefined {
   codes.delete(lead.code);
   return {
     ...lead,
-    pods: [...new Set(problems.flatMap(({ pods }) => pods))].sort((one, other) => (one.key < other.key ? -1 : 1)),
+    pods: inOrder(new Set(problems.flatMap(({ pods }) => pods))),
     consequences: [...codes].sort((one, other) => rankOf(one) - rankOf(other)),
   };
 }

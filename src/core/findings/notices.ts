@@ -1,6 +1,6 @@
 import { isRecordedOrOrphan } from "../attachment/contenders.ts";
 import type { Placement } from "../attachment/placement.ts";
-import type { PodFacts } from "../facts/objects.ts";
+import type { NodeFacts, PodFacts } from "../facts/objects.ts";
 import type { Want } from "../facts/placement-facts.ts";
 import { nameOf, namespaceOf } from "./text.ts";
 
@@ -22,6 +22,10 @@ export interface Notice {
 
 export function aboutPod({ key, uid }: PodFacts): Notice["about"] {
   return { kind: "Pod", key, uid };
+}
+
+export function aboutNode(key: string, node: NodeFacts | undefined): Notice["about"] {
+  return { kind: "Node", key, uid: node?.uid ?? "" };
 }
 
 function volumeName({ pv, spec }: Want): string {

@@ -5,21 +5,21 @@ import type { Step as PlannedStep } from "../attachment/steps.ts";
 import type { PodFacts } from "../facts/objects.ts";
 import type { VolumeFacts } from "../facts/placement-facts.ts";
 import { addressedStep } from "./address.ts";
+import { wordsOf } from "./catalogue.ts";
 import { droppedWrite } from "./dropped-writes.ts";
-import { AT_ONCE, type Step, type Words } from "./entry.ts";
+import { AT_ONCE } from "./entry.ts";
 import { evidenceOf } from "./evidence.ts";
-import type { Finding, FindingCode } from "./finding.ts";
-import { severityOf } from "./finding.ts";
+import { type Finding, type FindingCode, severityOf } from "./finding.ts";
 import type { Notice } from "./notices.ts";
 import { abandonedAttach, type Problem, problemsOf } from "./problems.ts";
 import { waitOf } from "./waits.ts";
-import { wordsOf } from "./words.ts";
+import type { Step, Words } from "./words.ts";
 
 /** With these, a summary and its remedy fit into an Event's 2,048 bytes. */
 const MOST_ERROR = 500;
 const MOST_STEPS = 900;
 
-/** It opens if it lasts for `quietMs`. */
+/** A problem that has been seen. It opens as a finding if it lasts for `quietMs`. */
 export interface PendingFinding {
   readonly key: string;
   readonly code: FindingCode;
@@ -94,7 +94,7 @@ function findingOf(problem: Problem, { address = {} }: Policy, words: Words = wo
   };
 }
 
-/** No full stop follows a command, so that it can be copied. If all are too long, the earliest give way whole. */
+/** No full stop follows a command, so that it can be copied. A line that is too long loses its first commands. */
 export function inOneLine(all: readonly Step[]): string {
   const steps = all.filter(({ inBrief }) => inBrief !== "nothing");
   const withCommandsFrom = (first: number): string => {

@@ -4,6 +4,7 @@ import { describeError } from "../attachment/calls.ts";
 import { isRecorded, podsKeptWaiting } from "../attachment/holding.ts";
 import type { Placement } from "../attachment/placement.ts";
 import { troubleWith } from "../evidence/mounts.ts";
+import type { DiskReading } from "../evidence/provider.ts";
 import { hasUnrecordedMount } from "../evidence/unrecorded-mounts.ts";
 import type { PodFacts, PvFacts } from "../facts/objects.ts";
 import { isWaiting } from "../facts/wants.ts";
@@ -32,9 +33,9 @@ export function problemsOf(
   { snapshot, reading }: Pick<Subject, "snapshot" | "reading"> = {},
 ): readonly Problem[] {
   const { volume, nodeName, attachment, state, source } = placement;
-  // Doctor decides as a guard that may do nothing.
+  // This includes doctor, which decides as a guard that may do nothing.
   const isBeside = placement.policy.mode === "guard" && !placement.handsOff;
-  const failure = checked(failureOf(placement, wait), { reading });
+  const failure = unlessRefuted(failureOf(placement, wait), reading);
   const pv = source?.pv ?? placement.contenders.find((other) => other.source?.pv)?.source?.pv ?? pvs[0];
   const subject: Placed = {
     volume,
@@ -74,8 +75,8 @@ function textOf(failure: FailedCall | undefined): string | undefined {
   return failure && (failure.message.startsWith("rpc error") ? failure.message : describeError(failure));
 }
 
-/** An error is older than a reading, which can refute what it points to. */
-function checked(failure: FailedCall | undefined, { reading }: Pick<Subject, "reading">): FailedCall | undefined {
+/** Drops an error's cause if a reading of the disk, which is newer, refutes it. */
+function unlessRefuted(failure: FailedCall | undefined, reading: DiskReading | undefined): FailedCall | undefined {
   if (!failure || reading?.state !== "found") return failure;
   const isRefuted =
     failure.cause === "disk-gone" || (failure.cause === "orphaned-attachment" && reading.holders.length === 0);
@@ -84,7 +85,7 @@ function checked(failure: FailedCall | undefined, { reading }: Pick<Subject, "re
 
 function podsWithout({ placement, orphan, wait }: Placed, { hitsRunningPods }: Entry): readonly PodFacts[] {
   const hasNoDisk = hitsRunningPods || (!placement.reported && wait !== "report");
-  // The node that won a contest has the volume, so its pods are starting for other reasons.
+  // With `other-node` this node has the volume, so pods that are still starting here do not wait for it.
   const own = placement.pods.filter((pod) => hasNoDisk || (wait !== "other-node" && isWaiting(pod)));
   const holdsIt = isRecorded(placement) || orphan || hasUnrecordedMount(placement);
   return holdsIt ? [...own, ...podsKeptWaiting(placement)] : own;

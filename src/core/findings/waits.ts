@@ -115,7 +115,7 @@ function waitForMachine(placement: Placement): Wait | undefined {
   return isLockedOut ? "new-node-id" : undefined;
 }
 
-/** A provider is not asked about a machine whose kubelet is heard from, so there the taint never counts as an operator's word. */
+/** With a provider, the taint counts only after its answer, and it is not asked while the kubelet is heard from. */
 function isTaintedWhileHeard(placement: Placement): boolean {
   const node = holdersNode(placement);
   return placement.machineKey !== undefined && node?.ready === true && isVouchedFor(node) && !isSilent(placement);
@@ -140,7 +140,7 @@ function waitToLeave(placement: Placement): Wait {
   const { attachment } = placement;
   const isOutOfOurHands = attachment?.deletedMs !== undefined && (!placement.driver || !attachment.hasFinalizer);
   if (attachment && isOutOfOurHands) return waitToDetach(placement, attachment);
-  // A guard also lacks a ground while Kubernetes has yet to withdraw the entry, which is no mount.
+  // Ask as a controller: a guard also lacks a ground until Kubernetes withdraws the entry, even with nothing mounted.
   if (groundFor(placement, "controller") === undefined) return "unmount";
   if (!attachment) return placement.volume.kind === "csi" ? "no-record" : "release";
   if (mayHold(placement) && aliasInTheWay(placement)) return "alias";
@@ -175,7 +175,8 @@ export function recordedError({ attachment }: Placement): string | undefined {
 
 export function failureOf(placement: Placement, wait: Wait | undefined): FailedCall | undefined {
   const { driver, attachment } = placement;
-  if (wait !== "verify" && ((wait !== "attach" && wait !== "detach") || driver?.reachable === false)) return undefined;
+  const isCalling = (wait === "attach" || wait === "detach") && driver?.reachable !== false;
+  if (!isCalling && wait !== "verify") return undefined;
   const call = wait === "detach" ? "detach" : "attach";
   let obstacle: Obstacle | undefined;
   if (driver && call === "detach") obstacle = detachObstacle(placement);

@@ -1,22 +1,39 @@
-import { isHeld } from "../evidence/hold.ts";
-import { isMachineOff } from "../evidence/power.ts";
-import { HOLD_LABEL, HOLD_OFF } from "../facts/hold.ts";
-import { CATALOGUE } from "./catalogue.ts";
-import { attachmentCommand } from "./commands.ts";
-import { aside, type Found, isRunByMooring, type Words } from "./entry.ts";
-import type { FindingCode } from "./finding.ts";
+// What a finding says.
 
-/** An entry's words. A guard's hold leaves the cause and the remedy as they are, and changes what happens next. */
-export function wordsOf(code: FindingCode, found: Found): Words {
-  const words = { ...CATALOGUE[code].words(found), ...found.cause };
-  const { placement, snapshot } = found;
-  if (!placement || !isHeld(placement) || isRunByMooring(found)) return words;
-  // Labels can outlast their policy. A running guard knows whether they have, and a snapshot does not.
-  if (!snapshot && !(placement.canHold && placement.policy.repairs.includes("hold"))) return words;
-  const next = isMachineOff(placement)
-    ? "The guard's hold keeps the disk there until a running guard sees that the machine is off."
-    : "The guard holds the disk there. While its admission policy is in force, the disk stays until it is unmounted or its machine is off.";
-  const end = attachmentCommand(found, "label", ` ${HOLD_LABEL.hold}=${HOLD_OFF} --overwrite`);
-  const last = aside("To end the hold, which lets Kubernetes take the disk even if it is mounted:", end);
-  return { ...words, next, steps: [...words.steps, last] };
+export interface Words {
+  /** Names the cause alone, so that doctor can group volumes by it. Like `next`, it reaches Events and names no pod. */
+  readonly summary: string;
+  /** What shows this cause in particular, beyond the state of the volume's objects. */
+  readonly evidence?: readonly string[] | undefined;
+  /** What happens if nobody acts. */
+  readonly next: string;
+  readonly steps: readonly Step[];
+  /** The tempting remedy that does harm. */
+  readonly unsafe: string;
+}
+
+/** One step of a remedy, for a person to take. */
+export interface Step {
+  readonly text: string;
+  readonly commands: readonly string[];
+  /** How much of it the one-line remedy of logs and Events has. */
+  readonly inBrief: "all" | "text" | "nothing";
+}
+
+type Commands = readonly (string | undefined)[];
+
+export function step(text: string, ...given: Commands): Step {
+  const commands = given.filter((command) => command !== undefined);
+  // Many commands exist only for some clouds. With none to follow, the colon becomes a full stop.
+  return { text: commands.length > 0 ? text : text.replace(/:$/, "."), commands, inBrief: "all" };
+}
+
+/** Its commands name pods, so Events leave them out: a reader may have no right to names in other namespaces. */
+export function podStep(text: string, ...commands: Commands): Step {
+  return { ...step(text, ...commands), inBrief: "text" };
+}
+
+/** A step that only the full report shows. */
+export function aside(text: string, ...commands: Commands): Step {
+  return { ...step(text, ...commands), inBrief: "nothing" };
 }

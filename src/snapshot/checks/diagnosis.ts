@@ -1,13 +1,13 @@
 // Words the problems that an examination found, and groups those with one cause into a story.
 
 import { addressedSentence, addressedStep } from "../../core/findings/address.ts";
+import { wordsOf } from "../../core/findings/catalogue.ts";
 import { FULL_DUMP } from "../../core/findings/commands.ts";
-import { step } from "../../core/findings/entry.ts";
 import { evidenceOf } from "../../core/findings/evidence.ts";
 import { severityOf } from "../../core/findings/finding.ts";
 import { keyOf, rankOf } from "../../core/findings/lead.ts";
 import { timeOf } from "../../core/findings/text.ts";
-import { wordsOf } from "../../core/findings/words.ts";
+import { step } from "../../core/findings/words.ts";
 import { groupBy } from "../../util/collections.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { type Chain, chainOf } from "./chain.ts";

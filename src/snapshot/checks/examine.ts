@@ -4,7 +4,7 @@ import type { MountTrouble } from "../../core/facts/mount-report.ts";
 import { MultiMap } from "../../core/facts/multimap.ts";
 import type { PodFacts } from "../../core/facts/objects.ts";
 import { CATALOGUE } from "../../core/findings/catalogue.ts";
-import { keyOf, type Lead, leadOf, placeOf } from "../../core/findings/lead.ts";
+import { keyOf, leadOf, placeOf } from "../../core/findings/lead.ts";
 import { abandonedAttach, type Problem } from "../../core/findings/problems.ts";
 import { namespaceOf } from "../../core/findings/text.ts";
 import { parseUniqueName } from "../../core/volumes/identity.ts";
@@ -15,7 +15,7 @@ import { checkPlacement } from "./placements.ts";
 import { checkPod, mayHideMountErrors } from "./pods.ts";
 import { checkUnsettled } from "./unsettled.ts";
 
-export type DatedProblem = Lead & Age;
+export type DatedProblem = Problem & Age;
 
 export interface Examination {
   readonly lookup: DiskLookup;
@@ -42,7 +42,7 @@ const NO_EVENTS: BlindSpot = { kinds: ["events"], unanswered: [] };
 /** With a namespace, only the volumes that its claims or pods name are looked at. */
 export function examine(lookup: DiskLookup, namespace: string | undefined): Examination {
   const { snapshot } = lookup;
-  const byVolume = new MultiMap<Lead>();
+  const byVolume = new MultiMap<Problem>();
   const doubted = new Set<string>();
   const unread = new Set<string>();
   const blindSpots = new Map<string, BlindSpot>();
@@ -96,7 +96,7 @@ export function examine(lookup: DiskLookup, namespace: string | undefined): Exam
   const young: DatedProblem[] = [];
   for (const key of byVolume.keys()) {
     const all = byVolume.get(key);
-    const date = (lead: Lead | undefined): DatedProblem | undefined =>
+    const date = (lead: Problem | undefined): DatedProblem | undefined =>
       lead && { ...lead, snapshot: lookup.view, ...ageOf(lead, snapshot) };
     // What follows from a young cause is young too, but an older trouble with the same volume is not hidden by it.
     const older = all.filter((one) => one.code !== "multi-attach" && ageOf(one, snapshot).verdict === "lasting");

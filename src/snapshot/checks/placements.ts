@@ -4,8 +4,8 @@ import { isRecorded } from "../../core/attachment/holding.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import type { PvFacts } from "../../core/facts/objects.ts";
 import { seenNode } from "../../core/findings/evidence.ts";
-import { type Lead, leadOf } from "../../core/findings/lead.ts";
-import { problemsOf } from "../../core/findings/problems.ts";
+import { leadOf } from "../../core/findings/lead.ts";
+import { type Problem, problemsOf } from "../../core/findings/problems.ts";
 import { namespaceOf } from "../../core/findings/text.ts";
 import { type Wait, waitOf } from "../../core/findings/waits.ts";
 import type { Snapshot } from "../snapshot.ts";
@@ -19,7 +19,7 @@ export function checkPlacement(
   placement: Placement,
   pvs: readonly PvFacts[],
   lookup: DiskLookup,
-): Lead | "unread" | undefined {
+): Problem | "unread" | undefined {
   const { snapshot, view } = lookup;
   if (needsNoController(placement, snapshot)) return undefined;
   const wait = waitOf(placement);

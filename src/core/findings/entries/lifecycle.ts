@@ -1,13 +1,14 @@
 // Before the attach and after it. These words are the general ones: each test brings those of the cause that it finds.
 
 import * as run from "../commands.ts";
-import { type Entry, step } from "../entry.ts";
+import type { Entry } from "../entry.ts";
 import { unboundClaim } from "../lifecycle/binding.ts";
 import { heldClaim, heldPv } from "../lifecycle/deletion.ts";
 import { missingClaims, refusedClaim } from "../lifecycle/missing-claims.ts";
 import { failedMounts } from "../lifecycle/mounting.ts";
 import { stalledResize } from "../lifecycle/resizing.ts";
 import { unschedulable } from "../lifecycle/scheduling.ts";
+import { step } from "../words.ts";
 
 export const LIFECYCLE = {
   "claim-missing": {

@@ -23,20 +23,9 @@ import { timerCovers, timerEndsAt } from "../../evidence/timer.ts";
 import { isWaiting } from "../../facts/wants.ts";
 import { OUT_OF_SERVICE_TAINT, SHUTDOWN_TAINT } from "../../volumes/names.ts";
 import * as run from "../commands.ts";
-import {
-  AT_ONCE,
-  aside,
-  BRIEFLY_MS,
-  type Entry,
-  type Found,
-  isRunByMooring,
-  OPERATION_MS,
-  type Placed,
-  podStep,
-  type Step,
-  step,
-} from "../entry.ts";
+import { AT_ONCE, BRIEFLY_MS, type Entry, type Found, isRunByMooring, OPERATION_MS, type Placed } from "../entry.ts";
 import { count, quoted, spanOf, timeOf } from "../text.ts";
+import { aside, podStep, type Step, step } from "../words.ts";
 
 const FORCE = " --force --grace-period=0";
 const STOCK_TIMER_MS = 360_000;
@@ -340,7 +329,7 @@ function kubernetesTimer(found: Found, placement: Placement): string {
   return `Perhaps nothing. Kubernetes' six-minute forced detach was due at about ${timeOf(dueMs)}, so it is disabled, was reset by a restart, or has lost track of the volume.`;
 }
 
-/** A guard saw it happen, and a snapshot goes by the pods that wait elsewhere. `Infinity` when nothing shows it. */
+/** When the last pod left, or `Infinity`. A guard saw that, and a snapshot guesses from pods that wait elsewhere. */
 function unwantedSince({ snapshot, pods, nodeName, sinceMs = 0 }: Found, { state: { waitReason } }: Placement): number {
   if (!snapshot) return waitReason?.name === AWAITING_STOCK ? waitReason.sinceMs : Number.POSITIVE_INFINITY;
   const waiters = pods.filter((pod) => isWaiting(pod) && pod.nodeName !== nodeName);

@@ -6,21 +6,13 @@ import { ANNOTATION } from "../../facts/records.ts";
 import { isWaiting } from "../../facts/wants.ts";
 import { FLEX_PLUGIN_PREFIX } from "../../volumes/sources.ts";
 import * as run from "../commands.ts";
-import {
-  AT_ONCE,
-  aside,
-  BRIEFLY_MS,
-  type Entry,
-  isRunByMooring,
-  OPERATION_MS,
-  type Placed,
-  step,
-  UNMOUNT_MS,
-} from "../entry.ts";
+import { AT_ONCE, BRIEFLY_MS, type Entry, isRunByMooring, OPERATION_MS, type Placed, UNMOUNT_MS } from "../entry.ts";
+import { EMPTY_DISK } from "../known-errors.ts";
 import { missingPvs } from "../lifecycle/missing-claims.ts";
 import { missingPlugins } from "../lifecycle/mounting.ts";
 import { unregistered, whyUnregistered } from "../lifecycle/plugins.ts";
 import { quoted } from "../text.ts";
+import { aside, step } from "../words.ts";
 
 export const MISSING = {
   "volume-gone": {
@@ -71,7 +63,7 @@ export const MISSING = {
     broken: "disk",
     explains: ({ wait, failure }) => wait === "no-disk" || failure?.cause === "disk-gone",
     besideKubernetes: (subject) => subject.listed === "unlisted" && isHeldUp(subject) && !isWanted(subject.placement),
-    // Either alone may be a wrong region or a filtered listing.
+    // It takes both a listing and an error to prove it: either alone may come from a wrong region or a filter.
     isSuspected: ({ listed, reading, error }) =>
       (reading ? reading.state !== "missing" : listed !== "unlisted") || error === undefined,
     hitsRunningPods: true,
@@ -86,7 +78,7 @@ export const MISSING = {
           ? []
           : [step("Only if it was deleted, drop the record:", run.dropFinalizers(found))]),
       ],
-      unsafe: "Putting an empty disk in its place. The application would start with no data.",
+      unsafe: EMPTY_DISK,
     }),
   },
 

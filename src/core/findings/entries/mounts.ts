@@ -7,22 +7,11 @@ import { isUnknownToKubelet, mayBeForgotten } from "../../evidence/forgetting.ts
 import { isKeptByOldReport, mountReportOf, troubleWith } from "../../evidence/mounts.ts";
 import { EMPTY_MOUNT_REPORT, type MountCode } from "../../facts/mount-report.ts";
 import { ANNOTATION } from "../../facts/records.ts";
-import { findPods } from "../commands.ts";
-import {
-  AT_ONCE,
-  aside,
-  BRIEFLY_MS,
-  type Entry,
-  type Found,
-  OPERATION_MS,
-  type Placed,
-  type Step,
-  step,
-  UNMOUNT_MS,
-  type Words,
-} from "../entry.ts";
+import { findPods, UNMOUNT_LOG } from "../commands.ts";
+import { AT_ONCE, BRIEFLY_MS, type Entry, type Found, OPERATION_MS, type Placed, UNMOUNT_MS } from "../entry.ts";
 import { stalledUnmount } from "../lifecycle/unmounting.ts";
 import { quoted, timeOf } from "../text.ts";
+import { aside, type Step, step, type Words } from "../words.ts";
 
 /** What the agent has seen. Its words are published only when they change, so none has a time in it. */
 export interface SeenOnNode {
@@ -157,7 +146,7 @@ export const MOUNTS = {
           openShell(found.nodeName),
           step(
             "On the node, see why the unmount fails and what is still mounted:",
-            "journalctl -u kubelet --since -10min | grep -i unmount",
+            UNMOUNT_LOG,
             `findmnt -rn -o TARGET,SOURCE | grep -F -e ${pattern} -e globalmount`,
           ),
           step(
@@ -170,18 +159,17 @@ export const MOUNTS = {
   },
 } satisfies Record<string, Entry & { readonly onNode?: OnNode }>;
 
+type AgentEntry = Entry & { readonly onNode: OnNode };
+
+/** The entry for a code that only the agent can detect. */
 function seenByAgent(
   code: MountCode,
-  {
-    next,
-    unsafe,
-    onNode,
-    ...rest
-  }: Pick<Entry, "hitsRunningPods"> & Pick<Words, "next" | "unsafe"> & { onNode: OnNode },
-): Entry & { readonly onNode: OnNode } {
+  given: Pick<AgentEntry, "hitsRunningPods" | "onNode"> & Pick<Words, "next" | "unsafe">,
+): AgentEntry {
+  const { hitsRunningPods, onNode, next, unsafe } = given;
   return {
-    ...rest,
     broken: "node",
+    hitsRunningPods,
     explains: (subject) => isReported(subject, code),
     // The agent has already let a normal unmount pass.
     normalMs: () => AT_ONCE,
@@ -247,7 +235,7 @@ function findMounts({ volume, source }: Placement): string {
   return `grep -F ${patterns.map((pattern) => `-e ${pattern}`).join(" ")} /proc/1/mounts`;
 }
 
-/** It names this run of the kubelet, so that it cannot vouch for a mount that a later one forgets. */
+/** The annotation names this run of the kubelet, so that it does not vouch for a mount that a later run forgets. */
 function sayUnmounted({ attachment, heldThrough, nodeView: { node } }: Placement): string | undefined {
   const object = attachment ? `volumeattachment ${quoted(attachment.key)}` : `pv ${quoted(heldThrough?.key ?? "")}`;
   return node && `kubectl annotate ${object} --overwrite ${ANNOTATION.foundUnmounted}=${quoted(node.kubelet.id)}`;

@@ -2,10 +2,11 @@
 
 import { EBS_DRIVER } from "../../volumes/identity.ts";
 import * as run from "../commands.ts";
-import { type Entry, type Placed, podStep, step } from "../entry.ts";
+import type { Entry, Placed } from "../entry.ts";
 import { CUT_OFF } from "../error-signs.ts";
-import { emptyZone } from "../lifecycle/scheduling.ts";
+import { emptyZone, FREE_SLOTS, RAISING_THE_LIMIT } from "../lifecycle/scheduling.ts";
 import { count, quoted } from "../text.ts";
+import { podStep, step } from "../words.ts";
 
 export const OBSTACLES = {
   throttled: {
@@ -39,10 +40,7 @@ export const OBSTACLES = {
           ? "The attach fails for ever. The pod is not moved."
           : "The pod stays Pending until such a node appears.",
         steps: [
-          step(
-            "Add or uncordon a node in the disk's zone, or restore a snapshot in another:",
-            "kubectl get nodes -L topology.kubernetes.io/zone",
-          ),
+          step("Add or uncordon a node in the disk's zone, or restore a snapshot in another:", run.SHOW_ZONES),
           ...(isScheduled ? [again] : []),
         ],
         unsafe: "Changing zone labels, or deleting the claim, which can delete the disk.",
@@ -62,7 +60,6 @@ export const OBSTACLES = {
     isSuspected: isProbablyFull,
     words(found) {
       const { nodeName, volume, snapshot, placement } = found;
-      const free = "Free the slots of attachments that nothing uses:";
       const slots = placement && snapshot?.slots(nodeName, volume?.driver ?? "");
       const allowed = Number.isFinite(slots?.limit) ? `its CSINode allows ${slots?.limit}` : "no CSINode gives a limit";
       return {
@@ -73,11 +70,13 @@ export const OBSTACLES = {
           ...(found.suspected
             ? [step("To be sure, count the machine's disks and network interfaces against its limit.")]
             : []),
-          ...(placement?.policy.mode === "controller" ? [] : [step(free, `mooring repair --node ${quoted(nodeName)}`)]),
+          ...(placement?.policy.mode === "controller"
+            ? []
+            : [step(FREE_SLOTS, `mooring repair --node ${quoted(nodeName)}`)]),
           run.movePods(found, "To try another node,"),
           step("If the CSINode allows more, lower the driver's limit: network interfaces can use slots too."),
         ],
-        unsafe: "Raising the advertised count. The machine's real limit stays where it is.",
+        unsafe: RAISING_THE_LIMIT,
       };
     },
   },

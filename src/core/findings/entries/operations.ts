@@ -3,8 +3,9 @@
 import { Code } from "../../attachment/calls.ts";
 import { mayGiveUpAttach } from "../../attachment/plans/detach-calls.ts";
 import * as run from "../commands.ts";
-import { type Entry, type Found, ifOwnStep, type Placed, podStep, type Step, step, type Words } from "../entry.ts";
+import { type Entry, type Found, ifOwnStep, type Placed } from "../entry.ts";
 import { knownError, wordsForError } from "../known-errors.ts";
+import { podStep, type Step, step, type Words } from "../words.ts";
 import { isAttacherDown } from "./missing.ts";
 import { isLeftBehind, leftAlone } from "./records.ts";
 
@@ -21,41 +22,10 @@ export const OPERATIONS = {
       return isAttach && hasNoOtherCause(subject);
     },
     words(found) {
-      const { wait, error, nodeName, pods } = found;
+      const { wait } = found;
       if (wait === "left-alone") return leftAlone(found);
       if (wait === "unanswered-attach") return unwantedAttach(found);
-      if (wait === "attach-not-begun") {
-        const lease = "kubectl -n kube-system get lease kube-controller-manager -o yaml";
-        return {
-          summary:
-            "Pods want volumes that nothing else holds, but the attach/detach controller has not begun to attach them.",
-          next: "A working controller does so within seconds. This one is down or behind, or believes that another node has the volume.",
-          steps: [
-            podStep("See what the pod was told:", ...pods.map(({ key }) => run.inNamespace(key, "describe pod"))),
-            step(
-              "See whether the controller manager still renews its Lease. If not, that is for your provider to mend:",
-              lease,
-            ),
-          ],
-          unsafe: "Writing a VolumeAttachment or the Node's status by hand.",
-          ...ifOwnStep(found),
-        };
-      }
-      const failure = `Attaching fails in ${found.volume?.driver ?? "the driver"}.`;
-      const known =
-        error && knownError("attach", error) && wordsForError("attach", error, failure, run.readDriverLog(found));
-      return {
-        summary: error === undefined ? `An attach to ${nodeName} has had neither a result nor an error.` : failure,
-        next: retries(found),
-        steps: knownFix(found) ?? [
-          ...(error === undefined ? [] : [step("Fix what the error reports.")]),
-          run.readDriverLog(found),
-          step("See whether the provider is still working on it:", run.showDisk(found)),
-          ...(pods.length > 0 ? [run.movePods(found, "If only this node is at fault,")] : []),
-        ],
-        unsafe: ATTACH_MAY_LAND,
-        ...(!knownFix(found) && known),
-      };
+      return wait === "attach-not-begun" ? attachNotBegun(found) : unfinishedAttach(found);
     },
   },
 
@@ -138,6 +108,44 @@ function knownFix({ failure, placement }: Found): readonly Step[] | undefined {
   if (/^secret /.test(failure.message)) return [step("Create the Secret again, or let mooring read it.")];
   if (failure.code !== Code.Unimplemented) return undefined;
   return [step("The driver advertises a call that it lacks. Fix it, then restart mooring.")];
+}
+
+function attachNotBegun(found: Found): Words {
+  const lease = "kubectl -n kube-system get lease kube-controller-manager -o yaml";
+  return {
+    summary:
+      "Pods want volumes that nothing else holds, but the attach/detach controller has not begun to attach them.",
+    next: "A working controller does so within seconds. This one is down or behind, or believes that another node has the volume.",
+    steps: [
+      podStep("See what the pod was told:", ...run.describePods(found.pods)),
+      step(
+        "See whether the controller manager still renews its Lease. If not, that is for your provider to mend:",
+        lease,
+      ),
+    ],
+    unsafe: "Writing a VolumeAttachment or the Node's status by hand.",
+    ...ifOwnStep(found),
+  };
+}
+
+function unfinishedAttach(found: Found): Words {
+  const { error, nodeName, pods, volume } = found;
+  const failure = `Attaching fails in ${volume?.driver ?? "the driver"}.`;
+  const words = {
+    summary: error === undefined ? `An attach to ${nodeName} has had neither a result nor an error.` : failure,
+    next: retries(found),
+    steps: [
+      ...(error === undefined ? [] : [step("Fix what the error reports.")]),
+      run.readDriverLog(found),
+      step("See whether the provider is still working on it:", run.showDisk(found)),
+      ...(pods.length > 0 ? [run.movePods(found, "If only this node is at fault,")] : []),
+    ],
+    unsafe: ATTACH_MAY_LAND,
+  };
+  const fix = knownFix(found);
+  if (fix) return { ...words, steps: fix };
+  if (!error || !knownError("attach", error)) return words;
+  return { ...words, ...wordsForError("attach", error, failure, run.readDriverLog(found)) };
 }
 
 function unwantedAttach(found: Found): Words {

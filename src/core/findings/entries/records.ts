@@ -6,23 +6,11 @@ import { isMachineOff } from "../../evidence/power.ts";
 import { ANNOTATION } from "../../facts/records.ts";
 import { isWaiting } from "../../facts/wants.ts";
 import * as run from "../commands.ts";
-import {
-  BRIEFLY_MS,
-  type Entry,
-  type Found,
-  ifOwnStep,
-  isRunByMooring,
-  OPERATION_MS,
-  podStep,
-  type Step,
-  type Subject,
-  step,
-  UNMOUNT_MS,
-  type Words,
-} from "../entry.ts";
+import { BRIEFLY_MS, type Entry, type Found, ifOwnStep, isRunByMooring, type Subject, UNMOUNT_MS } from "../entry.ts";
 import { seenNode } from "../evidence.ts";
 import { holderInError, type NamedHolder } from "../holder.ts";
 import { namespaceOf, quoted, someOf } from "../text.ts";
+import { podStep, type Step, step, type Words } from "../words.ts";
 
 const IN_TREE_PLUGINS: Readonly<Record<string, string>> = {
   "ebs.csi.aws.com": "kubernetes.io/aws-ebs",
@@ -33,6 +21,7 @@ const IN_TREE_PLUGINS: Readonly<Record<string, string>> = {
 };
 
 const LIST_MOUNTS = "lsblk -o NAME,SERIAL,MOUNTPOINT";
+const FOREIGN_MACHINE = "no Node of this cluster is that machine, so it may be someone else's";
 
 export const RECORDS = {
   "orphaned-attachment": {
@@ -53,8 +42,7 @@ export const RECORDS = {
         const detach = step("Detach it at the provider, without force:", run.detachDisk(found));
         return {
           summary: `The provider has storage attached to ${seenNode(placement) ? `${nodeName} (${machine})` : machine} that Kubernetes has no record of.`,
-          evidence:
-            orphan?.isKnown === false ? ["no Node of this cluster is that machine, so it may be someone else's"] : [],
+          evidence: orphan?.isKnown === false ? [FOREIGN_MACHINE] : [],
           next,
           steps: [...(isMachineOff(placement) ? [] : [look]), detach, ...ifListingIsWrong(placement)],
           unsafe,
@@ -242,7 +230,6 @@ export const RECORDS = {
   "dangling-attachment": {
     broken: "attachment",
     explains: ({ wait, placement }) => wait === "release" || (wait === "left-alone" && isLeftBehind(placement)),
-    normalMs: () => OPERATION_MS,
     doctorAllowsMs: 60_000,
     words(found) {
       const { placement, nodeName, wait } = found;
@@ -290,7 +277,7 @@ function heldBy({ machine, nodeName }: NamedHolder, found: Found): Pick<Words, "
   const name = nodeName ?? machine;
   return {
     summary: `The provider says that ${node ? `the ${node.ready ? "Ready" : "unready"} node ` : ""}${name} has the disk, yet Kubernetes has no record of it there.`,
-    evidence: isForeign ? ["no Node of this cluster is that machine, so it may be someone else's"] : [],
+    evidence: isForeign ? [FOREIGN_MACHINE] : [],
     steps: [
       step(`On ${name}, make sure that the disk is there and is not mounted:`, LIST_MOUNTS),
       step(`Then detach it from ${name} at the provider, without force:`, run.detachDisk(found, id)),
@@ -334,12 +321,7 @@ function contested({ nodeName, snapshot, failure }: Found, { pods, contenders, a
     return {
       summary: `A pod is past its grace period but still running on ${nodeName}, and keeps a single-node volume from ${elsewhere}.`,
       next: "The volume moves by itself once that pod's containers have stopped. No timer applies on a Ready node.",
-      steps: [
-        podStep(
-          "Find out why the kubelet cannot stop it:",
-          ...pods.map(({ key }) => run.inNamespace(key, "describe pod")),
-        ),
-      ],
+      steps: [podStep("Find out why the kubelet cannot stop it:", ...run.describePods(pods))],
       unsafe: "Force-deleting the pod. Its containers would go on writing.",
     };
   }

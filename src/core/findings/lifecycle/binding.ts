@@ -4,9 +4,9 @@ import type { EventDetails } from "../../facts/events.ts";
 import { SELECTED_NODE_ANNOTATION, type StorageClassFacts } from "../../facts/lifecycle.ts";
 import { bytesOf } from "../../facts/quantity.ts";
 import * as run from "../commands.ts";
-import { step, type Words } from "../entry.ts";
 import { mostTelling, wordsForError } from "../known-errors.ts";
 import { namespaceOf, quoted, someOf } from "../text.ts";
+import { step, type Words } from "../words.ts";
 import {
   type LifecycleView,
   lastEvent,
@@ -41,7 +41,7 @@ export function unboundClaim(claim: UnsettledClaim, view: LifecycleView): Stall 
   const { phase, deletedMs, createdMs, className } = claim.progress;
   if (claim.bound || deletedMs !== undefined) return undefined;
   const events = view.eventsOf(claim, "PersistentVolumeClaim");
-  const storageClass = view.storageClasses().find(({ key }) => key === className);
+  const storageClass = view.storageClasses.find(({ key }) => key === className);
   const pending = { claim, view, events, storageClass, pods: waitingFor(claim.key, view) };
   if (phase === "Lost") return lost(pending);
   if (claim.volumeName !== "") return { sinceMs: createdMs, normalMs: MINUTE_MS, ...namedPv(pending) };
@@ -152,7 +152,7 @@ function missingClass(pending: Pending): Reason | undefined {
   if (!isKnown && !saysSo && className) return undefined;
   const earlier = earlierPv(pending);
   if (earlier || className === "") return earlier ?? noPv(pending);
-  const names = view.storageClasses().map(({ key }) => key);
+  const names = view.storageClasses.map(({ key }) => key);
   const evidence = isKnown ? [`the StorageClasses are: ${someOf(names.sort(), 8) || "none"}`] : [];
   if (className !== undefined) {
     const remake =
@@ -164,7 +164,7 @@ function missingClass(pending: Pending): Reason | undefined {
   }
   const name = `${run.inNamespace(claim.key, "patch pvc")} -p '{"spec":{"storageClassName":"CLASS"}}'`;
   const mark = "kubectl annotate storageclass CLASS storageclass.kubernetes.io/is-default-class=true";
-  const hasDefault = view.storageClasses().some(({ isDefault }) => isDefault);
+  const hasDefault = view.storageClasses.some(({ isDefault }) => isDefault);
   const cause = {
     summary: `The claim names no StorageClass, and ${hasDefault ? "was made before there was a default" : "there is no default"}.`,
     evidence,
@@ -209,7 +209,7 @@ function delayed(pending: Pending): Reason | undefined {
   const wasRefused = pods.some((pod) => refusalOf(pod, view).includes("didn't find available persistent volumes"));
   if (!wasRefused || storageClass?.provisioner !== NO_PROVISIONER) return undefined;
   const suspected = !view.knows("persistentvolumes");
-  const isThere = view.unboundPvs().some((pv) => pv.phase === "Available" && mismatches(claim, pv).length === 0);
+  const isThere = view.unboundPvs.some((pv) => pv.phase === "Available" && mismatches(claim, pv).length === 0);
   return isThere ? undefined : { ...(earlierPv(pending) ?? noPv(pending)), suspected, consequences: ["unschedulable"] };
 }
 
@@ -247,7 +247,7 @@ function unserved(pending: Pending): Reason | undefined {
   }
   const hasPlugin = ({ key }: { key: string }): boolean =>
     !!view.cluster.nodeView(key).csiNode?.nodeIds.has(provisioner);
-  const isOnNoNode = view.knows("csinodes") && !view.nodesFor("").some(hasPlugin);
+  const isOnNoNode = view.knows("csinodes") && !view.nodes.some(hasPlugin);
   const cause = {
     summary: `Nothing provisions for ${provisioner}: its controller is not installed, is down, or goes by another name.`,
     evidence: isOnNoNode ? ["no node has a CSI driver of that name"] : [],
@@ -260,12 +260,12 @@ function unserved(pending: Pending): Reason | undefined {
 }
 
 function earlierPv({ claim, view }: Pending): Reason | undefined {
-  const pv = view.unboundPvs().find(({ claimKey, phase }) => claimKey === claim.key && phase === "Released");
+  const pv = view.unboundPvs.find(({ claimKey, phase }) => claimKey === claim.key && phase === "Released");
   return pv && { cause: staleReservation(pv.key) };
 }
 
 function noPv({ claim, view }: Pending): Reason {
-  const ofItsClass = view.unboundPvs().filter(({ progress }) => progress.className === claim.progress.className);
+  const ofItsClass = view.unboundPvs.filter(({ progress }) => progress.className === claim.progress.className);
   const whyNot = (pv: UnsettledPv): readonly string[] =>
     pv.claimKey === "" ? mismatches(claim, pv) : [`PV ${pv.key} is ${pv.phase}, and reserved for ${pv.claimKey}`];
   const cause = {

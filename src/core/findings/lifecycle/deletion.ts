@@ -2,10 +2,10 @@
 
 import { hasFinished } from "../../facts/wants.ts";
 import * as run from "../commands.ts";
-import { podStep, step, type Words } from "../entry.ts";
 import { podState } from "../evidence.ts";
 import { mostTelling, wordsForError } from "../known-errors.ts";
 import { namespaceOf, quoted, someOf } from "../text.ts";
+import { podStep, step, type Words } from "../words.ts";
 import {
   type LifecycleView,
   MINUTE_MS,
@@ -69,22 +69,15 @@ export function heldClaim(claim: UnsettledClaim, view: LifecycleView): Stall | u
 
 function heldByPods(claim: UnsettledClaim, holders: readonly Pod[], view: LifecycleView): Partial<Words> {
   const pv = view.pv(claim.volumeName);
-  const evidence = [
-    `${CLAIM_PROTECTION} waits for ${someOf(
-      holders.map((pod) => `${pod.key} (${podState(pod, undefined)})`),
-      8,
-    )}`,
-  ];
+  const names = holders.map((pod) => `${pod.key} (${podState(pod, undefined)})`);
+  const evidence = [`${CLAIM_PROTECTION} waits for ${someOf(names, 8)}`];
   const losesData = pv !== undefined && pv.reclaimPolicy !== "Retain";
   const next = `The claim goes when the last of those pods has${losesData ? ", and its disk is then deleted" : ""}. No new pod can use it.`;
   const keep = losesData
     ? [step("A deletion cannot be undone. If the data is wanted, first keep the disk:", run.retain(pv.key))]
     : [];
   if (holders.every(({ deleting }) => deleting)) {
-    const look = podStep(
-      "Find out why they do not end:",
-      ...holders.map(({ key }) => run.inNamespace(key, "describe pod")),
-    );
+    const look = podStep("Find out why they do not end:", ...run.describePods(holders));
     return {
       summary: "A deleted claim is kept by pods that stay Terminating.",
       evidence,

@@ -3,8 +3,8 @@
 import { type EventDetails, refusedClaimIn } from "../../facts/events.ts";
 import type { PodVolume } from "../../facts/lifecycle.ts";
 import * as run from "../commands.ts";
-import { podStep, type Step, step, type Words } from "../entry.ts";
 import { nameOf, namespaceOf, quoted } from "../text.ts";
+import { podStep, type Step, step, type Words } from "../words.ts";
 import { type LifecycleView, lastEvent, MINUTE_MS, refusalOf, type Stall, type StartingPod } from "./view.ts";
 
 export function missingClaims(pod: StartingPod, view: LifecycleView): readonly Stall[] {
@@ -28,7 +28,7 @@ function whyMissing(
   const isSaidAbsent = isNamed && /" not found|waiting for ephemeral/.test(refusalOf(pod, view));
   if (!isSaidAbsent && !view.knows("persistentvolumeclaims", namespaceOf(key))) return undefined;
 
-  const kept = view.unboundPvs().find((pv) => pv.claimKey === key && pv.reclaimPolicy === "Retain");
+  const kept = view.unboundPvs.find((pv) => pv.claimKey === key && pv.reclaimPolicy === "Retain");
   const evidence = [`there is no claim ${key}`, ...(kept ? [`PV ${kept.key} was kept from a claim of that name`] : [])];
   if (kind === "ephemeral") {
     return {

@@ -2,10 +2,10 @@
 
 import { type EventDetails, PAST_MOUNTING, RUNTIME_TIMEOUT } from "../../facts/events.ts";
 import type { PodVolume, Startup } from "../../facts/lifecycle.ts";
-import { podStep, type Step, step, type Words } from "../entry.ts";
 import { codeOfMessage } from "../error-signs.ts";
 import { KNOWN_ERRORS, knownError, mostTelling, stillRecurring, wordsForError } from "../known-errors.ts";
 import { namespaceOf } from "../text.ts";
+import { podStep, type Step, step, type Words } from "../words.ts";
 import { readPluginLog, whyUnregistered } from "./plugins.ts";
 import { type LifecycleView, lastEvent, MINUTE_MS, type Pv, pvOf, type Stall, type StartingPod } from "./view.ts";
 
@@ -23,8 +23,9 @@ const ONLY_WAITED =
 const CLAIMS_FAULT = /error processing PVC .*(not found|not bound|being deleted|non-bound phase|not owner)/;
 /** The kubelet makes these itself, so they cannot hang. */
 const MADE_LOCALLY = ["projected", "emptyDir", "downwardAPI", "secret", "configMap", "hostPath", ""];
+const KUBELET_LOG = "journalctl -u kubelet -n 200";
 
-/** Its restarts show that it has lasted, but not since when. */
+/** A container's restarts show that its trouble has lasted, but not since when. */
 const REPEATED = { sinceMs: undefined, normalMs: 0 };
 
 const CLAIM_TWICE: Partial<Words> = {
@@ -153,7 +154,7 @@ function failed(volume: Volume | undefined, error: string, pod: StartingPod, vie
 function failedContainer(pod: StartingPod, view: LifecycleView): Stall | undefined {
   const { containerError, crash } = pod.startup;
   const volumes = volumesOf(pod.startup, view);
-  // The runtime's errors have a host's path as it is, and that of any other volume with its name.
+  // The runtime's errors name every kind of volume but a hostPath, so that is the likely one if they name none.
   const onHost = volumes.find(({ kind }) => kind === "hostPath");
   if (crash && !crash.hasRun)
     return { ...failed(volumeIn(crash.error, volumes, view, onHost), crash.error, pod, view), ...REPEATED };
@@ -175,7 +176,7 @@ function failedContainer(pod: StartingPod, view: LifecycleView): Stall | undefin
   return volume?.pv && { ...stall, cause, suspected: true };
 }
 
-/** The application's own last words, which name no volume. */
+/** A container's last message looks like a storage error. It names no volume, so the first that could fail is taken. */
 function crashedOnVolume({ startup }: StartingPod, view: LifecycleView): readonly Stall[] {
   const volume = volumesOf(startup, view).find(({ kind }) => !MADE_LOCALLY.includes(kind));
   if (!startup.crash || !volume) return [];
@@ -184,6 +185,7 @@ function crashedOnVolume({ startup }: StartingPod, view: LifecycleView): readonl
   const look = step("To be sure, see in the container's log which file it is, and which volume has that.");
   const { steps = [], ...words } = wordsForError("use", error, failure, look);
   const next = "The container is started again and again, and fails the same way.";
+  // `look` moves from last to first, since the cause is only suspected.
   const cause = { next, ...words, steps: [look, ...steps.slice(0, -1)], evidence: describe(volume, view) };
   return [{ cause, claim: volume.claim, error, suspected: true, ...REPEATED }];
 }
@@ -226,10 +228,7 @@ function silentMount(pod: StartingPod, mounting: Mounting, view: LifecycleView):
   const mayHang = stage === "pending" || (stage === "unknown" && !pod.started);
   const isShown = error !== undefined || (mayHang && view.knows("events", namespaceOf(pod.key)));
   if (!volume || !isShown || (error === undefined && MADE_LOCALLY.includes(volume.kind))) return undefined;
-  const look = podStep(
-    "To see what it waits for, read the kubelet's log on that node:",
-    "journalctl -u kubelet -n 200",
-  );
+  const look = podStep("To see what it waits for, read the kubelet's log on that node:", KUBELET_LOG);
   const { steps, next, unsafe } = KNOWN_ERRORS["ownership-slow"];
   const isSlow = changesOwnership && volume.kind !== "nfs" && !MADE_LOCALLY.includes(volume.kind);
   const words: Partial<Words> = isSlow
@@ -244,8 +243,8 @@ function silentMount(pod: StartingPod, mounting: Mounting, view: LifecycleView):
         next: "The kubelet waits for it for ever.",
         steps: [look, ...KNOWN_ERRORS["call-hangs"].steps, ...(volume.driver ? [readLog(volume, pod, view)] : [])],
       };
-  // Newer kubelets report no timeout, and say instead that the pod has no sandbox. Without that, it may be pulling.
   const isTwice = volumes.some((other) => other !== volume && other.claim !== "" && other.claim === volume.claim);
+  // Newer kubelets report no timeout, but say that the pod has no sandbox. With neither, it may be pulling an image.
   const onlyIfLasting = error === undefined && stage !== "pending";
   const normalMs = onlyIfLasting ? EVENTS_KEPT_MS : error === undefined ? SILENT_MOUNT_MS : MOUNT_MS;
   const cause = { ...(isTwice ? CLAIM_TWICE : words), evidence: describe(volume, view) };
@@ -271,5 +270,5 @@ function describe(volume: Volume | undefined, view: LifecycleView): readonly str
 function readLog(volume: Volume | undefined, { nodeName }: StartingPod, view: LifecycleView): Step {
   return volume?.driver
     ? readPluginLog(volume.driver, nodeName, view)
-    : step("For more, read the kubelet's log on that node:", "journalctl -u kubelet -n 200");
+    : step("For more, read the kubelet's log on that node:", KUBELET_LOG);
 }

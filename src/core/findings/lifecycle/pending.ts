@@ -1,12 +1,12 @@
 // From the problems of pods, claims and PVs to the findings that a running guard gives for them.
 
 import type { Policy } from "../../attachment/placement.ts";
+import { wordsOf } from "../catalogue.ts";
 import type { Finding } from "../finding.ts";
 import { leadOf, rankOf } from "../lead.ts";
 import type { Notice } from "../notices.ts";
 import { type PendingFinding, pending } from "../pending.ts";
 import type { Problem } from "../problems.ts";
-import { wordsOf } from "../words.ts";
 import type { LifecycleView } from "./view.ts";
 
 /** Whether a guard that is narrowed to some drivers or nodes answers for it. */
@@ -39,7 +39,7 @@ export function pendingStall(
       rankOf(code) <= rankOf(lead.code) && (volume === lead.volume?.uniqueName || (!!claim && claim === lead.claim)),
   );
   if (isExplained) return undefined;
-  // A new cause is news, though its code is the same.
+  // Keyed by its summary, so that a new cause under the same code gets a new Event.
   const key = wordsOf(lead.code, lead).summary;
   const quietMs = lead.sinceMs === undefined ? lead.normalMs : 0;
   return { ...pending(key, lead, policy, lead.sinceMs), quietMs, about: subjectOf(lead, view) };

@@ -4,8 +4,8 @@ import { type Fields, text } from "../../facts/fields.ts";
 import { labelIn } from "../../facts/labels.ts";
 import type { PluginPod } from "../../facts/plugin-pods.ts";
 import * as run from "../commands.ts";
-import { podStep, type Step, step, type Words } from "../entry.ts";
 import { count } from "../text.ts";
+import { podStep, type Step, step, type Words } from "../words.ts";
 import type { LifecycleView } from "./view.ts";
 
 /** Parts of a driver's name that do not tell it from another's. */
@@ -15,11 +15,10 @@ const BUILT_IN_TAINT = /^node\.kubernetes\.io\//;
 
 /** Those that mount the driver's folder, or else those whose DaemonSet is named like it. */
 function pluginsOf(driver: string, view: LifecycleView): readonly PluginPod[] {
-  const all = view.pluginPods();
-  const byFolder = all.filter(({ paths }) => paths.some((path) => path.split("/").includes(driver)));
+  const byFolder = view.pluginPods.filter(({ paths }) => paths.some((path) => path.split("/").includes(driver)));
   if (byFolder.length > 0) return byFolder;
   const words = driver.split(".").filter((part) => !COMMON.includes(part));
-  return all.filter(({ daemonSet }) => words.some((word) => daemonSet.includes(word)));
+  return view.pluginPods.filter(({ daemonSet }) => words.some((word) => daemonSet.includes(word)));
 }
 
 function logsOf({ key }: PluginPod): string {
@@ -43,7 +42,7 @@ export function unregistered(driver: string, nodeName: string): string {
 }
 
 export function whyUnregistered(driver: string, nodeName: string, view: LifecycleView): Partial<Words> {
-  const nodes = view.nodesFor("");
+  const { nodes } = view;
   const having = nodes.filter(({ key }) => view.cluster.nodeView(key).csiNode?.nodeIds.has(driver)).length;
   const spread =
     having > 0 ? `it is registered on ${count(having, "node")}` : "no node has it, so it may not be installed at all";

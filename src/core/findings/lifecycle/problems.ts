@@ -7,10 +7,11 @@ import { FINDING_CODES } from "../finding.ts";
 import type { Problem } from "../problems.ts";
 import { type Claim, type LifecycleView, type Pod, type Pv, pvOf, type Stall, waitingFor } from "./view.ts";
 
-type Found = readonly Stall[] | Stall | undefined;
+type Stalls = readonly Stall[] | Stall | undefined;
+type Subject = Pick<Problem, "pv" | "claim" | "nodeName" | "pods">;
 
 /** What each entry finds, causes first. */
-function problemsBy(test: (entry: Entry) => Found, subjectOf: (stall: Stall) => Subject): readonly Problem[] {
+function problemsBy(test: (entry: Entry) => Stalls, subjectOf: (stall: Stall) => Subject): readonly Problem[] {
   return FINDING_CODES.flatMap((code) =>
     [test(CATALOGUE[code]) ?? []].flat().map((stall) => {
       const { pv, claim, nodeName, pods } = subjectOf(stall);
@@ -19,8 +20,6 @@ function problemsBy(test: (entry: Entry) => Found, subjectOf: (stall: Stall) => 
     }),
   );
 }
-
-type Subject = Pick<Problem, "pv" | "claim" | "nodeName" | "pods">;
 
 /** A claim that is unbound or being deleted has its own problem, which names the pods that wait for it. */
 export function problemsOfPod(pod: Pod, view: LifecycleView): readonly Problem[] {

@@ -3,8 +3,8 @@
 import { isGrowing } from "../../facts/lifecycle.ts";
 import { hasFinished } from "../../facts/wants.ts";
 import * as run from "../commands.ts";
-import { podStep, step, type Words } from "../entry.ts";
 import { mostTelling, wordsForError } from "../known-errors.ts";
+import { podStep, step, type Words } from "../words.ts";
 import { type LifecycleView, lastEvent, MINUTE_MS, type Stall, type UnsettledClaim } from "./view.ts";
 
 const FAILURES = ["VolumeResizeFailed", "FileSystemResizeFailed"];

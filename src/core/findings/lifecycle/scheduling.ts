@@ -3,8 +3,8 @@
 import { describeAffinity, describeLabels, pinnedNodes } from "../../facts/affinity.ts";
 import { hasFinished } from "../../facts/wants.ts";
 import * as run from "../commands.ts";
-import { podStep, step, type Words } from "../entry.ts";
 import { quoted, someOf } from "../text.ts";
+import { podStep, step, type Words } from "../words.ts";
 import {
   type LifecycleView,
   MINUTE_MS,
@@ -24,7 +24,9 @@ const SHORTAGE = /Insufficient |Too many pods/;
 const CLAIMS_FAULT = /unbound immediate|persistentvolume(claim)? "|PreBind|non-existent pv|not owner/;
 const TAINT = /\{[^}]*\}/g;
 const ONE_POD = /ReadWriteOncePod/;
-const ZONES = "kubectl get nodes -L topology.kubernetes.io/zone";
+
+export const FREE_SLOTS = "Free the slots of attachments that nothing uses:";
+export const RAISING_THE_LIMIT = "Raising the advertised count. The machine's real limit stays where it is.";
 
 /** The scheduler's reasons that need no objects to explain them. */
 const REFUSALS: readonly (readonly [RegExp, Pick<Stall, "cause" | "consequences">])[] = [
@@ -34,10 +36,10 @@ const REFUSALS: readonly (readonly [RegExp, Pick<Stall, "cause" | "consequences"
       cause: {
         summary: "Every node that could run the pod already has as many volumes as its driver allows.",
         steps: [
-          step("Free the slots of attachments that nothing uses:", "mooring repair"),
+          step(FREE_SLOTS, "mooring repair"),
           step("If there are none, add a node where the pod's volumes are, or move other pods with volumes away."),
         ],
-        unsafe: "Raising the advertised count. The machine's real limit stays where it is.",
+        unsafe: RAISING_THE_LIMIT,
       },
       consequences: ["attach-limit"],
     },
@@ -72,67 +74,70 @@ type Reason = Omit<Stall, "sinceMs" | "normalMs">;
 
 const isOpen = ({ ready, cordoned }: Node): boolean => ready && !cordoned;
 
-function boundVolumes({ claims }: StartingPod, view: LifecycleView): readonly Bound[] {
-  return claims.flatMap(({ key }) => {
+/** A pod that has no node, its bound volumes, and what the scheduler last said of it. */
+interface Unscheduled {
+  readonly pod: StartingPod;
+  readonly view: LifecycleView;
+  readonly volumes: readonly Bound[];
+  readonly refusal: string;
+}
+
+export function emptyZone(pod: StartingPod, view: LifecycleView): Stall | undefined {
+  return ifUnscheduled(pod, view, inEmptyZone);
+}
+
+export function unschedulable(pod: StartingPod, view: LifecycleView): Stall | undefined {
+  return ifUnscheduled(pod, view, whyUnschedulable);
+}
+
+function ifUnscheduled(
+  pod: StartingPod,
+  view: LifecycleView,
+  explain: (unscheduled: Unscheduled) => Reason | undefined,
+): Stall | undefined {
+  if (pod.nodeName !== "" || pod.startup.isGated) return undefined;
+  const volumes = pod.claims.flatMap(({ key }) => {
     const pv = pvOf(key, view);
     return pv ? { claim: key, pv, affinity: pv.affinity ?? "" } : [];
   });
-}
-
-function dated(
-  pod: StartingPod,
-  view: LifecycleView,
-  find: (refusal: string) => Reason | undefined,
-): Stall | undefined {
-  if (pod.nodeName !== "" || pod.startup.isGated) return undefined;
   const refusal = refusalOf(pod, view);
-  const reason = find(refusal);
+  const reason = explain({ pod, view, volumes, refusal });
   const subject = { claim: pod.claims[0]?.key ?? "", error: refusal || undefined };
   return reason && { ...subject, sinceMs: pod.startup.sinceMs, normalMs: MINUTE_MS / 2, ...reason };
 }
 
 /** One of the pod's disks is in a zone that has no schedulable node. */
-export function emptyZone(pod: StartingPod, view: LifecycleView): Stall | undefined {
-  return dated(pod, view, (refusal) => {
-    const volumes = boundVolumes(pod, view);
-    if (!canCompare(volumes, view)) {
-      const [, total, refused, why = ""] = /^0\/(\d+) nodes are available: (\d+) ([^,.]*)/.exec(refusal) ?? [];
-      return total === refused && ELSEWHERE.test(why) ? { cause: {}, suspected: true } : undefined;
-    }
-    if (apart(volumes, view) || pinned(volumes, view) || !view.nodesFor("").some(isOpen)) return undefined;
-    const stranded = volumes.find(({ affinity }) => !view.nodesFor(affinity).some(isOpen));
-    if (!stranded) return undefined;
-    const { claim, affinity } = stranded;
-    const summary = `No schedulable node is where the pod's storage is (${describeAffinity(affinity)}).`;
-    const places = [
-      ...new Set(
-        view
-          .nodesFor("")
-          .filter(isOpen)
-          .map((node) => describeLabels(affinity, node)),
-      ),
-    ].sort();
-    const isUnlabelled = places.some((place) => place.includes("no label"));
-    const hint = "a driver's own label appears on a node only once its node plugin runs there";
-    const evidence = [`the schedulable nodes have ${someOf(places)}`, ...(isUnlabelled ? [hint] : [])];
-    return { cause: { summary, evidence }, claim };
-  });
+function inEmptyZone({ view, volumes, refusal }: Unscheduled): Reason | undefined {
+  if (!canCompare(volumes, view)) {
+    const [, total, refused, why = ""] = /^0\/(\d+) nodes are available: (\d+) ([^,.]*)/.exec(refusal) ?? [];
+    return total === refused && ELSEWHERE.test(why) ? { cause: {}, suspected: true } : undefined;
+  }
+  if (apart(volumes, view) || pinned(volumes, view) || !view.nodes.some(isOpen)) return undefined;
+  const stranded = volumes.find(({ affinity }) => !view.nodesFor(affinity).some(isOpen));
+  if (!stranded) return undefined;
+  const { claim, affinity } = stranded;
+  const summary = `No schedulable node is where the pod's storage is (${describeAffinity(affinity)}).`;
+  const places = [...new Set(view.nodes.filter(isOpen).map((node) => describeLabels(affinity, node)))].sort();
+  const isUnlabelled = places.some((place) => place.includes("no label"));
+  const hint = "a driver's own label appears on a node only once its node plugin runs there";
+  const evidence = [`the schedulable nodes have ${someOf(places)}`, ...(isUnlabelled ? [hint] : [])];
+  return { cause: { summary, evidence }, claim };
 }
 
-export function unschedulable(pod: StartingPod, view: LifecycleView): Stall | undefined {
-  return dated(pod, view, (refusal) => {
-    const volumes = boundVolumes(pod, view);
-    const byObjects = canCompare(volumes, view) ? (pinned(volumes, view) ?? apart(volumes, view)) : undefined;
-    const [, byRefusal] = REFUSALS.find(([sign]) => sign.test(refusal)) ?? [];
-    const reason = byObjects ?? taken(pod, volumes, refusal, view) ?? byRefusal;
-    // Otherwise a node that suits the volumes may only be short of CPU or memory.
-    if (reason || SHORTAGE.test(refusal) || emptyZone(pod, view)) return reason;
-    if (ELSEWHERE.test(refusal)) return keptAway(volumes);
-    if (NO_FREE_PV.test(refusal)) return noFreePv(pod, view);
-    return /volume/i.test(refusal.replace(TAINT, "")) && !CLAIMS_FAULT.test(refusal) ? { cause: {} } : undefined;
-  });
+function whyUnschedulable(unscheduled: Unscheduled): Reason | undefined {
+  const { pod, view, volumes, refusal } = unscheduled;
+  const byObjects = canCompare(volumes, view) ? (pinned(volumes, view) ?? apart(volumes, view)) : undefined;
+  const [, byRefusal] = REFUSALS.find(([sign]) => sign.test(refusal)) ?? [];
+  const reason = byObjects ?? taken(unscheduled) ?? byRefusal;
+  if (reason) return reason;
+  // A node that suits the volumes may only be short of CPU or memory. An empty zone has its own code.
+  if (SHORTAGE.test(refusal) || inEmptyZone(unscheduled)) return undefined;
+  if (ELSEWHERE.test(refusal)) return keptAway(volumes);
+  if (NO_FREE_PV.test(refusal)) return noFreePv(pod, view);
+  return /volume/i.test(refusal.replace(TAINT, "")) && !CLAIMS_FAULT.test(refusal) ? { cause: {} } : undefined;
 }
 
+/** Whether enough was read to compare the volumes' node affinity with the nodes. */
 function canCompare(volumes: readonly Bound[], view: LifecycleView): boolean {
   return view.knows("nodes") && (volumes.length > 0 || view.knows("persistentvolumes"));
 }
@@ -185,11 +190,12 @@ function apart(volumes: readonly Bound[], view: LifecycleView): Reason | undefin
   return { cause, consequences: ["zone-mismatch"] };
 }
 
-function taken(pod: StartingPod, volumes: readonly Bound[], refusal: string, view: LifecycleView): Reason | undefined {
+/** Another pod has its ReadWriteOncePod claim. */
+function taken({ pod, view, volumes, refusal }: Unscheduled): Reason | undefined {
   const holdersOf = (claim: string) => view.usersOf(claim).filter((pod) => pod.nodeName !== "" && !hasFinished(pod));
   const isSaid = ONE_POD.test(refusal);
-  const candidates = volumes.length > 0 || !isSaid ? volumes.filter(({ pv }) => pv.isForOnePod) : undefined;
-  const claims = candidates?.map(({ claim }) => claim) ?? pod.claims.map(({ key }) => key);
+  const forOnePod = volumes.filter(({ pv }) => pv.isForOnePod).map(({ claim }) => claim);
+  const claims = isSaid && volumes.length === 0 ? pod.claims.map(({ key }) => key) : forOnePod;
   const claim = claims.find((key) => holdersOf(key).length > 0) ?? (isSaid ? claims[0] : undefined);
   if (claim === undefined) return undefined;
   const holders = holdersOf(claim);
@@ -208,7 +214,7 @@ function keptAway(volumes: readonly Bound[]): Reason {
   const cause = {
     summary: "The nodes that suit the pod's volumes are closed to it by its selector, its affinity or their taints.",
     evidence: placesOf(volumes),
-    steps: [step("Let the pod run where its volumes are, or add a node there that it may use:", ZONES)],
+    steps: [step("Let the pod run where its volumes are, or add a node there that it may use:", run.SHOW_ZONES)],
   };
   return { cause, claim: (volumes.find(({ affinity }) => affinity) ?? volumes[0])?.claim ?? "" };
 }
@@ -216,7 +222,9 @@ function keptAway(volumes: readonly Bound[]): Reason {
 function noFreePv({ claims }: StartingPod, view: LifecycleView): Reason {
   const cause = {
     summary: "No node that could run the pod has a free PV for its claim, or is one that its class may provision for.",
-    steps: [step("Check the free PVs' node affinity and the class's allowedTopologies against the nodes:", ZONES)],
+    steps: [
+      step("Check the free PVs' node affinity and the class's allowedTopologies against the nodes:", run.SHOW_ZONES),
+    ],
   };
   return { cause, claim: claims.find(({ key }) => !view.claim(key)?.bound)?.key ?? "" };
 }

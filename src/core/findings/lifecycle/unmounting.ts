@@ -1,7 +1,10 @@
-// A deleted pod that a volume keeps. One that never attaches is in no Node's volumesInUse, so only the pod shows it.
+// A pod that stays Terminating because a volume does not unmount. A volume that needs no attach, such as NFS, is in no
+// Node's volumesInUse, so only the pod shows this.
 
-import { step } from "../entry.ts";
+import { UNMOUNT_LOG } from "../commands.ts";
+import { REMOVING_POD_FOLDER } from "../known-errors.ts";
 import { quoted } from "../text.ts";
+import { step } from "../words.ts";
 import { attaches, volumesOf } from "./mounting.ts";
 import { type EndingPod, type LifecycleView, lastEvent, MINUTE_MS, type Stall } from "./view.ts";
 
@@ -24,14 +27,14 @@ export function stalledUnmount(pod: EndingPod, view: LifecycleView): Stall | und
     steps: [
       step(
         "To be sure, on that node, see why the unmount fails and what is still mounted:",
-        "journalctl -u kubelet --since -10min | grep -i unmount",
+        UNMOUNT_LOG,
         `findmnt -rn -o TARGET,SOURCE | grep -F ${quoted(uid)}`,
       ),
       step("Bring its server back. If that is gone for good, umount -f the pod's subpaths and then its mounts."),
     ],
-    unsafe: "Removing the pod's folder with rm -r, which can delete the volume's files.",
+    unsafe: REMOVING_POD_FOLDER,
   };
-  // Other owners have replaced the pod already. Without a claim, though, only the pod says which volume this is.
+  // Only a StatefulSet waits for the pod to go. The pod is also named if there is no claim to identify the volume by.
   const pods = ending.ownerKind === "StatefulSet" || volume.claim === "" ? [pod] : [];
   return { cause, claim: volume.claim, pods, sinceMs: ending.sinceMs, normalMs: 5 * MINUTE_MS, suspected: true };
 }

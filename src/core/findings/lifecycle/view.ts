@@ -14,7 +14,7 @@ import type {
 import type { ClaimFacts, NodeFacts, ObjectFacts, PodFacts, PvFacts } from "../../facts/objects.ts";
 import type { PluginPod } from "../../facts/plugin-pods.ts";
 import type { NodeTopology } from "../../facts/topology.ts";
-import type { Words } from "../wording.ts";
+import type { Words } from "../words.ts";
 
 /** `deadlineMs` is the end of a deleted pod's grace period. */
 export type Pod = PodFacts & {
@@ -31,7 +31,7 @@ export type EndingPod = Pod & { readonly ending: Ending };
 export type UnsettledClaim = Claim & { readonly progress: ClaimProgress };
 export type UnsettledPv = Pv & { readonly progress: PvProgress };
 
-export type KnownKind =
+type KnownKind =
   | "pods"
   | "persistentvolumeclaims"
   | "persistentvolumes"
@@ -50,19 +50,19 @@ export interface LifecycleView {
   claim(key: string): Claim | undefined;
   pv(name: string): Pv | undefined;
   /** The PVs that are Available, Released or Failed. */
-  unboundPvs(): readonly UnsettledPv[];
-  storageClasses(): readonly StorageClassFacts[];
+  readonly unboundPvs: readonly UnsettledPv[];
+  readonly storageClasses: readonly StorageClassFacts[];
   /** All of a claim's pods, even those that have ended or have no node. */
   usersOf(claimKey: string): readonly Pod[];
   /** Those of this very object, not of an earlier one with its name. Oldest first. */
   eventsOf(object: ObjectFacts, kind: "Pod" | "PersistentVolumeClaim" | "PersistentVolume"): readonly EventDetails[];
+  readonly nodes: readonly Node[];
   /** The nodes that meet a PV's `affinity`. Every node meets the empty one. */
   nodesFor(affinity: string): readonly Node[];
-  pluginPods(): readonly PluginPod[];
+  readonly pluginPods: readonly PluginPod[];
 }
 
-export interface LifecycleObjects
-  extends Pick<LifecycleView, "cluster" | "knows" | "claim" | "pv" | "usersOf" | "eventsOf"> {
+interface LifecycleObjects extends Pick<LifecycleView, "cluster" | "knows" | "claim" | "pv" | "usersOf" | "eventsOf"> {
   readonly nodes: Iterable<Node>;
   readonly pvs: Iterable<Pv>;
   readonly storageClasses: Iterable<StorageClassFacts>;
@@ -81,14 +81,12 @@ function isUnbound(pv: Pv): pv is UnsettledPv {
 export function lifecycleView(objects: LifecycleObjects): LifecycleView {
   const nodes = inOrder(objects.nodes);
   const fitting = new Map<string, readonly Node[]>();
-  const unboundPvs = inOrder([...objects.pvs].filter(isUnbound));
-  const storageClasses = inOrder(objects.storageClasses);
-  const pluginPods = inOrder(objects.pluginPods);
   return {
     ...objects,
-    unboundPvs: () => unboundPvs,
-    storageClasses: () => storageClasses,
-    pluginPods: () => pluginPods,
+    nodes,
+    unboundPvs: inOrder([...objects.pvs].filter(isUnbound)),
+    storageClasses: inOrder(objects.storageClasses),
+    pluginPods: inOrder(objects.pluginPods),
     nodesFor(affinity) {
       const found = fitting.get(affinity) ?? nodesThatFit(affinity, nodes);
       fitting.set(affinity, found);
@@ -105,7 +103,7 @@ export interface Stall {
   readonly sinceMs: number | undefined;
   /** How long the state may last in a healthy cluster. */
   readonly normalMs: number;
-  /** Until `normalMs` has passed, nothing shows that this step is even under way. */
+  /** Only its duration makes this a sign of anything, so it is not mentioned before `normalMs` has passed. */
   readonly onlyIfLasting?: boolean;
   readonly claim?: string;
   /** The node where the cause is. */
