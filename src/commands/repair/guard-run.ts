@@ -1,8 +1,8 @@
 // Runs a guard for one `repair`: look, propose, and carry out what a person approves. The guard runs throughout, so
 // each step is decided on current facts and not on those that were shown.
 
-import type { PendingRepairs, Proposal, Unsettled } from "../../controller/loop/pending-repairs.ts";
-import type { RepairReport } from "../../controller/ports/telemetry.ts";
+import type { PendingRepairs, Unsettled } from "../../controller/loop/pending-repairs.ts";
+import type { Proposal, RepairReport } from "../../controller/ports/telemetry.ts";
 import { type Environment, GUARD_DEFAULTS, type Running } from "../../controller/process/options.ts";
 import { run } from "../../controller/process/run.ts";
 import { sleep } from "../../util/timers.ts";

@@ -1,7 +1,7 @@
 // How `repair` shows its proposals and their results.
 
-import type { Proposal, Unsettled } from "../../controller/loop/pending-repairs.ts";
-import type { RepairReport } from "../../controller/ports/telemetry.ts";
+import type { Unsettled } from "../../controller/loop/pending-repairs.ts";
+import type { Proposal, RepairReport } from "../../controller/ports/telemetry.ts";
 import { placedVolumeOf, volumeOf } from "../shared/stories.ts";
 
 export interface Terminal {

@@ -4,11 +4,11 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { SERVICE_ACCOUNT_FOLDER } from "../../adapters/kube/http/kubeconfig.ts";
+import type { ElectionOptions } from "../../adapters/kube/lease.ts";
 import type { DrainHoldOptions } from "../../controller/process/drain-holder.ts";
 import {
   ATTACHER_DEFAULTS,
   CONTROLLER_DEFAULTS,
-  type ElectionOptions,
   GUARD_DEFAULTS,
   type RunOptions,
 } from "../../controller/process/options.ts";

@@ -1,20 +1,20 @@
 import { type Action, type Decision, decide, pvKey } from "../../core/attachment/decide.ts";
-import type { Placement, Policy } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import { failoverKeyOf } from "../../core/attachment/plans/failover.ts";
 import { type AttachmentState, INITIAL_STATE } from "../../core/attachment/state.ts";
 import { type CallStep, isCall } from "../../core/attachment/steps.ts";
-import type { Cluster } from "../../core/facts/cluster.ts";
 import { gather } from "../../core/facts/gather.ts";
-import type { Clock } from "../../util/clock.ts";
 import { Evidence } from "../observe/evidence.ts";
 import { HoldCheck } from "../observe/hold-check.ts";
 import { LeaseMonitor } from "../observe/lease-monitor.ts";
 import { CallSlots } from "../perform/call-slots.ts";
+import type { CallParts } from "../perform/driver-calls.ts";
 import type { DriverLink } from "../perform/driver-link.ts";
 import { HoldSlots } from "../perform/hold-slots.ts";
 import { HungMachines } from "../perform/hung-machines.ts";
-import { Performer, type PerformerParts } from "../perform/performer.ts";
-import { reportLift, reportRepair } from "../perform/repair-reporter.ts";
+import type { Parts } from "../perform/parts.ts";
+import { perform, reportEnded } from "../perform/perform.ts";
+import { reportOnNode, reportRepair } from "../perform/repair-reporter.ts";
 import type { Outcome } from "../ports/cluster.ts";
 import type { HoldStatus, OpenFinding } from "../ports/telemetry.ts";
 import type { FailoverGate } from "./failover-gate.ts";
@@ -26,26 +26,20 @@ import { WorkQueue } from "./work-queue.ts";
 /** Few enough to leave most of the requests in flight to work that a pod waits for. */
 const ROUTINE_WRITES = 16;
 
-/** After a restore of etcd a write fails on its resourceVersion, but a detach would not. So that needs a check this recent. */
+/** After a restore of etcd a stale write fails, but a detach would go through. So it needs a check this recent. */
 const SURE_BEFORE_CALL_MS = 5_000;
 
-export interface EngineParts extends Omit<PerformerParts, "isStillDecided"> {
-  readonly cluster: Cluster;
-  readonly clock: Clock;
-  readonly policy: Policy;
+interface EngineParts extends Parts {
   readonly driverCount: number;
   readonly maxCallsInFlight: number;
   readonly listingPeriodMs: number;
   readonly gate: FailoverGate;
-  /** Undefined if a restore of etcd has been ruled out lately, or else what to wait for. */
-  readonly whenSure: (withinMs?: number) => Promise<void> | undefined;
 }
 
 /** Decides each disk whenever its facts change or its time comes, and starts what is decided. */
 export class Engine {
-  readonly #parts: EngineParts;
+  readonly #parts: EngineParts & CallParts;
   readonly #queue: WorkQueue;
-  readonly #performer: Performer;
   readonly #evidence: Evidence;
   readonly #findings: OpenFindings;
   readonly #leases: LeaseMonitor;
@@ -57,15 +51,18 @@ export class Engine {
   readonly #links = new Map<string, DriverLink>();
   readonly #slots = new Map<string, CallSlots>();
   readonly #routineSlots = new CallSlots(ROUTINE_WRITES);
+  /** The disks whose action waits for a restore of etcd to be ruled out. */
   readonly #awaitingView = new Set<string>();
   readonly #running = new Set<Promise<void>>();
-  /** The Nodes and pods that a step in flight is changing. Several disks may each decide on the same change. */
+  /** The UIDs of the Nodes being tainted and the pods being deleted. Several disks may each decide on the same one. */
   readonly #beingChanged = new Set<string>();
 
   constructor(parts: EngineParts) {
-    const { policy, port, cluster } = parts;
+    const { policy, port, cluster, provider } = parts;
+    const mayAct = (): boolean => this.#mayAct;
+    // A dry run or a single pass posts no Events about findings.
     const isSilent = policy.mode === "guard" && (policy.repairs.length === 0 || policy.pass !== undefined);
-    this.#parts = parts;
+    this.#parts = { ...parts, isStillDecided: (placement, step) => this.#isStillDecided(placement, step) };
     this.#queue = new WorkQueue({
       ...parts,
       catchUp: () => cluster.catchUp(),
@@ -73,15 +70,11 @@ export class Engine {
       waiting: () => this.#nextInLine(),
       work: (disk) => this.#reconcile(disk),
     });
-    this.#performer = new Performer({
-      ...parts,
-      isStillDecided: (placement, step) => this.#isStillDecided(placement, step),
-    });
     this.#findings = new OpenFindings(parts.log, (notice) => isSilent || port.tell(notice));
     this.#evidence = new Evidence({
       ...parts,
       memories: this.#memories,
-      mayCall: () => this.#mayAct,
+      mayCall: mayAct,
       whyNotStopped: (nodeName) => this.#hungMachines?.whyNotStopped(nodeName),
       settle: () => this.#queue.takeTouched(),
       changed: (disks) => this.#queue.add(disks),
@@ -95,20 +88,16 @@ export class Engine {
       },
       liftTaint: (name) => this.#liftTaint(name),
     });
-    const [{ provider }, afterMs] = [parts, policy.powerOffAfterMs];
+    const afterMs = policy.powerOffAfterMs;
     if (provider?.powerSwitch && afterMs !== undefined) {
       this.#hungMachines = new HungMachines({
         ...{ ...parts, provider, afterMs, powerSwitch: provider.powerSwitch },
-        mayAct: () => this.#mayAct,
+        mayAct,
         placementsOn: (nodeName) => this.#placementsOn(nodeName),
       });
     }
     if (policy.mode === "guard" && !policy.pass && policy.repairs.includes("hold")) {
-      const mayAct = (): boolean => this.#mayAct;
-      const changed = (): void => {
-        cluster.touchEverything();
-        this.wake();
-      };
+      const changed = (): void => this.reconsider();
       this.#holds = { check: new HoldCheck({ ...parts, changed }), slots: new HoldSlots({ ...parts, mayAct }) };
     }
   }
@@ -116,14 +105,21 @@ export class Engine {
   /** While inactive it starts nothing, and keeps note of what changes. */
   setActive(isActive: boolean): void {
     this.#queue.setActive(isActive);
-    if (isActive) this.#evidence.start();
-    if (isActive) this.#holds?.check.start();
-    if (isActive) this.#hungMachines?.start();
+    if (!isActive) return;
+    this.#evidence.start();
+    this.#holds?.check.start();
+    this.#hungMachines?.start();
   }
 
   /** Call after any change to the cluster's facts. */
   wake(): void {
     this.#queue.wake();
+  }
+
+  /** Decides every disk again. */
+  reconsider(): void {
+    this.#parts.cluster.touchEverything();
+    this.wake();
   }
 
   /** Call after any change to a Node or its Lease. */
@@ -135,9 +131,8 @@ export class Engine {
 
   /** For a process with no provider. Call it once the kubelets' Leases are being watched. */
   useShutdownTaints(): void {
-    const { cluster } = this.#parts;
     this.#evidence.useShutdownTaints();
-    for (const { key } of cluster.nodes()) this.#leases.changed(key);
+    for (const { key } of this.#parts.cluster.nodes()) this.#leases.changed(key);
   }
 
   /** From now on this driver is ours to call; a guard only asks it for listings. Call it whenever the driver comes or goes. */
@@ -151,8 +146,7 @@ export class Engine {
       for (const memory of disk.all())
         if (memory.placement?.volume.driver === name) memory.apply({ type: "driver-reconnected" });
     }
-    this.#parts.cluster.touchEverything();
-    this.wake();
+    this.reconsider();
   }
 
   findings(): readonly OpenFinding[] {
@@ -186,12 +180,13 @@ export class Engine {
     return this.#routineSlots.next();
   }
 
+  /** `asIfIdle` names a placement whose step in flight is overlooked, to see whether it would be decided again. */
   #decide(disk: string, nowMs: number, asIfIdle?: string): Decision {
     const { cluster, policy, driverCount } = this.#parts;
     const facts = gather(cluster, disk, this.#memories.find(disk)?.pinned());
-    // An attacher's next error overwrites this one, which may be the only sign of a call that is still open.
+    // Remember an attach error: it may be the only sign of an unanswered call, and the attacher's next overwrites it.
     for (const one of facts.placements) if (one.attachment?.attachError) this.#memories.open(disk).open(one.key, one);
-    // An operator's word removes this record, and must not look like one that was never made.
+    // Remember a PV's record of a deleted holder, since an operator says that the machine is off by removing it.
     for (const one of facts.placements)
       if (one.heldThrough && !one.nodeView.node) this.#memories.open(disk).open(one.key, one);
     const memory = this.#memories.find(disk);
@@ -200,8 +195,8 @@ export class Engine {
       facts.pvs.map(({ pv }) => pvKey(pv)),
       nowMs,
       (ended) => {
-        this.#performer.noteEnded(ended);
-        this.#memories.noteEnded(disk, ended.state, nowMs);
+        reportEnded(this.#parts, ended);
+        this.#memories.noteDetach(disk, ended.state, nowMs);
       },
     );
     const state = (key: string): AttachmentState => {
@@ -214,7 +209,7 @@ export class Engine {
       drivers: this.#links,
       awaitsDriver: this.#links.size < driverCount,
       provider: this.#evidence.view,
-      // A dry run has no policy to check, and says what it would hold.
+      // A dry run checks no admission policy, and reports what it would hold.
       canHold: this.#holds?.check.canHold ?? true,
       surveyedAtMs: memory?.surveyedAtMs,
       vettedAtMs: memory?.vettedAtMs,
@@ -289,7 +284,7 @@ export class Engine {
   #awaitsView(disk: string, { placement, step }: Action): boolean {
     if (this.#awaitingView.has(disk)) return true;
     const takesDisk = step.kind === "detach" || step.kind === "provider-detach";
-    // A recent deletion of the VolumeAttachment shows that the server agrees with us.
+    // A VolumeAttachment that was deleted a moment ago is as good as a fresh check.
     const isJustDeleted =
       placement !== undefined && placement.nowMs - (placement.attachment?.deletedMs ?? 0) <= SURE_BEFORE_CALL_MS;
     const doubt = this.#parts.whenSure(takesDisk && !isJustDeleted ? SURE_BEFORE_CALL_MS : undefined);
@@ -306,26 +301,27 @@ export class Engine {
     if (this.#awaitsView(disk, action)) return;
     const { placement, step } = action;
     const driver = placement?.volume.driver ?? "";
-    const shared = step.kind === "taint" ? step.node.uid : step.kind === "delete-pod" ? step.pod.uid : undefined;
+    const failoverUid = step.kind === "taint" ? step.node.uid : step.kind === "delete-pod" ? step.pod.uid : undefined;
     const isRoutine = "isRoutine" in step && step.isRoutine;
     const isAttach = step.kind === "attach";
     const slots = isCall(step) ? this.#slots.get(driver) : isRoutine ? this.#routineSlots : undefined;
-    if ((shared && this.#beingChanged.has(shared)) || (slots && !slots.take(disk, isAttach))) return;
-    if (shared && placement && !this.#admitsFailover(placement)) {
+    if (failoverUid && this.#beingChanged.has(failoverUid)) return;
+    if (slots && !slots.take(disk, isAttach)) return;
+    if (failoverUid && placement && !this.#admitsFailover(placement)) {
       this.#queue.add([disk]);
       return;
     }
-    if (shared) this.#beingChanged.add(shared);
-    const running = this.#performer.perform(action, this.#memories.open(disk), this.#links.get(driver)).then(() => {
+    if (failoverUid) this.#beingChanged.add(failoverUid);
+    const running = perform(this.#parts, action, this.#memories.open(disk), this.#links.get(driver)).then(() => {
       this.#running.delete(running);
-      if (shared) this.#beingChanged.delete(shared);
+      if (failoverUid) this.#beingChanged.delete(failoverUid);
       slots?.give(isAttach);
       this.#queue.add([disk]);
     });
     this.#running.add(running);
   }
 
-  /** One decision can begin the failover of several machines, when they share a volume. */
+  /** The rules have asked the gate, but one decision can fail over several machines that share a volume. */
   #admitsFailover(placement: Placement): boolean {
     const { gate } = this.#parts;
     const { nowMs } = placement;
@@ -344,7 +340,8 @@ export class Engine {
     const outcome = await port.setOwnTaint(node, false);
     if (!outcome.ok && !outcome.stale)
       log.warn({ action: "lift-taint", node: nodeName, error: outcome.message }, "action failed");
-    if (node.ownTaint) reportLift(this.#parts, node, outcome);
+    const description = `Lift our out-of-service taint from node ${node.key}; its kubelet renews its Lease again.`;
+    if (node.ownTaint) reportOnNode(this.#parts, "lift-taint", node, description, outcome);
     return outcome;
   }
 }

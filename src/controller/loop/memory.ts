@@ -111,7 +111,7 @@ export class DiskMemory {
       if (isCurrent || inFlight) continue;
       if (attachmentUid !== undefined) {
         this.lastEndedMs = nowMs;
-        // The object accounted for a holder in the last listing, which may be there still.
+        // The object explained a holder in the last listing. If that is still there it is an orphan, so look again.
         this.vettedAtMs = undefined;
       }
       ended(memory);
@@ -124,15 +124,15 @@ export class DiskMemory {
 /** Only the disks with something to remember have an entry. */
 export class Memories {
   readonly #byDisk = new Map<string, DiskMemory>();
-  /** By disk, the one that was detached longest ago first. These outlast the disk's states. */
+  /** Our recent detaches by disk, oldest first. A listing may lag behind them, so they outlast the disk's states. */
   readonly #detaches = new Map<string, readonly OwnDetach[]>();
 
   ownDetaches(disk: string): readonly OwnDetach[] {
     return this.#detaches.get(disk) ?? NO_DETACHES;
   }
 
-  /** An attachment has gone. */
-  noteEnded(disk: string, state: AttachmentState, nowMs: number): void {
+  /** Call when a VolumeAttachment has gone. It notes the detach, if that was ours. */
+  noteDetach(disk: string, state: AttachmentState, nowMs: number): void {
     const nodeId = state.confirmedOn;
     if (nodeId === undefined || (!isDetachConfirmed(state) && !state.release)) return;
     const isRecent = ({ atMs }: OwnDetach): boolean => nowMs - atMs < LISTING_LAG_MS;

@@ -11,6 +11,7 @@ interface Entry {
 
 interface DiskFindings {
   readonly entries: ReadonlyMap<string, Entry>;
+  /** The notices that have been sent and still hold. */
   readonly told: ReadonlySet<string>;
 }
 

@@ -4,22 +4,20 @@ import { signOfLife } from "../../core/evidence/refutation.ts";
 import type { Finding } from "../../core/findings/finding.ts";
 import type { PendingFinding } from "../../core/findings/pending.ts";
 import { describeStep } from "../perform/repair-reporter.ts";
-import type { RepairReport } from "../ports/telemetry.ts";
-
-export type Proposal = Omit<RepairReport, "result">;
+import type { Proposal } from "../ports/telemetry.ts";
 
 /** `claim` is `namespace/name`, or empty. */
 export type Unsettled = Finding & { readonly claim: string };
 
 /** A machine in doubt that its provider shows to be alive. */
-export interface LiveMachine {
+interface LiveMachine {
   readonly volume: string;
   readonly node: string;
   readonly machineKey: string;
   readonly sign: SignOfLife;
 }
 
-/** Where a guard stands at this moment, for whoever runs it for one pass. */
+/** What is left to repair. `repair` and `drain` run a guard for one pass, and ask this until it is done. */
 export interface PendingRepairs {
   /** The repairs that are due and not permitted. */
   readonly proposals: readonly Proposal[];

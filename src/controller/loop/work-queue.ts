@@ -5,15 +5,15 @@ import { UniqueQueue } from "../../util/unique-queue.ts";
 /** Disks decided in one turn of the event loop, so that a full pass cannot starve the Lease. */
 const DISKS_PER_TURN = 500;
 
-export interface WorkQueueParts {
+interface WorkQueueParts {
   readonly clock: Clock;
   readonly log: Log;
   readonly nowMs: () => number;
-  /** Does a share of the work behind `touched`, if that is too much for one turn, and gives whether it was. */
+  /** While the facts are too far behind to index in one turn, this indexes a share and gives true. */
   readonly catchUp: () => boolean;
   /** The disks whose facts have changed since the last call. */
   readonly touched: () => readonly string[];
-  /** A disk that was waiting for something that is now free. */
+  /** A disk that was in line for a slot that is now free. */
   readonly waiting: () => string | undefined;
   /** Gives the time at which to work on the disk again, or `Infinity`. */
   readonly work: (disk: string) => number;
@@ -56,7 +56,7 @@ export class WorkQueue {
   wake(): void {
     if (this.#isTurnPlanned || !this.#isActive) return;
     this.#isTurnPlanned = true;
-    // Not at once: a reply, the end of its step and the events that came with it then need one decision in all.
+    // Deferred, so that a reply, the end of its step and the watch events that came with it cost one decision.
     this.#parts.clock.after(0, () => this.#turn());
   }
 

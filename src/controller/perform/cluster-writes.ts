@@ -6,17 +6,13 @@ import type { CallStep, Step } from "../../core/attachment/steps.ts";
 import { isLasting } from "../../core/evidence/ground.ts";
 import type { PvFacts } from "../../core/facts/objects.ts";
 import { abandonedChanges, holderChanges, recordChanges } from "../../core/facts/records.ts";
-import { attacherFinalizer, attachmentName, NODE_ID_ANNOTATION, type Sha256 } from "../../core/volumes/names.ts";
+import { attacherFinalizer, attachmentName, NODE_ID_ANNOTATION } from "../../core/volumes/names.ts";
 import { type ClusterPort, DONE, type Outcome } from "../ports/cluster.ts";
+import type { Parts } from "./parts.ts";
 import { type StepResult, secretUnread } from "./step-result.ts";
 
-export type WriteStep = Exclude<Step, CallStep | { kind: "provider-detach" }>;
+type WriteStep = Exclude<Step, CallStep | { kind: "provider-detach" }>;
 type StepOf<Kind> = Step & { readonly kind: Kind };
-
-export interface WriteParts {
-  readonly port: ClusterPort;
-  readonly sha256: Sha256;
-}
 
 export function setPvFinalizer(port: ClusterPort, pv: PvFacts, driver: string, present: boolean): Promise<Outcome> {
   return port.changePv(pv, { finalizers: withFinalizer(pv.finalizers, driver, present) });
@@ -27,7 +23,7 @@ function withFinalizer(finalizers: readonly string[], driver: string, present: b
   return [...finalizers.filter((finalizer) => finalizer !== ours), ...(present ? [ours] : [])];
 }
 
-export function writeStep(parts: WriteParts, placement: Placement, step: WriteStep): Promise<StepResult> {
+export function writeStep(parts: Parts, placement: Placement, step: WriteStep): Promise<StepResult> {
   const { port } = parts;
   switch (step.kind) {
     case "read-node":
@@ -35,7 +31,7 @@ export function writeStep(parts: WriteParts, placement: Placement, step: WriteSt
     case "read-csinode":
       return port.readCsiNode(placement.nodeName);
     case "read-lease":
-      // The facts then say that it cannot be read, and the Node's Ready condition stands in for it.
+      // A denial is no failure: the facts record it, and the rules then go by the Node's Ready condition.
       return port.readLease(placement.nodeName).then((outcome) => (!outcome.ok && outcome.denied ? DONE : outcome));
     case "read-pod":
       return port.readPod(step.pod);
@@ -85,7 +81,7 @@ export function writeStep(parts: WriteParts, placement: Placement, step: WriteSt
   }
 }
 
-async function create({ port, sha256 }: WriteParts, placement: Placement, step: StepOf<"create">): Promise<StepResult> {
+async function create({ port, sha256 }: Parts, placement: Placement, step: StepOf<"create">): Promise<StepResult> {
   const { volume, nodeName } = placement;
   const { nodeId, record, source, protect } = step;
   const [created] = await Promise.all([
@@ -96,7 +92,7 @@ async function create({ port, sha256 }: WriteParts, placement: Placement, step: 
       annotations: { ...recordChanges(record), [NODE_ID_ANNOTATION]: nodeId ?? null },
       finalizers: withFinalizer([], volume.driver, nodeId !== undefined),
     }),
-    // Should this one fail, the next decision finds the PV unprotected and holds the call back.
+    // Its outcome can be ignored: if it fails, the next decision finds the PV unprotected and does not attach yet.
     protect && setPvFinalizer(port, protect, volume.driver, true),
   ]);
   return created.ok ? { ok: true, attachmentUid: created.value } : created;
@@ -104,7 +100,7 @@ async function create({ port, sha256 }: WriteParts, placement: Placement, step: 
 
 async function claim(port: ClusterPort, placement: Placement, step: StepOf<"claim">): Promise<StepResult> {
   const { attachment, nodeId, record } = step;
-  // With the finalizer on, a Secret that cannot be read would block the deletion too.
+  // Check the Secret first. Once our finalizer is on, deleting the object takes a detach, which needs the Secret too.
   const secret =
     record.secret === undefined || wasOffered(placement) ? undefined : await port.readSecret(record.secret);
   if (secret && !secret.ok) return secretUnread(secret);

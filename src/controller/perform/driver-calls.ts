@@ -4,18 +4,13 @@ import { Code, describeError } from "../../core/attachment/calls.ts";
 import { wasOffered } from "../../core/attachment/holding.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import type { CallStep, Step } from "../../core/attachment/steps.ts";
-import type { ClusterPort } from "../ports/cluster.ts";
 import type { ProviderDisks } from "../ports/storage.ts";
 import type { DriverLink } from "./driver-link.ts";
+import type { Parts } from "./parts.ts";
 import { type StepResult, secretUnread } from "./step-result.ts";
 import { publishTimeoutMs, readTimeoutMs } from "./timeouts.ts";
 
-export interface CallParts {
-  readonly port: ClusterPort;
-  readonly callTimeoutMs: number | undefined;
-  readonly mayAct: () => boolean;
-  /** Undefined while no watch is in doubt. */
-  readonly whenSure: () => Promise<void> | undefined;
+export interface CallParts extends Parts {
   /** Whether deciding now would give this call again. */
   readonly isStillDecided: (placement: Placement, step: CallStep) => boolean;
 }
@@ -32,7 +27,7 @@ export async function callDriver(
   if (!parts.mayAct() || (secrets && !parts.isStillDecided(placement, step))) {
     return { ok: false, stale: true, message: "the facts changed before the call" };
   }
-  let hasDetached = false;
+  let hasSentDetach = false;
   const options = {
     timeoutMs: publishTimeoutMs(parts.callTimeoutMs, placement, step),
     secrets: secrets?.value,
@@ -41,10 +36,10 @@ export async function callDriver(
     isSettling: step.kind === "settle-attach",
     wasOffered: wasOffered(placement),
     maySend(): boolean {
-      // A detach that has begun cannot be taken back, but is not repeated while a restore of etcd is possible.
+      // A detach cannot be taken back, so once it has been sent its repeats need not be decided again.
       const may =
-        parts.mayAct() && parts.whenSure() === undefined && (hasDetached || parts.isStillDecided(placement, step));
-      hasDetached ||= may && step.kind === "detach";
+        parts.mayAct() && parts.whenSure() === undefined && (hasSentDetach || parts.isStillDecided(placement, step));
+      hasSentDetach ||= may && step.kind === "detach";
       return may;
     },
   };
@@ -61,7 +56,7 @@ export async function callDriver(
 }
 
 export async function callProvider(
-  parts: CallParts,
+  parts: Parts,
   disks: ProviderDisks,
   placement: Placement,
   step: Step & { kind: "provider-detach" },

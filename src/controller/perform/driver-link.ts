@@ -2,11 +2,11 @@ import type { ServedDriver } from "../../core/attachment/placement.ts";
 import type { DriverAbilities } from "../../core/volumes/driver.ts";
 import type { Clock } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
-import { Nap } from "../../util/timers.ts";
+import { backoffMs, Nap } from "../../util/timers.ts";
 import type { DriverIdentity, StorageDriver } from "../ports/storage.ts";
 
 /** Quick at first, since a driver in the same pod starts within a moment of us. */
-const PROBE_DELAYS_MS = [100, 200, 400, 800];
+const FIRST_RETRY_MS = 100;
 const PROBE_WHILE_DOWN_MS = 1_000;
 const PROBE_WHILE_UP_MS = 30_000;
 
@@ -44,7 +44,7 @@ export class DriverLink implements ServedDriver {
     return this.#problem && `waiting for the CSI driver at ${this.port.address}: ${this.#problem}`;
   }
 
-  /** A call could not reach it. */
+  /** A call could not reach it, so probe it now. */
   doubt(): void {
     if (this.reachable) this.#nap.interrupt();
   }
@@ -64,7 +64,7 @@ export class DriverLink implements ServedDriver {
         changed();
       }
       failures = result.ok ? 0 : failures + 1;
-      await this.#nap.take(result.ok ? PROBE_WHILE_UP_MS : (PROBE_DELAYS_MS[failures - 1] ?? PROBE_WHILE_DOWN_MS));
+      await this.#nap.take(result.ok ? PROBE_WHILE_UP_MS : backoffMs(failures, FIRST_RETRY_MS, PROBE_WHILE_DOWN_MS));
     }
   }
 

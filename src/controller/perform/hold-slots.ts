@@ -1,32 +1,21 @@
-import type { Cluster } from "../../core/facts/cluster.ts";
 import { HOLD_SLOTS, refusesDetach } from "../../core/facts/hold.ts";
-import type { Clock } from "../../util/clock.ts";
-import type { Log } from "../../util/log.ts";
 import { sleep } from "../../util/timers.ts";
-import type { ClusterPort } from "../ports/cluster.ts";
-
-export interface HoldSlotsParts {
-  readonly cluster: Cluster;
-  readonly port: Pick<ClusterPort, "setHoldSlot">;
-  readonly clock: Clock;
-  readonly log: Log;
-  readonly mayAct: () => boolean;
-}
+import type { Parts } from "./parts.ts";
 
 const FREE_CONFLICTS = 5;
 const RETRY_MS = 5_000;
 
 /**
- * Gives each Node a slot for as long as it has holds, so that an operator's taint ends them even with no guard running.
- * The holds do not depend on it: one whose Node has no slot, or has to share it, only fails to yield by itself.
+ * Labels each Node that has holds with a slot. The admission policy finds the Node by it, and so lets an operator's
+ * taint end those holds even with no guard running. Without a slot of its own a hold still works, but does not end so.
  */
 export class HoldSlots {
-  readonly #parts: HoldSlotsParts;
+  readonly #parts: Parts;
   readonly #followed = new Set<string>();
-  /** By node name, including those that are still being written. */
+  /** Each node's slot, even if it is still being written. */
   readonly #given = new Map<string, string>();
 
-  constructor(parts: HoldSlotsParts) {
+  constructor(parts: Parts) {
     this.#parts = parts;
   }
 

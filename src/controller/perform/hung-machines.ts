@@ -1,7 +1,6 @@
 import { Code } from "../../core/attachment/calls.ts";
-import type { Placement, Policy } from "../../core/attachment/placement.ts";
+import type { Placement } from "../../core/attachment/placement.ts";
 import { saysOff } from "../../core/evidence/power.ts";
-import type { Cluster } from "../../core/facts/cluster.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
 import { spanOf } from "../../core/findings/text.ts";
 import { isLabelledForPowerOff } from "../../core/power-off/machines.ts";
@@ -14,23 +13,16 @@ import {
   type Target,
 } from "../../core/power-off/rule.ts";
 import { areManySilent, type Renewals, ROLL_CALL_MS, takeCensus } from "../../core/power-off/silence.ts";
-import type { Clock } from "../../util/clock.ts";
 import { backoffMs, sleep } from "../../util/timers.ts";
 import type { PowerSwitch, Provider } from "../ports/storage.ts";
-import { type RepairReporterParts, reportPowerOff } from "./repair-reporter.ts";
+import type { Parts } from "./parts.ts";
+import { reportOnNode } from "./repair-reporter.ts";
 import { readTimeoutMs } from "./timeouts.ts";
 
-export interface HungMachinesParts extends RepairReporterParts {
-  readonly cluster: Cluster;
-  readonly policy: Policy;
+interface HungMachinesParts extends Parts {
   readonly provider: Provider;
   readonly powerSwitch: PowerSwitch;
   readonly afterMs: number;
-  readonly callTimeoutMs: number | undefined;
-  readonly clock: Clock;
-  readonly nowMs: () => number;
-  readonly mayAct: () => boolean;
-  readonly whenSure: (withinMs?: number) => Promise<void> | undefined;
   readonly placementsOn: (nodeName: string) => readonly Placement[];
 }
 
@@ -53,6 +45,7 @@ interface Silence {
 
 /** What one try has learned so far. */
 interface Try extends Target {
+  /** The first of the roll call's two lists of all Leases. */
   readonly first: Renewals;
   readonly inspection: PowerOffCase["inspection"];
 }
@@ -67,7 +60,7 @@ const SURE_BEFORE_STOP_MS = 5_000;
 const STOP_TIMEOUT_MS = 60_000;
 const RETRY_START_MS = 5_000;
 const RETRY_MAX_MS = 120_000;
-/** After any other failure the machine may stop all the same. */
+/** The failures that prove that a stop was refused. After any other, the machine may still stop. */
 const NOT_CARRIED_OUT: ReadonlySet<number> = new Set([
   Code.InvalidArgument,
   Code.NotFound,
@@ -83,8 +76,9 @@ export class HungMachines {
   readonly #silences = new Map<string, Silence>();
   /** Nodes whose record is being brought up to date, or was refused a moment ago. */
   readonly #writing = new Set<string>();
+  /** Since when we have watched without a freeze, a pause or a wide outage. Only silence after that counts. */
   #calmSinceMs = 0;
-  #lastRoundMs: number | undefined;
+  #lastRoundMs = Number.NEGATIVE_INFINITY;
   #isTrying = false;
 
   constructor(parts: HungMachinesParts) {
@@ -92,9 +86,7 @@ export class HungMachines {
   }
 
   start(): void {
-    if (this.#lastRoundMs !== undefined) return;
-    this.#lastRoundMs = Number.NEGATIVE_INFINITY;
-    this.#round();
+    if (!Number.isFinite(this.#lastRoundMs)) this.#round();
   }
 
   /** For the node's finding. */
@@ -107,7 +99,7 @@ export class HungMachines {
     const { cluster, clock, nowMs, mayAct } = this.#parts;
     clock.after(ROUND_MS, () => this.#round());
     const census = takeCensus(cluster, nowMs());
-    const wasFrozen = nowMs() - (this.#lastRoundMs ?? 0) > LONGEST_ROUND_MS;
+    const wasFrozen = nowMs() - this.#lastRoundMs > LONGEST_ROUND_MS;
     this.#lastRoundMs = nowMs();
     if (wasFrozen || !mayAct() || areManySilent(census)) this.#calmSinceMs = nowMs();
     for (const silence of this.#silences.values()) if (!this.#nodeOf(silence)) this.#silences.delete(silence.nodeName);
@@ -140,9 +132,9 @@ export class HungMachines {
     const isOff = placements.some(({ power }) => saysOff(power));
     silence.wasSeenDown ||= isOff || placements.some(({ power }) => power?.power === "suspended");
     const record = recordOfThisSilence(cluster.nodeView(node.key));
-    // The call's answer was lost, or the process that made it is gone.
+    // The recorded stop has worked, though its answer was lost or went to an earlier leader.
     if (isOff && record && !record.isAccepted && !silence.isDone && this.#writes) this.#noteDone(silence, node);
-    const isAwake = nowMs() - (this.#lastRoundMs ?? 0) <= LONGEST_ROUND_MS;
+    const isAwake = nowMs() - this.#lastRoundMs <= LONGEST_ROUND_MS;
     return judgePowerOff({
       ...{ cluster, node, placements, afterMs, ...fresh },
       coverage: provider,
@@ -164,7 +156,7 @@ export class HungMachines {
     silence.why = why;
     if (verdict.is !== "pending" || nowMs() < verdict.dueMs) silence.failure = undefined;
     if (verdict.is !== "pending" || silence.isDone || this.#isTrying || nowMs() < silence.restsUntilMs) return;
-    // The roll call begins early enough to end on time, and after that only once the Node is not Ready.
+    // A try starts with the roll call, so begin that long before the stop is due. Past that time, wait for NotReady.
     const leftMs = verdict.dueMs - nowMs();
     if (leftMs > ROLL_CALL_MS + ROUND_MS || (leftMs <= 0 && node?.ready)) return;
     this.#isTrying = true;
@@ -177,7 +169,7 @@ export class HungMachines {
     });
   }
 
-  /** Gives why it did not. */
+  /** Gives the reason if the machine was not stopped. */
   async #tryToStop(silence: Silence, target: Target & { readonly dueMs: number }): Promise<string | undefined> {
     const { port, powerSwitch, clock, nowMs, callTimeoutMs } = this.#parts;
     const first = await port.listRenewals();
@@ -193,7 +185,13 @@ export class HungMachines {
     if (why || !node) return why;
     if (this.#writes) return this.#recordAndStop(silence, node, attempt);
     silence.isDone = true;
-    reportPowerOff(this.#parts, node, `Stop the machine of node ${node.key}; ${this.#basis(target)}.`, undefined);
+    reportOnNode(
+      this.#parts,
+      "power-off",
+      node,
+      `Stop the machine of node ${node.key}; ${this.#basis(target)}.`,
+      undefined,
+    );
     return "this is a dry run";
   }
 
@@ -213,7 +211,10 @@ export class HungMachines {
       const result = await powerSwitch.stop(target.machineKey, { timeoutMs: STOP_TIMEOUT_MS, maySend });
       if (result.ok) return void this.#noteDone(silence, node, target);
       why = `the stop failed: ${result.message}`;
-      reportPowerOff(this.#parts, node, `Stop the machine of node ${node.key}.`, { ...result, stale: false });
+      reportOnNode(this.#parts, "power-off", node, `Stop the machine of node ${node.key}.`, {
+        ...result,
+        stale: false,
+      });
       if (!result.isUnsent && !NOT_CARRIED_OUT.has(result.code)) return why;
     }
     // Left in place, the record of a stop that never was would keep every other machine from being stopped.
@@ -222,7 +223,7 @@ export class HungMachines {
     return why;
   }
 
-  /** Reads from the API server itself. The function that it gives says what stands against the stop at that moment. */
+  /** Rereads the Leases and Nodes. The check that it gives names any obstacle to the stop at the moment it is run. */
   async #confirm(
     silence: Silence,
     { destination, machineKey, first, inspection }: Try,
@@ -254,7 +255,7 @@ export class HungMachines {
     silence.isDone = true;
     const basis = target ? this.#basis(target) : "it had hung, and the provider now shows it off";
     const description = `Stop the machine of node ${node.key}; ${basis}. It stays off until you start or replace it.`;
-    reportPowerOff(this.#parts, node, description, { ok: true });
+    reportOnNode(this.#parts, "power-off", node, description, { ok: true });
   }
 
   #basis({ placement, destination, machineKey }: Target): string {
@@ -266,6 +267,7 @@ export class HungMachines {
     return this.#parts.policy.repairs.includes("failover");
   }
 
+  /** Marks a Node's record of a stop as accepted, or removes it once it is obsolete. */
   async #keepRecordTrue(node: NodeFacts): Promise<void> {
     const { cluster, port, clock, log, nowMs } = this.#parts;
     if (!this.#writes || node.ignored || this.#writing.has(node.key)) return;

@@ -4,20 +4,13 @@ import { isWorthTelling, repairOf } from "../../core/attachment/plans/repairs.ts
 import type { Step } from "../../core/attachment/steps.ts";
 import type { Ground } from "../../core/evidence/ground.ts";
 import type { NodeFacts } from "../../core/facts/objects.ts";
-import { aboutPod, type Notice } from "../../core/findings/notices.ts";
-import type { Log } from "../../util/log.ts";
-import type { ClusterPort } from "../ports/cluster.ts";
-import type { RepairReport, Telemetry } from "../ports/telemetry.ts";
+import { aboutNode, aboutPod, type Notice } from "../../core/findings/notices.ts";
+import type { Proposal } from "../ports/telemetry.ts";
+import type { Parts } from "./parts.ts";
 import type { StepResult } from "./step-result.ts";
 
-export interface RepairReporterParts {
-  readonly port: ClusterPort;
-  readonly log: Log;
-  readonly telemetry: Telemetry;
-}
-
 /** Undefined for a step that is no repair. */
-export function describeStep(placement: Placement, step: Step): Omit<RepairReport, "result"> | undefined {
+export function describeStep(placement: Placement, step: Step): Proposal | undefined {
   const repair = repairOf(placement, step);
   if (repair === undefined || !isWorthTelling(step)) return undefined;
   return {
@@ -30,23 +23,13 @@ export function describeStep(placement: Placement, step: Step): Omit<RepairRepor
 }
 
 /** Makes each repair an Event and a metric. With no outcome, the step was withheld. */
-export function reportRepair(
-  parts: RepairReporterParts,
-  placement: Placement,
-  step: Step,
-  outcome: StepResult | undefined,
-): void {
+export function reportRepair(parts: Parts, placement: Placement, step: Step, outcome: StepResult | undefined): void {
   const report = describeStep(placement, step);
   if (report) publish(parts, report, noticeOf(placement, step, report.description), outcome);
 }
 
 /** An everyday detach gets no Event, as under Kubernetes' own controller. A repair has one already. */
-export function reportRelease(
-  { port, telemetry }: RepairReporterParts,
-  placement: Placement,
-  step: Step,
-  ground: Ground,
-): void {
+export function reportRelease({ port, telemetry }: Parts, placement: Placement, step: Step, ground: Ground): void {
   telemetry.released({ volume: placement.volume.uniqueName, node: placement.nodeName, ground });
   if (repairOf(placement, step)) return;
   const { description, vouchedBy } = accountOf(placement, step);
@@ -56,7 +39,7 @@ export function reportRelease(
 
 function noticeOf(placement: Placement, step: Step, description: string): Notice {
   const { nodeName, nodeView, policy } = placement;
-  const about = step.kind === "delete-pod" ? aboutPod(step.pod) : nodeSubject(nodeName, nodeView.node);
+  const about = step.kind === "delete-pod" ? aboutPod(step.pod) : aboutNode(nodeName, nodeView.node);
   const actor = policy.pass ? (policy.pass.actor ?? "mooring drain") : `mooring ${policy.mode}`;
   return repairNotice(about, `${description} By ${actor}.`, volumesTouchedBy(placement, step));
 }
@@ -65,40 +48,21 @@ function repairNotice(about: Notice["about"], message: string, volumes: readonly
   return { about, type: "Normal", reason: "MooringRepair", message, volumes, topic: "" };
 }
 
-export function reportLift(parts: RepairReporterParts, node: NodeFacts, outcome: StepResult): void {
-  const description = `Lift our out-of-service taint from node ${node.key}; its kubelet renews its Lease again.`;
-  reportOnNode(parts, "lift-taint", node, description, outcome);
-}
-
-/** With no outcome, the stop was withheld. */
-export function reportPowerOff(
-  parts: RepairReporterParts,
-  node: NodeFacts,
-  description: string,
-  outcome: StepResult | undefined,
-): void {
-  reportOnNode(parts, "power-off", node, description, outcome);
-}
-
-/** For a step of a failover that is about no one volume. */
-function reportOnNode(
-  parts: RepairReporterParts,
-  action: string,
+/** For a step of a failover that is about no one volume. With no outcome, it was withheld. */
+export function reportOnNode(
+  parts: Parts,
+  action: "lift-taint" | "power-off",
   node: NodeFacts,
   description: string,
   outcome: StepResult | undefined,
 ): void {
   const report = { repair: "failover", action, volume: "", node: node.key, claim: "", pods: [], description } as const;
-  publish(parts, report, repairNotice(nodeSubject(node.key, node), description, [...node.attached.keys()]), outcome);
-}
-
-function nodeSubject(key: string, node: NodeFacts | undefined): Notice["about"] {
-  return { kind: "Node", key, uid: node?.uid ?? "" };
+  publish(parts, report, repairNotice(aboutNode(node.key, node), description, [...node.attached.keys()]), outcome);
 }
 
 function publish(
-  { port, log, telemetry }: RepairReporterParts,
-  report: Omit<RepairReport, "result">,
+  { port, log, telemetry }: Parts,
+  report: Proposal,
   notice: Notice,
   outcome: StepResult | undefined,
 ): void {
@@ -109,6 +73,6 @@ function publish(
     error,
     result: outcome === undefined ? "withheld" : outcome.ok ? "done" : "failed",
   });
-  if (outcome === undefined) log.info(report, "would act");
+  if (outcome === undefined) log.info({ ...report }, "would act");
   if (outcome?.ok) port.tell(notice);
 }

@@ -8,7 +8,7 @@ import { cloudCovers } from "../../core/evidence/readings.ts";
 /** As in external-attacher. */
 export const SHORT_CALL_MS = 15_000;
 const LONGEST_READ_MS = 30_000;
-/** Drivers' charts allow between these two. */
+/** The range of the timeouts that drivers' own Helm charts set. */
 const FIRST_PUBLISH_MS = 60_000;
 const LONGEST_PUBLISH_MS = 600_000;
 

@@ -20,7 +20,7 @@ export interface Refusal {
   readonly ok: false;
   /** Our facts were out of date, and have been refreshed. */
   readonly stale: boolean;
-  /** The API server was unreachable or busy. */
+  /** The trouble should pass: the API server was unreachable or busy. */
   readonly passing?: boolean;
   /** Our role does not allow it. */
   readonly denied?: boolean;
@@ -63,7 +63,7 @@ export interface ClusterPort {
   readAttachments(names: readonly string[]): Promise<Outcome>;
   readPod(pod: PodFacts): Promise<Outcome>;
   readLease(nodeName: string): Promise<Outcome>;
-  /** It leaves the cluster's facts as they are. */
+  /** Lists all kubelets' Leases. Unlike the other reads, it leaves the cluster's facts as they are. */
   listRenewals(): Promise<Outcome<Renewals>>;
   readSecret(key: string): Promise<Outcome<StringMap>>;
   /** Gives the new object's UID. */
@@ -83,7 +83,7 @@ export interface ClusterPort {
   setPowerOffRecord(node: NodeFacts, record: PowerOffRecord | undefined): Promise<Outcome>;
   setHold(attachment: AttachmentFacts, labels: HoldLabels, annotations: AnnotationChanges): Promise<Outcome>;
   setHoldSlot(node: NodeFacts, slot: string | undefined): Promise<Outcome>;
-  /** Gives whether it was refused. It changes nothing. */
+  /** Tries a dry-run write that the admission policies should refuse, and gives whether they did. */
   probeHold(probe: HoldProbe): Promise<Outcome<boolean>>;
   forceDeletePod(pod: PodFacts): Promise<Outcome>;
   /** Creates or changes the node's fence Lease, and with no record deletes it. */

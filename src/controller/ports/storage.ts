@@ -25,11 +25,11 @@ export interface CallOptions {
   readonly migrated?: boolean | undefined;
   /** The VolumeAttachment's UID, from which a cloud's request IDs are made. */
   readonly intent?: string | undefined;
-  /** The attach is not wanted any more, and is only to be seen to its end. */
+  /** The attach is not wanted any more, and is repeated only to get an answer to an earlier one. */
   readonly isSettling?: boolean | undefined;
   /** A kubelet has been told before that it may mount this attachment. */
   readonly wasOffered?: boolean | undefined;
-  /** For a driver that waits its turn before it asks the provider. */
+  /** Ask this just before each request of a call that has had to wait, since its ground may have lapsed meanwhile. */
   readonly maySend?: (() => boolean) | undefined;
 }
 
@@ -62,9 +62,7 @@ export interface ProviderDisks {
    * Tells whether a handle's disk is on no machine, for a cloud that can list those in far fewer calls than it takes to
    * read each. Undefined if that fails, or there are more than `most`. It only chooses which disks to read.
    */
-  readonly unattached?:
-    | ((most: number, options: CallOptions) => Promise<((handle: string) => boolean) | undefined>)
-    | undefined;
+  readonly unattached?: (most: number, options: CallOptions) => Promise<((handle: string) => boolean) | undefined>;
   /** Never forced, and refused for a root disk. OK means only that it was accepted, or that the disk was not there. */
   detach(request: DetachRequest, options: CallOptions): Promise<CallResult<undefined>>;
 }
@@ -79,26 +77,24 @@ export interface PowerSwitch {
 export type CloudChange = "attach" | "detach" | "stop";
 
 /** Asks whether a change would be allowed, and makes none. It fails with PermissionDenied if not. */
-export type Rehearse = (
+type Rehearse = (
   change: CloudChange,
   target: { readonly machineKey: string; readonly handle: string },
   options: CallOptions,
 ) => Promise<CallResult<unknown>>;
 
 /**
- * A cloud or a fence agent. No method rejects. Each merges reads made at about the same moment, pages and keeps within the provider's rate limits by
- * itself, answers by its timeout, and never serves a reading from a cache.
+ * A cloud or a fence agent. No method rejects. Each merges reads made at about the same moment, pages and keeps within
+ * the provider's rate limits by itself, answers by its timeout, and never serves a reading from a cache.
  */
 export interface Provider extends Coverage {
   readonly name: string;
-  /** What it took from the environment, and a pasted command needs too. */
+  /** Settings from the environment, such as a region, that the commands in findings must repeat. */
   readonly address?: Address;
   /** A reading for each key. One machine's or zone's failure makes only its own readings `unknown`. */
   readPower(machineKeys: readonly string[], options: CallOptions): Promise<ReadonlyMap<string, PowerReading>>;
   /** The UUID of the machine that a fence entry leads to, or undefined if the agent cannot know it. */
-  readonly identify?:
-    | ((machineKey: string, options: CallOptions) => Promise<CallResult<string | undefined>>)
-    | undefined;
+  readonly identify?: (machineKey: string, options: CallOptions) => Promise<CallResult<string | undefined>>;
   readonly disks: ProviderDisks | undefined;
   readonly powerSwitch?: PowerSwitch | undefined;
   /** Undefined where there is no way to ask. */

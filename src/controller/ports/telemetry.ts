@@ -12,13 +12,17 @@ export interface OperationReport {
   readonly durationMs: number;
 }
 
-export interface RepairReport extends Account {
+/** A repair that is due. */
+export interface Proposal extends Account {
   readonly repair: Repair;
   /** The step, such as `taint`, `delete-pod`, `delete`, `provider-detach` or `finish`. */
   readonly action: string;
   /** Empty for lifting a taint. */
   readonly volume: string;
   readonly node: string;
+}
+
+export interface RepairReport extends Proposal {
   /** Why it failed. */
   readonly error?: string | undefined;
   /** `withheld` is what a dry run or `--actions` kept from being done. It is reported once while it stays due. */
@@ -47,5 +51,3 @@ export interface OpenFinding extends Finding {
   /** As `namespace/name`. */
   readonly claim?: string;
 }
-
-export type { VolumeCount } from "../../core/facts/counts.ts";

@@ -1,6 +1,5 @@
 import { DrainSurvey } from "../../adapters/kube/drain-survey.ts";
 import { HoldPods, type NamedHoldPod } from "../../adapters/kube/hold-pods.ts";
-import type { FollowParts } from "../../adapters/kube/list-watch.ts";
 import type { ObjectName } from "../../adapters/kube/transport.ts";
 import {
   type DrainView,
@@ -11,22 +10,15 @@ import {
   whyLetGo,
 } from "../../core/drains/hold.ts";
 import { heldOn } from "../../core/evidence/on-node.ts";
-import type { Cluster } from "../../core/facts/cluster.ts";
 import type { PlacementFacts } from "../../core/facts/placement-facts.ts";
-import type { Notice } from "../../core/findings/notices.ts";
+import { aboutNode } from "../../core/findings/notices.ts";
 import { sleep } from "../../util/timers.ts";
+import type { WatchParts } from "./watch-parts.ts";
 
 export interface DrainHoldOptions {
   readonly template: ObjectName;
   /** How long a drain waits for a detach. */
   readonly limitMs: number;
-}
-
-export interface DrainHolderParts extends FollowParts {
-  readonly cluster: Cluster;
-  readonly onlyDrivers: readonly string[] | undefined;
-  isActive(): boolean;
-  tell(notice: Notice): void;
 }
 
 /** Losing this only makes a wait start over. */
@@ -46,13 +38,13 @@ const VISITS_AT_ONCE = 100;
 const SWEEP_MS = 30_000;
 const SURVEY_MS = 5_000;
 const RETRY_MS = 5_000;
-/** Before another pod is made for a kubelet that turned one away, or in the way of a drain that was let go. */
+/** The wait before a new hold pod, after a kubelet has rejected one or we have stopped holding a drain. */
 const REST_MS = 60_000;
 
 /** Keeps a hold pod on each node whose disks a drain would have to wait for, and removes it once they have left. */
 export class DrainHolder {
   readonly #options: DrainHoldOptions;
-  readonly #parts: DrainHolderParts;
+  readonly #parts: WatchParts;
   readonly #pods: HoldPods;
   readonly #states = new Map<string, NodeState>();
   readonly #due = new Set<string>();
@@ -61,11 +53,11 @@ export class DrainHolder {
   readonly #draining = new Set<string>();
   /** The nodes where something is about to change with no change of the Node. They are visited once a second. */
   readonly #unsettled = new Set<string>();
-  /** Those of this sweep, so that a lasting fault is logged once in each and not for every node. */
+  /** What has been logged in this sweep, so that a lasting fault is logged once a sweep and not for every node. */
   readonly #problems = new Set<string>();
   #renewAtMs = 0;
 
-  constructor(options: DrainHoldOptions, parts: DrainHolderParts) {
+  constructor(options: DrainHoldOptions, parts: WatchParts) {
     this.#options = options;
     this.#parts = parts;
     this.#pods = new HoldPods(parts, options.template, (nodeName) => this.changedOn(nodeName));
@@ -157,7 +149,7 @@ export class DrainHolder {
     if (wait !== "nothing" && wait !== "pods") this.#letGo(nodeName, state, whyLetGo(view, wait));
   }
 
-  /** Gives whether it removed any, and all. */
+  /** Gives true if there were pods to remove and all are gone. */
   async #remove(pods: readonly NamedHoldPod[], state: NodeState): Promise<boolean> {
     const nowMs = this.#parts.clock.monotonicMs();
     if (pods.length === 0 || nowMs < state.removeAtMs) return false;
@@ -184,7 +176,8 @@ export class DrainHolder {
   }
 
   #disksOn(nodeName: string): readonly PlacementFacts[] {
-    const { cluster, onlyDrivers } = this.#parts;
+    const { cluster, policy } = this.#parts;
+    const { onlyDrivers } = policy;
     const { node } = cluster.nodeView(nodeName);
     if (!node?.selected || node.ignored) return [];
     return heldOn(cluster, nodeName, node.ready).filter(({ volume }) => onlyDrivers?.includes(volume.driver) ?? true);
@@ -203,12 +196,12 @@ export class DrainHolder {
     };
   }
 
-  /** On a node that is open there was no drain, and only a pod that someone deleted. */
+  /** Reports that a drain is no longer held. If the node is not cordoned, someone merely deleted our pod. */
   #letGo(nodeName: string, state: NodeState, message: string): void {
     const { cluster, clock, log, tell } = this.#parts;
     if (!state.survey.isClosed) return;
     state.createAtMs = clock.monotonicMs() + REST_MS;
-    const about = { kind: "Node", key: nodeName, uid: cluster.nodeView(nodeName).node?.uid ?? "" } as const;
+    const about = aboutNode(nodeName, cluster.nodeView(nodeName).node);
     log.warn({ node: nodeName }, message);
     tell({ about, type: "Warning", reason: "DrainNotHeld", message, topic: "drain" });
   }

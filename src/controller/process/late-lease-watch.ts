@@ -1,12 +1,9 @@
-import { type FollowParts, ListWatch } from "../../adapters/kube/list-watch.ts";
-import type { Mirrors } from "../../adapters/kube/mirrors.ts";
-import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/transport.ts";
+import { ListWatch } from "../../adapters/kube/list-watch.ts";
 import { trustsShutdownTaint } from "../../core/evidence/shutdown-taint.ts";
-import type { Cluster } from "../../core/facts/cluster.ts";
+import { NODE_LEASES } from "./permissions.ts";
+import type { WatchParts } from "./watch-parts.ts";
 
-export interface LateLeaseWatchParts extends FollowParts {
-  readonly cluster: Cluster;
-  readonly mirror: Mirrors["leases"];
+interface LateLeaseWatchParts extends WatchParts {
   readonly synced: (watch: ListWatch) => void;
   readonly failed: (message: string) => void;
 }
@@ -25,12 +22,12 @@ export class LateLeaseWatch {
   heard(nodeName: string): void {
     if (this.#hasBegun || !trustsShutdownTaint(this.#parts.cluster.nodeView(nodeName))) return;
     this.#hasBegun = true;
-    const { mirror, log, synced, failed } = this.#parts;
-    const watch = new ListWatch(this.#parts, { resource: "leases", namespace: NODE_LEASE_NAMESPACE }, mirror);
+    const { mirrors, log, synced, failed } = this.#parts;
+    const watch = new ListWatch(this.#parts, NODE_LEASES, mirrors.leases);
     void watch.synced.then(() => synced(watch));
-    // Nobody asked for this, so roles that lack it must stop nothing else.
+    // No flag asked for this watch, so a role that denies it from the start earns only a warning.
     void watch.run().then((message) => {
-      if (mirror.isFollowed) failed(message);
+      if (mirrors.leases.isFollowed) failed(message);
       else log.warn({}, `the cloud's shutdown taint moves no volume: ${message}, then restart mooring`);
     });
   }

@@ -5,7 +5,7 @@ import type { Clock } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import type { RunOptions } from "./options.ts";
 
-export interface LeadershipParts {
+interface LeadershipParts {
   readonly client: ApiClient;
   readonly clock: Clock;
   readonly log: Log;
@@ -13,7 +13,7 @@ export interface LeadershipParts {
   readonly ended: (end: LeaseEnd) => void;
 }
 
-/** A dry run has a Lease of its own, so that it keeps no guard that acts on standby. */
+/** A dry run has a Lease of its own, so that it never keeps a real guard on standby. */
 export function leaseNameOf({ mode, repairs }: RunOptions): string {
   return mode === "guard" && repairs.length === 0 ? "mooring-guard-dry-run" : `mooring-${mode}`;
 }

@@ -1,13 +1,11 @@
 // A guard's findings about the steps before and after an attach: claim, bind, schedule, mount, resize and deletion.
 // It only reports, and no decision about a disk reads anything from here.
 
-import { type Follower, type FollowParts, ListWatch } from "../../adapters/kube/list-watch.ts";
+import { type Follower, ListWatch } from "../../adapters/kube/list-watch.ts";
 import { Mirror } from "../../adapters/kube/mirror.ts";
 import type { Mirrors } from "../../adapters/kube/mirrors.ts";
 import { NOT_ROUTINE, RecentEvents } from "../../adapters/kube/recent-events.ts";
 import type { ApiTarget } from "../../adapters/kube/transport.ts";
-import type { Policy } from "../../core/attachment/placement.ts";
-import type { Cluster } from "../../core/facts/cluster.ts";
 import { type EventDetails, ownEvents } from "../../core/facts/events.ts";
 import { readStorageClass } from "../../core/facts/lifecycle.ts";
 import { MultiMap } from "../../core/facts/multimap.ts";
@@ -19,27 +17,23 @@ import {
   problemsOfPod,
   problemsOfPv,
 } from "../../core/findings/lifecycle/problems.ts";
-import { type LifecycleView, lifecycleView, type Node, type Pod } from "../../core/findings/lifecycle/view.ts";
-import type { Notice } from "../../core/findings/notices.ts";
+import { inOrder, type LifecycleView, lifecycleView, type Node, type Pod } from "../../core/findings/lifecycle/view.ts";
 import type { Problem } from "../../core/findings/problems.ts";
 import { sleep } from "../../util/timers.ts";
 import { OpenFindings } from "../loop/open-findings.ts";
 import type { OpenFinding } from "../ports/telemetry.ts";
+import type { WatchParts } from "./watch-parts.ts";
 
 const PERIOD_MS = 10_000;
 /** In a large outage the pause is at least this many times as long as a survey took, which leaves time for failovers. */
-const REST = 10;
+const REST_FACTOR = 10;
 const TURN_MS = 20;
 const ASK_AGAIN_MS = 300_000;
 
-export interface LifecycleParts extends FollowParts {
-  readonly cluster: Cluster;
-  /** They must keep the details of unsettled objects. */
-  readonly mirrors: Mirrors;
-  readonly policy: Policy;
-  isActive(): boolean;
+/** The mirrors must keep the details of unsettled objects. */
+interface LifecycleParts extends WatchParts {
+  /** The engine's open findings, which may explain one of ours. */
   ofAttachments(): readonly OpenFinding[];
-  tell(notice: Notice): void;
 }
 
 /** Surveys at intervals, since these findings open after minutes and each rests on objects of many kinds. */
@@ -49,6 +43,7 @@ export class LifecycleWatch {
   readonly #events = new RecentEvents((event) => this.#isAboutUnsettled(event));
   readonly #classes = new Mirror((object, id) => ({ ...id, ...readStorageClass(object) }), { changed: () => {} });
   readonly #watches = new Map<string, ListWatch>();
+  /** Where the last survey found problems, so that the next can close their findings. */
   #places: ReadonlySet<string> = new Set();
   #turnBeganMs = 0;
 
@@ -75,7 +70,7 @@ export class LifecycleWatch {
       const beganMs = clock.monotonicMs();
       this.#events.prune();
       if (isActive()) await this.#survey();
-      await sleep(clock, Math.max(PERIOD_MS, (clock.monotonicMs() - beganMs) * REST));
+      await sleep(clock, Math.max(PERIOD_MS, (clock.monotonicMs() - beganMs) * REST_FACTOR));
     }
   }
 
@@ -158,7 +153,7 @@ export class LifecycleWatch {
     for (const error of errors) log.error({ error }, "internal error in a survey");
   }
 
-  /** It has the users of `claimKeys` alone. */
+  /** To save time, its `usersOf` knows only the claims in `claimKeys`. */
   #view(pods: ReturnType<Mirrors["pods"]["all"]>, claimKeys: ReadonlySet<string>): LifecycleView {
     const { cluster, mirrors } = this.#parts;
     const users = new MultiMap<Pod>();
@@ -173,7 +168,7 @@ export class LifecycleWatch {
         kind === "events" ? isFollowed(kind) && this.#events.isComplete : kind !== "storageclasses" || isFollowed(kind),
       claim: (key) => mirrors.persistentvolumeclaims.get(key),
       pv: (name) => mirrors.persistentvolumes.get(name),
-      usersOf: (key) => users.get(key).toSorted((one, other) => (one.key < other.key ? -1 : 1)),
+      usersOf: (key) => inOrder(users.get(key)),
       eventsOf: (object, kind) => ownEvents(this.#events.about(object.key), object, kind),
       nodes: mirrors.nodes.all().filter((node): node is Node => node.labels !== undefined),
       pvs: mirrors.persistentvolumes.all(),

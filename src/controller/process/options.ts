@@ -2,16 +2,15 @@ import type { ElectionOptions } from "../../adapters/kube/lease.ts";
 import type { ApiTransport, ObjectName } from "../../adapters/kube/transport.ts";
 import type { Policy } from "../../core/attachment/placement.ts";
 import { REPAIRS } from "../../core/attachment/repairs.ts";
+import type { VolumeCount } from "../../core/facts/counts.ts";
 import type { Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import type { PendingRepairs } from "../loop/pending-repairs.ts";
 import type { CoverageStatus } from "../observe/surveyor.ts";
 import { SHORT_CALL_MS } from "../perform/timeouts.ts";
 import type { Provider, StorageDriver } from "../ports/storage.ts";
-import type { HoldStatus, OpenFinding, Telemetry, VolumeCount } from "../ports/telemetry.ts";
+import type { HoldStatus, OpenFinding, Telemetry } from "../ports/telemetry.ts";
 import type { DrainHoldOptions } from "./drain-holder.ts";
-
-export type { ElectionOptions };
 
 export interface RunOptions extends Policy {
   /** Undefined leaves it to the kind of call. */

@@ -76,7 +76,10 @@ export class OtherControllerWatch {
   }
 }
 
-/** It counts from the Event's own date: a backup's restore creates old ones anew, and a label modifies them. */
+/**
+ * How much longer an Event of Kubernetes' own controller keeps us paused. It counts from the Event's own date and not
+ * from when we saw it, since restoring a backup or adding a label makes an old Event show up in the watch.
+ */
 export function pauseLeftMs(event: Fields, nowMs: number, heededFromMs = 0): number {
   const ageMs = nowMs - (lastReportedMs(event) ?? nowMs);
   return ageMs > nowMs - heededFromMs ? 0 : PAUSE_FOR_STOCK_MS - Math.max(0, ageMs);

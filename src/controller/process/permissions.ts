@@ -17,6 +17,7 @@ export const CONTROLLER_RESOURCES = [
   "persistentvolumeclaims",
   "csidrivers",
 ] as const;
+export const NODE_LEASES: ApiTarget = { resource: "leases", namespace: NODE_LEASE_NAMESPACE };
 
 interface Permission extends ApiTarget {
   readonly verb: string;
@@ -30,20 +31,19 @@ export function permissionsFor(options: RunOptions, coverage: Coverage | undefin
   const need = (neededFor: Permission["neededFor"], verbs: string, target: ApiTarget): void => {
     for (const verb of verbs.split(" ")) all.push({ ...target, verb, neededFor });
   };
-  const heartbeats = { resource: "leases", namespace: NODE_LEASE_NAMESPACE } as const;
   for (const resource of CONTROLLER_RESOURCES) need("start", "list watch", { resource });
-  if (coverage) need(coverage.missesRestarts ? "failover" : "start", "list watch", heartbeats);
+  if (coverage) need(coverage.missesRestarts ? "failover" : "start", "list watch", NODE_LEASES);
   if (election) need("start", "get create update", { resource: "leases", namespace: election.namespace });
   if (pauseConfigMap) need("start", "list watch", { resource: "configmaps", ...pauseConfigMap });
   if (repairs.length === 0) return all;
 
   need("failover", "get", { resource: "nodes" });
-  need(coverage ? "failover" : "the-rest", "get", heartbeats);
+  need(coverage ? "failover" : "the-rest", "get", NODE_LEASES);
   if (coverage && repairs.includes("failover")) {
     need("failover", "delete", { resource: "pods" });
     need("taint", "patch", { resource: "nodes" });
   }
-  if (coverage?.entryOf) need("the-rest", "create patch delete", heartbeats);
+  if (coverage?.entryOf) need("the-rest", "create patch delete", NODE_LEASES);
   need("the-rest", "create", { resource: "events" });
   const attaching = mode === "controller" ? "failover" : "the-rest";
   need(attaching, "get create patch", { resource: "volumeattachments" });
@@ -64,7 +64,7 @@ export function failoverPermissions(options: RunOptions, coverage: Coverage | un
   return all.filter(({ neededFor }) => neededFor !== "start" && neededFor !== "the-rest");
 }
 
-export interface Review extends Access {
+interface Review extends Access {
   /** How to grant each missing permission that a failover can do without. */
   readonly advice: readonly string[];
 }

@@ -1,9 +1,8 @@
 import { ApiClient } from "../../adapters/kube/client.ts";
 import { ClusterApi } from "../../adapters/kube/cluster-api.ts";
 import { FreshStarts, type Start } from "../../adapters/kube/fresh-starts.ts";
-import { type FollowParts, ListWatch } from "../../adapters/kube/list-watch.ts";
+import { ListWatch } from "../../adapters/kube/list-watch.ts";
 import { type Mirrors, mirrorInto } from "../../adapters/kube/mirrors.ts";
-import { NODE_LEASE_NAMESPACE } from "../../adapters/kube/transport.ts";
 import { failoverAdvice } from "../../core/evidence/clouds/detect.ts";
 import { shutdownTaintCoverage } from "../../core/evidence/shutdown-taint.ts";
 import { Cluster } from "../../core/facts/cluster.ts";
@@ -25,7 +24,8 @@ import { LifecycleWatch } from "./lifecycle-watch.ts";
 import type { Ending, Environment, Running, RunOptions, Status } from "./options.ts";
 import { OtherControllerWatch } from "./other-controller-watch.ts";
 import { PauseWatch } from "./pause-watch.ts";
-import { ATTACHER_RESOURCES, CONTROLLER_RESOURCES, failoverPermissions, review } from "./permissions.ts";
+import { ATTACHER_RESOURCES, CONTROLLER_RESOURCES, failoverPermissions, NODE_LEASES, review } from "./permissions.ts";
+import type { WatchParts } from "./watch-parts.ts";
 
 /** Together these stay well inside a pod's default 30 s of grace. */
 const DRAIN_MS = 3_000;
@@ -79,14 +79,16 @@ class Process implements Omit<Running, "ended"> {
   readonly #links: readonly DriverLink[];
   readonly #leadership: Leadership;
   readonly #otherControllers: OtherControllerWatch;
+  /** The drivers whose present state the engine has been told. */
   readonly #served = new Set<DriverLink>();
   #lifecycle: LifecycleWatch | undefined;
   #pause: PauseWatch | undefined;
   #lateLeases: LateLeaseWatch | undefined;
   #drainHolder: DrainHolder | undefined;
   #surveyor: Surveyor | undefined;
-  #watches: readonly ListWatch[] = [];
+  #watches: ListWatch[] = [];
   #stage: "waiting" | "syncing" | "synced" | "stopping" | "ended" = "waiting";
+  /** It stays true into `stopping`, until the steps in flight have had their moment. */
   #mayStillAct = true;
   readonly #settle: (ending: Ending) => void;
 
@@ -108,10 +110,7 @@ class Process implements Omit<Running, "ended"> {
       random,
       rateLimit: options.rateLimit,
       mayWrite: mayAct,
-      restored: (evidence) =>
-        this.#stage === "stopping" || this.#stage === "ended"
-          ? this.#end({ reason: "stopped" })
-          : start.restored(evidence),
+      restored: (evidence) => (this.#isShuttingDown ? this.#end({ reason: "stopped" }) : start.restored(evidence)),
     });
     this.#options = options;
     this.#environment = { ...environment, log };
@@ -164,7 +163,7 @@ class Process implements Omit<Running, "ended"> {
   }
 
   stop(): void {
-    if (this.#stage === "stopping" || this.#stage === "ended") return;
+    if (this.#isShuttingDown) return;
     this.#stage = "stopping";
     this.#advance();
     void this.#windDown();
@@ -180,8 +179,7 @@ class Process implements Omit<Running, "ended"> {
 
   status(): Status {
     const leaseHealthy = this.#leadership.isSound;
-    if (this.#stage === "stopping" || this.#stage === "ended")
-      return { phase: "ended", notReady: ["shutting down"], leaseHealthy };
+    if (this.#isShuttingDown) return { phase: "ended", notReady: ["shutting down"], leaseHealthy };
     const notReady = [
       ...[this.#otherControllers, ...this.#links, ...this.#watches].flatMap(({ problem }) => problem ?? []),
       ...this.#leadership.problems(),
@@ -210,8 +208,7 @@ class Process implements Omit<Running, "ended"> {
   }
 
   reconsider(): void {
-    this.#cluster.touchEverything();
-    this.#engine.wake();
+    this.#engine.reconsider();
   }
 
   volumeCounts(): readonly VolumeCount[] {
@@ -242,7 +239,15 @@ class Process implements Omit<Running, "ended"> {
       this.#served.add(link);
       this.#engine.serve(link.name, link);
     }
-    this.#engine.setActive(this.#stage === "synced" && !this.#isPaused);
+    this.#engine.setActive(this.#isActive);
+  }
+
+  get #isActive(): boolean {
+    return this.#stage === "synced" && !this.#isPaused;
+  }
+
+  get #isShuttingDown(): boolean {
+    return this.#stage === "stopping" || this.#stage === "ended";
   }
 
   get #isPaused(): boolean {
@@ -250,9 +255,19 @@ class Process implements Omit<Running, "ended"> {
   }
 
   async #sync(): Promise<void> {
-    const { log, random } = this.#environment;
-    const { mode, pauseConfigMap, followsLifecycle } = this.#options;
-    const parts = { client: this.#client, clock: this.#clock, random, log };
+    const { log, random, provider } = this.#environment;
+    const { mode, pauseConfigMap, followsLifecycle, holdDrains, surveys, pass } = this.#options;
+    const parts: WatchParts = {
+      client: this.#client,
+      clock: this.#clock,
+      random,
+      log,
+      cluster: this.#cluster,
+      mirrors: this.#mirrors,
+      policy: this.#options,
+      isActive: () => this.#isActive,
+      tell: (notice) => this.#port.tell(notice),
+    };
     this.#stage = "syncing";
     if (this.#relapse) await sleep(this.#clock, this.#relapse.restMs);
     this.#watches = (mode === "attacher" ? ATTACHER_RESOURCES : CONTROLLER_RESOURCES).map((resource) => {
@@ -260,16 +275,9 @@ class Process implements Omit<Running, "ended"> {
       const pageSize = resource === "nodes" ? NODES_PER_PAGE : undefined;
       return new ListWatch({ ...parts, pageSize }, { resource, query }, this.#mirrors[resource]);
     });
-    if (this.#environment.provider) {
-      const leases = new ListWatch(
-        parts,
-        { resource: "leases", namespace: NODE_LEASE_NAMESPACE },
-        this.#mirrors.leases,
-      );
-      this.#watches = [...this.#watches, leases];
-    }
+    if (provider) this.#watches.push(new ListWatch(parts, NODE_LEASES, this.#mirrors.leases));
     this.#pause = pauseConfigMap && new PauseWatch(parts, pauseConfigMap, () => this.#advance());
-    if (this.#pause) this.#watches = [...this.#watches, this.#pause.watch];
+    if (this.#pause) this.#watches.push(this.#pause.watch);
     for (const watch of this.#watches) void watch.run().then((message) => this.#fail(message));
     await Promise.all(this.#watches.map((watch) => watch.synced));
     await this.#client.restores.whenSure();
@@ -277,18 +285,22 @@ class Process implements Omit<Running, "ended"> {
     if (mode === "controller") void this.#otherControllers.watchEvents(parts);
     this.#stage = "synced";
     log.info({ mode }, "active");
-    this.#failOverUnaided(parts);
-    this.#holdDrains(parts);
+    if (!provider && !pass) this.#failOverUnaided(parts);
+    this.#drainHolder = holdDrains && new DrainHolder(holdDrains, parts);
+    void this.#drainHolder?.run();
     this.#advance();
-    if (this.#options.surveys) this.#survey();
-    if (followsLifecycle) this.#followLifecycle(parts);
+    if (surveys) this.#survey(parts);
+    if (followsLifecycle)
+      this.#lifecycle = new LifecycleWatch({ ...parts, ofAttachments: () => this.#engine.findings() });
+    void this.#lifecycle?.run();
   }
 
-  #survey(): void {
+  #survey(parts: WatchParts): void {
     const options = this.#options;
-    const { provider, log } = this.#environment;
+    const { provider } = this.#environment;
     this.#surveyor = new Surveyor({
-      ...{ cluster: this.#cluster, policy: options, provider, clock: this.#clock, log },
+      ...parts,
+      provider,
       nowMs: () => this.#client.time.nowMs(),
       periodMs: options.listingPeriodMs,
       timeoutMs: readTimeoutMs(options.callTimeoutMs),
@@ -299,48 +311,18 @@ class Process implements Omit<Running, "ended"> {
     void this.#surveyor.run();
   }
 
-  #followLifecycle(parts: FollowParts): void {
-    this.#lifecycle = new LifecycleWatch({
-      ...parts,
-      cluster: this.#cluster,
-      mirrors: this.#mirrors,
-      policy: this.#options,
-      isActive: () => this.#stage === "synced" && !this.#isPaused,
-      ofAttachments: () => this.#engine.findings(),
-      tell: (notice) => this.#port.tell(notice),
-    });
-    void this.#lifecycle.run();
-  }
-
-  #holdDrains(parts: FollowParts): void {
-    const { holdDrains, onlyDrivers } = this.#options;
-    if (!holdDrains) return;
-    this.#drainHolder = new DrainHolder(holdDrains, {
-      ...parts,
-      cluster: this.#cluster,
-      onlyDrivers,
-      isActive: () => this.#stage === "synced" && !this.#isPaused,
-      tell: (notice) => this.#port.tell(notice),
-    });
-    void this.#drainHolder.run();
-  }
-
   /** With no provider, some clouds' shutdown taints stand in for one, and for other clouds the log names the flags. */
-  #failOverUnaided(parts: FollowParts): void {
-    const { provider, log } = this.#environment;
-    if (provider || this.#options.pass) return;
+  #failOverUnaided(parts: WatchParts): void {
     this.#lateLeases = new LateLeaseWatch({
       ...parts,
-      cluster: this.#cluster,
-      mirror: this.#mirrors.leases,
       synced: (watch) => {
-        this.#watches = [...this.#watches, watch];
+        this.#watches.push(watch);
         this.#engine.useShutdownTaints();
       },
       failed: (message) => this.#fail(message),
     });
     const advice = failoverAdvice([...this.#cluster.nodes()].map(({ machine }) => machine.providerId));
-    if (advice) log.warn({}, `failover is off. ${advice}`);
+    if (advice) parts.log.warn({}, `failover is off. ${advice}`);
   }
 
   async #windDown(): Promise<void> {

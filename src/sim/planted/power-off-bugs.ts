@@ -34,7 +34,7 @@ export const POWER_OFF_BUGS: readonly ReturnType<typeof stops>[] = [
   stops("a machine while the watch hides that others are silent", ["nowMs, reads?.rollCall)", "nowMs)"]),
   stops("a machine for a silence that it could not watch", ["Math.max(heardMs, hung.calmSinceMs)", "heardMs"]),
   stops("a machine while paused", [
-    "powerSwitch: provider.powerSwitch }, mayAct: () => this.#mayAct,",
+    "powerSwitch: provider.powerSwitch }, mayAct,",
     "powerSwitch: provider.powerSwitch },",
   ]),
   {
