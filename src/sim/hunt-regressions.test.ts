@@ -1371,6 +1371,27 @@ const STORIES = {
       { atMs: 122000, do: "lag-watch", resource: "nodes" },
     ],
   },
+  "a return to Ready that is heard after a freeze is settled by the renewals that followed it": {
+    seed: 78009015,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io", form: "ephemeral" }],
+    apps: [
+      { name: "web", volumes: ["data"] },
+      { name: "queue", volumes: [] },
+    ],
+    kubeletMs: 2000,
+    evictAfterMs: 10000,
+    provider: "cloud",
+    steps: [
+      { atMs: 3000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 19000, do: "run", app: "web", node: "node-b" },
+      { atMs: 30000, do: "hibernate", node: "node-b", forMs: 98000 },
+      { atMs: 117000, do: "power-off", node: "node-a" },
+      { atMs: 117000, do: "pause-after", on: "patch nodes" },
+      { atMs: 143000, do: "partition", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

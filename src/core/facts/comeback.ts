@@ -8,8 +8,8 @@ export interface Comeback {
   readonly atMs: number;
   /** The volumes that left `volumesInUse` with it. Undefined if we did not see the list before. */
   readonly dropped: readonly string[] | undefined;
-  /** For one that we did not see: its time by the node's own clock, in whole seconds. */
-  readonly reportedMs?: number;
+  /** Its time by the node's own clock, in whole seconds, since we may hear of it late. A new boot gives none. */
+  readonly reportedMs: number | undefined;
 }
 
 /** A starting kubelet has registered by then. Its retries are at most 7 s apart. */
@@ -30,10 +30,12 @@ export function nextComeback(
     return isRecent ? { atMs: nowMs, dropped: undefined, reportedMs } : undefined;
   }
   const isReadyAnew = node.ready && (!before.ready || before.readyChangedAt !== node.readyChangedAt);
-  const isBack = isReadyAnew || before.bootId !== node.bootId;
+  const isNewBoot = before.bootId !== node.bootId;
+  const isBack = isReadyAnew || isNewBoot;
   if (!isBack && (!last?.dropped || nowMs > last.atMs + FIRST_REPORT_MS)) return last;
   const dropped = [...new Set([...(last?.dropped ?? []), ...before.listedInUse])].filter(
     (name) => !node.listedInUse.has(name),
   );
-  return { atMs: isBack || !last ? nowMs : last.atMs, dropped };
+  if (last && !isBack) return { ...last, dropped };
+  return { atMs: nowMs, dropped, reportedMs: isNewBoot ? undefined : timeMs(node.readyChangedAt) };
 }
