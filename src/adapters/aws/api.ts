@@ -1,3 +1,6 @@
+import type { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { setImmediate } from "node:timers/promises";
 import {
   type _InstanceType,
   AttachVolumeCommand,
@@ -45,6 +48,7 @@ export class Ec2Api {
   readonly #client: EC2Client;
   readonly #callers: Readonly<Record<"instances" | "instancesById" | "volumes" | "change", Caller>>;
   readonly #logDenial: DenialLog;
+  #lastTurn: Promise<void> = Promise.resolve();
 
   constructor(env: ProviderEnv) {
     const { log } = env;
@@ -56,6 +60,7 @@ export class Ec2Api {
       // The SDK's retries would bypass our rate limits, and could repeat a detach that is no longer safe.
       maxAttempts: 1,
       requestHandler: { httpsAgent: new ProxyAgent() },
+      streamCollector: (body: Readable) => this.#collectInTurn(body),
       logger: { debug: ignore, info: ignore, error: ignore, warn: (...words) => log.debug({}, String(words[0])) },
     });
     this.#callers = {
@@ -167,6 +172,14 @@ export class Ec2Api {
 
   close(): void {
     this.#client.destroy();
+  }
+
+  /** The SDK takes tens of milliseconds to parse a full page. Pages that arrive together get an event loop turn each. */
+  async #collectInTurn(body: Readable): Promise<Uint8Array> {
+    const bytes = await buffer(body);
+    this.#lastTurn = this.#lastTurn.then(() => setImmediate());
+    await this.#lastTurn;
+    return bytes;
   }
 
   async #list<Item>(
