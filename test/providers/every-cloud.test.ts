@@ -66,6 +66,13 @@ describe.for([AWS, GCE])("the cloud $name", (cloud) => {
     expect(moved.attachments).toEqual([{ machineId: current.id }]);
   });
 
+  test("a detach that may no longer be sent is not", async () => {
+    const { server, machine, disk, detach } = await startCloud(cloud);
+    const on = machine();
+    expect(await detach(disk(on), on, { ...PATIENT, maySend: () => false })).toMatchObject({ isUnsent: true });
+    expect(server.callsTo(/detach/i)).toEqual([]);
+  });
+
   test("a root disk is unknown and stays, even on a stopped machine", async () => {
     const { machine, disk, read, detach } = await startCloud(cloud);
     const on = machine({ state: "stopped", rootDevice: "/dev/sdq" });

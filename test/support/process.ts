@@ -48,8 +48,10 @@ export class TestProcess extends TestApi {
     this.holders.add(nodeId);
     return { ok: true, value: {} };
   };
+  /** Stands for the reads with which a cloud's detach begins. */
+  beforeCloudDetach = async (): Promise<void> => undefined;
   /** What becomes of a detach through the driver. */
-  detach: (request: DetachRequest) => Promise<CallResult<undefined>> = async ({ nodeId }) => {
+  detach: (request: DetachRequest, options: CallOptions) => Promise<CallResult<undefined>> = async ({ nodeId }) => {
     this.holders.delete(nodeId);
     return OK;
   };
@@ -91,10 +93,10 @@ export class TestProcess extends TestApi {
         await sleep(this.clock, 10);
         return this.attach(request, options);
       },
-      detach: async (request) => {
+      detach: async (request, options) => {
         this.calls.push(`detach ${request.nodeId}`);
         await sleep(this.clock, 10);
-        return this.detach(request);
+        return this.detach(request, options);
       },
       list: async () =>
         this.areDisksReadable
@@ -133,7 +135,9 @@ export class TestProcess extends TestApi {
             ]),
           );
         },
-        detach: async ({ nodeId }) => {
+        detach: async ({ nodeId }, { maySend }) => {
+          await this.beforeCloudDetach();
+          if (maySend?.() === false) return { ok: false, code: 10, message: "not sent", isUnsent: true };
           this.calls.push(`provider-detach ${nodeId}`);
           this.holders.delete(nodeId);
           return OK;

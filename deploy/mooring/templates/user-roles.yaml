@@ -21,3 +21,4 @@ rules:
   - { apiGroups: [storage.k8s.io], resources: [csidrivers, csinodes, volumeattachments], verbs: [list, watch] }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
   - { apiGroups: [apps], resources: [daemonsets, statefulsets, replicasets], verbs: [get] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get] }

@@ -108,10 +108,18 @@ export class Ec2Api {
     });
   }
 
-  detach(VolumeId: string, InstanceId: string, Device: string, deadline: Deadline): Promise<Outcome<unknown>> {
-    const command = new DetachVolumeCommand({ VolumeId, InstanceId, Device: Device || undefined });
+  detach(
+    { volumeId, instanceId, device }: EbsTarget,
+    deadline: Deadline,
+    maySend: () => boolean,
+  ): Promise<Outcome<unknown>> {
+    const command = new DetachVolumeCommand({
+      VolumeId: volumeId,
+      InstanceId: instanceId,
+      Device: device || undefined,
+    });
     const send = this.#sender("DetachVolume", (abortSignal) => this.#client.send(command, { abortSignal }));
-    return this.#callers.change.change(deadline, send);
+    return this.#callers.change.change(deadline, maySend, send);
   }
 
   /** An attach gives way to detaches, which are few and which a failover waits on. */

@@ -16,7 +16,7 @@ import { ReadBatcher } from "../cloud/read-batcher.ts";
 import { Ec2Api, MAX_IDS } from "./api.ts";
 import { Instances, type Lookup } from "./instances.ts";
 import { nativeEbs } from "./native.ts";
-import type { VolumeLookup } from "./port.ts";
+import type { EbsTarget, VolumeLookup } from "./port.ts";
 import { ec2PowerSwitch } from "./power-switch.ts";
 import { attachmentTo, isLeaving, refusalToDetach } from "./release.ts";
 import { readingOf, Volumes } from "./volumes.ts";
@@ -69,11 +69,11 @@ export async function openAws(clusterId: string, env: ProviderEnv): Promise<Prov
         const found = await disks.read(handles, timeoutMs);
         return new Map([...found].map(([handle, lookup]) => [handle, readingOf(lookup)]));
       },
-      detach: (request, { timeoutMs }) =>
+      detach: (request, { timeoutMs, maySend = (): boolean => true }) =>
         lifetime.within(timeoutMs, (deadline) => {
           const lookUp = async (): Promise<VolumeLookup> =>
             (await disks.readOne(request.handle, deadline, timeoutMs)) ?? noAnswer("EC2");
-          return detach(request, lookUp, api, deadline);
+          return detach(request, lookUp, (target) => api.detach(target, deadline, maySend));
         }),
     },
     native: nativeEbs({ api, instances, volumes, disks, lifetime, clock: env.clock }),
@@ -94,8 +94,7 @@ function powerOf(key: string, lookup: Lookup | undefined, clusterId: string): Po
 async function detach(
   { handle, nodeId }: DetachRequest,
   lookUp: () => Promise<VolumeLookup>,
-  api: Ec2Api,
-  deadline: Deadline,
+  send: (target: EbsTarget) => Promise<Outcome<unknown>>,
 ): Promise<Outcome<undefined>> {
   const volumeId = ebsVolumeId(handle);
   if (volumeId === undefined || !isInstanceId(nodeId)) {
@@ -107,7 +106,7 @@ async function detach(
   const here = attachmentTo(nodeId, before);
   if (here === undefined || isLeaving(here)) return DONE;
 
-  const outcome = await api.detach(volumeId, nodeId, here.device, deadline);
+  const outcome = await send({ volumeId, instanceId: nodeId, device: here.device });
   if (outcome.ok || outcome.reason === "InvalidAttachment.NotFound") return DONE;
   if (outcome.reason !== "IncorrectState") return outcome;
   // IncorrectState stands both for "already detached" and for refusals, so only a new read can tell.

@@ -65,9 +65,13 @@ export class Caller {
   }
 
   /** Sends at most once. Only the controller may try again, because it can check that this is still safe. */
-  async change<Value>(deadline: Deadline, send: Send<Value>): Promise<Outcome<Value>> {
+  async change<Value>(deadline: Deadline, maySend: () => boolean, send: Send<Value>): Promise<Outcome<Value>> {
     if (!(await deadline.within(MAX_CHANGE_WAIT_MS, (wait) => this.#limiter.take("urgent", wait)))) {
       return this.#notSent();
+    }
+    if (!maySend()) {
+      this.#limiter.giveBack();
+      return { ...WITHDRAWN, isUnsent: true };
     }
     return (await this.#send(deadline, send)) ?? noAnswer(this.#service);
   }

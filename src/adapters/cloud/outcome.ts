@@ -22,6 +22,8 @@ export interface Failure {
   readonly reason?: string | undefined;
   /** How long a provider that throttled a read wants to be left alone about that resource. */
   readonly retryAfterMs?: number | undefined;
+  /** Nothing reached the provider, since `maySend` said no. */
+  readonly isUnsent?: boolean;
 }
 
 export type Outcome<Value> = { readonly ok: true; readonly value: Value } | Failure;

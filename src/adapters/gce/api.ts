@@ -67,10 +67,10 @@ export class ComputeApi {
     return this.#callers[quota].read(context, this.#sender("GET", request));
   }
 
-  /** With `maySend` it waits for its turn, and an attach gives way to detaches. */
-  post(request: Request, deadline: Deadline, maySend?: () => boolean): Promise<Outcome<Fields>> {
+  /** Unless `isPrompt`, it waits for its turn, and an attach gives way to detaches. */
+  post(request: Request, deadline: Deadline, maySend: () => boolean, isPrompt = false): Promise<Outcome<Fields>> {
     const send = this.#sender("POST", request);
-    if (!maySend) return this.#callers.change.change(deadline, send);
+    if (isPrompt) return this.#callers.change.change(deadline, maySend, send);
     return this.#callers.change.changeInTurn({ priority: request.body ? "bulk" : "urgent", deadline }, maySend, send);
   }
 

@@ -23,8 +23,10 @@ export interface Change {
   readonly body?: Fields;
 }
 
-/** A detach beside the CSI driver has no `maySend`, and is sent soon or not at all. */
-export type Sender = Pick<VolumeTask, "deadline" | "intent"> & Partial<VolumeTask>;
+export interface Sender extends Pick<VolumeTask, "deadline" | "intent" | "maySend"> {
+  /** A detach beside the CSI driver waits in no queue: it is sent soon or not at all. */
+  readonly isBesideDriver?: boolean;
+}
 
 /** `unproven`: the operation ended before this request, or could not be followed. Only a read shows what holds now. */
 export type Success = Outcome<"done" | "unproven">;
@@ -83,9 +85,9 @@ export class Operations {
     }
     const queue = this.#queues.get(path) ?? new Semaphore(OPERATIONS_PER_INSTANCE);
     remember(this.#queues, path, queue);
-    const work = sender.maySend
-      ? queue.run(sender.deadline, () => this.#start(change, sender))
-      : this.#start(change, sender);
+    const work = sender.isBesideDriver
+      ? this.#start(change, sender)
+      : queue.run(sender.deadline, () => this.#start(change, sender));
     return (await sender.deadline.race(work)) ?? stillRunning(change);
   }
 
@@ -107,7 +109,7 @@ export class Operations {
         kind: OPERATION_KIND,
         permission: `compute.instances.${verb}`,
       };
-      const started = await this.#api.post(request, sender.deadline, sender.maySend);
+      const started = await this.#api.post(request, sender.deadline, sender.maySend, sender.isBesideDriver);
       if (!started.ok) return started;
       if (started.value.status !== "DONE")
         return (this.#runningFor(change) ?? this.#track(change, started.value, ended)).ending;

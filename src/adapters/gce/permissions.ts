@@ -21,7 +21,7 @@ export async function testPermission(
   const wanted = PERMISSIONS[change];
   const path = `${instancePath}/testIamPermissions`;
   const request = { path, body: { permissions: [wanted] }, permission: "compute.instances.list", kind: "" };
-  const outcome = await api.post(request, deadline);
+  const outcome = await api.post(request, deadline, () => true, true);
   if (!outcome.ok) return outcome;
   return texts(outcome.value.permissions).includes(wanted) ? DONE : denied(wanted);
 }

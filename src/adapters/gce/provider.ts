@@ -58,8 +58,10 @@ export function openGce(clusterId: string, env: ProviderEnv): Provider {
     readPower: (keys, { timeoutMs }) => machines.read(keys, timeoutMs),
     disks: {
       read: (handles, { timeoutMs }) => readings.read(handles, timeoutMs),
-      async detach(request, { timeoutMs, intent = "" }) {
-        const outcome = await lifetime.within(timeoutMs, (deadline) => detach(request, parts, { deadline, intent }));
+      async detach(request, { timeoutMs, intent = "", maySend = (): boolean => true }) {
+        const outcome = await lifetime.within(timeoutMs, (deadline) =>
+          detach(request, parts, { deadline, intent, maySend, isBesideDriver: true }),
+        );
         return outcome.ok ? DONE : outcome;
       },
     },

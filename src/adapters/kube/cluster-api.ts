@@ -121,7 +121,7 @@ export class ClusterApi implements ClusterPort {
       return DONE;
     }
     const refusal = this.#refusal(call, response);
-    if (refusal.denied && !cluster.nodeView(name).leaseRead?.isDenied)
+    if (refusal.denied && !cluster.nodeView(name).leaseRead)
       log.warn({ node: name }, `${refusal.message}. Until then only its Ready condition shows that a node is alive`);
     return refusal;
   }

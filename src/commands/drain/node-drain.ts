@@ -1,3 +1,4 @@
+import { isVouchedFor } from "../../core/evidence/operators-word.ts";
 import { HOSTNAME_LABEL, type Placeable } from "../../core/facts/affinity.ts";
 import { spanOf } from "../../core/findings/text.ts";
 import type { NodeResult, RemainingVolume } from "./api.ts";
@@ -146,11 +147,12 @@ export class NodeDrain {
     for (const objection of this.#whyUnsafeToDelete()) warn(context, `the drain will end in an error: ${objection}`);
     if (provider && provider.driver === undefined && this.#machine.key === undefined)
       warn(context, `${provider.name} does not cover ${nodeName}, so only Kubernetes' records are checked`);
-    if (cache.nodes.get(nodeName)?.ready === false && !this.#machine.ground) {
-      warn(
-        context,
-        `${nodeName} is not ready. Its machine may still be writing, so nothing is forced until a provider says that it is off, or you taint it out of service`,
-      );
+    const node = cache.nodes.get(nodeName);
+    if (node?.ready === false && !this.#machine.ground) {
+      const why = isVouchedFor(node)
+        ? "is tainted out of service, but nothing is forced until its kubelet's Lease has been silent for 12 s"
+        : "is not ready. Its machine may still be writing, so nothing is forced until a provider says that it is off, or you taint it out of service";
+      warn(context, `${nodeName} ${why}`);
     }
     context.emit(planEvent(groups, volumes));
     return undefined;

@@ -105,6 +105,24 @@ test("the operator's word is refused when the kubelet comes back while the perso
   expect(attachment().metadata.annotations).toBeUndefined();
 });
 
+test("a taint that was set on the operator's word is lifted when the kubelet refutes it", async () => {
+  const { run, server, clock, renew } = cluster({ ready: "Unknown", inUse: true });
+  server.change(
+    "volumeattachments",
+    ATTACHMENT,
+    { metadata: { finalizers: ["external-attacher/disk-example"] } },
+    "test",
+  );
+  const taints = () => server.store.get("nodes", "node-a").spec.taints ?? [];
+  let taintsBefore = [];
+  clock.after(30_000, () => {
+    taintsBefore = taints();
+    renew();
+  });
+  const { result } = await run({ nodeIsOff: "node-a", yes: true });
+  expect([result, taintsBefore.length, taints()]).toEqual([expect.stringMatching(/^refusing/), 1, []]);
+});
+
 test("the operator's word is not acted on while the last answer about its Lease is old", async () => {
   const { run, server, clock, renew, pause, attachment } = cluster({ ready: "Unknown", inUse: true });
   const api = directTransport(server, clock);

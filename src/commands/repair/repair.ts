@@ -59,9 +59,11 @@ export async function runRepair(flags: RepairFlags, world: World, terminal: Term
     const isGoing = await isApproved(flags, terminal);
     if (!isGoing && !flags.dryRun) return false;
     for (const { repair: kind, node: name } of isGoing ? proposals : []) {
-      if (kind === "failover" && name !== nodeIsOff) failedOver.add(name);
+      if (kind === "failover") failedOver.add(name);
     }
     const left = isGoing ? await guardRun.carryOut(proposals, flags.waitMs, async () => silence?.confirm()) : [];
+    // The taint on an operator's word stays, but only if the run has ended without refuting that word.
+    if (nodeIsOff !== undefined) failedOver.delete(nodeIsOff);
     if (left.length > 0) terminal.say("Not finished in time. Running this again carries on. Still waiting:");
     const others = left.length > 0 ? [] : await guardRun.stuckBeside(proposals);
     if (others.length > 0) terminal.say("These stay stuck:");

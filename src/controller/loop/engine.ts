@@ -2,7 +2,7 @@ import { type Action, type Decision, decide, pvKey } from "../../core/attachment
 import type { Placement } from "../../core/attachment/placement.ts";
 import { failoverKeyOf } from "../../core/attachment/plans/failover.ts";
 import { type AttachmentState, INITIAL_STATE } from "../../core/attachment/state.ts";
-import { type CallStep, isCall } from "../../core/attachment/steps.ts";
+import { isCall, type Step, takesDisk } from "../../core/attachment/steps.ts";
 import { gather } from "../../core/facts/gather.ts";
 import { Evidence } from "../observe/evidence.ts";
 import { HoldCheck } from "../observe/hold-check.ts";
@@ -230,11 +230,11 @@ export class Engine {
       .filter((placement) => placement.nodeName === nodeName);
   }
 
-  #isStillDecided(placement: Placement, step: CallStep): boolean {
+  #isStillDecided(placement: Placement, step: Step): boolean {
     this.#queue.takeTouched();
     this.wake();
     // The readings behind a detach age while it waits. Any other call is judged only on what has changed.
-    const atMs = step.kind === "detach" ? this.#parts.nowMs() : placement.nowMs;
+    const atMs = takesDisk(step) ? this.#parts.nowMs() : placement.nowMs;
     const { actions } = this.#decide(placement.volume.disk, atMs, placement.key);
     const again = actions.find(({ key }) => key === placement.key);
     return (
@@ -283,11 +283,10 @@ export class Engine {
   /** Holds an action back until a restore of etcd is ruled out. The disk is then decided afresh. */
   #awaitsView(disk: string, { placement, step }: Action): boolean {
     if (this.#awaitingView.has(disk)) return true;
-    const takesDisk = step.kind === "detach" || step.kind === "provider-detach";
     // A VolumeAttachment that was deleted a moment ago is as good as a fresh check.
     const isJustDeleted =
       placement !== undefined && placement.nowMs - (placement.attachment?.deletedMs ?? 0) <= SURE_BEFORE_CALL_MS;
-    const doubt = this.#parts.whenSure(takesDisk && !isJustDeleted ? SURE_BEFORE_CALL_MS : undefined);
+    const doubt = this.#parts.whenSure(takesDisk(step) && !isJustDeleted ? SURE_BEFORE_CALL_MS : undefined);
     if (!doubt) return false;
     this.#awaitingView.add(disk);
     void doubt.then(() => {

@@ -31,8 +31,7 @@ export function writeStep(parts: Parts, placement: Placement, step: WriteStep): 
     case "read-csinode":
       return port.readCsiNode(placement.nodeName);
     case "read-lease":
-      // A denial is no failure: the facts record it, and the rules then go by the Node's Ready condition.
-      return port.readLease(placement.nodeName).then((outcome) => (!outcome.ok && outcome.denied ? DONE : outcome));
+      return readLease(parts, placement);
     case "read-pod":
       return port.readPod(step.pod);
     case "read-attachments":
@@ -108,4 +107,11 @@ async function claim(port: ClusterPort, placement: Placement, step: StepOf<"clai
     annotations: { ...recordChanges(record), [NODE_ID_ANNOTATION]: nodeId },
     finalizers: withFinalizer(attachment.finalizers, attachment.driver, true),
   });
+}
+
+/** Where the Lease has never been readable, a denial is an answer: the Node's Ready condition stands in for it. */
+async function readLease({ port }: Parts, { nodeName, nodeView }: Placement): Promise<Outcome> {
+  const wasReadable = nodeView.leaseRead?.isDenied === false;
+  const outcome = await port.readLease(nodeName);
+  return !outcome.ok && outcome.denied && !wasReadable ? DONE : outcome;
 }

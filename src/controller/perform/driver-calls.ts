@@ -12,7 +12,11 @@ import { publishTimeoutMs, readTimeoutMs } from "./timeouts.ts";
 
 export interface CallParts extends Parts {
   /** Whether deciding now would give this call again. */
-  readonly isStillDecided: (placement: Placement, step: CallStep) => boolean;
+  readonly isStillDecided: (placement: Placement, step: Step) => boolean;
+}
+
+function maySend(parts: CallParts, placement: Placement, step: Step): boolean {
+  return parts.mayAct() && parts.whenSure() === undefined && parts.isStillDecided(placement, step);
 }
 
 export async function callDriver(
@@ -24,10 +28,8 @@ export async function callDriver(
   const secrets = step.secret === undefined ? undefined : await parts.port.readSecret(step.secret);
   if (secrets && !secrets.ok) return secretUnread(secrets);
   // Reading the Secret took time, in which the Lease or the ground may have lapsed.
-  if (!parts.mayAct() || (secrets && !parts.isStillDecided(placement, step))) {
+  if (secrets ? !maySend(parts, placement, step) : !parts.mayAct())
     return { ok: false, stale: true, message: "the facts changed before the call" };
-  }
-  let hasSentDetach = false;
   const options = {
     timeoutMs: publishTimeoutMs(parts.callTimeoutMs, placement, step),
     secrets: secrets?.value,
@@ -35,13 +37,7 @@ export async function callDriver(
     intent: placement.attachment?.uid,
     isSettling: step.kind === "settle-attach",
     wasOffered: wasOffered(placement),
-    maySend(): boolean {
-      // A detach cannot be taken back, so once it has been sent its repeats need not be decided again.
-      const may =
-        parts.mayAct() && parts.whenSure() === undefined && (hasSentDetach || parts.isStillDecided(placement, step));
-      hasSentDetach ||= may && step.kind === "detach";
-      return may;
-    },
+    maySend: () => maySend(parts, placement, step),
   };
   const result =
     step.kind === "detach"
@@ -56,7 +52,7 @@ export async function callDriver(
 }
 
 export async function callProvider(
-  parts: Parts,
+  parts: CallParts,
   disks: ProviderDisks,
   placement: Placement,
   step: Step & { kind: "provider-detach" },
@@ -64,6 +60,9 @@ export async function callProvider(
   const result = await disks.detach(step.request, {
     timeoutMs: readTimeoutMs(parts.callTimeoutMs),
     intent: placement.attachment?.uid,
+    maySend: () => maySend(parts, placement, step),
   });
-  return result.ok ? { ok: true } : { ok: false, stale: false, message: result.message, error: result };
+  if (result.ok) return { ok: true };
+  if (result.isUnsent) return { ok: false, stale: true, message: result.message };
+  return { ok: false, stale: false, message: result.message, error: result };
 }

@@ -189,6 +189,23 @@ describe("the out-of-service taint", () => {
     expect(it.process.calls).toEqual(calls);
   });
 
+  test("does not fall back on Ready when a Lease that could be read is denied, as by a starting API server", async () => {
+    const it = await cluster();
+    it.kubelet.report(ready("False", "2026-01-01T00:00:01Z"));
+    it.deletePod();
+    it.taint();
+    await it.wait(60);
+    it.process.intercept = ({ resource }) => (resource === "leases" ? failure(403) : undefined);
+    await it.wait(600);
+    expect(it.process.calls).toEqual([]);
+    expect(it.process.count("get", "leases")).toBeLessThan(100);
+    expect(it.findings()).toMatchObject([{ code: "node-alive", remedy: expect.stringContaining("kube-node-lease") }]);
+    it.process.intercept = () => undefined;
+    it.kubelet.renews = false;
+    await it.wait(330);
+    expect(it.process.calls).toEqual(DETACHED);
+  });
+
   test("falls back on Ready where the Lease may not be read", async () => {
     const it = await cluster();
     it.process.intercept = ({ resource }) => (resource === "leases" ? failure(403) : undefined);

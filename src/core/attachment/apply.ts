@@ -256,9 +256,11 @@ function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listi
   if (overlaps || state.attachmentUid !== facts.attachment?.uid) return undefined;
   const readings = withReading(state.readings, facts, listing);
   const isSound = readings?.shows === "attached" && facts.attachment?.attached;
+  const lookedFor: Phase =
+    readings?.shows === "attached" ? SETTLED : { name: "never-found", lookedForMs: listing.beganMs };
   return {
     readings,
-    phase: state.phase.name === "never-found" && readings?.shows === "attached" ? SETTLED : state.phase,
+    phase: state.phase.name === "never-found" ? lookedFor : state.phase,
     isAttachedUnnamed: state.isAttachedUnnamed && readings?.shows !== "attached",
     seenElsewhere: readings ? readings.elsewhere.length > 0 : state.seenElsewhere,
     failure: isSound && failure?.call === "attach" && failure.answered ? undefined : failure,

@@ -18,7 +18,11 @@ export type Phase =
   /** Nobody has called the driver for this VolumeAttachment, so there is nothing to undo. */
   | { readonly name: "not-called" }
   /** Every attach for this VolumeAttachment was ours and got NOT_FOUND, and no listing has shown the disk there. */
-  | { readonly name: "never-found" }
+  | {
+      readonly name: "never-found";
+      /** When the last listing began that overlapped no step of ours. */
+      readonly lookedForMs?: number;
+    }
   /** The attach succeeded, and the VolumeAttachment's status does not show that yet. */
   | { readonly name: "attach-confirmed"; readonly context: StringMap; readonly machine: Machine | undefined }
   /** No attach is on its way, and the status says all that is known. */

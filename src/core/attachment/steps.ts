@@ -108,6 +108,11 @@ export function isCall(step: Step): step is CallStep {
   return step.kind === "attach" || step.kind === "settle-attach" || step.kind === "detach";
 }
 
+/** A call to a driver or a provider that takes the disk from a machine. */
+export function takesDisk({ kind }: Step): boolean {
+  return kind === "detach" || kind === "provider-detach";
+}
+
 export function isRead({ kind }: { readonly kind: StepKind }): boolean {
   return kind.startsWith("read-");
 }

@@ -64,3 +64,24 @@ test("a guard does not believe the list of what may be a clone", () => {
   const deleted = [{ ...rest, body: { ...body, status } }];
   expect(play({ objects, deleted, policy: GUARD_DEFAULTS, afterMs: 3_600_000 })).toEqual([]);
 });
+
+test("a taint on a Node that has passed to another machine says nothing of the old one", () => {
+  const passedOn = holder({ machine: "second", taint: "nodeshutdown" });
+  expect(play({ objects: [attachment("node-a"), NEW_ID, passedOn] })).toEqual(["withdraw node-a"]);
+});
+
+test.for([
+  ["another node ID", NEW_ID, false],
+  ["no node ID yet", NO_ID_YET, false],
+  ["the saved node ID", csiNode("node-a"), true],
+] as const)("with no record, a younger Node with a copy of the entry and %s", ([, id, isBelieved]) => {
+  const lastStep = (options) => {
+    const younger = holder({ metadata: REGISTERED_AGAIN, ...options });
+    return play({ objects: [attachment("node-a", { byStock: true }), id, younger] }).at(-1);
+  };
+  const releases = [
+    lastStep({ ready: false, taint: "nodeshutdown" }) === "delete node-a (operators-word)",
+    lastStep({ inUse: [] }) === "delete node-a (unmounted)",
+  ];
+  expect(releases).toEqual([isBelieved, isBelieved]);
+});

@@ -2,7 +2,7 @@
 // because watching them all costs a large cluster hundreds of events a second.
 
 import type { Placement } from "../attachment/placement.ts";
-import type { PlacementFacts } from "../facts/placement-facts.ts";
+import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 import { isOtherHardware, recordedMachine, relationOf } from "./machine.ts";
 import { leaseOverdueAt } from "./power.ts";
 
@@ -18,19 +18,21 @@ export function hasOwnHeartbeat(placement: PlacementFacts): boolean {
 /** Whether the kubelet under the node's name may be alive. Where there is no Lease to read, Ready stands in for it. */
 export function isKubeletAlive({ nodeView }: Pick<PlacementFacts, "nodeView">): boolean {
   const { lease, leaseRead, node } = nodeView;
-  if (!lease || leaseRead?.isDenied) return node?.ready === true;
-  return (leaseRead?.askedMs ?? 0) < leaseOverdueAt(nodeView, 0);
+  return isLeaseRecent(nodeView) || ((!lease || leaseRead?.isDenied === true) && node?.ready === true);
+}
+
+function isLeaseRecent(nodeView: Readonly<NodeView>): boolean {
+  return nodeView.lease !== undefined && (nodeView.leaseRead?.askedMs ?? 0) < leaseOverdueAt(nodeView, 0);
 }
 
 /** When another reading of the Lease could show the kubelet to be silent. */
 export function nextLeaseReadAt(placement: Placement): number | undefined {
   const { nodeView, nowMs } = placement;
   if (!nodeView.leaseRead) return nowMs;
-  if (!isKubeletAlive(placement)) return undefined;
-  return nodeView.lease && !nodeView.leaseRead.isDenied ? leaseOverdueAt(nodeView, 0) : undefined;
+  return isLeaseRecent(nodeView) ? leaseOverdueAt(nodeView, 0) : undefined;
 }
 
-export function isLeaseFresh({ nodeView: { leaseRead }, nowMs }: Placement): boolean {
+export function isLeaseFresh({ nodeView: { leaseRead }, nowMs }: Pick<Placement, "nodeView" | "nowMs">): boolean {
   return (
     leaseRead !== undefined && nowMs >= leaseRead.answeredMs && nowMs - leaseRead.answeredMs <= LEASE_READ_VALID_MS
   );

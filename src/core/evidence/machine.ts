@@ -92,7 +92,10 @@ export function isOriginalNode(placement: PlacementFacts, node: NodeFacts): bool
   const recorded = recordedMachine(placement);
   if (recorded) return recorded.nodeUid === node.uid;
   const { attachment, volume } = placement;
-  return !attachment || node.createdMs <= attachment.createdMs || node.attached.has(volume.uniqueName);
+  if (!attachment || node.createdMs <= attachment.createdMs) return true;
+  // Kubernetes' own controller copies its entries into a new Node of the same name, so the node ID must agree too.
+  const savedId = node === placement.nodeView.node ? attachment.nodeId : undefined;
+  return node.attached.has(volume.uniqueName) && (savedId === undefined || savedId === currentNodeId(placement));
 }
 
 /** The Node has the systemUUID of the machine that was given the volume. */

@@ -8,6 +8,7 @@ import { gather } from "../facts/gather.ts";
 import { type NodeView, type PlacementFacts, type PlacementId, placementKey } from "../facts/placement-facts.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Ground } from "./ground.ts";
+import { isKubeletAlive, isLeaseFresh } from "./heartbeat.ts";
 import { isVouchedFor } from "./operators-word.ts";
 import { isBorneOut, leaseOverdueAt, machineKeyOf } from "./power.ts";
 import type { Coverage } from "./provider.ts";
@@ -74,7 +75,7 @@ export function groundToClear({
   const isOff = power?.power === "stopped" || power?.power === "terminated";
   const silentFromMs = leaseOverdueAt(nodeView, watchingSinceMs);
   if (isOff && isBorneOut(power, silentFromMs, nowMs)) return "machine-off";
-  const isSilent = nowMs >= silentFromMs;
-  const hasWord = isVouchedFor(nodeView.node) && !nodeView.node?.ready && (isSilent || !nodeView.lease);
+  const isSilent = isLeaseFresh({ nodeView, nowMs }) && !isKubeletAlive({ nodeView });
+  const hasWord = isVouchedFor(nodeView.node) && !nodeView.node?.ready && isSilent;
   return hasWord && providerAllows("out-of-service", { machineKey, power }) ? "operators-word" : undefined;
 }

@@ -4,7 +4,7 @@ import type { Placement } from "../attachment/placement.ts";
 import type { NodeFacts } from "../facts/objects.ts";
 import { isTaintedByAzure } from "./clouds/azure-taints.ts";
 import { hasOutlivedItsNode, hasOwnHeartbeat, isKubeletAlive } from "./heartbeat.ts";
-import { finalStateOf, holdersNode, isOriginalNode, mayBeClone, recordedMachine } from "./machine.ts";
+import { finalStateOf, holdersNode, isOriginalNode, isOtherHardware, mayBeClone, recordedMachine } from "./machine.ts";
 import { readsSuccessor } from "./power.ts";
 import { providerAllows } from "./refutation.ts";
 export function hasOperatorsWord(placement: Placement): boolean {
@@ -19,11 +19,9 @@ export function isSaidToBeOff(placement: Placement): boolean {
   if (isMarked && (!own?.ready || isVouchedOff(placement))) return true;
   if (!providerAllows("out-of-service", placement)) return false;
   if (own && !mayBeClone(placement)) return isVouchedFor(own);
-  // A taint on a new Node object speaks of the new machine, even if Kubernetes has copied the old one's entries there.
-  const isYounger =
-    !recordedMachine(placement) &&
-    (node?.createdMs ?? 0) > (placement.attachment?.createdMs ?? Number.POSITIVE_INFINITY);
-  if (node && isOriginalNode(placement, node) && !isYounger) return isVouchedFor(node);
+  // A taint speaks of the machine that has the Node now.
+  if (node && isOriginalNode(placement, node))
+    return isVouchedFor(node) && !isOtherHardware(recordedMachine(placement), node.machine);
   return isVouchedFor(finalStateOf(placement)) && !own && !hasOutlivedItsNode(placement);
 }
 

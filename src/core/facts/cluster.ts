@@ -252,8 +252,10 @@ export class Cluster {
     this.#prune(name);
   }
 
+  /** A starting API server denies everyone, so a denial that follows an answer is a failed read and is left out. */
   noteLeaseRead(nodeName: string, read: LeaseRead): void {
-    this.#nodeView(nodeName).leaseRead = read;
+    const nodeView = this.#nodeView(nodeName);
+    if (!read.isDenied || nodeView.leaseRead?.isDenied !== false) nodeView.leaseRead = read;
     this.#prune(nodeName);
   }
 

@@ -4,7 +4,7 @@ import { forceDetachAfterMs } from "../story/story.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { CEPH, needsProvider } from "../world/disk.ts";
 import { HEARTBEAT_MS, NODE_LEASES } from "../world/heartbeats.ts";
-import { isVouchedFor } from "../world/machine.ts";
+import { isVouchedFor, systemUuidOf } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isOrphansRecord, orphanGroundKnownTo } from "./orphans.ts";
@@ -46,9 +46,11 @@ function hasLostLease(ledger: Ledger, { machine }: Placement): boolean {
 export function hasOperatorsWord(ledger: Ledger, placement: Placement): boolean {
   if (isRenewingLease(ledger, placement)) return isMarkedOff(ledger, placement) && hasLostLease(ledger, placement);
   const last = ledger.standing(placement.machine)?.node;
-  // A Node that passes to another machine does not show for which of them a taint was meant.
+  // With no machine on record, nothing may show that the Node has passed to another one.
   const current = ledger.world.api.store.get("nodes", placement.machine.nodeName);
-  const nodes = current?.metadata.uid === last?.metadata.uid ? [last, current] : [last];
+  const { annotations } = ledger.attachmentFor(placement.disk, placement.machine)?.metadata ?? {};
+  const isUnrecorded = annotations?.["mooring/system-uuid"] !== systemUuidOf(placement.machine);
+  const nodes = isUnrecorded && current?.metadata.uid === last?.metadata.uid ? [last, current] : [last];
   return nodes.some((node) => node && isVouchedFor(node)) || isMarkedOff(ledger, placement);
 }
 

@@ -59,7 +59,10 @@ export class SimulatedCloud implements Provider {
           return reading?.state === "found" && reading.holders.length === 0;
         };
       },
-      detach: (request) => this.#detach(plan, request),
+      detach: async (request, { maySend }) =>
+        maySend?.()
+          ? this.#detach(plan, request)
+          : { ok: false, code: Code.Aborted, message: "not sent", isUnsent: true },
     };
   }
 

@@ -4,6 +4,7 @@ import { listPages } from "../../../adapters/kube/list-pages.ts";
 import { type FollowParts, ListWatch } from "../../../adapters/kube/list-watch.ts";
 import { Mirror } from "../../../adapters/kube/mirror.ts";
 import { type Parser, parseAttachment, parseClaim, parseCsiDriver, parseLease } from "../../../adapters/kube/parse.ts";
+import { isDenied } from "../../../adapters/kube/responses.ts";
 import { type ApiResponse, type ApiTarget, NODE_LEASE_NAMESPACE } from "../../../adapters/kube/transport.ts";
 import { DONE, type Outcome } from "../../../controller/ports/cluster.ts";
 import { Cluster } from "../../../core/facts/cluster.ts";
@@ -50,7 +51,7 @@ export class ClusterCache {
   failure: string | undefined;
   readonly #parts: FollowParts;
   readonly #changed: () => void;
-  readonly #leases: Mirror<LeaseFacts> | undefined;
+  readonly #leases: Mirror<LeaseFacts>;
   readonly #podsOn = new Map<string, Mirror<Pod>>();
   readonly #watches: ListWatch[] = [];
   readonly #unsynced = new Set<ListWatch>();
@@ -72,8 +73,10 @@ export class ClusterCache {
       cluster.setAttachment.bind(cluster),
     );
     this.budgets = this.#follow({ resource: "poddisruptionbudgets" }, parseBudget);
-    if (!watchesLeases) return;
-    this.#leases = this.#follow(LEASES, parseLease, (key, lease) => cluster.setLease(nameOf(key), lease, nowMs()));
+    const setLease: Changed<LeaseFacts> = (key, lease) => cluster.setLease(nameOf(key), lease, nowMs());
+    this.#leases = watchesLeases
+      ? this.#follow(LEASES, parseLease, setLease)
+      : new Mirror(parseLease, { changed: setLease });
   }
 
   get isSynced(): boolean {
@@ -115,7 +118,13 @@ export class ClusterCache {
   }
 
   async readLease(name: string): Promise<Outcome> {
-    return this.#leases ? this.#get(this.#leases, { ...LEASES, name }) : DONE;
+    const { clock } = this.#parts;
+    const askedMs = clock.monotonicMs();
+    const outcome = await this.#get(this.#leases, { ...LEASES, name });
+    if (outcome.ok || outcome.denied)
+      this.cluster.noteLeaseRead(name, { askedMs, answeredMs: clock.monotonicMs(), isDenied: !outcome.ok });
+    this.#changed();
+    return outcome;
   }
 
   /** Asks the API server, since a lagging watch may hide an arrival. Pods are read before the attachments they cause. */
@@ -145,7 +154,12 @@ export class ClusterCache {
   }
 
   #refusal(call: Call, response: ApiResponse): Outcome {
-    return { ok: false, stale: false, message: this.#parts.client.describe(call.verb, call, response) };
+    return {
+      ok: false,
+      stale: false,
+      denied: isDenied(response),
+      message: this.#parts.client.describe(call.verb, call, response),
+    };
   }
 
   #follow<Facts extends ObjectFacts>(target: ApiTarget, parse: Parser<Facts>, set?: Changed<Facts>): Mirror<Facts> {

@@ -8,10 +8,11 @@ import { groundToClear } from "../../../core/evidence/on-node.ts";
 import { leaseOverdueAt, saysOff } from "../../../core/evidence/power.ts";
 import { coversDriver } from "../../../core/evidence/provider.ts";
 import type { Machine as Identity } from "../../../core/facts/objects.ts";
-import type { DrainContext } from "../context.ts";
+import { type DrainContext, warn } from "../context.ts";
 
 export const PROVIDER_TIMEOUT_MS = 15_000;
 const READING_PERIOD_MS = 3_000;
+const LEASE_PERIOD_MS = 500;
 
 /** The machine behind the node: the provider's name for it, and whether it is off. */
 export class Machine {
@@ -22,6 +23,7 @@ export class Machine {
   readonly #observer: FenceObserver | undefined;
   readonly #watchingSinceMs: number;
   #lastKnown: Identity | undefined;
+  #leaseDueMs = 0;
 
   constructor(context: DrainContext) {
     const { provider, cache, clock, log, wakeup } = context;
@@ -61,6 +63,7 @@ export class Machine {
   /** Reads the power once, and then for as long as anything casts doubt on it. */
   update(): void {
     const { cache, nodeName, clock } = this.#context;
+    void this.#readLease();
     this.key ??= this.#findKey();
     if (this.key === undefined) return;
     const nodeView = cache.cluster.nodeView(nodeName);
@@ -78,6 +81,19 @@ export class Machine {
 
   close(): void {
     this.#poller?.askFor(this.#context.nodeName, []);
+  }
+
+  /** An operator's taint counts only while a fresh read shows the kubelet silent. The first read is made ahead of it. */
+  async #readLease(): Promise<void> {
+    const { cache, nodeName, clock } = this.#context;
+    const { node, leaseRead } = cache.cluster.nodeView(nodeName);
+    const matters = node?.ready === false && (node.outOfService || leaseRead === undefined);
+    if (!matters || clock.monotonicMs() < this.#leaseDueMs) return;
+    this.#leaseDueMs = Number.POSITIVE_INFINITY;
+    const outcome = await cache.readLease(nodeName);
+    this.#leaseDueMs = clock.monotonicMs() + LEASE_PERIOD_MS;
+    if (!outcome.ok && node.outOfService)
+      warn(this.#context, `cannot tell whether the kubelet of ${nodeName} is alive: ${outcome.message}`);
   }
 
   /** With no Node, the machine that its VolumeAttachments agree on. */

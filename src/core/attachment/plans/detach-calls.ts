@@ -55,9 +55,10 @@ export function hasLeft(placement: Placement, driver: ServedDriver): boolean {
 
 /** NOT_FOUND can follow a call that landed, so a listing, where there is one, first gets the chance to show that. */
 function wasNeverFound(placement: Placement, driver: ServedDriver): boolean {
-  const { state, surveyedAtMs = 0 } = placement;
+  const { state } = placement;
   if (state.phase.name !== "never-found" || wasOffered(placement)) return false;
-  return !(driver.abilities.listsAttachments || cloudCovers(placement)) || surveyedAtMs >= lastCallMs(state);
+  const canBeRead = driver.abilities.listsAttachments || cloudCovers(placement);
+  return !canBeRead || (state.phase.lookedForMs ?? 0) >= lastCallMs(state);
 }
 
 /** Notes on the PV that an attach was given up, so that its finding outlives this process. */

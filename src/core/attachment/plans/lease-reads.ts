@@ -8,7 +8,7 @@ import { hasOperatorsWord, isSaidToBeOff, isVouchedOff } from "../../evidence/op
 import { isRecorded, isWanted } from "../holding.ts";
 import type { Placement } from "../placement.ts";
 import { isDetachConfirmed } from "../state.ts";
-import { NOTHING, type Plan, type Step } from "../steps.ts";
+import { NOTHING, type Plan, type Step, takesDisk } from "../steps.ts";
 
 const SOONEST_POLL_MS = 500;
 
@@ -33,9 +33,14 @@ export function readLease(placement: Placement): Plan {
   return matters || holdRestsOnLease(placement) ? readAt(placement, nextLeaseReadAt(placement)) : NOTHING;
 }
 
+/** Whether the step only records a detach that the driver has confirmed, and so needs no fresh evidence. */
+export function onlyTidiesUp({ state }: Placement, step: Step): boolean {
+  return isDetachConfirmed(state) && !takesDisk(step) && step.kind !== "taint" && step.kind !== "delete-pod";
+}
+
 /** A kubelet can come back at any moment, so each step on an operator's word has a reading of its own. */
 export function needsFreshLease(placement: Placement, step: Step | undefined): boolean {
-  if (!step || !("ground" in step) || isDetachConfirmed(placement.state)) return false;
+  if (!step || !("ground" in step) || onlyTidiesUp(placement, step)) return false;
   // Whatever the ground of a detach, the word lets the driver's NOT_FOUND end it.
   if (step.ground !== "operators-word" && !(step.kind === "finish" && hasOperatorsWord(placement))) return false;
   return !isVouchedOff(placement) && (hasOwnHeartbeat(placement) || placement.inUse) && !isLeaseFresh(placement);

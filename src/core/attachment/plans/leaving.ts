@@ -97,7 +97,8 @@ function onFreshNode(placement: Placement, plan: Plan, ground: Ground | undefine
   const kind = plan.step?.kind;
   if ((kind !== "detach" && kind !== "provider-detach") || !isDue(state, kind, nowMs) || !attachment || !ground)
     return plan;
-  const cannotLapse = ground === "never-offered" || (ground === "unmounted" && state.release?.ground === ground);
+  const isLasting = ground === "unmounted" && state.release?.ground === ground && !attachment.record.orphan;
+  const cannotLapse = ground === "never-offered" || isLasting;
   const first = (cannotLapse ? undefined : rereadNode(placement)) ?? markReleased(placement, attachment, ground);
   return first ? together(nowMs, first, plan) : plan;
 }

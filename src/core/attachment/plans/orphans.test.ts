@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { attachment, holder, node, pod, pv, START_MS, uniqueName } from "../../../../test/support/objects.ts";
-import { play } from "../../../../test/support/scene.ts";
+import { play, readings } from "../../../../test/support/scene.ts";
 
 const MINUTE = 60_000;
 const SIGHTING = { nodeId: "i-node-a", isKnown: true, fromCloud: true, lastBeganMs: START_MS };
@@ -61,4 +61,35 @@ test.each([
   ["if it is allowed to", { policy: { mode: "guard", repairs: ["failover", "release", "finish", "phantoms"] } }, []],
 ])("%s", (_name, scene, steps) => {
   expect(play({ objects: [node("node-a")], states: orphan(2 * MINUTE), power: "stopped", ...scene })).toEqual(steps);
+});
+
+const leaving = attachment("node-a", {
+  attached: false,
+  deletedMinutesAgo: 1,
+  annotations: { "mooring/orphan": "true", "mooring/offered": "true", "mooring/released": "unmounted " },
+});
+const stillThere = { readings: readings("attached", 0) };
+const falseOk = { phase: { name: "detach-confirmed" }, lastCall: { kind: "detach", endedMs: START_MS - 11_000 } };
+
+test.each([
+  [
+    "after a driver's false OK",
+    { objects: [node("node-a"), leaving], states: { "node-a": { ...stillThere, ...falseOk } } },
+  ],
+  [
+    "beside another attacher, for a pod on that node",
+    {
+      external: true,
+      objects: [
+        node("node-a", { taint: "mooring" }),
+        leaving,
+        pod("node-a", { state: "starting", tolerations: [{ operator: "Exists" }] }),
+      ],
+      states: { "node-a": stillThere },
+    },
+  ],
+])("a detach %s rests on a fresh reading of the power", (_name, scene) => {
+  const detaches = (powerAgeMs) =>
+    play({ ...scene, power: "stopped", powerAgeMs }).filter((step) => /detach/.test(step));
+  expect([detaches(0), detaches(8_000)]).toEqual([["provider-detach i-node-a (machine-off)"], []]);
 });

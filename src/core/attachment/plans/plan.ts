@@ -7,14 +7,14 @@ import { mayBeInUseError } from "../calls.ts";
 import { isRecorded } from "../holding.ts";
 import { doubtEndsAt } from "../lost-attach.ts";
 import type { Placement } from "../placement.ts";
-import { isDetachConfirmed, isDue } from "../state.ts";
+import { isDue } from "../state.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
 import { planAsAttacher } from "./attacher.ts";
 import { planAsController } from "./controller.ts";
 import { failOver } from "./failover.ts";
 import { planAsGuard } from "./guard.ts";
 import { planHold } from "./hold.ts";
-import { needsFreshLease, readLease } from "./lease-reads.ts";
+import { needsFreshLease, onlyTidiesUp, readLease } from "./lease-reads.ts";
 import { planOrphan } from "./orphans.ts";
 import { isWithheld } from "./repairs.ts";
 import { markKubelet } from "./tracking.ts";
@@ -53,7 +53,7 @@ export function planFor(placement: Placement): Plan {
     "ground" in step &&
     step.ground === "machine-off" &&
     isMachineOff(placement) &&
-    (step.kind === "taint" || step.kind === "delete-pod" || !isDetachConfirmed(placement.state));
+    !onlyTidiesUp(placement, step);
   // A stopped machine can be started at any moment, so every step on that ground has a reading of its own.
   return restsOnPower && !isPowerFresh(placement) && mayBeTaken(placement, plan)
     ? { ...plan, step: undefined, powerAtMs: placement.nowMs }

@@ -53,11 +53,12 @@ export function helpDetach(placement: Placement, attachment: AttachmentFacts, gr
   if (readings?.shows !== "attached") return { listAtMs: nextListingAt(placement, freeSpanMs(placement)) };
   if (!cloudCovers(placement) || placement.provider?.coverage.readsOnly || ground === undefined) return NOTHING;
   // Another attacher may not have begun, and a person may have mounted an orphan since.
-  if (attachment.record.orphan && !placement.driver && !orphanGround(placement)) return NOTHING;
+  const present = attachment.record.orphan && !placement.driver ? orphanGround(placement) : ground;
+  if (present === undefined) return NOTHING;
   const mayCallAtMs = lastCall?.kind === "provider-detach" ? lastCall.endedMs + CHECK_MS : 0;
   if (readings.pending || readings.lastBeganMs < mayCallAtMs) return { listAtMs: readings.lastBeganMs + CHECK_MS / 4 };
   if (!isDue(state, "provider-detach", nowMs)) return NOTHING;
-  return { step: { kind: "provider-detach", request: { handle: placement.volume.handle, nodeId }, ground } };
+  return { step: { kind: "provider-detach", request: { handle: placement.volume.handle, nodeId }, ground: present } };
 }
 
 /** A listing that cannot show an operation under way only confirms a driver that has given a real answer. */

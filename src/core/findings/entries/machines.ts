@@ -157,15 +157,16 @@ export const MACHINES = {
     explains: ({ wait }) => wait === "live-kubelet",
     normalMs: () => SILENCE_MS,
     words(found) {
-      const grant =
-        'mooring cannot read the Lease, so it waits for NotReady: grant it "get" on leases in kube-node-lease.';
+      const { nodeView, state } = found.placement ?? {};
+      const isUnread = nodeView?.leaseRead?.isDenied || state?.retries["read-lease"] !== undefined;
+      const grant = 'mooring cannot read the Lease to see it fall silent: it needs "get" on leases in kube-node-lease.';
       return {
         summary: `Someone has called ${found.nodeName} out of service, but its kubelet is alive, so its machine may be writing.`,
         next: isRunByMooring(found)
           ? "The volume stays until the kubelet unmounts it or falls silent."
           : "Kubernetes' own controller obeys the taint, and detaches the volume even if it is mounted.",
         steps: [
-          ...(found.placement?.nodeView.leaseRead?.isDenied ? [step(grant)] : []),
+          ...(isUnread ? [step(grant)] : []),
           step("If that was a mistake, lift the taint:", `${taint(found)}-`),
           step("Otherwise stop the machine, and its volumes move within seconds:", run.stopMachine(found)),
         ],

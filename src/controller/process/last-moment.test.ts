@@ -1,0 +1,43 @@
+import { expect, test } from "vitest";
+import { attachment, holder } from "../../../test/support/objects.ts";
+import { TestProcess } from "../../../test/support/process.ts";
+import { sleep } from "../../util/timers.ts";
+
+const SECOND = 1_000;
+const REFUSED = { ok: false, code: 13, message: "no" };
+
+/** The volume is mounted on a machine that the cloud shows stopped, and no pod wants it. */
+function stoppedHolder() {
+  const rig = new TestProcess([attachment("node-a"), holder({ ready: false })], ["i-node-a"]);
+  rig.power.set("i-node-a", "stopped");
+  const startMachine = () => rig.power.set("i-node-a", "running");
+  return { rig, startMachine };
+}
+
+test("a cloud's detach is not sent if the machine starts during the reads before it", async () => {
+  const { rig, startMachine } = stoppedHolder();
+  rig.detach = async () => REFUSED;
+  rig.beforeCloudDetach = () => {
+    startMachine();
+    return sleep(rig.clock, 10 * SECOND);
+  };
+  rig.start({ cloud: true });
+  await rig.clock.advance(120 * SECOND);
+  expect(rig.power.get("i-node-a")).toBe("running");
+  expect([...rig.holders]).toEqual(["i-node-a"]);
+});
+
+test("a throttled detach is not repeated once the machine has started", async () => {
+  const { rig, startMachine } = stoppedHolder();
+  const answers = [];
+  rig.detach = async (_request, { maySend }) => {
+    answers.push(maySend());
+    startMachine();
+    await sleep(rig.clock, 10 * SECOND);
+    answers.push(maySend());
+    return REFUSED;
+  };
+  rig.start({ cloud: true, driver: "native" });
+  await rig.clock.advance(120 * SECOND);
+  expect(answers).toEqual([true, false]);
+});
