@@ -3,7 +3,7 @@ import type { Log } from "../../util/log.ts";
 import { UniqueQueue } from "../../util/unique-queue.ts";
 
 /** Disks decided in one turn of the event loop, so that a full pass cannot starve the Lease. */
-const DISKS_PER_TURN = 500;
+const DISKS_PER_TURN = 100;
 
 interface WorkQueueParts {
   readonly clock: Clock;

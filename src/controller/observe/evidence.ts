@@ -154,7 +154,7 @@ export class Evidence {
       mayCall: () => this.#parts.mayCall() && !cluster.isBehind,
       everything: () => {
         settle();
-        return cluster.volumesOf(driver);
+        return cluster.volumesInShares(driver);
       },
       isAsRecorded: (disk, isAttached) => isAsRecorded(this.#parts, disk, isAttached),
       listed: (listing, volumes, asked) => {

@@ -23,8 +23,8 @@ export interface ListerParts {
   readonly nowMs: () => number;
   readonly periodMs: number;
   readonly mayCall: () => boolean;
-  /** Every volume of the driver that the cluster names. */
-  readonly everything: () => readonly VolumeId[];
+  /** Every volume of the driver that the cluster names, in shares that each fit in a turn of the event loop. */
+  readonly everything: () => Iterable<readonly VolumeId[]>;
   /** Whether being attached somewhere, or nowhere, is all that there is to check of the disk, and agrees with its records. */
   readonly isAsRecorded: (disk: string, isAttached: boolean) => boolean;
   readonly listed: (listing: Listing, volumes: readonly VolumeId[], asked: ReadonlySet<string>) => void;
@@ -35,7 +35,7 @@ const WHILE_UNABLE_MS = 2_000;
 const SWEEPS_PER_WHOLE = 20;
 const FIRST_RETRY_MS = 1_000;
 /** So that taking in a sweep of a large cluster cannot starve the Lease. */
-const DISKS_PER_TURN = 2_000;
+const DISKS_PER_TURN = 1_000;
 
 /** A disk's spellings stay together. */
 function inShares(volumes: readonly VolumeId[], disks: number): (readonly VolumeId[])[] {
@@ -109,7 +109,7 @@ export class Lister {
       if (!source.fromCloud) {
         // A driver lists everything or nothing.
         sweepAtMs = nowMs() + periodMs;
-        await this.#list(this.#parts.everything(), this.#takeDue());
+        await this.#list([...this.#parts.everything()].flat(), this.#takeDue());
       } else if (sweepAtMs <= nowMs()) {
         // A sweep of a large cluster is slow, and the readings that decisions wait for do not queue behind it.
         sweepAtMs = nowMs() + periodMs;
@@ -142,7 +142,11 @@ export class Lister {
   /** The rate limit is shared with the driver, so most sweeps of a large cluster read only the disks that look wrong. */
   async #worthReading(fewDisks: number): Promise<readonly VolumeId[]> {
     const { clock, source, everything, isAsRecorded } = this.#parts;
-    const all = everything();
+    const all: VolumeId[] = [];
+    for (const share of everything()) {
+      if (all.length > 0) await sleep(clock, 0);
+      all.push(...share);
+    }
     const isWhole = this.#sweeps++ % SWEEPS_PER_WHOLE === 0;
     if (isWhole) this.#canNarrow = true;
     if (isWhole || !this.#canNarrow || all.length <= fewDisks) return all;

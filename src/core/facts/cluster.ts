@@ -24,8 +24,9 @@ import { isBoundFor, needsItsVolumes } from "./wants.ts";
 
 const EMPTY_VIEW: Readonly<NodeView> = Object.freeze({});
 /** Each is some tens of milliseconds of work. */
-const NODES_AT_ONCE = 200;
-const ATTACHMENTS_AT_ONCE = 2_000;
+const NODES_AT_ONCE = 50;
+const ATTACHMENTS_AT_ONCE = 500;
+const MENTIONS_AT_ONCE = 5_000;
 
 /** The facts of one cluster, indexed by disk. Each change notes the disks that it touches, and no others. */
 export class Cluster {
@@ -79,19 +80,37 @@ export class Cluster {
 
   /** Every spelling under which a PV, a pod, a VolumeAttachment or a Node names one of the driver's disks. */
   volumesOf(driver: string): readonly VolumeId[] {
-    const volumes = new Map<string, VolumeId>();
-    const add = (volume: VolumeId | undefined): void => {
-      if (volume?.kind === "csi" && diskDriverOf(volume.driver) === diskDriverOf(driver) && volume.handle !== "")
-        volumes.set(volume.uniqueName, volume);
-    };
-    for (const pv of this.#pvs.values()) add(pv.spec?.id);
-    for (const disk of this.podsByInlineDisk.keys()) {
-      for (const pod of this.podsByInlineDisk.get(disk)) for (const { id } of pod.inline) add(id);
+    return [...this.volumesInShares(driver)].flat();
+  }
+
+  /** The same in shares that each take little time. The facts may change between two shares. */
+  *volumesInShares(driver: string): Iterable<readonly VolumeId[]> {
+    const seen = new Set<string>();
+    let share: VolumeId[] = [];
+    let count = 0;
+    for (const mention of this.#mentions()) {
+      if (++count % MENTIONS_AT_ONCE === 0) {
+        yield share;
+        share = [];
+      }
+      if (mention === undefined || seen.has(typeof mention === "string" ? mention : mention.uniqueName)) continue;
+      const volume = typeof mention === "string" ? parseUniqueName(mention) : mention;
+      if (volume?.kind !== "csi" || diskDriverOf(volume.driver) !== diskDriverOf(driver) || volume.handle === "")
+        continue;
+      seen.add(volume.uniqueName);
+      share.push(volume);
     }
-    for (const { volume } of this.attachments.all()) add(volume);
-    for (const node of this.nodes())
-      for (const name of node.attached.keys()) if (!volumes.has(name)) add(parseUniqueName(name));
-    return [...volumes.values()];
+    yield share;
+  }
+
+  /** A Node has only a volume's unique name. */
+  *#mentions(): Iterable<VolumeId | string | undefined> {
+    for (const pv of this.#pvs.values()) yield pv.spec?.id;
+    for (const disk of this.podsByInlineDisk.keys()) {
+      for (const pod of this.podsByInlineDisk.get(disk)) for (const { id } of pod.inline) yield id;
+    }
+    for (const { volume } of this.attachments.all()) yield volume;
+    for (const node of this.nodes()) yield* node.attached.keys();
   }
 
   /** The volumes whose PV names the node as its holder. */
