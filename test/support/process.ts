@@ -137,7 +137,7 @@ export class TestProcess extends TestApi {
         },
         detach: async ({ nodeId }, { maySend }) => {
           await this.beforeCloudDetach();
-          if (maySend?.() === false) return { ok: false, code: 10, message: "not sent", isUnsent: true };
+          if ((await maySend?.()) === false) return { ok: false, code: 10, message: "not sent", isUnsent: true };
           this.calls.push(`provider-detach ${nodeId}`);
           this.holders.delete(nodeId);
           return OK;

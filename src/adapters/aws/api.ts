@@ -14,7 +14,7 @@ import {
   StopInstancesCommand,
   type Volume,
 } from "@aws-sdk/client-ec2";
-import type { CloudChange } from "../../controller/ports/storage.ts";
+import type { CloudChange, MaySend } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { UsageError } from "../../util/usage-error.ts";
 import { Caller, type ReadContext, type Send } from "../cloud/caller.ts";
@@ -108,11 +108,7 @@ export class Ec2Api {
     });
   }
 
-  detach(
-    { volumeId, instanceId, device }: EbsTarget,
-    deadline: Deadline,
-    maySend: () => boolean,
-  ): Promise<Outcome<unknown>> {
+  detach({ volumeId, instanceId, device }: EbsTarget, deadline: Deadline, maySend: MaySend): Promise<Outcome<unknown>> {
     const command = new DetachVolumeCommand({
       VolumeId: volumeId,
       InstanceId: instanceId,
@@ -148,7 +144,7 @@ export class Ec2Api {
   }
 
   /** A hung guest does not shut down, and EC2 would wait minutes for it. */
-  stop(id: string, deadline: Deadline, maySend: () => boolean): Promise<Outcome<unknown>> {
+  stop(id: string, deadline: Deadline, maySend: MaySend): Promise<Outcome<unknown>> {
     const command = new StopInstancesCommand({ InstanceIds: [id], Force: true, SkipOsShutdown: true });
     const send = this.#sender("StopInstances", (abortSignal) => this.#client.send(command, { abortSignal }));
     return this.#callers.change.changeInTurn({ priority: "urgent", deadline }, maySend, send);

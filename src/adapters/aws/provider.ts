@@ -1,4 +1,5 @@
 import type { Provider } from "../../controller/ports/storage.ts";
+import { ALWAYS } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import {
   AWS_COVERAGE,
@@ -69,7 +70,7 @@ export async function openAws(clusterId: string, env: ProviderEnv): Promise<Prov
         const found = await disks.read(handles, timeoutMs);
         return new Map([...found].map(([handle, lookup]) => [handle, readingOf(lookup)]));
       },
-      detach: (request, { timeoutMs, maySend = (): boolean => true }) =>
+      detach: (request, { timeoutMs, maySend = ALWAYS }) =>
         lifetime.within(timeoutMs, (deadline) => {
           const lookUp = async (): Promise<VolumeLookup> =>
             (await disks.readOne(request.handle, deadline, timeoutMs)) ?? noAnswer("EC2");

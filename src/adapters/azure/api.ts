@@ -8,6 +8,7 @@ import {
   RestError,
 } from "@azure/core-rest-pipeline";
 import { type AccessToken, DefaultAzureCredential } from "@azure/identity";
+import type { MaySend } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import type { AzureResource } from "../../core/evidence/clouds/azure-ids.ts";
 import { type Fields, fields, integer, items, text } from "../../core/facts/fields.ts";
@@ -154,7 +155,7 @@ export class AzureApi {
   powerOff(
     { subscription, group, scaleSet, name }: AzureResource,
     deadline: Deadline,
-    maySend: () => boolean,
+    maySend: MaySend,
   ): Promise<Outcome<unknown>> {
     const { virtualMachines, virtualMachineScaleSetVMs } = this.#clientFor(subscription);
     const type = scaleSet === undefined ? "virtualMachines" : "virtualMachineScaleSets/virtualMachines";

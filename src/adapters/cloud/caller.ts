@@ -1,3 +1,4 @@
+import type { MaySend } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { remember } from "../../util/collections.ts";
 import { backoffMs } from "../../util/timers.ts";
@@ -65,11 +66,11 @@ export class Caller {
   }
 
   /** Sends at most once. Only the controller may try again, because it can check that this is still safe. */
-  async change<Value>(deadline: Deadline, maySend: () => boolean, send: Send<Value>): Promise<Outcome<Value>> {
+  async change<Value>(deadline: Deadline, maySend: MaySend, send: Send<Value>): Promise<Outcome<Value>> {
     if (!(await deadline.within(MAX_CHANGE_WAIT_MS, (wait) => this.#limiter.take("urgent", wait)))) {
       return this.#notSent();
     }
-    if (!maySend()) {
+    if (!(await maySend())) {
       this.#limiter.giveBack();
       return { ...WITHDRAWN, isUnsent: true };
     }
@@ -82,12 +83,12 @@ export class Caller {
    */
   async changeInTurn<Value>(
     { priority, deadline }: ReadContext,
-    maySend: () => boolean,
+    maySend: MaySend,
     send: Send<Value>,
   ): Promise<Outcome<Value>> {
     let last: Outcome<Value> = this.#notSent();
     for (let tries = 1; await this.#limiter.take(priority, deadline); tries++) {
-      if (!maySend()) {
+      if (!(await maySend())) {
         this.#limiter.giveBack();
         return WITHDRAWN;
       }

@@ -1,6 +1,6 @@
 // --native-attach: a StorageDriver that calls a cloud's API itself, in the place of the CSI driver's controller.
 
-import type { CallOptions, CallResult, StorageDriver } from "../../controller/ports/storage.ts";
+import type { CallOptions, CallResult, MaySend, StorageDriver } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes/driver.ts";
 import type { Deadline } from "./deadline.ts";
@@ -16,7 +16,7 @@ export interface VolumeTask {
   /** A kubelet has been told before that it may mount this attachment. */
   readonly wasOffered: boolean;
   /** Asked just before each call that changes something. */
-  maySend(): boolean;
+  readonly maySend: MaySend;
 }
 
 export interface Attacher {
@@ -44,8 +44,8 @@ export function nativeDriver(identity: NativeIdentity, attacher: Attacher, lifet
     work: (task: VolumeTask) => Promise<Outcome<Value>>,
   ): Promise<CallResult<Value>> {
     let hasSent = false;
-    const mayGo = (): boolean => {
-      const may = maySend?.() ?? true;
+    const mayGo = async (): Promise<boolean> => {
+      const may = (await maySend?.()) ?? true;
       hasSent ||= may;
       return may;
     };

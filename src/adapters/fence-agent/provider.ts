@@ -125,7 +125,7 @@ export function openFenceAgent(settings: FenceSettings, { clock, log }: Provider
   async function stop(key: string, { timeoutMs, maySend }: CallOptions): Promise<CallResult<undefined>> {
     const options = optionsFor(key);
     if (options === undefined) return failure(Code.InvalidArgument, NO_OPTIONS);
-    if (maySend?.() === false) return NOT_SENT;
+    if ((await maySend?.()) === false) return NOT_SENT;
     const problem = await lifetime.within(timeoutMs, (deadline) => askOff(program, options, deadline));
     return problem === undefined ? DONE : failure(Code.Unknown, problem);
   }

@@ -1,6 +1,7 @@
 // Not @googleapis/compute: its one generated module is tens of megabytes, and nine of its methods are needed.
 
 import { GoogleAuth, gaxios } from "google-auth-library";
+import type { MaySend } from "../../controller/ports/storage.ts";
 import { Code } from "../../core/attachment/calls.ts";
 import { type Fields, fields, text } from "../../core/facts/fields.ts";
 import { attempt } from "../../util/attempt.ts";
@@ -68,7 +69,7 @@ export class ComputeApi {
   }
 
   /** Unless `isPrompt`, it waits for its turn, and an attach gives way to detaches. */
-  post(request: Request, deadline: Deadline, maySend: () => boolean, isPrompt = false): Promise<Outcome<Fields>> {
+  post(request: Request, deadline: Deadline, maySend: MaySend, isPrompt = false): Promise<Outcome<Fields>> {
     const send = this.#sender("POST", request);
     if (isPrompt) return this.#callers.change.change(deadline, maySend, send);
     return this.#callers.change.changeInTurn({ priority: request.body ? "bulk" : "urgent", deadline }, maySend, send);

@@ -1,4 +1,5 @@
 import type { CloudChange } from "../../controller/ports/storage.ts";
+import { ALWAYS } from "../../controller/ports/storage.ts";
 import { texts } from "../../core/facts/fields.ts";
 import type { Deadline } from "../cloud/deadline.ts";
 import { DONE, type Outcome } from "../cloud/outcome.ts";
@@ -21,7 +22,7 @@ export async function testPermission(
   const wanted = PERMISSIONS[change];
   const path = `${instancePath}/testIamPermissions`;
   const request = { path, body: { permissions: [wanted] }, permission: "compute.instances.list", kind: "" };
-  const outcome = await api.post(request, deadline, () => true, true);
+  const outcome = await api.post(request, deadline, ALWAYS, true);
   if (!outcome.ok) return outcome;
   return texts(outcome.value.permissions).includes(wanted) ? DONE : denied(wanted);
 }

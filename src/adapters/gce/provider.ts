@@ -1,4 +1,5 @@
 import type { Provider } from "../../controller/ports/storage.ts";
+import { ALWAYS } from "../../controller/ports/storage.ts";
 import { unknownPower } from "../../core/evidence/clouds/common.ts";
 import {
   GCE_COVERAGE,
@@ -58,7 +59,7 @@ export function openGce(clusterId: string, env: ProviderEnv): Provider {
     readPower: (keys, { timeoutMs }) => machines.read(keys, timeoutMs),
     disks: {
       read: (handles, { timeoutMs }) => readings.read(handles, timeoutMs),
-      async detach(request, { timeoutMs, intent = "", maySend = (): boolean => true }) {
+      async detach(request, { timeoutMs, intent = "", maySend = ALWAYS }) {
         const outcome = await lifetime.within(timeoutMs, (deadline) =>
           detach(request, parts, { deadline, intent, maySend, isBesideDriver: true }),
         );

@@ -4,10 +4,12 @@ import { failoverKeyOf } from "../../core/attachment/plans/failover.ts";
 import { type AttachmentState, INITIAL_STATE } from "../../core/attachment/state.ts";
 import { isCall, type Step, takesDisk } from "../../core/attachment/steps.ts";
 import { gather } from "../../core/facts/gather.ts";
+import { sleep } from "../../util/timers.ts";
 import { Evidence } from "../observe/evidence.ts";
 import { HoldCheck } from "../observe/hold-check.ts";
 import { LeaseMonitor } from "../observe/lease-monitor.ts";
 import { CallSlots } from "../perform/call-slots.ts";
+import { writeStep } from "../perform/cluster-writes.ts";
 import type { CallParts } from "../perform/driver-calls.ts";
 import type { DriverLink } from "../perform/driver-link.ts";
 import { HoldSlots } from "../perform/hold-slots.ts";
@@ -28,6 +30,10 @@ const ROUTINE_WRITES = 16;
 
 /** After a restore of etcd a stale write fails, but a detach would go through. So it needs a check this recent. */
 const SURE_BEFORE_CALL_MS = 5_000;
+
+/** How long a detach that is about to leave waits for its readings to be taken again. */
+const READ_AGAIN_MS = 5_000;
+const POWER_POLL_MS = 100;
 
 interface EngineParts extends Parts {
   readonly driverCount: number;
@@ -230,16 +236,25 @@ export class Engine {
       .filter((placement) => placement.nodeName === nodeName);
   }
 
-  #isStillDecided(placement: Placement, step: Step): boolean {
-    this.#queue.takeTouched();
-    this.wake();
-    // The readings behind a detach age while it waits. Any other call is judged only on what has changed.
-    const atMs = takesDisk(step) ? this.#parts.nowMs() : placement.nowMs;
-    const { actions } = this.#decide(placement.volume.disk, atMs, placement.key);
-    const again = actions.find(({ key }) => key === placement.key);
-    return (
-      this.#mayAct && again?.step.kind === step.kind && again.placement?.attachment?.uid === placement.attachment?.uid
-    );
+  /** The readings behind a detach age while it waits, and are taken again. Any other call is judged only on what has changed. */
+  async #isStillDecided(placement: Placement, step: Step): Promise<boolean> {
+    const { nowMs, clock } = this.#parts;
+    const { disk } = placement.volume;
+    for (const endsAtMs = nowMs() + READ_AGAIN_MS; ; ) {
+      this.#queue.takeTouched();
+      this.wake();
+      const decision = this.#decide(disk, takesDisk(step) ? nowMs() : placement.nowMs, placement.key);
+      const again = decision.actions.find(({ key }) => key === placement.key);
+      if (!this.#mayAct) return false;
+      if (again?.step.kind === step.kind) return again.placement?.attachment?.uid === placement.attachment?.uid;
+      if (!takesDisk(step) || nowMs() >= endsAtMs) return false;
+      if (again?.placement && (again.step.kind === "read-node" || again.step.kind === "read-lease")) {
+        if (!(await writeStep(this.#parts, again.placement, again.step)).ok) return false;
+      } else if (!again && decision.powerRequests.some(({ atMs }) => atMs <= nowMs())) {
+        this.#evidence.ask(disk, decision);
+        await sleep(clock, POWER_POLL_MS);
+      } else return false;
+    }
   }
 
   /** Gives the time at which to decide again. */

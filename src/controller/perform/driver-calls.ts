@@ -12,11 +12,11 @@ import { publishTimeoutMs, readTimeoutMs } from "./timeouts.ts";
 
 export interface CallParts extends Parts {
   /** Whether deciding now would give this call again. */
-  readonly isStillDecided: (placement: Placement, step: Step) => boolean;
+  readonly isStillDecided: (placement: Placement, step: Step) => Promise<boolean>;
 }
 
-function maySend(parts: CallParts, placement: Placement, step: Step): boolean {
-  return parts.mayAct() && parts.whenSure() === undefined && parts.isStillDecided(placement, step);
+async function maySend(parts: CallParts, placement: Placement, step: Step): Promise<boolean> {
+  return (await parts.isStillDecided(placement, step)) && parts.mayAct() && parts.whenSure() === undefined;
 }
 
 export async function callDriver(
@@ -28,7 +28,7 @@ export async function callDriver(
   const secrets = step.secret === undefined ? undefined : await parts.port.readSecret(step.secret);
   if (secrets && !secrets.ok) return secretUnread(secrets);
   // Reading the Secret took time, in which the Lease or the ground may have lapsed.
-  if (secrets ? !maySend(parts, placement, step) : !parts.mayAct())
+  if (secrets ? !(await maySend(parts, placement, step)) : !parts.mayAct())
     return { ok: false, stale: true, message: "the facts changed before the call" };
   const options = {
     timeoutMs: publishTimeoutMs(parts.callTimeoutMs, placement, step),

@@ -207,7 +207,7 @@ export class HungMachines {
     let why = whyNot();
     if (why === undefined) {
       log.info({ action: "power-off", node: node.key, machine: target.machineKey }, "action");
-      const maySend = (): boolean => whyNot() === undefined;
+      const maySend = async (): Promise<boolean> => whyNot() === undefined;
       const result = await powerSwitch.stop(target.machineKey, { timeoutMs: STOP_TIMEOUT_MS, maySend });
       if (result.ok) return void this.#noteDone(silence, node, target);
       why = `the stop failed: ${result.message}`;

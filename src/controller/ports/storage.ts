@@ -18,6 +18,11 @@ export interface ListedVolume {
   readonly nodeIds: readonly string[] | undefined;
 }
 
+/** Whether a request that changes something may leave now. It may first read evidence that has grown old. */
+export type MaySend = () => Promise<boolean>;
+
+export const ALWAYS: MaySend = async () => true;
+
 export interface CallOptions {
   readonly timeoutMs: number;
   readonly secrets?: StringMap | undefined;
@@ -30,7 +35,7 @@ export interface CallOptions {
   /** A kubelet has been told before that it may mount this attachment. */
   readonly wasOffered?: boolean | undefined;
   /** Ask this just before each request of a call that has had to wait, since its ground may have lapsed meanwhile. */
-  readonly maySend?: (() => boolean) | undefined;
+  readonly maySend?: MaySend | undefined;
 }
 
 /**

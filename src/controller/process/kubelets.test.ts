@@ -206,6 +206,19 @@ describe("the out-of-service taint", () => {
     expect(it.process.calls).toEqual(DETACHED);
   });
 
+  test("says what it lacks when a Lease that was seen silent can no longer be read", async () => {
+    const it = await cluster();
+    it.kubelet.renews = false;
+    it.kubelet.report(ready("Unknown", "2026-01-01T00:00:01Z"));
+    it.deletePod();
+    await it.wait(60);
+    it.process.intercept = ({ resource }) => (resource === "leases" ? failure(403) : undefined);
+    it.taint();
+    await it.wait(600);
+    expect(it.process.calls).toEqual([]);
+    expect(it.findings()).toMatchObject([{ code: "node-alive", remedy: expect.stringContaining("kube-node-lease") }]);
+  });
+
   test("falls back on Ready where the Lease may not be read", async () => {
     const it = await cluster();
     it.process.intercept = ({ resource }) => (resource === "leases" ? failure(403) : undefined);

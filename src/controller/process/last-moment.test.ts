@@ -31,13 +31,26 @@ test("a throttled detach is not repeated once the machine has started", async ()
   const { rig, startMachine } = stoppedHolder();
   const answers = [];
   rig.detach = async (_request, { maySend }) => {
-    answers.push(maySend());
+    answers.push(await maySend());
     startMachine();
     await sleep(rig.clock, 10 * SECOND);
-    answers.push(maySend());
+    answers.push(await maySend());
     return REFUSED;
   };
   rig.start({ cloud: true, driver: "native" });
   await rig.clock.advance(120 * SECOND);
   expect(answers).toEqual([true, false]);
+});
+
+test.each([3, 8])("a cloud's detach whose reads take %i s is sent on evidence that is read again", async (seconds) => {
+  const { rig } = stoppedHolder();
+  rig.detach = async () => REFUSED;
+  let tries = 0;
+  rig.beforeCloudDetach = () => {
+    tries += 1;
+    return sleep(rig.clock, seconds * SECOND);
+  };
+  rig.start({ cloud: true });
+  await rig.clock.advance(120 * SECOND);
+  expect([tries, [...rig.holders]]).toEqual([1, []]);
 });

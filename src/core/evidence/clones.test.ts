@@ -85,3 +85,13 @@ test.for([
   ];
   expect(releases).toEqual([isBelieved, isBelieved]);
 });
+
+test("with no record, a running pod keeps its disk on a younger Node whose driver has changed its IDs", () => {
+  const objects = [
+    attachment("node-a", { byStock: true }),
+    NEW_ID,
+    holder({ metadata: REGISTERED_AGAIN }),
+    pod("node-a"),
+  ];
+  expect(play({ objects })).toEqual([]);
+});

@@ -91,11 +91,22 @@ function isNamedAfterNode(nodeId: string, nodeName: string): boolean {
 export function isOriginalNode(placement: PlacementFacts, node: NodeFacts): boolean {
   const recorded = recordedMachine(placement);
   if (recorded) return recorded.nodeUid === node.uid;
-  const { attachment, volume } = placement;
+  const { attachment, volume, nodeView } = placement;
   if (!attachment || node.createdMs <= attachment.createdMs) return true;
-  // Kubernetes' own controller copies its entries into a new Node of the same name, so the node ID must agree too.
-  const savedId = node === placement.nodeView.node ? attachment.nodeId : undefined;
-  return node.attached.has(volume.uniqueName) && (savedId === undefined || savedId === currentNodeId(placement));
+  // Kubernetes' own controller copies its entries into a new Node of the same name, which only a node ID can reveal.
+  // A kubelet makes its CSINode before it is Ready, so there a missing one has merely not been read.
+  const mayGetId = node === nodeView.node && (nodeView.csiNode !== undefined || !node.ready);
+  return node.attached.has(volume.uniqueName) && !(mayGetId && awaitsNodeId(placement));
+}
+
+/** With no record, a Node that is younger than the attachment may be another machine's, whatever entries it has. */
+export function isTooNew(placement: PlacementFacts, node: NodeFacts | undefined): boolean {
+  const isYounger = (node?.createdMs ?? 0) > (placement.attachment?.createdMs ?? Number.POSITIVE_INFINITY);
+  return isYounger && !recordedMachine(placement) && !isAddressedToPresentNode(placement);
+}
+
+function awaitsNodeId(placement: PlacementFacts): boolean {
+  return placement.attachment?.nodeId !== undefined && currentNodeId(placement) === undefined;
 }
 
 /** The Node has the systemUUID of the machine that was given the volume. */
@@ -120,8 +131,7 @@ export function relationOf(placement: PlacementFacts): Relation {
 
 /** A new Node that looks like the old machine may be its clone, until the driver has given it the old node ID. */
 export function mayBeClone(placement: PlacementFacts): boolean {
-  const awaitsId = placement.attachment?.nodeId !== undefined && currentNodeId(placement) === undefined;
-  return awaitsId && relationOf(placement) === "reregistered";
+  return awaitsNodeId(placement) && relationOf(placement) === "reregistered";
 }
 
 /** Whether the Node may be another machine's, although the attachment's record does not say so. */

@@ -4,7 +4,15 @@ import type { Placement } from "../attachment/placement.ts";
 import type { NodeFacts } from "../facts/objects.ts";
 import { isTaintedByAzure } from "./clouds/azure-taints.ts";
 import { hasOutlivedItsNode, hasOwnHeartbeat, isKubeletAlive } from "./heartbeat.ts";
-import { finalStateOf, holdersNode, isOriginalNode, isOtherHardware, mayBeClone, recordedMachine } from "./machine.ts";
+import {
+  finalStateOf,
+  holdersNode,
+  isOriginalNode,
+  isOtherHardware,
+  isTooNew,
+  mayBeClone,
+  recordedMachine,
+} from "./machine.ts";
 import { readsSuccessor } from "./power.ts";
 import { providerAllows } from "./refutation.ts";
 export function hasOperatorsWord(placement: Placement): boolean {
@@ -20,7 +28,7 @@ export function isSaidToBeOff(placement: Placement): boolean {
   if (!providerAllows("out-of-service", placement)) return false;
   if (own && !mayBeClone(placement)) return isVouchedFor(own);
   // A taint speaks of the machine that has the Node now.
-  if (node && isOriginalNode(placement, node))
+  if (node && isOriginalNode(placement, node) && !isTooNew(placement, node))
     return isVouchedFor(node) && !isOtherHardware(recordedMachine(placement), node.machine);
   return isVouchedFor(finalStateOf(placement)) && !own && !hasOutlivedItsNode(placement);
 }

@@ -9,9 +9,9 @@ import { isOwnTaint } from "../facts/records.ts";
 import {
   currentNodeId,
   finalStateOf,
-  isAddressedToPresentNode,
   isOriginalNode,
   isOtherHardware,
+  isTooNew,
   mayBeClone,
   recordedMachine,
   relationOf,
@@ -50,12 +50,9 @@ export function machineKeyOf(
     nodeView.node && relation !== "replaced" && isOriginalNode(placement, nodeView.node)
       ? nodeView.node
       : finalStateOf(placement);
-  const recorded = recordedMachine(placement);
-  // Kubernetes' own controller copies its entries into a new Node of the same name, so an entry does not show whose it is.
-  const isYounger = attachment !== undefined && ((node ?? nodeView.node)?.createdMs ?? 0) > attachment.createdMs;
-  const isTooNew = !recorded && isYounger && !isAddressedToPresentNode(placement);
-  if (isTooNew && coverage.driver === undefined) return undefined;
-  const providerId = recorded?.providerId || (isTooNew ? "" : (node?.machine.providerId ?? ""));
+  const mayBeOthers = isTooNew(placement, node ?? nodeView.node);
+  if (mayBeOthers && coverage.driver === undefined) return undefined;
+  const providerId = recordedMachine(placement)?.providerId || (mayBeOthers ? "" : (node?.machine.providerId ?? ""));
   const nodeId = coversDriver(coverage, volume.driver) ? (savedId ?? currentNodeId(placement) ?? "") : "";
   return coverage.machineKey({ nodeName, providerId, nodeId });
 }

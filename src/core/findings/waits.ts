@@ -107,7 +107,10 @@ function waitOfAttacher(placement: Placement): Wait | undefined {
 }
 
 function waitForMachine(placement: Placement): Wait | undefined {
-  if (!wasOffered(placement) || groundFor(placement) !== undefined) return undefined;
+  if (!wasOffered(placement)) return undefined;
+  const ground = groundFor(placement);
+  // Each step on an operator's word needs a reading of the Lease.
+  if (ground) return ground === "operators-word" && placement.state.retries["read-lease"] ? "live-kubelet" : undefined;
   if (!isWanted(placement) && (isRefutedByKubelet(placement) || isTaintedWhileHeard(placement))) return "live-kubelet";
   if (machineTrouble(placement)) return "machine";
   if (mayBeClone(placement)) return "possible-clone";

@@ -60,7 +60,7 @@ export class SimulatedCloud implements Provider {
         };
       },
       detach: async (request, { maySend }) =>
-        maySend?.()
+        (await maySend?.())
           ? this.#detach(plan, request)
           : { ok: false, code: Code.Aborted, message: "not sent", isUnsent: true },
     };

@@ -99,7 +99,7 @@ class SimulatedEc2 implements Ec2Port {
     return new Promise((resolve) => process.deliver(afterMs + process.dice.between(20, 200), () => resolve(told)));
   }
 
-  #change(
+  async #change(
     kind: DriverCall["kind"],
     { volumeId, instanceId }: EbsTarget,
     task: VolumeTask,
@@ -107,7 +107,7 @@ class SimulatedEc2 implements Ec2Port {
   ): Promise<Outcome<unknown>> {
     const process = this.#process;
     const { world, disturbances, name } = process;
-    if (!task.maySend()) return Promise.resolve(WITHDRAWN);
+    if (!(await task.maySend())) return WITHDRAWN;
     const trap = disturbances.spring(process, kind);
     if (!process.alive || disturbances.isActive("provider-outage")) return this.#reply(UNREACHABLE);
     const call = this.callOf(kind, volumeId, instanceId);

@@ -35,12 +35,13 @@ export function simulatedPowerSwitch(
       return { ok: true, value };
     },
 
-    stop: (key, { maySend }) =>
-      new Promise((resolve) => {
+    stop: async (key, { maySend }) => {
+      const may = await maySend?.();
+      return new Promise((resolve) => {
         const answer = (result: CallResult<undefined>): unknown =>
           process.deliver(dice.between(20, 2 * SECOND), () => resolve(result));
         if (!process.alive) return;
-        if (!maySend?.()) return void answer({ ...NO_ANSWER, isUnsent: true });
+        if (!may) return void answer({ ...NO_ANSWER, isUnsent: true });
         const mishap = hung.requests++ === 0 ? story.powerOff?.mishap : undefined;
         if (mishap === "crash-before") return process.crash(SECOND);
         const machine = targetOf(key);
@@ -52,7 +53,8 @@ export function simulatedPowerSwitch(
         carryOut(world, machine, dice.spread(SECOND, 40 * SECOND));
         if (mishap === "crash-after") process.crash(SECOND);
         else answer(mishap === "lose-reply" ? NO_ANSWER : { ok: true, value: undefined });
-      }),
+      });
+    },
   };
 }
 

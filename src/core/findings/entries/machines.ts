@@ -52,14 +52,11 @@ export const MACHINES = {
           unsafe,
         };
       }
-      // repair acts on VolumeAttachments, which an iSCSI or FC volume lacks.
-      const byRepair = placement.policy.mode === "guard" && !placement.heldThrough;
-      const command = byRepair ? `mooring repair --node-is-off ${quoted(nodeName)}` : run.sayOff(placement);
       const pods = placement.pods.length > 0 ? " The pods left on it are deleted about a minute after the Node." : "";
       return {
         summary: `Node ${nodeName} was deleted with storage still attached. ${powerOf(found)}`,
         next: afterDetachBegan(found) ?? unaided(found, placement) + pods,
-        steps: fenceThen(found, "off", step("To release its volumes once it is off, run:", command)),
+        steps: fenceThen(found, "off", step("To release its volumes once it is off, run:", giveWord(placement))),
         unsafe: `${unsafe} Removing the finalizer, which leaves the disk attached with no record.`,
       };
     },
@@ -161,7 +158,7 @@ export const MACHINES = {
       const isUnread = nodeView?.leaseRead?.isDenied || state?.retries["read-lease"] !== undefined;
       const grant = 'mooring cannot read the Lease to see it fall silent: it needs "get" on leases in kube-node-lease.';
       return {
-        summary: `Someone has called ${found.nodeName} out of service, but its kubelet is alive, so its machine may be writing.`,
+        summary: `Someone has called ${found.nodeName} out of service, but its kubelet ${state?.retries["read-lease"] ? "may be" : "is"} alive, so its machine may be writing.`,
         next: isRunByMooring(found)
           ? "The volume stays until the kubelet unmounts it or falls silent."
           : "Kubernetes' own controller obeys the taint, and detaches the volume even if it is mounted.",
@@ -207,11 +204,17 @@ function taint({ nodeName }: Found): string {
   return `kubectl taint node ${quoted(nodeName)} ${OUT_OF_SERVICE_TAINT}`;
 }
 
+/** Kubernetes' own controller reads no annotation. repair acts on VolumeAttachments, which an iSCSI or FC volume lacks. */
+function giveWord(placement: Placement): string {
+  const byRepair = placement.policy.mode === "guard" && !placement.heldThrough;
+  return byRepair ? `mooring repair --node-is-off ${quoted(placement.nodeName)}` : run.sayOff(placement);
+}
+
 function takeOutOfService(found: Found): Step {
   const { placement } = found;
   const text = "To move its pods and volumes once it is off, run:";
   // A taint on a possible clone would say nothing of the machine that has the volume.
-  if (placement && mayBeClone(placement)) return step(text, run.sayOff(placement));
+  if (placement && mayBeClone(placement)) return step(text, giveWord(placement));
   if (!isVouchedFor(placement?.nodeView.node)) return step(text, `${taint(found)}=nodeshutdown:NoExecute --overwrite`);
   const pods = run.deletePods(placement?.pods ?? [], FORCE);
   return podStep("Once it is off, force-delete the pods that stay in spite of its taint:", ...pods);

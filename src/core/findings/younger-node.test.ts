@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { attachment, csiNode, holder, pod, REGISTERED_AGAIN } from "../../../test/support/objects.ts";
+import { TestProcess } from "../../../test/support/process.ts";
+import { GUARD_DEFAULTS } from "../../controller/process/options.ts";
+
+async function guardsFindings(ready, prepare) {
+  const younger = holder({ metadata: REGISTERED_AGAIN, ready });
+  const rig = new TestProcess([attachment("node-a", { byStock: true }), younger, pod("node-a", { deleting: !ready })]);
+  prepare(rig);
+  const running = rig.start({ ...GUARD_DEFAULTS, driver: "none" });
+  await rig.clock.advance(300_000);
+  return running.findings();
+}
+
+test("beside Kubernetes' controller, which reads no annotation, a possible clone is freed by repair", async () => {
+  const findings = await guardsFindings(false, (rig) => rig.put(csiNode("node-a", "id", "another.example.com")));
+  expect(findings).toMatchObject([
+    { code: "node-down", remedy: expect.stringContaining("repair --node-is-off node-a") },
+  ]);
+});
+
+test("a Ready Node whose CSINode is unknown, as in a dump without them, is no possible clone", async () => {
+  expect(await guardsFindings(true, ({ server }) => server.remove("csinodes", "node-a", "test"))).toEqual([]);
+});
