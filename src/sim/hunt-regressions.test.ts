@@ -1392,6 +1392,48 @@ const STORIES = {
       { atMs: 143000, do: "partition", node: "node-b" },
     ],
   },
+  "repeats that a slow provider queues do not outlast the run": {
+    seed: 82006496,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", operationMs: 12000, secondAttach: "allow" }],
+    volumes: [
+      { name: "data", driver: "rbd.csi.ceph.com", form: "ephemeral" },
+      { name: "logs", driver: "rbd.csi.ceph.com", form: "ephemeral" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs", "data"], overlaps: true },
+    ],
+    evictAfterMs: 10000,
+    steps: [
+      { atMs: 10000, do: "run", app: "web", node: "node-b" },
+      { atMs: 15000, do: "run", app: "web", node: "node-b" },
+      { atMs: 15300, do: "run", app: "web", node: "node-b" },
+      { atMs: 18000, do: "delete-node", node: "node-a" },
+      { atMs: 18000, do: "run", app: "db", node: "node-b" },
+      { atMs: 60000, do: "run", app: "web", node: "node-b" },
+      { atMs: 74000, do: "power-off", node: "node-b", forMs: 77000 },
+      { atMs: 106000, do: "run", app: "web", node: "node-a" },
+      { atMs: 171000, do: "hibernate", node: "node-b" },
+    ],
+  },
+  "an attach that is given up for an inline volume is not noted on the disk's PersistentVolume": {
+    seed: 82010888,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true, secondAttach: "allow" }],
+    volumes: [
+      { name: "cache", driver: "ebs.csi.aws.com" },
+      { name: "index", driver: "ebs.csi.aws.com", sameDiskAs: "cache", form: "inline" },
+    ],
+    apps: [{ name: "batch", volumes: ["index"] }],
+    forceDetachAfterMs: 360000,
+    steps: [
+      { atMs: 1000, do: "land-late", on: "attach", of: "attacher", forMs: 1174000 },
+      { atMs: 1000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 19000, do: "delete-attachment", volume: "cache" },
+      { atMs: 168000, do: "run", app: "batch", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -119,8 +119,11 @@ export class CallChecks implements Witness {
         );
       const waitedMs = ledger.nowMs - (placement.unansweredSinceMs ?? ledger.nowMs);
       if (result.ok && deceived && !this.#isChecked(disk)) placement.untracked = "trusted-detach-answer";
-      else if (result.ok && (waitedMs + CLOCK_RESOLUTION_MS >= GIVE_UP_AFTER_MS || isContested))
+      else if (result.ok && (waitedMs + CLOCK_RESOLUTION_MS >= GIVE_UP_AFTER_MS || isContested)) {
         placement.untracked = "abandoned-attach";
+        placement.wasAbandonedInline =
+          ledger.attachmentFor(disk, placement.machine)?.spec.source.inlineVolumeSpec !== undefined;
+      }
     } else if (result.ok) {
       placement.unansweredSinceMs = undefined;
     }

@@ -113,7 +113,10 @@ function abandonedAttaches({ placements, world }: Ledger, disk: Disk): Obstacle[
   return placements
     .filter(
       (placement) =>
-        placement.disk === disk && placement.untracked === "abandoned-attach" && disk.attachedTo.has(placement.machine),
+        placement.disk === disk &&
+        placement.untracked === "abandoned-attach" &&
+        !placement.wasAbandonedInline &&
+        disk.attachedTo.has(placement.machine),
     )
     .map(({ machine }) => ({ why: `an attach to ${machine.label} was given up`, codes: ["orphaned-attachment"] }));
 }

@@ -123,7 +123,10 @@ export class Provider {
       operation.done(sham === "ok" ? undefined : (sham ?? this.#apply(operation)));
     };
     const isRefused = operation.kind === "attach" && this.#refusal(operation) !== undefined;
-    const usualMs = isRefused ? REFUSAL_MS : (operation.driver.operationMs ?? 1_000);
+    // A repeat that waited behind the request that did its work has nothing left to do.
+    const isNeedless =
+      !operation.sham && operation.disk.attachedTo.has(operation.machine) === (operation.kind === "attach");
+    const usualMs = isRefused || isNeedless ? REFUSAL_MS : (operation.driver.operationMs ?? 1_000);
     if (operation.slowMs) this.#world.later(operation.slowMs, finish);
     else this.#world.clock.after(this.#dice.between(usualMs / 2, usualMs), finish);
   }
