@@ -1434,6 +1434,20 @@ const STORIES = {
       { atMs: 168000, do: "run", app: "batch", node: "node-b" },
     ],
   },
+  "a machine that takes a Node over and dies before its plugin registers is owed no attach": {
+    seed: 82017280,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com", lists: true }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 7000, do: "run", app: "db", node: "node-a" },
+      { atMs: 62000, do: "replace-machine", node: "node-b" },
+      { atMs: 107000, do: "replace-machine", node: "node-a", keepNode: true },
+      { atMs: 109000, do: "power-off", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -53,7 +53,9 @@ test("a throttled call backs off until its deadline, and a fault is tried twice 
 
 test("a change that cannot go within two seconds never goes", async () => {
   const { clock, deadline, caller, sent, send } = setUp();
-  const results = Promise.all(Array.from({ length: 50 }, () => caller.change(deadline, send("detach"))));
+  const results = Promise.all(
+    Array.from({ length: 50 }, () => caller.change(deadline, async () => true, send("detach"))),
+  );
   await clock.advance(60_000);
   expect(sent.at(-1).atMs).toBeGreaterThanOrEqual(1_900);
   expect(sent.at(-1).atMs).toBeLessThanOrEqual(2_000);

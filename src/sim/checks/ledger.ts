@@ -1,6 +1,6 @@
 import type { Ground } from "../../core/evidence/ground.ts";
 import type { Node, Pod, VolumeAttachment } from "../api/objects.ts";
-import { attachmentName, type Disk, NODE_ID_ANNOTATION } from "../world/disk.ts";
+import { attachmentName, type Disk, NODE_ID_ANNOTATION, nodeIdOf } from "../world/disk.ts";
 import { isReady, isVouchedFor, type Machine } from "../world/machine.ts";
 import { wantsVolumes } from "../world/pods.ts";
 import type { Volume } from "../world/volumes.ts";
@@ -133,10 +133,15 @@ export class Ledger {
     return api.store.all("volumeattachments").find(isOrphans) ?? this.attachmentOf(disk, machine.nodeName);
   }
 
-  /** Whether the CSINode is that of the machine's own Node, or neither exists. */
+  /** Whether the CSINode is that of the machine's own Node and has no other machine's ID, or neither exists. */
   hasRegisteredPlugins(machine: Machine): boolean {
-    const [owner] = this.world.api.store.get("csinodes", machine.nodeName)?.metadata.ownerReferences ?? [];
-    return owner?.uid === this.nodeOf(machine)?.metadata.uid;
+    const { api, story } = this.world;
+    const csiNode = api.store.get("csinodes", machine.nodeName);
+    const [owner] = csiNode?.metadata.ownerReferences ?? [];
+    const isInherited = story.drivers.some((driver) =>
+      csiNode?.spec.drivers?.some(({ name, nodeID }) => name === driver.name && nodeID !== nodeIdOf(driver, machine)),
+    );
+    return owner?.uid === this.nodeOf(machine)?.metadata.uid && !isInherited;
   }
 
   /** The machine that a detach of this VolumeAttachment would reach. */

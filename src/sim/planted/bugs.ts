@@ -365,7 +365,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "a clone passes for its original until it has a node ID",
     breaks: "S",
-    edits: [['return awaitsId && relationOf(placement) === "reregistered";', "return false;"]],
+    edits: [['return awaitsNodeId(placement) && relationOf(placement) === "reregistered";', "return false;"]],
   },
   {
     name: "a restarted kubelet is believed about what it never saw",
