@@ -1448,6 +1448,20 @@ const STORIES = {
       { atMs: 109000, do: "power-off", node: "node-a" },
     ],
   },
+  "a hold does not flap when only the deleted Node shows that its successor is another machine": {
+    seed: 85001630,
+    nodes: ["node-b"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true }],
+    volumes: [{ name: "logs", driver: "disk.example.com", multiNode: true }],
+    apps: [{ name: "db", volumes: ["logs"] }],
+    kubeletMs: 10000,
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 3000, do: "run", app: "db", node: "node-b" },
+      { atMs: 5000, do: "replace-machine", node: "node-b", oldRunsOn: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

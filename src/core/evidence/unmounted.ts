@@ -37,7 +37,8 @@ export function mayBeMountedUnderNewId(placement: Placement): boolean {
   const { node } = placement.nodeView;
   if (!node?.ready || !placement.inUse || placement.pods.length > 0 || relationOf(placement) !== "replaced")
     return false;
-  return isOriginalNode(placement, node) && !isOtherHardware(recordedMachine(placement), node.machine);
+  const machine = recordedMachine(placement) ?? finalStateOf(placement)?.machine;
+  return isOriginalNode(placement, node) && !isOtherHardware(machine, node.machine);
 }
 
 /** The Node of the machine that has the volume, or its last state if it was deleted. */
