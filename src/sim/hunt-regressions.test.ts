@@ -1462,6 +1462,32 @@ const STORIES = {
       { atMs: 5000, do: "replace-machine", node: "node-b", oldRunsOn: true },
     ],
   },
+  "a writer that runs on with no entry keeps a new reader out": {
+    seed: 86001366,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [],
+    volumes: [{ name: "data", driver: "fc", sharedForReading: true }],
+    apps: [
+      { name: "db", volumes: ["data"], readOnly: true },
+      { name: "web", volumes: ["data"], readOnly: true },
+      { name: "queue", volumes: ["data"], readOnly: true },
+      { name: "batch", volumes: ["data"] },
+    ],
+    replicas: 1,
+    provider: "cloud",
+    steps: [
+      { atMs: 1000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 8000, do: "crash-before", on: "update leases" },
+      { atMs: 8000, do: "run", app: "db", node: "node-b" },
+      { atMs: 9000, do: "drop-annotations" },
+      { atMs: 9000, do: "run", app: "batch", node: "node-c" },
+      { atMs: 18000, do: "crash-before", on: "any" },
+      { atMs: 25000, do: "pause" },
+      { atMs: 33000, do: "delete-node", node: "node-c", forMs: 43000 },
+      { atMs: 33000, do: "run", app: "web", node: "node-b" },
+      { atMs: 56000, do: "run", app: "db", node: "node-c" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

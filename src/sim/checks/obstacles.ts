@@ -133,7 +133,10 @@ function contenderObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obsta
       const node = ledger.nodeOf(contender);
       const isConnectedStill = !disk.driver || disk.driver.name === CEPH;
       const mayWrite = isConnectedStill && node && isReady(node) && !isVouchedFor(node) && showsInUse(node, disk);
-      return mayWrite && ledger.claimants(disk, contender).length === 0 ? [{ why, codes: MOUNT_TROUBLE }] : [];
+      if (!mayWrite) return [];
+      if (ledger.claimants(disk, contender).length === 0) return [{ why, codes: MOUNT_TROUBLE }];
+      // Whether its pods are owed the entry again is judged at their own node.
+      return contender.mounts.has(disk) ? [{ why, codes: ["multi-attach"] }] : [];
     }
     const claimants = ledger.claimants(disk, contender);
     // A pod that has not started and whose PersistentVolume is gone may show no sign of wanting this disk.
