@@ -1488,6 +1488,36 @@ const STORIES = {
       { atMs: 56000, do: "run", app: "db", node: "node-c" },
     ],
   },
+  "a pod that outlives its VolumeAttachment and its Node may mount again, unlisted, after a reboot": {
+    seed: 87012740,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "batch", volumes: ["logs"] }],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 2000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 46000, do: "power-off", node: "node-b", forMs: 20000 },
+      { atMs: 47000, do: "delete-node", node: "node-b" },
+      { atMs: 64000, do: "delete-attachment", volume: "logs", strip: true },
+      { atMs: 72000, do: "run", app: "batch", node: "node-a" },
+    ],
+  },
+  "a Node that registered again and was then deleted still names the machine that has its disk": {
+    seed: 88021705,
+    nodes: ["node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", ownAttacher: true }],
+    volumes: [{ name: "index", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "batch", volumes: ["index"] }],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 15000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 22000, do: "delete-node", node: "node-b", forMs: 5000 },
+      { atMs: 35000, do: "hibernate", node: "node-b" },
+      { atMs: 35000, do: "delete-node", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

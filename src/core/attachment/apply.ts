@@ -42,8 +42,8 @@ function changesFor(state: AttachmentState, event: AttachmentEvent): Changes {
     case "facts-seen":
       return onFacts(state, event.facts, event.nowMs);
     case "object-changed": {
-      const { podsToRestart, hasAbandonedAttach, recordOfDeleted } = state;
-      const lasting = { podsToRestart, hasAbandonedAttach, recordOfDeleted };
+      const { podsToRestart, hasAbandonedAttach, mountedRecord } = state;
+      const lasting = { podsToRestart, hasAbandonedAttach, mountedRecord };
       const attachment = event.facts?.attachment;
       const confirmedOn = attachment?.attached ? attachment.nodeId : undefined;
       return { ...INITIAL_STATE, attachmentUid: attachment?.uid, confirmedOn, ...lasting };
@@ -226,7 +226,7 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
   const isConfirmed = attachment?.attached && attachment.uid === state.attachmentUid;
   const confirmedOn = isConfirmed ? attachment.nodeId : state.confirmedOn;
   const recordedDoubt = withRecordedError(state.recordedDoubt, attachment, nowMs);
-  const recordOfDeleted = attachment ? recordIfDeletedUnderMount(attachment) : state.recordOfDeleted;
+  const mountedRecord = attachment ? recordIfMayBeMounted(attachment) : state.mountedRecord;
   const isUnoffered = attachment !== undefined && attachment.uid === state.attachmentUid && !wasOffered(facts);
   const isNeverReported = !reported && (state.isNeverReported || isUnoffered);
   const wasHolder = !facts.nodeView.node && (state.wasHolder || facts.heldThrough !== undefined);
@@ -238,14 +238,15 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
     orphan === state.orphan &&
     confirmedOn === state.confirmedOn &&
     recordedDoubt === state.recordedDoubt &&
-    recordOfDeleted === state.recordOfDeleted;
+    mountedRecord === state.mountedRecord;
   return isSame
     ? undefined
-    : { stage, readings, orphan, confirmedOn, recordedDoubt, recordOfDeleted, isNeverReported, wasHolder };
+    : { stage, readings, orphan, confirmedOn, recordedDoubt, mountedRecord, isNeverReported, wasHolder };
 }
 
-function recordIfDeletedUnderMount({ deletedMs, record }: AttachmentFacts): AttachmentRecord | undefined {
-  return deletedMs !== undefined && record.offered && !record.released ? record : undefined;
+/** An object whose finalizer is removed by hand can go between two looks, so this does not wait for its deletion. */
+function recordIfMayBeMounted({ attached, record }: AttachmentFacts): AttachmentRecord | undefined {
+  return (attached || record.offered) && !record.released ? record : undefined;
 }
 
 function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listing): Changes {

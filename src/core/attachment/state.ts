@@ -152,8 +152,8 @@ export interface AttachmentState {
   readonly podsToRestart: readonly string[];
   /** An attach was given up without an answer, and there is no PV on which to note that. */
   readonly hasAbandonedAttach: boolean;
-  /** The record of a VolumeAttachment that someone deleted under a mount, for the one that replaces it. */
-  readonly recordOfDeleted: AttachmentRecord | undefined;
+  /** The record of the last VolumeAttachment that may have a mount, for the one that replaces it if someone deletes it. */
+  readonly mountedRecord: AttachmentRecord | undefined;
 }
 
 /** Every field is spelled out, so that all states have one shape and copying them stays fast. */
@@ -182,7 +182,7 @@ export const INITIAL_STATE: AttachmentState = {
   waitReason: undefined,
   podsToRestart: [],
   hasAbandonedAttach: false,
-  recordOfDeleted: undefined,
+  mountedRecord: undefined,
 };
 
 export function isDue(state: AttachmentState, kind: StepKind, nowMs: number): boolean {

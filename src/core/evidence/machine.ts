@@ -102,7 +102,19 @@ export function isOriginalNode(placement: PlacementFacts, node: NodeFacts): bool
 /** With no record, a Node that is younger than the attachment may be another machine's, whatever entries it has. */
 export function isTooNew(placement: PlacementFacts, node: NodeFacts | undefined): boolean {
   const isYounger = (node?.createdMs ?? 0) > (placement.attachment?.createdMs ?? Number.POSITIVE_INFINITY);
-  return isYounger && !recordedMachine(placement) && !isAddressedToPresentNode(placement);
+  if (!isYounger || recordedMachine(placement)) return false;
+  return !isAddressedToPresentNode(placement) && !wasAddressedToDeletedNode(placement, node);
+}
+
+function wasAddressedToDeletedNode(
+  { attachment, nodeView, nodeName, volume }: PlacementFacts,
+  node: NodeFacts | undefined,
+): boolean {
+  const { finalState, lastCsiNode } = nodeView;
+  const savedId = attachment?.nodeId;
+  if (savedId === undefined || node === undefined || node !== finalState || lastCsiNode?.nodeUid !== node.uid)
+    return false;
+  return lastCsiNode.nodeIds.get(volume.driver) === savedId && !isNamedAfterNode(savedId, nodeName);
 }
 
 function awaitsNodeId(placement: PlacementFacts): boolean {

@@ -172,6 +172,7 @@ export class Cluster {
     if (!node || before?.uid !== node.uid) nodeView.takeover = undefined;
     else if (nowMs !== undefined && isOtherHardware(before.machine, node.machine))
       nodeView.takeover = { atMs: nowMs, machine: before.machine, csiNode: nodeView.csiNode };
+    if (nodeView.takeover) nodeView.lastCsiNode = undefined;
     // The final state must be that of the last Node deleted. If we missed that event, we drop the earlier one.
     if (before && before.uid !== node?.uid) nodeView.finalState = undefined;
     if (node && !(before && isSameRegistration(before.machine, node.machine))) nodeView.heardMs = nowMs;
@@ -254,6 +255,7 @@ export class Cluster {
   setCsiNode(name: string, csiNode: CsiNodeFacts | undefined): void {
     const nodeView = this.#nodeView(name);
     nodeView.csiNode = csiNode;
+    if (csiNode && !nodeView.takeover) nodeView.lastCsiNode = csiNode;
     nodeView.csiNodeReadAfter = undefined;
     this.#touchedNodes.add(name);
     this.#prune(name);

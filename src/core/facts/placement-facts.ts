@@ -25,6 +25,8 @@ export interface NodeView {
   /** The version at which we first saw the Node. */
   firstVersion?: string | undefined;
   csiNode?: CsiNodeFacts | undefined;
+  /** Kept after the CSINode's deletion, unless its Node has passed to another machine. */
+  lastCsiNode?: CsiNodeFacts | undefined;
   lease?: LeaseFacts | undefined;
   /** When we first saw the Node, or its Lease as it is now. */
   heardMs?: number | undefined;

@@ -1,6 +1,6 @@
 // Plans for a CSI volume that pods on the node want.
 
-import { currentNodeId, hasOtherNodeId, isSameRegistration, mayBeClone, relationOf } from "../../evidence/machine.ts";
+import { currentNodeId, hasOtherNodeId, isOtherHardware, mayBeClone, relationOf } from "../../evidence/machine.ts";
 import { hasUnrecordedMount } from "../../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts } from "../../facts/objects.ts";
 import type { Source } from "../../facts/placement-facts.ts";
@@ -35,10 +35,10 @@ function holds(contender: Placement): boolean {
 }
 
 /** A pod that outlives its VolumeAttachment keeps its mount, which a kubelet that has started meanwhile will not list. */
-function mountRecord({ reported, pods, state: { recordOfDeleted } }: Placement, node: NodeFacts): AttachmentRecord {
+function mountRecord({ reported, pods, state: { mountedRecord } }: Placement, node: NodeFacts): AttachmentRecord {
   if (reported) return { offered: true, trackedBy: undefined };
-  const wasHere = recordOfDeleted?.machine && isSameRegistration(recordOfDeleted.machine, node.machine);
-  if (wasHere && pods.some((pod) => pod.started)) return { offered: true, trackedBy: recordOfDeleted.trackedBy };
+  const wasHere = mountedRecord?.machine && !isOtherHardware(mountedRecord.machine, node.machine);
+  if (wasHere && pods.some((pod) => pod.started)) return { offered: true, trackedBy: mountedRecord.trackedBy };
   return { offered: false, trackedBy: node.kubelet.id };
 }
 
