@@ -1518,6 +1518,25 @@ const STORIES = {
       { atMs: 35000, do: "delete-node", node: "node-b" },
     ],
   },
+  "an unready Node that is younger than an unrecorded attachment is not believed about its mounts": {
+    seed: 88023836,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", ownAttacher: true, needsSecret: true }],
+    volumes: [{ name: "logs", driver: "rbd.csi.ceph.com" }],
+    apps: [
+      { name: "db", volumes: [] },
+      { name: "web", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 2000, do: "run", app: "db", node: "node-b" },
+      { atMs: 3995, do: "run", app: "web", node: "node-a" },
+      { atMs: 4044, do: "api-outage", forMs: 33000 },
+      { atMs: 4200, do: "stop", app: "web" },
+      { atMs: 9000, do: "crash-after", on: "get secrets", of: "attacher", forMs: 343000 },
+      { atMs: 16000, do: "replace-machine", node: "node-a", oldRunsOn: true },
+      { atMs: 17000, do: "power-off", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

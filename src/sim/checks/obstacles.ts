@@ -262,15 +262,16 @@ export function listsAsAbsent({ driver, singleNode, attachedTo }: Disk): boolean
 /** A Node that has registered again is believed about its mounts only while it is Ready. */
 function isUnreadyAnew(ledger: Ledger, { disk, machine }: Placement): boolean {
   const node = ledger.nodeOf(machine);
+  const { annotations, creationTimestamp } = ledger.attachmentFor(disk, machine)?.metadata ?? {};
   const records = [
-    ledger.attachmentFor(disk, machine)?.metadata.annotations?.["mooring/node-uid"],
+    annotations?.["mooring/node-uid"],
     ...pvsOf(ledger.world, disk).map((pv) => pv?.metadata.annotations?.["mooring/holder"]),
   ];
-  return (
-    node !== undefined &&
-    !isReady(node) &&
-    records.some((record) => record && !record.split(/[^\w-]/).includes(node.metadata.uid ?? ""))
-  );
+  if (node === undefined || isReady(node)) return false;
+  // With no machine on record, only its age shows that.
+  const isYounger = Date.parse(node.metadata.creationTimestamp ?? "") > Date.parse(creationTimestamp ?? "");
+  if (isYounger && !records.some(Boolean) && !reportsAttached(node, disk)) return true;
+  return records.some((record) => record && !record.split(/[^\w-]/).includes(node.metadata.uid ?? ""));
 }
 
 /** A forced detach may have begun, and pods are back on a machine that may still have its old mount. */
