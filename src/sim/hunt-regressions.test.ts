@@ -1537,6 +1537,34 @@ const STORIES = {
       { atMs: 17000, do: "power-off", node: "node-a" },
     ],
   },
+  "a clone does not inherit the mount of a VolumeAttachment that was removed by hand": {
+    seed: 89000649,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    forceDetachAfterMs: 360000,
+    steps: [
+      { atMs: 65000, do: "run", app: "web", node: "node-c" },
+      { atMs: 99000, do: "clone-machine", node: "node-c", oldRunsOn: true },
+      { atMs: 115000, do: "delete-attachment", volume: "logs", strip: true },
+      { atMs: 117000, do: "run", app: "web", node: "node-a" },
+    ],
+  },
+  "an attacher that repeats an old machine's attach writes nothing while the object is not being deleted": {
+    seed: 91004216,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true, profile: "longhorn" }],
+    volumes: [{ name: "index", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "batch", volumes: ["index"] }],
+    steps: [
+      { atMs: 2000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 9000, do: "driver-outage", driver: "ebs.csi.aws.com", forMs: 66000 },
+      { atMs: 65000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 71000, do: "delete-attachment", volume: "index", strip: true },
+      { atMs: 146000, do: "clone-machine", node: "node-a", oldRunsOn: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

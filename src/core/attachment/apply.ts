@@ -226,7 +226,7 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
   const isConfirmed = attachment?.attached && attachment.uid === state.attachmentUid;
   const confirmedOn = isConfirmed ? attachment.nodeId : state.confirmedOn;
   const recordedDoubt = withRecordedError(state.recordedDoubt, attachment, nowMs);
-  const mountedRecord = attachment ? recordIfMayBeMounted(attachment) : state.mountedRecord;
+  const mountedRecord = attachment ? recordIfMayBeMounted(facts, attachment) : state.mountedRecord;
   const isUnoffered = attachment !== undefined && attachment.uid === state.attachmentUid && !wasOffered(facts);
   const isNeverReported = !reported && (state.isNeverReported || isUnoffered);
   const wasHolder = !facts.nodeView.node && (state.wasHolder || facts.heldThrough !== undefined);
@@ -245,8 +245,11 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
 }
 
 /** An object whose finalizer is removed by hand can go between two looks, so this does not wait for its deletion. */
-function recordIfMayBeMounted({ attached, record }: AttachmentFacts): AttachmentRecord | undefined {
-  return (attached || record.offered) && !record.released ? record : undefined;
+function recordIfMayBeMounted(
+  facts: PlacementFacts,
+  { attached, record }: AttachmentFacts,
+): AttachmentRecord | undefined {
+  return (attached || record.offered) && !record.released && relationOf(facts) !== "replaced" ? record : undefined;
 }
 
 function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listing): Changes {

@@ -166,10 +166,10 @@ function retractDetachError({ policy }: Placement, attachment: AttachmentFacts):
   return { step: { kind: "record-error", attachment, call: "detach", error: undefined } };
 }
 
-/** A controller may be about to remove the finalizer because the disk looks free. This write makes it look again. */
+/** A controller may be about to remove a deleted object's finalizer because the disk looks free. This write makes it look again. */
 function announceRepeat({ policy, state, nowMs }: Placement, attachment: AttachmentFacts): Plan | undefined {
-  if (policy.mode !== "attacher" || state.lastStep === "record" || !isDue(state, "settle-attach", nowMs))
-    return undefined;
+  if (policy.mode !== "attacher" || attachment.deletedMs === undefined) return undefined;
+  if (state.lastStep === "record" || !isDue(state, "settle-attach", nowMs)) return undefined;
   return { step: { kind: "record", attachment, changes: { writeBarrier: attachment.version } } };
 }
 
