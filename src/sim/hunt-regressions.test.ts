@@ -1565,6 +1565,22 @@ const STORIES = {
       { atMs: 146000, do: "clone-machine", node: "node-a", oldRunsOn: true },
     ],
   },
+  "a pod that started on the old machine does not bear out an attach under that machine's ID": {
+    seed: 92007723,
+    nodes: ["node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["data"] }],
+    forceDetachAfterMs: 20000,
+    steps: [
+      { atMs: 6000, do: "run", app: "web", node: "node-b" },
+      { atMs: 7000, do: "pause-after", on: "any", skip: 7, times: 4, forMs: 8000 },
+      { atMs: 52341, do: "replace-machine", node: "node-b", oldRunsOn: true },
+      { atMs: 52452, do: "power-off", node: "node-b", forMs: 90000 },
+      { atMs: 76000, do: "crash-after", on: "any" },
+    ],
+    cloudController: true,
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

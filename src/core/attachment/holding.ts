@@ -73,8 +73,11 @@ export function mayBeDetaching(placement: Placement, { attached, record }: Attac
 
 /** Attached under an ID that is not this machine's, and never reported to it: an attacher read a CSINode left behind. */
 export function isMisaddressed(placement: Placement): boolean {
-  const { attachment, reported, pods } = placement;
-  if (!attachment?.attached || attachment.record.offered || reported || pods.some((pod) => pod.started)) return false;
+  const { attachment, reported, pods, state, nodeView } = placement;
+  if (!attachment?.attached || attachment.record.offered || reported) return false;
+  // A pod that is older than its Node may still have the status that the earlier machine gave it.
+  const fromMs = state.isNeverReported ? (nodeView.node?.createdMs ?? 0) : 0;
+  if (pods.some((pod) => pod.started && pod.createdMs >= fromMs)) return false;
   // A kubelet also lists a volume that a pod waits for. With no such pod, the list means a mount.
   return relationOf(placement) === "readdressed" && (pods.length > 0 || !placement.inUse);
 }
