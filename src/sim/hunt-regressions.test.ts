@@ -1581,6 +1581,55 @@ const STORIES = {
     ],
     cloudController: true,
   },
+  "readings end the failed detach of an attach that was given up for another holder": {
+    seed: 93001547,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com", lists: true, profile: "vsphere" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [
+      { name: "db", volumes: ["logs"] },
+      { name: "web", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 2000, do: "run", app: "db", node: "node-d" },
+      { atMs: 47000, do: "run", app: "web", node: "node-a" },
+      { atMs: 50000, do: "false-ok", on: "detach" },
+      { atMs: 65000, do: "run", app: "db", node: "node-b" },
+      { atMs: 90400, do: "run", app: "web", node: "node-c" },
+      { atMs: 91800, do: "land-late", on: "attach", forMs: 142000 },
+      { atMs: 93000, do: "run", app: "db", node: "node-a" },
+      { atMs: 96000, do: "turn-calls-away", driver: "ebs.csi.aws.com", forMs: 175000 },
+    ],
+  },
+  "an attachment that starts afresh under a new node ID forgets the old machine's kubelet": {
+    seed: 93020144,
+    nodes: ["node-a", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true, lists: true }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 9900, do: "run", app: "db", node: "node-a" },
+      { atMs: 10000, do: "silence-watch", resource: "volumeattachments" },
+      { atMs: 10000, do: "replace-machine", node: "node-a", keepNode: true },
+      { atMs: 18000, do: "detach-by-hand", volume: "data" },
+      { atMs: 77000, do: "run", app: "db", node: "node-d" },
+      { atMs: 81000, do: "restore-etcd" },
+    ],
+  },
+  "NOT_FOUND for a successor that never took the Node over leaves a finding": {
+    seed: 93011922,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true, needsMachine: true }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    forceDetachAfterMs: 20000,
+    steps: [
+      { atMs: 5000, do: "run", app: "web", node: "node-a" },
+      { atMs: 25400, do: "replace-machine", node: "node-a", keepNode: true },
+      { atMs: 25400, do: "terminate", node: "node-a" },
+      { atMs: 28000, do: "run", app: "web", node: "node-b", force: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

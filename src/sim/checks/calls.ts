@@ -100,6 +100,7 @@ export class CallChecks implements Witness {
     if (kind === "detach" && !result.ok && result.code === Code.NotFound)
       placement.notFounds = (placement.notFounds ?? 0) + 1;
     if (kind === "attach") {
+      placement.wasGivenUp = undefined;
       if (!result.ok) return;
       placement.repeat = placement.confirmed ? `${!deceived}` : undefined;
       placement.confirmed = true;
@@ -119,8 +120,9 @@ export class CallChecks implements Witness {
         );
       const waitedMs = ledger.nowMs - (placement.unansweredSinceMs ?? ledger.nowMs);
       if (result.ok && deceived && !this.#isChecked(disk)) placement.untracked = "trusted-detach-answer";
-      else if (result.ok && (waitedMs + CLOCK_RESOLUTION_MS >= GIVE_UP_AFTER_MS || isContested)) {
-        placement.untracked = "abandoned-attach";
+      else if (waitedMs + CLOCK_RESOLUTION_MS >= GIVE_UP_AFTER_MS || isContested) {
+        if (result.ok) placement.untracked = "abandoned-attach";
+        placement.wasGivenUp = true;
         placement.wasAbandonedInline =
           ledger.attachmentFor(disk, placement.machine)?.spec.source.inlineVolumeSpec !== undefined;
       }

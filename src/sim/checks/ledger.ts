@@ -45,6 +45,8 @@ export interface Placement {
   notFounds?: number | undefined;
   /** Why the provider may hold it with the product unable to know. */
   untracked?: Exemption | undefined;
+  /** A detach has followed its last attach, at a time when the rules let an unanswered one be given up. */
+  wasGivenUp?: boolean | undefined;
   /** The attach that was given up named no PersistentVolume on which to note that. */
   wasAbandonedInline?: boolean;
   /** Its entry stood when its Node was last read, and a person had deleted its VolumeAttachment by then. */

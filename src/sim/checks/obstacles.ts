@@ -195,7 +195,16 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   if (isAddressed && lacksSecret(ledger, disk) && !inCloud) obstacles.push(NO_SECRET);
   if (isUnidentified(ledger, placement))
     obstacles.push({ why: "nothing names its disk any more", codes: ["volume-gone"] });
-  if (!attachment || named !== machine) return obstacles;
+  if (!attachment || !isAddressed) return obstacles;
+  // A node ID read from a CSINode that lagged behind its Node is not known to be a deleted machine's.
+  const namesMachine = placement.announced || isRecordedFor(attachment, machine);
+  const believesNotFound = hasWord || isListedFree || (!node && namesMachine && timerRuns);
+  // A successor that died before it took the Node over has left no trace, so it counts as this machine.
+  const isUnfound = named?.power === "terminated" && (named === machine || node !== undefined);
+  if (isUnfound && disk.driver?.needsMachine && !believesNotFound) {
+    obstacles.push({ why: `the driver cannot find ${machine.label}`, codes: ["stuck-detach", ...NODE_TROUBLE] });
+  }
+  if (named !== machine) return obstacles;
   if (
     isOrphansRecord(attachment) &&
     !isListedFree &&
@@ -213,12 +222,6 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const isUnseen = disk.driver?.ownAttacher || [...disk.attachedTo].every((one) => !ledger.attachmentFor(disk, one));
   if (isHeld && isUnseen && typeof whenHeld === "object" && whenHeld.code === Code.DeadlineExceeded)
     obstacles.push({ why: "its driver waits for the holder, and gives no answer", codes: ["stuck-attach"] });
-  // A node ID read from a CSINode that lagged behind its Node is not known to be a deleted machine's.
-  const namesMachine = placement.announced || isRecordedFor(attachment, machine);
-  const believesNotFound = hasWord || isListedFree || (!node && namesMachine && timerRuns);
-  if (machine.power === "terminated" && disk.driver?.needsMachine && !believesNotFound) {
-    obstacles.push({ why: `the driver cannot find ${machine.label}`, codes: ["stuck-detach", ...NODE_TROUBLE] });
-  }
   return obstacles;
 }
 

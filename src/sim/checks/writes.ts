@@ -219,6 +219,8 @@ export class WriteChecks {
       listsPartially(story, disk.driver.name, ledger.nowMs);
     if (placement.toldNotFound && (placement.vouched || isMachineOff(ledger, machine) || isTimedOut || cloudAgrees))
       placement.untracked ??= "trusted-detach-answer";
+    // The detach may have failed. Readings can then end it, as long as the attach has not landed.
+    if (placement.wasGivenUp && !disk.attachedTo.has(machine)) placement.untracked ??= "abandoned-attach";
     const text = `the last record of ${describePlacement(placement)} is gone, while the provider has it or is attaching it`;
     this.#judge.find(isHeld ? "S5" : "S4", text, placement.untracked);
   }
@@ -240,6 +242,7 @@ export class WriteChecks {
       unansweredSinceMs: undefined,
       notFounds: undefined,
       untracked: undefined,
+      wasGivenUp: undefined,
       doubt: podRunsOn ? placement.doubt : undefined,
     };
     Object.assign(placement, fresh);

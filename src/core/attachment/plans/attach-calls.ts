@@ -118,7 +118,9 @@ export function claim(placement: Placement, attachment: AttachmentFacts, nodeId:
   if (mustRead && isDue(placement.state, "claim", placement.nowMs)) return { step: { kind: "read-csinode" } };
   // Under a new ID the object starts afresh, and the controller records the machine again.
   const isReaddressed = attachment.nodeId !== undefined && attachment.nodeId !== nodeId;
-  const record = isReaddressed ? { ...undoRecord(placement), machine: undefined } : undoRecord(placement);
+  // Only a volume that may be mounted still needs the kubelet that knew of it.
+  const trackedBy = wasOffered(placement) ? attachment.record.trackedBy : undefined;
+  const record = { ...undoRecord(placement), ...(isReaddressed && { machine: undefined, trackedBy }) };
   return rereadCsiNode(placement) ?? { step: { kind: "claim", attachment, nodeId, record } };
 }
 
