@@ -1630,6 +1630,70 @@ const STORIES = {
       { atMs: 28000, do: "run", app: "web", node: "node-b", force: true },
     ],
   },
+  "a pod that runs on after its VolumeAttachment is deleted by hand may still have its mount": {
+    seed: 93045091,
+    nodes: ["node-a"],
+    drivers: [{ name: "rbd.csi.ceph.com", ownAttacher: true }],
+    volumes: [{ name: "logs", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "db", volumes: ["logs"] }],
+    steps: [
+      { atMs: 34000, do: "run", app: "db", node: "node-a" },
+      { atMs: 49000, do: "terminate", node: "node-a" },
+      { atMs: 50000, do: "delete-attachment", volume: "logs" },
+      { atMs: 61000, do: "run", app: "db", node: "node-a", force: true },
+    ],
+  },
+  "a taint on a live node that once hibernated is reported as such": {
+    seed: 93055440,
+    nodes: ["node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    provider: "cloud",
+    steps: [
+      { atMs: 2000, do: "jam-unmounts", node: "node-b" },
+      { atMs: 61000, do: "run", app: "web", node: "node-b" },
+      { atMs: 65000, do: "hibernate", node: "node-b", forMs: 4000 },
+      { atMs: 102000, do: "taint-out-of-service", node: "node-b" },
+    ],
+  },
+  "only the attacher hears that a confirmed disk has no slot": {
+    seed: 93057563,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true, lists: true, attachLimit: 2 }],
+    volumes: [
+      { name: "data", driver: "pd.csi.storage.gke.io" },
+      { name: "logs", driver: "pd.csi.storage.gke.io", multiNode: true },
+      { name: "index", driver: "pd.csi.storage.gke.io" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"], overlaps: true },
+      { name: "batch", volumes: ["index", "data"] },
+    ],
+    steps: [
+      { atMs: 4000, do: "run", app: "web", node: "node-b" },
+      { atMs: 12000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 62000, do: "partition", node: "node-b" },
+      { atMs: 125000, do: "false-ok", on: "any", of: "attacher" },
+      { atMs: 125000, do: "run", app: "web", node: "node-b" },
+    ],
+  },
+  "a deleted VolumeAttachment is swapped only on a Node read since": {
+    seed: 93061508,
+    nodes: ["node-b"],
+    drivers: [{ name: "ebs.csi.aws.com" }, { name: "pd.csi.storage.gke.io" }],
+    volumes: [
+      { name: "data", driver: "ebs.csi.aws.com", form: "late-claim" },
+      { name: "logs", driver: "pd.csi.storage.gke.io" },
+    ],
+    apps: [{ name: "db", volumes: ["data", "logs"] }],
+    steps: [
+      { atMs: 2000, do: "run", app: "db", node: "node-b" },
+      { atMs: 5000, do: "expire-watch", resource: "nodes" },
+      { atMs: 7900, do: "delete-attachment", volume: "logs" },
+      { atMs: 7900, do: "delete-node", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

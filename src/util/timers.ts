@@ -45,6 +45,10 @@ export function sleep(clock: Clock, delayMs: number): Promise<void> {
   return new Promise((resolve) => clock.after(delayMs, resolve));
 }
 
+export async function endsWithin(clock: Clock, delayMs: number, work: Promise<unknown>): Promise<boolean> {
+  return (await Promise.race([work.then(() => true), sleep(clock, delayMs)])) === true;
+}
+
 /** A sleep that can be cut short. */
 export class Nap {
   readonly #clock: Clock;

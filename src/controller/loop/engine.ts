@@ -4,7 +4,7 @@ import { failoverKeyOf } from "../../core/attachment/plans/failover.ts";
 import { type AttachmentState, INITIAL_STATE } from "../../core/attachment/state.ts";
 import { isCall, type Step, takesDisk } from "../../core/attachment/steps.ts";
 import { gather } from "../../core/facts/gather.ts";
-import { sleep } from "../../util/timers.ts";
+import { endsWithin, sleep } from "../../util/timers.ts";
 import { Evidence } from "../observe/evidence.ts";
 import { HoldCheck } from "../observe/hold-check.ts";
 import { LeaseMonitor } from "../observe/lease-monitor.ts";
@@ -62,13 +62,18 @@ export class Engine {
   readonly #running = new Set<Promise<void>>();
   /** The UIDs of the Nodes being tainted and the pods being deleted. Several disks may each decide on the same one. */
   readonly #beingChanged = new Set<string>();
+  /** One for each call that waits to be decided again. It holds a place in a provider's queue, which outlives us. */
+  readonly #refusals = new Set<() => void>();
 
   constructor(parts: EngineParts) {
     const { policy, port, cluster, provider } = parts;
     const mayAct = (): boolean => this.#mayAct;
     // A dry run or a single pass posts no Events about findings.
     const isSilent = policy.mode === "guard" && (policy.repairs.length === 0 || policy.pass !== undefined);
-    this.#parts = { ...parts, isStillDecided: (placement, step) => this.#isStillDecided(placement, step) };
+    this.#parts = {
+      ...parts,
+      isStillDecided: (placement, step) => this.#whileActive(this.#isStillDecided(placement, step)),
+    };
     this.#queue = new WorkQueue({
       ...parts,
       catchUp: () => cluster.catchUp(),
@@ -111,7 +116,10 @@ export class Engine {
   /** While inactive it starts nothing, and keeps note of what changes. */
   setActive(isActive: boolean): void {
     this.#queue.setActive(isActive);
-    if (!isActive) return;
+    if (!isActive) {
+      for (const refuse of this.#refusals) refuse();
+      return;
+    }
     this.#evidence.start();
     this.#holds?.check.start();
     this.#hungMachines?.start();
@@ -236,11 +244,21 @@ export class Engine {
       .filter((placement) => placement.nodeName === nodeName);
   }
 
+  #whileActive(answer: Promise<boolean>): Promise<boolean> {
+    return new Promise((resolve, reject) => {
+      const refuse = (): void => resolve(false);
+      this.#refusals.add(refuse);
+      void answer.then(resolve, reject).finally(() => this.#refusals.delete(refuse));
+    });
+  }
+
   /** The readings behind a detach age while it waits, and are taken again. Any other call is judged only on what has changed. */
   async #isStillDecided(placement: Placement, step: Step): Promise<boolean> {
     const { nowMs, clock } = this.#parts;
     const { disk } = placement.volume;
     for (const endsAtMs = nowMs() + READ_AGAIN_MS; ; ) {
+      const doubt = takesDisk(step) && this.#whenSureOf(step, placement);
+      if (doubt && !(await endsWithin(clock, READ_AGAIN_MS, doubt))) return false;
       this.#queue.takeTouched();
       this.wake();
       const decision = this.#decide(disk, takesDisk(step) ? nowMs() : placement.nowMs, placement.key);
@@ -295,13 +313,17 @@ export class Engine {
     }
   }
 
+  #whenSureOf(step: Step, placement: Placement | undefined): Promise<void> | undefined {
+    const { nowMs, whenSure } = this.#parts;
+    // A VolumeAttachment that was deleted a moment ago is as good as a fresh check.
+    const isJustDeleted = nowMs() - (placement?.attachment?.deletedMs ?? 0) <= SURE_BEFORE_CALL_MS;
+    return whenSure(takesDisk(step) && !isJustDeleted ? SURE_BEFORE_CALL_MS : undefined);
+  }
+
   /** Holds an action back until a restore of etcd is ruled out. The disk is then decided afresh. */
   #awaitsView(disk: string, { placement, step }: Action): boolean {
     if (this.#awaitingView.has(disk)) return true;
-    // A VolumeAttachment that was deleted a moment ago is as good as a fresh check.
-    const isJustDeleted =
-      placement !== undefined && placement.nowMs - (placement.attachment?.deletedMs ?? 0) <= SURE_BEFORE_CALL_MS;
-    const doubt = this.#parts.whenSure(takesDisk(step) && !isJustDeleted ? SURE_BEFORE_CALL_MS : undefined);
+    const doubt = this.#whenSureOf(step, placement);
     if (!doubt) return false;
     this.#awaitingView.add(disk);
     void doubt.then(() => {

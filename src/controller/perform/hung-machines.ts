@@ -13,7 +13,7 @@ import {
   type Target,
 } from "../../core/power-off/rule.ts";
 import { areManySilent, type Renewals, ROLL_CALL_MS, takeCensus } from "../../core/power-off/silence.ts";
-import { backoffMs, sleep } from "../../util/timers.ts";
+import { backoffMs, endsWithin, sleep } from "../../util/timers.ts";
 import type { PowerSwitch, Provider } from "../ports/storage.ts";
 import type { Parts } from "./parts.ts";
 import { reportOnNode } from "./repair-reporter.ts";
@@ -230,7 +230,7 @@ export class HungMachines {
   ): Promise<() => string | undefined> {
     const { port, nowMs, whenSure, clock } = this.#parts;
     const doubt = whenSure(SURE_BEFORE_STOP_MS);
-    if (doubt && !(await Promise.race([doubt.then(() => true), sleep(clock, SURE_BEFORE_STOP_MS)])))
+    if (doubt && !(await endsWithin(clock, SURE_BEFORE_STOP_MS, doubt)))
       return () => "its view of the API server is in doubt";
     const atMs = nowMs();
     const [second, ...others] = await Promise.all([

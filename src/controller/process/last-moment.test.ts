@@ -54,3 +54,21 @@ test.each([3, 8])("a cloud's detach whose reads take %i s is sent on evidence th
   await rig.clock.advance(120 * SECOND);
   expect([tries, [...rig.holders]]).toEqual([1, []]);
 });
+
+test("a detach that has waited is not sent if etcd was restored meanwhile", async () => {
+  const rig = new TestProcess([attachment("node-a"), holder()], ["i-node-a"]);
+  const snapshot = rig.server.store.snapshot();
+  const answers = [];
+  rig.detach = async (_request, { maySend }) => {
+    answers.push(await maySend());
+    rig.server.store.restore(snapshot);
+    await sleep(rig.clock, 6 * SECOND);
+    answers.push(await maySend());
+    return REFUSED;
+  };
+  rig.start({ driver: "native" });
+  await rig.clock.advance(SECOND);
+  rig.put(holder({ inUse: [] }));
+  await rig.clock.advance(18 * SECOND);
+  expect(answers).toEqual([true, false]);
+});

@@ -1,7 +1,7 @@
 // Which machines may have the disk. A single-node volume is attached only when no other may.
 
 import { isBelieved } from "../evidence/listed-elsewhere.ts";
-import { relationOf } from "../evidence/machine.ts";
+import { hasStartedPod, relationOf } from "../evidence/machine.ts";
 import type { AttachmentFacts, PodFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import { isOpenByRecord } from "./lost-attach.ts";
@@ -72,12 +72,14 @@ export function mayBeDetaching(placement: Placement, { attached, record }: Attac
 }
 
 /** Attached under an ID that is not this machine's, and never reported to it: an attacher read a CSINode left behind. */
+export function mayBeMisaddressed(placement: Placement): boolean {
+  const { attachment, reported, nodeView } = placement;
+  if (!attachment?.attached || attachment.record.offered || reported || !nodeView.node) return false;
+  return relationOf(placement) === "readdressed" && !hasStartedPod(placement, nodeView.node);
+}
+
+/** It is, if nothing suggests a mount. A kubelet's list does only when no waiting pod explains it. */
 export function isMisaddressed(placement: Placement): boolean {
-  const { attachment, reported, pods, state, nodeView } = placement;
-  if (!attachment?.attached || attachment.record.offered || reported) return false;
-  // A pod that is older than its Node may still have the status that the earlier machine gave it.
-  const fromMs = state.isNeverReported ? (nodeView.node?.createdMs ?? 0) : 0;
-  if (pods.some((pod) => pod.started && pod.createdMs >= fromMs)) return false;
-  // A kubelet also lists a volume that a pod waits for. With no such pod, the list means a mount.
-  return relationOf(placement) === "readdressed" && (pods.length > 0 || !placement.inUse);
+  const { pods, inUse } = placement;
+  return mayBeMisaddressed(placement) && (pods.length > 0 ? !pods.some((pod) => pod.started) : !inUse);
 }

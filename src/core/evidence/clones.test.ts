@@ -86,12 +86,14 @@ test.for([
   expect(releases).toEqual([isBelieved, isBelieved]);
 });
 
-test("with no record, a running pod keeps its disk on a younger Node whose driver has changed its IDs", () => {
+test("with no record, a pod that started on a younger Node keeps its disk when the driver changes its IDs", () => {
+  const running = pod("node-a");
+  const { creationTimestamp } = REGISTERED_AGAIN;
   const objects = [
     attachment("node-a", { byStock: true }),
     NEW_ID,
     holder({ metadata: REGISTERED_AGAIN }),
-    pod("node-a"),
+    { ...running, body: { ...running.body, metadata: { ...running.body.metadata, creationTimestamp } } },
   ];
   expect(play({ objects })).toEqual([]);
 });

@@ -94,9 +94,14 @@ export function isOriginalNode(placement: PlacementFacts, node: NodeFacts): bool
   const { attachment, volume, nodeView } = placement;
   if (!attachment || node.createdMs <= attachment.createdMs) return true;
   // Kubernetes' own controller copies its entries into a new Node of the same name, which only a node ID can reveal.
-  // A kubelet makes its CSINode before it is Ready, so there a missing one has merely not been read.
-  const mayGetId = node === nodeView.node && (nodeView.csiNode !== undefined || !node.ready);
-  return node.attached.has(volume.uniqueName) && !(mayGetId && awaitsNodeId(placement));
+  if (!node.attached.has(volume.uniqueName)) return false;
+  if (node !== nodeView.node) return attachment.nodeId === undefined || !isTooNew(placement, node);
+  return hasOtherNodeId(placement) ? hasStartedPod(placement, node) : !awaitsNodeId(placement);
+}
+
+/** A pod that is older than its Node does not count, since an earlier machine may have given it its status. */
+export function hasStartedPod({ pods }: PlacementFacts, node: NodeFacts): boolean {
+  return pods.some((pod) => pod.started && pod.createdMs >= node.createdMs);
 }
 
 /** With no record, a Node that is younger than the attachment may be another machine's, whatever entries it has. */

@@ -7,6 +7,7 @@ import {
   isRecorded,
   isWanted,
   mayBeHeldElsewhere,
+  mayBeMisaddressed,
   mayHold,
   podsKeptWaiting,
   wasOffered,
@@ -113,9 +114,11 @@ function waitForMachine(placement: Placement): Wait | undefined {
   if (ground) return ground === "operators-word" && placement.state.retries["read-lease"] ? "live-kubelet" : undefined;
   if (!isWanted(placement) && (isRefutedByKubelet(placement) || isTaintedWhileHeard(placement))) return "live-kubelet";
   if (machineTrouble(placement)) return "machine";
-  if (mayBeClone(placement)) return "possible-clone";
+  // With no CSINode at all, as in a dump without them, pods that have their volume wait for nothing.
+  const isServed = isWanted(placement) && placement.reported && placement.pods.every((pod) => pod.running);
+  if (mayBeClone(placement) && (placement.nodeView.csiNode || !isServed)) return "possible-clone";
   const isLockedOut = relationOf(placement) === "readdressed" && placement.pods.some((pod) => !pod.running);
-  return isLockedOut ? "new-node-id" : undefined;
+  return isLockedOut || mayBeMisaddressed(placement) ? "new-node-id" : undefined;
 }
 
 /** With a provider, the taint counts only after its answer, and it is not asked while the kubelet is heard from. */

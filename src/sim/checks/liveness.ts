@@ -37,7 +37,7 @@ export interface Audit {
 }
 
 /** Compares a cluster at rest with L1 to L3. */
-export function audit(ledger: Ledger, findings: readonly Finding[]): Audit {
+export function audit(ledger: Ledger, findings: readonly Finding[], ofAttachers: readonly Finding[]): Audit {
   const result: Audit = { debts: taintDebts(ledger), exemptions: [] };
   const { volumes, story, api, machines } = ledger.world;
   for (const disk of volumes.disks) {
@@ -59,6 +59,11 @@ export function audit(ledger: Ledger, findings: readonly Finding[]): Audit {
     const diskOf = (volume: string): Disk | undefined =>
       ledger.world.volumes.diskOfAttachment(volume.replace("volumeattachment/", ""));
     const open = findings.filter(({ volume }) => volume === disk.uniqueName || diskOf(volume) === disk);
+    // An attach that is repeated for a confirmed disk leaves its error on no object, so only its attacher knows.
+    for (const finding of obstacles[0] ? ofAttachers : []) {
+      const isConfirmed = ledger.attachmentOf(disk, finding.node ?? "")?.status?.attached;
+      if (finding.volume === disk.uniqueName && finding.code === "attach-limit" && isConfirmed) open.push(finding);
+    }
     const text = flawInFindings(ledger, disk, [...obstacles, ...abandonedAttaches(ledger, disk)], open);
     if (text) result.debts.push({ rule: "L3", text });
   }

@@ -101,14 +101,15 @@ export function isUntiedAndForgotten(ledger: Ledger, disk: Disk, machine: Machin
   return attachment !== undefined && !isTied && mayBeForgotten(ledger, ledger.placement(disk, machine));
 }
 
-/** Once offered to this machine, an attach under an inherited ID looks like a driver that has changed its IDs. */
+/** Once offered to this machine, or with a pod that says Running, an attach under an inherited ID looks like a change of IDs. */
 function passesForNewId(ledger: Ledger, disk: Disk, machine: Machine): boolean {
   const attachment = ledger.attachmentOf(disk, machine.nodeName);
   return (
     attachment !== undefined &&
     isRecordedFor(attachment, machine) &&
     ledger.machineNamedBy(disk, attachment) !== machine &&
-    reportsAttached(ledger.nodeOf(machine), disk)
+    (reportsAttached(ledger.nodeOf(machine), disk) ||
+      ledger.claimants(disk, machine).some(({ pod }) => pod.status?.phase === "Running"))
   );
 }
 
@@ -176,7 +177,9 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   // Ceph's listing does not show that the old machine has lost its way to the storage.
   const isCutOff = isListedFree && disk.driver?.name !== CEPH;
   if (mayBeMounted && !hasWord && !isCutOff && !timerRuns) {
-    const onLiveNode = showsInUse(node, disk) ? MOUNT_TROUBLE : (["forgotten-mount"] as const);
+    const ofMount = showsInUse(node, disk) ? MOUNT_TROUBLE : (["forgotten-mount"] as const);
+    // A taint that an earlier hibernation refutes is still a taint on a live node.
+    const onLiveNode = node && isVouchedFor(node) ? [...ofMount, "node-alive" as const] : ofMount;
     // A reading that says "running" refutes the word before any Lease is read.
     const refutations = ["node-alive" as const, ...(seemsWatched ? NODE_TROUBLE : [])];
     const codes = isSaidOff ? refutations : node && isReady(node) ? onLiveNode : NODE_TROUBLE;

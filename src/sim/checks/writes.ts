@@ -235,7 +235,8 @@ export class WriteChecks {
     const fresh: Partial<Placement> = {
       offer: "never",
       confirmed: false,
-      announced: false,
+      // Whoever deletes the object by hand does not end the mount of a pod that runs on.
+      announced: placement.announced && podRunsOn && placement.tampered !== undefined,
       release: undefined,
       detachSent: false,
       vouched: false,

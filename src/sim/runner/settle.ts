@@ -29,7 +29,8 @@ export async function settle({ ledger, judge, fleet, calls, powerOffs }: Court):
   const { world } = ledger;
   const audited = (): Audit => {
     const running = fleet.leader("controller")?.running;
-    const result = world.story.guard ? auditGuard(ledger) : audit(ledger, running?.findings() ?? []);
+    const ofAttacher = fleet.leader("attacher")?.running?.findings() ?? [];
+    const result = world.story.guard ? auditGuard(ledger) : audit(ledger, running?.findings() ?? [], ofAttacher);
     result.debts.push(...fenceDebts(ledger), ...powerOffs.debts(), ...holdDebts(ledger));
     if (running?.status().phase !== "active") result.debts.unshift({ rule: "L1", text: "no controller is active" });
     return result;

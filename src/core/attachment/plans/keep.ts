@@ -5,7 +5,15 @@ import { hasUnrecordedMount } from "../../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts } from "../../facts/objects.ts";
 import type { Source } from "../../facts/placement-facts.ts";
 import { isRecordedOrOrphan } from "../contenders.ts";
-import { isOrphan, isRecorded, isWanted, mayBeHeldElsewhere, mayHold, wasOffered } from "../holding.ts";
+import {
+  isOrphan,
+  isRecorded,
+  isWanted,
+  mayBeHeldElsewhere,
+  mayBeMisaddressed,
+  mayHold,
+  wasOffered,
+} from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
@@ -98,7 +106,7 @@ export function keep(placement: Placement, attachment: AttachmentFacts): Plan {
     return { step: { kind: "record", attachment, changes: { orphan: false, released: undefined } } };
   if (placement.access === "writes" && !attachment.record.written)
     return { step: { kind: "record", attachment, changes: { written: true } } };
-  if (mayBeClone(placement)) return NOTHING;
+  if (mayBeClone(placement) || mayBeMisaddressed(placement)) return NOTHING;
   if (relationOf(placement) === "reregistered")
     return rereadCsiNode(placement) ?? rebind(placement, attachment, nodeView.node);
   if (!attachment.attached) {
@@ -142,6 +150,7 @@ export function revive(placement: Placement, attachment: AttachmentFacts, driver
     return attachmentWriteBarrier(placement, attachment) ?? callAttach(placement, attachment, driver);
   if (mayBeHeldElsewhere(placement)) return NOTHING;
   if (!placement.reported) return report(placement, node);
-  // The entry is no record if its Node has gone and the watch has not said so yet.
+  // The entry is no record if its Node went along with the object, and the watch has not said so yet.
+  if (placement.state.lastStep !== "read-node") return { step: { kind: "read-node" } };
   return rereadNode(placement) ?? { step: { kind: "replace", attachment, ground: undefined } };
 }
