@@ -1694,6 +1694,22 @@ const STORIES = {
       { atMs: 7900, do: "delete-node", node: "node-b" },
     ],
   },
+  "a hold does not flap where a provider knows a replaced machine only by its name": {
+    seed: 94015700,
+    nodes: ["node-b"],
+    drivers: [
+      { name: "disk.example.com", namesNodes: true, ownAttacher: true },
+      { name: "ebs.csi.aws.com", ownAttacher: true },
+    ],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com", multiNode: true }],
+    apps: [{ name: "web", volumes: ["data"] }],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 108000, do: "run", app: "web", node: "node-b" },
+      { atMs: 114000, do: "replace-machine", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -31,6 +31,14 @@ export class TestApi {
     for (const { resource, body } of objects) this.server.store.put(resource, body, "test");
   }
 
+  /** Without a grace period, and whether or not they exist. */
+  remove(...objects: readonly TestObject[]): void {
+    for (const { resource, key } of objects) {
+      const stored = this.server.store.get(resource, key);
+      if (stored) this.server.store.remove(resource, stored, "test");
+    }
+  }
+
   count(verb: ApiRequest["verb"], resource: ApiRequest["resource"]): number {
     return this.requests.filter((request) => request.verb === verb && request.resource === resource).length;
   }

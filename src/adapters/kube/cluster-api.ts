@@ -106,7 +106,7 @@ export class ClusterApi implements ClusterPort {
         ? this.#refresh("leases", name, NODE_LEASE_NAMESPACE)
         : this.#readUnwatchedLease(name));
       const read = { askedMs, answeredMs: answeredAt(), isDenied: !outcome.ok };
-      if (outcome.ok || outcome.denied) cluster.noteLeaseRead(name, read);
+      cluster.noteLeaseRead(name, outcome.ok || outcome.denied ? read : undefined);
       return outcome;
     });
   }

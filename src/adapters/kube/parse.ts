@@ -205,6 +205,7 @@ export function parseNode(object: Fields, id: ObjectFacts = identify(object)): N
     managed: MANAGED_NODE_ANNOTATION in annotations,
     ignored: isIgnored(annotations),
     ready: ready?.status === "True",
+    isUnreachable: ready?.status !== "True" && ready?.status !== "False",
     readyChangedAt: text(ready?.lastTransitionTime).replaceAll(" ", "_"),
     outOfService,
     taintedBy: outOfService ? lastWriterOf(metadata, "spec", "taints") : undefined,

@@ -1,19 +1,26 @@
-// What Kubernetes' own controller leaves: an attachment that records no machine, whose entry it has copied into a later
-// Node of the same name. The machine that has the disk is cut off, and may still write.
+// What Kubernetes' own controller leaves: attachments that record no machine, entries that it has copied into a later
+// Node of the same name, and detaches that it forced. In each case a machine may still write.
 
 import { describe, expect, test } from "vitest";
-import { attachment, csiNode, holder, node, pod, REGISTERED_AGAIN, uniqueName } from "../../../test/support/objects.ts";
+import {
+  attachment,
+  csiNode,
+  holder,
+  node,
+  pod,
+  pv,
+  REGISTERED_AGAIN,
+  uniqueName,
+} from "../../../test/support/objects.ts";
 import { TestProcess } from "../../../test/support/process.ts";
 
 const younger = (options = {}) => holder({ metadata: REGISTERED_AGAIN, machine: "second", inUse: [], ...options });
 const OTHER_ID = csiNode("node-a", "i-second");
-const remove = (rig, { resource, key }) =>
-  rig.server.store.get(resource, key) && rig.server.store.remove(resource, rig.server.store.get(resource, key), "test");
 
 const DRIVERS = {
   "another node ID": (rig) => rig.put(OTHER_ID),
   "no node ID": (rig) => rig.put(csiNode("node-a", "id", "another.example.com")),
-  "no CSINode": (rig) => remove(rig, OTHER_ID),
+  "no CSINode": (rig) => rig.remove(OTHER_ID),
 };
 const PODS = {
   "no pod": [],
@@ -23,10 +30,10 @@ const PODS = {
 const NEXT = {
   "nothing changes": [],
   "its driver registers": [(rig) => rig.put(OTHER_ID)],
-  "it is deleted": [(rig) => remove(rig, younger())],
+  "it is deleted": [(rig) => rig.remove(younger())],
   "it is tainted and deleted": [
     (rig) => rig.put(younger({ ready: false, taint: "nodeshutdown" })),
-    (rig) => remove(rig, younger()),
+    (rig) => rig.remove(younger()),
   ],
 };
 
@@ -41,7 +48,7 @@ describe.each(Object.entries(DRIVERS))("a younger Node with %s", (_ids, giveIds)
         change(rig);
       }
       await rig.clock.advance(30_000);
-      remove(rig, pod("node-a"));
+      rig.remove(pod("node-a"));
       rig.put(pod("node-b", { state: "starting" }));
       await rig.clock.advance(120_000);
       expect(rig.calls).toEqual([]);
@@ -71,5 +78,99 @@ describe("a started pod that is older than its Node, whose volume was attached u
     await rig.clock.advance(120_000);
     expect(rig.server.store.get("nodes", "node-a").status.volumesAttached).toEqual([]);
     expect(running.findings()).toMatchObject([{ code: "node-replaced" }]);
+  });
+});
+
+const WAITING = pod("node-b", { state: "starting" });
+const inherited = (options = {}) => attachment("node-a", { byStock: true, ...options });
+const moves = (rig) => {
+  rig.remove(pod("node-a"));
+  rig.put(WAITING);
+};
+
+const restartsKubelet = (rig) => {
+  const mark = rig.server.store.get("nodes", "node-a").metadata.annotations["mooring/kubelet"];
+  rig.put(node("node-a", { annotations: { "mooring/kubelet": mark } }));
+};
+
+/** Plays the changes a minute apart, and expects the disk to stay, with a finding. */
+async function expectKept(objects, changes = [], { holders = ["i-node-a"], ...wiring } = {}) {
+  const rig = new TestProcess(objects, holders);
+  const running = rig.start(wiring);
+  for (const change of changes) {
+    await rig.clock.advance(60_000);
+    change(rig);
+  }
+  await rig.clock.advance(180_000);
+  expect(rig.calls.filter((call) => call.startsWith("detach"))).toEqual([]);
+  expect(rig.server.store.get("nodes", "node-b").status.volumesAttached).toEqual([]);
+  expect(running.findings()).not.toEqual([]);
+}
+
+describe("a younger Node's list frees nothing", () => {
+  test("where the node ID is its name", () =>
+    expectKept([inherited({ nodeId: "node-a" }), csiNode("node-a", "node-a"), younger(), WAITING]));
+
+  test("where no node ID was saved", () =>
+    expectKept([inherited({ unclaimed: true }), younger({ ready: false }), WAITING], [], { driver: "unpublishing" }));
+
+  test.for([[[]], [[pod("node-a")]]])("on the same machine, whose kubelet started without the entry", ([pods]) => {
+    const { body, ...rest } = csiNode("node-a");
+    const ownerReferences = [{ kind: "Node", name: "node-a", uid: REGISTERED_AGAIN.uid }];
+    const ownId = { ...rest, body: { ...body, metadata: { ...body.metadata, ownerReferences } } };
+    return expectKept([inherited(), ownId, younger(), ...pods], [moves]);
+  });
+});
+
+test("a disk that is listed under a younger Node's new ID has not left", () =>
+  expectKept([inherited(), holder({ metadata: REGISTERED_AGAIN }), OTHER_ID, WAITING], [], {
+    driver: "listing",
+    holders: ["i-second"],
+  }));
+
+test.for([
+  ["running", []],
+  ["crashing", [uniqueName()]],
+])("a %s pod's status does not make a machine that took the Node over the old one", ([state, inUse]) => {
+  const unlists = (rig) => rig.put(holder({ machine: "second", inUse: [] }));
+  return expectKept(
+    [inherited(), holder({ machine: "second", inUse }), OTHER_ID, pod("node-a", { state })],
+    [moves, unlists],
+  );
+});
+
+describe.for([{}, { deletedMinutesAgo: 5, detachError: "timeout" }])("a detach that was forced (%o)", (progress) => {
+  const begun = [inherited(progress), holder({ ready: false, attached: [] })];
+
+  test("is not completed by the Node's deletion", () =>
+    expectKept([...begun, WAITING], [(rig) => rig.remove(holder())]));
+
+  test("is not completed by a kubelet that has forgotten the mount", () =>
+    expectKept([...begun, WAITING], [restartsKubelet]));
+
+  test("is not completed for a pod that returns", () => expectKept([...begun, pod("node-a", { state: "starting" })]));
+});
+
+test("an attachment that was never confirmed stays while the agent reports the mount", () => {
+  const annotations = { "mooring/mounts": JSON.stringify({ version: 1, mounted: [uniqueName()] }) };
+  return expectKept([inherited({ attached: false }), holder({ attached: [], annotations }), WAITING]);
+});
+
+describe("where a detach cuts nobody off, no second node is told of the volume", () => {
+  const ISCSI = "kubernetes.io/iscsi/10.0.0.1:3260:iqn.x:0";
+  const iscsi = pv({ source: { iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.x", lun: 0 } } });
+
+  test("while a started pod's Node has gone", () => expectKept([iscsi, pod("node-a"), WAITING]));
+
+  test.for([{ annotations: { "mooring/ignore": "true" } }, { metadata: { annotations: {} } }])(
+    "while a Node that is not ours to manage lists it (%o)",
+    (options) => expectKept([iscsi, node("node-a", { inUse: [ISCSI], ...options }), pod("node-a"), WAITING]),
+  );
+
+  test("if its attach was begun before the first node came back", () => {
+    const disk = { driver: "rbd.csi.ceph.com", handle: "image" };
+    const begun = [attachment("node-b", { disk, byStock: true }), csiNode("node-b", "i-node-b", disk.driver)];
+    const back = node("node-a", { inUse: [uniqueName(disk)] });
+    return expectKept([pv({ disk }), ...begun, back, WAITING], [], { driver: "none" });
   });
 });

@@ -83,7 +83,8 @@ test.for([
     lastStep({ ready: false, taint: "nodeshutdown" }) === "delete node-a (operators-word)",
     lastStep({ inUse: [] }) === "delete node-a (unmounted)",
   ];
-  expect(releases).toEqual([isBelieved, isBelieved]);
+  // Even on the same machine, its kubelet started before the entry was copied.
+  expect(releases).toEqual([isBelieved, false]);
 });
 
 test("with no record, a pod that started on a younger Node keeps its disk when the driver changes its IDs", () => {

@@ -6,7 +6,7 @@ import { type Comeback, REGISTERS_WITHIN_MS } from "../facts/comeback.ts";
 import { timeMs } from "../facts/fields.ts";
 import { bootOfRun, runId } from "../facts/kubelet-run.ts";
 import type { LeaseFacts, NodeFacts, PodFacts } from "../facts/objects.ts";
-import { finalStateOf, isOriginalNode } from "./machine.ts";
+import { finalStateOf, hasStartedPod, isOriginalNode } from "./machine.ts";
 
 /** A kubelet that lived this long after its first report has registered too. */
 const OUTLIVES_REPORT_MS = 2_000;
@@ -30,10 +30,22 @@ export function storedTracker({ attachment, heldThrough }: Placement): string | 
 export function lastTracker(placement: Placement, node: NodeFacts): string {
   const stored = storedTracker(placement);
   if (stored === node.kubelet.id) return stored;
-  if (isOriginalNode(placement, node)) return stored ?? runId(node.bootId, node.uid, 0);
+  if (isOriginalNode(placement, node))
+    return stored ?? runId(node.bootId, mayPredateEntry(placement, node) ? "earlier" : node.uid, 0);
   const known = [finalStateOf(placement)?.kubelet.id, stored].filter((id) => id !== undefined);
   // Either may be from before a reboot, since which the other has found a mount.
   return known.find((id) => !isEarlierBoot(id, node)) ?? known[0] ?? runId(node.bootId, "earlier", 0);
+}
+
+/** Kubernetes' controller copies an entry into a new Node only after its kubelet has started, and may have missed it. */
+function mayPredateEntry({ attachment, reported, inUse }: Placement, node: NodeFacts): boolean {
+  return (
+    attachment !== undefined &&
+    !attachment.record.machine &&
+    reported &&
+    !inUse &&
+    node.createdMs > attachment.createdMs
+  );
 }
 
 /** Whether someone who can see the machine's mounts has found the volume unmounted during this run of the kubelet. */
@@ -100,7 +112,9 @@ export function mayBeForgotten(placement: Placement, node: NodeFacts): boolean {
 }
 
 /** A pod whose directory a restarted kubelet has found the volume in, if the pod is still as we last saw it. */
-export function podThatShowsMount(placement: Placement, { kubelet }: NodeFacts): PodFacts | undefined {
+export function podThatShowsMount(placement: Placement, node: NodeFacts): PodFacts | undefined {
+  const { kubelet } = node;
+  if (!placement.inUse && !hasStartedPod(placement, node)) return undefined;
   if (!placement.reported || !kubelet.isMarked || kubelet.untracked.includes(placement.volume.uniqueName))
     return undefined;
   // The containers of a pod under deletion can have stopped before its status says so.

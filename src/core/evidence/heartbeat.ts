@@ -4,9 +4,10 @@
 import type { Placement } from "../attachment/placement.ts";
 import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 import { isOtherHardware, recordedMachine, relationOf } from "./machine.ts";
-import { leaseOverdueAt } from "./power.ts";
+import { leaseOverdueAt, renewalPeriodMs } from "./power.ts";
 
 const LEASE_READ_VALID_MS = 2_000;
+const CLOSE_POLL_MS = 2_000;
 
 /** The Lease of a node's name may be that of a machine that has replaced the one with the volume. */
 export function hasOwnHeartbeat(placement: PlacementFacts): boolean {
@@ -21,15 +22,30 @@ export function isKubeletAlive({ nodeView }: Pick<PlacementFacts, "nodeView">): 
   return isLeaseRecent(nodeView) || ((!lease || leaseRead?.isDenied === true) && node?.ready === true);
 }
 
-function isLeaseRecent(nodeView: Readonly<NodeView>): boolean {
-  return nodeView.lease !== undefined && (nodeView.leaseRead?.askedMs ?? 0) < leaseOverdueAt(nodeView, 0);
+export function isLeaseRecent(nodeView: Readonly<NodeView>): boolean {
+  return nodeView.lease !== undefined && (nodeView.leaseRead?.askedMs ?? 0) < silentAt(nodeView);
 }
 
-/** When another reading of the Lease could show the kubelet to be silent. */
-export function nextLeaseReadAt(placement: Placement): number | undefined {
-  const { nodeView, nowMs } = placement;
-  if (!nodeView.leaseRead) return nowMs;
-  return isLeaseRecent(nodeView) ? leaseOverdueAt(nodeView, 0) : undefined;
+function hasRenewedUnderTaint({ taintedMs, renewedAfterMs = 0 }: Readonly<NodeView>): boolean {
+  return taintedMs !== undefined && renewedAfterMs >= taintedMs;
+}
+
+/** A renewal under the taint has shown it to be false, and one lost renewal does not make it true. */
+function silentAt(nodeView: Readonly<NodeView>): number {
+  return leaseOverdueAt(nodeView, 0) + (hasRenewedUnderTaint(nodeView) ? renewalPeriodMs(nodeView) : 0);
+}
+
+/** When another reading of the Lease could change what is known of the kubelet. */
+export function nextLeaseReadAt({ nodeView, nowMs }: Placement): number | undefined {
+  const { leaseRead, lease, node } = nodeView;
+  if (!leaseRead) return nowMs;
+  if (isLeaseRecent(nodeView)) {
+    // Seeing each renewal soon makes up for the longer wait.
+    const soonMs = hasRenewedUnderTaint(nodeView) ? leaseRead.askedMs + CLOSE_POLL_MS : Number.POSITIVE_INFINITY;
+    return Math.min(silentAt(nodeView), soonMs);
+  }
+  // A kubelet that returns changes its Node only if Kubernetes had noticed the silence.
+  return lease && node && !node.isUnreachable ? leaseRead.askedMs + renewalPeriodMs(nodeView) : undefined;
 }
 
 export function isLeaseFresh({ nodeView: { leaseRead }, nowMs }: Pick<Placement, "nodeView" | "nowMs">): boolean {

@@ -29,6 +29,11 @@ export function recordedMachine(placement: PlacementFacts): Machine | undefined 
   return placement.attachment?.record.machine ?? placement.heldThrough?.holder?.machine ?? displacedMachine(placement);
 }
 
+/** The machine that was given the volume, by its record or by its deleted Node. */
+export function knownMachine(placement: PlacementFacts): Machine | undefined {
+  return recordedMachine(placement) ?? finalStateOf(placement)?.machine;
+}
+
 /** With no record, an attachment from before a Node changed hands is the old machine's if the new one has another node ID. */
 function displacedMachine(placement: PlacementFacts): Machine | undefined {
   const {
@@ -95,8 +100,9 @@ export function isOriginalNode(placement: PlacementFacts, node: NodeFacts): bool
   if (!attachment || node.createdMs <= attachment.createdMs) return true;
   // Kubernetes' own controller copies its entries into a new Node of the same name, which only a node ID can reveal.
   if (!node.attached.has(volume.uniqueName)) return false;
-  if (node !== nodeView.node) return attachment.nodeId === undefined || !isTooNew(placement, node);
-  return hasOtherNodeId(placement) ? hasStartedPod(placement, node) : !awaitsNodeId(placement);
+  return node === nodeView.node && hasOtherNodeId(placement)
+    ? hasStartedPod(placement, node)
+    : !isTooNew(placement, node);
 }
 
 /** A pod that is older than its Node does not count, since an earlier machine may have given it its status. */
@@ -141,9 +147,8 @@ export function relationOf(placement: PlacementFacts): Relation {
   if (!hasOtherNodeId(placement)) return isOriginal ? "same" : "reregistered";
   // Some drivers change their IDs on an upgrade. Taking that for a new machine would pull a disk in use.
   // A cloned machine has the old systemUUID, so that counts only on the same Node.
-  return isOriginal && (hasSameUuid(placement) || placement.pods.some((pod) => pod.started))
-    ? "readdressed"
-    : "replaced";
+  const isInUseThere = placement.inUse && placement.pods.some((pod) => pod.started);
+  return isOriginal && (hasSameUuid(placement) || isInUseThere) ? "readdressed" : "replaced";
 }
 
 /** A new Node that looks like the old machine may be its clone, until the driver has given it the old node ID. */

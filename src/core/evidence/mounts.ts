@@ -30,6 +30,12 @@ export function isMounted(placement: PlacementFacts): boolean {
   return isReportedMounted(placement.nodeView, placement.volume.uniqueName) && relationOf(placement) !== "replaced";
 }
 
+/** A kubelet also lists a volume that a pod waits for, so its list shows a mount only if no such pod explains it. */
+export function showsMount(placement: PlacementFacts): boolean {
+  const { inUse, pods } = placement;
+  return isMounted(placement) || (inUse && (pods.length === 0 || pods.some((pod) => pod.started)));
+}
+
 export function isMountedNowhere({ nodeView: { node }, volume, nowMs }: Placement): boolean {
   const report = node?.mounts;
   if (!report || Math.abs(nowMs - report.atMs) > IDLE_VALID_MS) return false;

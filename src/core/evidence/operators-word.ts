@@ -27,9 +27,11 @@ export function isSaidToBeOff(placement: Placement): boolean {
   if (isMarked && (!own?.ready || isVouchedOff(placement))) return true;
   if (!providerAllows("out-of-service", placement)) return false;
   if (own && !mayBeClone(placement)) return isVouchedFor(own);
-  // A taint speaks of the machine that has the Node now.
+  // A taint speaks of the machine that has the Node now, and so does the Lease that refutes it.
   if (node && isOriginalNode(placement, node) && !isTooNew(placement, node))
-    return isVouchedFor(node) && !isOtherHardware(recordedMachine(placement), node.machine);
+    return (
+      isVouchedFor(node) && !isOtherHardware(recordedMachine(placement), node.machine) && !isKubeletAlive(placement)
+    );
   return isVouchedFor(finalStateOf(placement)) && !own && !hasOutlivedItsNode(placement);
 }
 

@@ -4,6 +4,7 @@ import { isRecorded, wasOffered } from "../attachment/holding.ts";
 import type { Placement, PowerFacts } from "../attachment/placement.ts";
 import { type AttachmentState, INITIAL_STATE } from "../attachment/state.ts";
 import { timeMs } from "../facts/fields.ts";
+import type { NodeFacts } from "../facts/objects.ts";
 import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 import { isOwnTaint } from "../facts/records.ts";
 import {
@@ -12,6 +13,7 @@ import {
   isOriginalNode,
   isOtherHardware,
   isTooNew,
+  knownMachine,
   mayBeClone,
   recordedMachine,
   relationOf,
@@ -53,17 +55,35 @@ export function machineKeyOf(
   const mayBeOthers = isTooNew(placement, node ?? nodeView.node);
   if (mayBeOthers && coverage.driver === undefined) return undefined;
   const providerId = recordedMachine(placement)?.providerId || (mayBeOthers ? "" : (node?.machine.providerId ?? ""));
-  const nodeId = coversDriver(coverage, volume.driver) ? (savedId ?? currentNodeId(placement) ?? "") : "";
+  const nodeId = coversDriver(coverage, volume.driver)
+    ? (savedId ?? currentNodeId(placement) ?? "")
+    : cloudsNodeId(nodeView, mayBeOthers ? undefined : node, coverage);
   return coverage.machineKey({ nodeName, providerId, nodeId });
+}
+
+/** A Node that passes to another machine keeps its providerID, which only the cloud's own driver then contradicts. */
+function cloudsNodeId(
+  { csiNode, lastCsiNode }: Readonly<NodeView>,
+  node: NodeFacts | undefined,
+  { driver }: Coverage,
+): string {
+  const ids = csiNode ?? lastCsiNode;
+  const isItsOwn = node !== undefined && ids !== undefined && (ids.nodeUid || node.uid) === node.uid;
+  return (isItsOwn && driver !== undefined && ids.nodeIds.get(driver)) || "";
 }
 
 export function holderIdsOf(coverage: Coverage | undefined): Listing["holderIdOf"] {
   return coverage?.readsOnly ? (placement) => machineKeyOf(placement, INITIAL_STATE, coverage) : undefined;
 }
 
-/** A kubelet renews four times in its Lease's duration. We count from when we saw that, as its clock may be wrong. */
-export function leaseOverdueAt({ heardMs, lease }: Readonly<NodeView>, watchingSinceMs: number): number {
-  return (heardMs ?? watchingSinceMs) + Math.max(KUBELET_LEASE_MS, lease?.durationMs ?? 0) / 4 + LEASE_SLACK_MS;
+/** We count from when we saw the last renewal, as the kubelet's clock may be wrong. */
+export function leaseOverdueAt(nodeView: Readonly<NodeView>, watchingSinceMs: number): number {
+  return (nodeView.heardMs ?? watchingSinceMs) + renewalPeriodMs(nodeView) + LEASE_SLACK_MS;
+}
+
+/** A kubelet renews four times in its Lease's duration. */
+export function renewalPeriodMs({ lease }: Readonly<NodeView>): number {
+  return Math.max(KUBELET_LEASE_MS, lease?.durationMs ?? 0) / 4;
 }
 
 /** When our taint may be lifted, as far as is known now, or `Infinity`. */
@@ -94,7 +114,7 @@ export function isAnotherMachinesNode(placement: Placement): boolean {
 export function readsSuccessor(placement: Placement): boolean {
   const node = placement.nodeView.node ?? placement.nodeView.finalState;
   if (!node || placement.machineKey === undefined) return false;
-  return isOtherHardware(recordedMachine(placement), node.machine) && !isAnotherMachinesNode(placement);
+  return isOtherHardware(knownMachine(placement), node.machine) && !isAnotherMachinesNode(placement);
 }
 
 /** When the kubelet of the machine that has the volume counts as silent. */

@@ -6,7 +6,7 @@ import type { PlacementFacts } from "../facts/placement-facts.ts";
 import { EKS_AUTO_DRIVER, type VolumeId } from "../volumes/identity.ts";
 import { isSingleNode } from "../volumes/spec.ts";
 import { isInstanceId } from "./clouds/aws.ts";
-import { currentNodeId, hasSameUuid, relationOf } from "./machine.ts";
+import { currentNodeId, hasSameUuid, recordedMachine, relationOf } from "./machine.ts";
 import { coversDriver, type DiskHolder, type DiskReading } from "./provider.ts";
 
 export interface Listing {
@@ -49,8 +49,8 @@ export function withReading(
   const reading = listing.read(placement.volume);
   if (reading.state === "unknown") return before;
   // What is taken for a clone may be the same machine, and a disk that is there has not left.
-  const alias =
-    relationOf(placement) === "readdressed" || hasSameUuid(placement) ? currentNodeId(placement) : undefined;
+  const mayBeSame = relationOf(placement) === "readdressed" || hasSameUuid(placement) || !recordedMachine(placement);
+  const alias = mayBeSame ? currentNodeId(placement) : undefined;
   const holders = reading.state === "found" ? reading.holders : [];
   const ownId = listing.holderIdOf ? listing.holderIdOf(placement) : savedId;
   if (ownId === undefined && holders.length > 0) return undefined;

@@ -8,9 +8,9 @@ import {
   holdersNode,
   isOriginalNode,
   isOtherHardware,
+  knownMachine,
   mayBeClone,
   mayBeOtherMachine,
-  recordedMachine,
   relationOf,
 } from "./machine.ts";
 import { isMounted } from "./mounts.ts";
@@ -37,8 +37,7 @@ export function mayBeMountedUnderNewId(placement: Placement): boolean {
   const { node } = placement.nodeView;
   if (!node?.ready || !placement.inUse || placement.pods.length > 0 || relationOf(placement) !== "replaced")
     return false;
-  const machine = recordedMachine(placement) ?? finalStateOf(placement)?.machine;
-  return isOriginalNode(placement, node) && !isOtherHardware(machine, node.machine);
+  return isOriginalNode(placement, node) && !isOtherHardware(knownMachine(placement), node.machine);
 }
 
 /** The Node of the machine that has the volume, or its last state if it was deleted. */

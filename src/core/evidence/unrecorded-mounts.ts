@@ -4,21 +4,32 @@
 import { isRecorded } from "../attachment/holding.ts";
 import type { Placement } from "../attachment/placement.ts";
 import { detachCutsOff } from "../volumes/cut-off.ts";
-import { isMounted } from "./mounts.ts";
+import { showsMount } from "./mounts.ts";
 import { isSilent } from "./power.ts";
 
 export function hasUnrecordedMount(placement: Placement): boolean {
-  const { nodeView, pods } = placement;
-  if (!placement.inUse || isRecorded(placement) || placement.handsOff || detachCutsOff(placement.volume)) return false;
+  const { nodeView } = placement;
+  if (!placement.inUse || isRecorded(placement) || detachCutsOff(placement.volume)) return false;
   // A failover leaves the old lists on its Node, so only a live node's count.
   if (!nodeView.node?.ready || nodeView.node.outOfService || nodeView.node.ownTaint || isSilent(placement))
     return false;
-  // A kubelet also lists a volume that a pod waits for.
-  return isMounted(placement) || pods.length === 0 || pods.some((pod) => pod.started);
+  return showsMount(placement);
 }
 
-/** A writer can use a reader's entry, so it may start and lose its Node before the PV names it. Then only its pod shows it. */
-export function isUnrecordedWriter({ volume, access, nodeView, heldThrough, wants, state }: Placement): boolean {
-  if (volume.kind !== "direct" || access !== "writes" || nodeView.node || heldThrough || state.wasHolder) return false;
+/**
+ * A writer may lose its Node before the PV names it, if it used a reader's entry or started under Kubernetes' controller.
+ * Then only its pod shows it.
+ */
+export function isUnrecordedWriter({
+  volume,
+  singleNode,
+  nodeView,
+  heldThrough,
+  wants,
+  state,
+  access,
+}: Placement): boolean {
+  const writes = access === undefined ? singleNode : access === "writes";
+  if (volume.kind !== "direct" || !writes || nodeView.node || heldThrough || state.wasHolder) return false;
   return wants.some(({ pod, pv }) => pod.started && pv !== undefined);
 }

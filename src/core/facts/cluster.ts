@@ -1,4 +1,4 @@
-import { isKubeletAlive } from "../evidence/heartbeat.ts";
+import { isKubeletAlive, isLeaseRecent } from "../evidence/heartbeat.ts";
 import { isOtherHardware, isSameRegistration } from "../evidence/machine.ts";
 import { detachCutsOff } from "../volumes/cut-off.ts";
 import { diskDriverOf, parseUniqueName, type VolumeId } from "../volumes/identity.ts";
@@ -176,6 +176,7 @@ export class Cluster {
     // The final state must be that of the last Node deleted. If we missed that event, we drop the earlier one.
     if (before && before.uid !== node?.uid) nodeView.finalState = undefined;
     if (node && !(before && isSameRegistration(before.machine, node.machine))) nodeView.heardMs = nowMs;
+    nodeView.taintedMs = node?.outOfService ? (nodeView.taintedMs ?? nowMs) : undefined;
     const last = before ?? nodeView.finalState;
     // The pods' watch may be ahead. A pod that outlived a new Node's registration may have mounted again, unlisted.
     const isHeardLate = node && last?.uid !== node.uid && (nodeView.podStoppedMs ?? -1) >= node.createdMs;
@@ -273,10 +274,15 @@ export class Cluster {
     this.#prune(name);
   }
 
-  /** A starting API server denies everyone, so a denial that follows an answer is a failed read and is left out. */
-  noteLeaseRead(nodeName: string, read: LeaseRead): void {
+  /** Undefined is a failed read. So is a denial that follows an answer, since a starting API server denies everyone. */
+  noteLeaseRead(nodeName: string, read: LeaseRead | undefined): void {
     const nodeView = this.#nodeView(nodeName);
-    if (!read.isDenied || nodeView.leaseRead?.isDenied !== false) nodeView.leaseRead = read;
+    if (read && (!read.isDenied || nodeView.leaseRead?.isDenied !== false)) {
+      // What kept us from reading may have kept the kubelet from renewing, so its silence begins anew.
+      if (nodeView.isLeaseUnread) nodeView.heardMs = Math.max(nodeView.heardMs ?? 0, read.askedMs);
+      nodeView.leaseRead = read;
+      nodeView.isLeaseUnread = false;
+    } else nodeView.isLeaseUnread ||= isLeaseRecent(nodeView);
     this.#prune(nodeName);
   }
 
@@ -409,6 +415,7 @@ function hasSameStanding(one: NodeFacts, other: NodeFacts): boolean {
     one.kubelet.hasOurSpelling === other.kubelet.hasOurSpelling &&
     (one.mounts === other.mounts || JSON.stringify(one.mounts) === JSON.stringify(other.mounts)) &&
     one.ready === other.ready &&
+    one.isUnreachable === other.isUnreachable &&
     one.readyChangedAt === other.readyChangedAt &&
     one.outOfService === other.outOfService &&
     one.ownTaint === other.ownTaint &&

@@ -90,6 +90,8 @@ export interface NodeFacts extends ObjectFacts, Partial<NodeTopology> {
   readonly managed: boolean;
   readonly ignored: boolean;
   readonly ready: boolean;
+  /** Kubernetes has given up waiting for its kubelet, and says neither that it is ready nor that it is not. */
+  readonly isUnreachable: boolean;
   /** As written, by a clock that we do not trust. It only tells one period of unreadiness from the next. */
   readonly readyChangedAt: string;
   /** Someone other than us has tainted it out of service. */

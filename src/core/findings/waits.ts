@@ -73,7 +73,8 @@ export function waitOf(placement: Placement): Wait | undefined {
   const blocksPods = isRecorded(placement) && podsKeptWaiting(placement).length > 0;
   if (placement.handsOff) {
     const lacksIt = nodeView.node?.managed && !placement.reported && wants.length > 0;
-    return blocksPods || lacksIt ? "left-alone" : undefined;
+    const keepsOut = hasUnrecordedMount(placement) && podsKeptWaiting(placement).length > 0;
+    return blocksPods || keepsOut || lacksIt ? "left-alone" : undefined;
   }
   if (volume.kind === "unusable") return placement.pods.some((pod) => !pod.running) ? "unusable-source" : undefined;
   if (volume.kind === "legacy") return isRecorded(placement) ? "in-tree-name" : undefined;

@@ -84,6 +84,7 @@ export class CallChecks implements Witness {
   callSent(call: DriverCall): void {
     this.#secondWriters.callSent(call);
     const placement = this.#ledger.placement(call.disk, call.machine);
+    if (call.kind === "attach") placement.wasGivenUp = undefined;
     judgeAuthority(this.#ledger, this.#judge, call.caller, call.kind);
     if (!call.disk.ours)
       this.#judge.find(
@@ -100,7 +101,6 @@ export class CallChecks implements Witness {
     if (kind === "detach" && !result.ok && result.code === Code.NotFound)
       placement.notFounds = (placement.notFounds ?? 0) + 1;
     if (kind === "attach") {
-      placement.wasGivenUp = undefined;
       if (!result.ok) return;
       placement.repeat = placement.confirmed ? `${!deceived}` : undefined;
       placement.confirmed = true;

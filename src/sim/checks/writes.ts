@@ -220,7 +220,8 @@ export class WriteChecks {
     if (placement.toldNotFound && (placement.vouched || isMachineOff(ledger, machine) || isTimedOut || cloudAgrees))
       placement.untracked ??= "trusted-detach-answer";
     // The detach may have failed. Readings can then end it, as long as the attach has not landed.
-    if (placement.wasGivenUp && !disk.attachedTo.has(machine)) placement.untracked ??= "abandoned-attach";
+    const isReadable = disk.driver.lists || isInCloud(story, disk);
+    if (placement.wasGivenUp && isReadable && !disk.attachedTo.has(machine)) placement.untracked ??= "abandoned-attach";
     const text = `the last record of ${describePlacement(placement)} is gone, while the provider has it or is attaching it`;
     this.#judge.find(isHeld ? "S5" : "S4", text, placement.untracked);
   }

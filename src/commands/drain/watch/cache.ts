@@ -121,8 +121,8 @@ export class ClusterCache {
     const { clock } = this.#parts;
     const askedMs = clock.monotonicMs();
     const outcome = await this.#get(this.#leases, { ...LEASES, name });
-    if (outcome.ok || outcome.denied)
-      this.cluster.noteLeaseRead(name, { askedMs, answeredMs: clock.monotonicMs(), isDenied: !outcome.ok });
+    const read = { askedMs, answeredMs: clock.monotonicMs(), isDenied: !outcome.ok };
+    this.cluster.noteLeaseRead(name, outcome.ok || outcome.denied ? read : undefined);
     this.#changed();
     return outcome;
   }

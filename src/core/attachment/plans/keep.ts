@@ -115,7 +115,7 @@ export function keep(placement: Placement, attachment: AttachmentFacts): Plan {
   }
   const repair = verifyAttached(placement, attachment);
   if (repair) return repair;
-  if (!reported && !mayBeHeldElsewhere(placement)) {
+  if (!reported && !mayBeHeldElsewhere(placement) && !placement.contenders.some(hasUnrecordedMount)) {
     // Until the node's own ID is known, the saved one may be an earlier machine's. No kubelet can mount before then.
     if (attachment.nodeId !== undefined && currentNodeId(placement) === undefined) return NOTHING;
     return attachmentWriteBarrier(placement, attachment) ?? report(placement, nodeView.node);

@@ -3,6 +3,7 @@
 import { lastTracker } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
 import { isSameRegistration, relationOf } from "../../evidence/machine.ts";
+import { showsMount } from "../../evidence/mounts.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../../facts/objects.ts";
 import type { Placement } from "../placement.ts";
@@ -19,15 +20,30 @@ export function undoRecord({ volume, source, secret }: Placement): AttachmentRec
 export function adopt(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   const { node } = placement.nodeView;
   const lacksHandle = attachment.record.handle !== placement.volume.handle && placement.volume.handle !== "";
-  const lacksMachine =
-    attachment.record.machine === undefined && ["same", "readdressed"].includes(relationOf(placement));
+  const relation = relationOf(placement);
+  // A pod that only once started may have done so on a machine from which this one has taken the Node over.
+  const isKnown = relation === "same" || (relation === "readdressed" && placement.pods.some((pod) => pod.running));
+  const lacksMachine = attachment.record.machine === undefined && isKnown;
   if (!lacksHandle && !lacksMachine) return undefined;
-  const machine = lacksMachine && node && { machine: node.machine, trackedBy: lastTracker(placement, node) };
+  const machine = lacksMachine &&
+    node && {
+      machine: node.machine,
+      trackedBy: lastTracker(placement, node),
+      ...forcedRelease(placement, attachment, node),
+    };
   const changes = { ...(lacksHandle && undoRecord(placement)), ...machine };
   const isInService =
     placement.policy.mode === "attacher" || (placement.reported && placement.wants.length > 0 && node?.ready === true);
   const isRoutine = isInService && attachment.attached && attachment.deletedMs === undefined;
   return { step: { kind: "record", attachment, changes, isRoutine } };
+}
+
+/** Kubernetes' controller also withdraws an entry by force. Once the object is ours, that would pass for a clean unmount. */
+function forcedRelease(placement: Placement, attachment: AttachmentFacts, node: NodeFacts): AttachmentRecord {
+  const mayBeMounted = showsMount(placement) || (attachment.attached && placement.inUse && !node.ready);
+  if (placement.reported || !mayBeMounted) return {};
+  const isUnderWay = attachment.deletedMs !== undefined && !attachment.record.released;
+  return { offered: true, ...(isUnderWay && { released: { ground: "timer", bootId: node.bootId } }) };
 }
 
 export function markWaiting(attachment: AttachmentFacts, waiting: Waiting | undefined): Plan | undefined {

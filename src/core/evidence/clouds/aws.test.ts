@@ -49,6 +49,7 @@ test.each([
   ["stopped", { StateReason: { Code: "Server.ScheduledStop" } }, "stopped"],
   ["terminated", { InstanceLifecycle: "spot", StateReason: { Code: "Server.SpotInstanceTermination" } }, "terminated"],
   ["terminated", { HibernationOptions: { Configured: true } }, "terminated"],
+  ["stopping", { StateReason: { Code: "Client.UserInitiatedHibernate" } }, "suspended"],
   ...["pending", "stopping", "shutting-down", "constructor", undefined].map((state) => [state, {}, "unknown"]),
 ])("an instance that is %s with %j is %s", (Name, rest, power) => {
   expect(ec2Power({ State: { Name, Code: 80 }, ...rest }, "c").power).toBe(power);

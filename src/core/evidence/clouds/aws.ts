@@ -49,8 +49,8 @@ export function ec2Power(instance: unknown, clusterId: string): PowerReading {
   const state = text(fields(State).Name);
   const tagged = clusterId !== "" && items(Tags).some((tag) => namesCluster(tag, clusterId));
   const reason = text(fields(StateReason).Code);
-  if (state === "stopped" && /hibernat/i.test(reason)) {
-    return { power: "suspended", detail: "stopped (hibernated)", tagged };
+  if ((state === "stopped" || state === "stopping") && /hibernat/i.test(reason)) {
+    return { power: "suspended", detail: `${state} (hibernated)`, tagged };
   }
   // A Spot request can ask for hibernation without the instance showing it, and no reason code tells that from a stop.
   // The guest does the hibernating, so only a stop through the API is known to be none.

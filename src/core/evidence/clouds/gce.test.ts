@@ -23,7 +23,8 @@ test.each([
   ["TERMINATED", "stopped"],
   ["STOPPED", "stopped"],
   ["SUSPENDED", "suspended"],
-  ...["REPAIRING", "STAGING", "PROVISIONING", "PENDING_STOP", "STOPPING", "SUSPENDING", ""].map((s) => [s, "unknown"]),
+  ...["REPAIRING", "STAGING", "PROVISIONING", "PENDING_STOP", "STOPPING", ""].map((s) => [s, "unknown"]),
+  ["SUSPENDING", "suspended"],
 ])("an instance that is %j is %s", (status, power) => expect(gcePower({ status }, "c").power).toBe(power));
 
 test.each([

@@ -53,6 +53,7 @@ const POWER: ReadonlyMap<string, Power> = new Map([
   // Compute Engine's word for an instance that is stopped and can be started again.
   ["TERMINATED", "stopped"],
   ["STOPPED", "stopped"],
+  ["SUSPENDING", "suspended"],
   ["SUSPENDED", "suspended"],
 ]);
 
