@@ -1710,6 +1710,26 @@ const STORIES = {
       { atMs: 114000, do: "replace-machine", node: "node-b" },
     ],
   },
+  "only the attacher finds that a confirmed disk's Secret is missing": {
+    seed: 95001193,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true, lists: true, needsSecret: true }],
+    volumes: [
+      { name: "logs", driver: "disk.example.com", multiNode: true },
+      { name: "cache", driver: "disk.example.com", multiNode: true, sameDiskAs: "logs" },
+    ],
+    apps: [
+      { name: "queue", volumes: ["cache"] },
+      { name: "batch", volumes: ["cache"] },
+    ],
+    steps: [
+      { atMs: 5000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 33000, do: "detach-by-hand", volume: "logs" },
+      { atMs: 33000, do: "partial-listings", driver: "disk.example.com", forMs: 480000 },
+      { atMs: 54000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 74000, do: "delete-secret", driver: "disk.example.com" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -37,7 +37,8 @@ test("the taint forces nothing while the Lease is renewed, and does once it has 
   expect(await isForcedAfter(65)).toBe(false);
   expect(warnings).toContainEqual(expect.stringMatching(/node-a is tainted out of service.*Lease/));
   kubelet.renews = false;
-  expect(await isForcedAfter(15)).toBe(true);
+  expect(await isForcedAfter(11), "after one lost renewal").toBe(false);
+  expect(await isForcedAfter(14)).toBe(true);
 });
 
 test("a Lease that can no longer be read is not taken for a silent one", async () => {

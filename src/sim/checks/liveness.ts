@@ -62,7 +62,8 @@ export function audit(ledger: Ledger, findings: readonly Finding[], ofAttachers:
     // An attach that is repeated for a confirmed disk leaves its error on no object, so only its attacher knows.
     for (const finding of obstacles[0] ? ofAttachers : []) {
       const isConfirmed = ledger.attachmentOf(disk, finding.node ?? "")?.status?.attached;
-      if (finding.volume === disk.uniqueName && finding.code === "attach-limit" && isConfirmed) open.push(finding);
+      const isOfAttach = finding.code === "attach-limit" || finding.code === "stuck-attach";
+      if (finding.volume === disk.uniqueName && isOfAttach && isConfirmed) open.push(finding);
     }
     const text = flawInFindings(ledger, disk, [...obstacles, ...abandonedAttaches(ledger, disk)], open);
     if (text) result.debts.push({ rule: "L3", text });
