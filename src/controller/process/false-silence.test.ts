@@ -83,3 +83,15 @@ test.for([
   await rig.clock.advance(60 * SECOND);
   expect("deletionTimestamp" in rig.server.store.get("volumeattachments", given.key).metadata).toBe(isFreed);
 });
+
+test("failed reads of the Lease do not delay the failover of a machine that is off", async () => {
+  const rig = new TestProcess([holder(), attachment("node-a"), nodeLease("node-a"), WAITING], ["i-node-a"]);
+  rig.start({ cloud: true });
+  await renewFor(rig, 30);
+  rig.power.set("i-node-a", "stopped");
+  rig.intercept = ({ verb, resource }) => (verb === "get" && resource === "leases" ? failure(503) : undefined);
+  await rig.clock.advance(5 * SECOND);
+  rig.intercept = () => undefined;
+  await rig.clock.advance(8 * SECOND);
+  expect([...rig.holders]).toEqual(["i-node-b"]);
+});

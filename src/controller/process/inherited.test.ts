@@ -174,3 +174,38 @@ describe("where a detach cuts nobody off, no second node is told of the volume",
     return expectKept([pv({ disk }), ...begun, back, WAITING], [], { driver: "none" });
   });
 });
+
+test.for([pod("node-a"), pod("node-a", { state: "starting" })])(
+  "no attach overtakes a detach that may still land",
+  async (wanting) => {
+    const begun = inherited({ deletedMinutesAgo: 5, detachError: "rpc error: code = DeadlineExceeded desc = timeout" });
+    const rig = new TestProcess([begun, holder({ ready: false, attached: [] }), wanting], ["i-node-a"]);
+    const running = rig.start();
+    await rig.clock.advance(180_000);
+    expect(rig.calls).toEqual([]);
+    expect(running.findings()).not.toEqual([]);
+  },
+);
+
+test("a volume with which a pod has started on the younger Node stays, and later moves, though the node ID is its name", async () => {
+  const { body, ...rest } = pod("node-a");
+  const { creationTimestamp } = REGISTERED_AGAIN;
+  const started = { ...rest, body: { ...body, metadata: { ...body.metadata, creationTimestamp } } };
+  const given = [inherited({ nodeId: "node-a" }), csiNode("node-a", "node-a"), younger({ inUse: [uniqueName()] })];
+  const rig = new TestProcess([...given, started], ["node-a"]);
+  rig.start();
+  await rig.clock.advance(60_000);
+  expect(rig.calls).toEqual([]);
+  moves(rig);
+  rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
+  await rig.clock.advance(5_000);
+  expect(rig.calls).toEqual(["detach node-a", "attach i-node-b"]);
+});
+
+test("an attach that never succeeded leaves a dead node that still lists the volume", async () => {
+  const failed = inherited({ attached: false, attachError: "rpc error: code = InvalidArgument desc = no" });
+  const rig = new TestProcess([failed, holder({ ready: false, attached: [] }), WAITING]);
+  rig.start();
+  await rig.clock.advance(60_000);
+  expect([...rig.holders]).toEqual(["i-node-b"]);
+});

@@ -184,7 +184,8 @@ function afterWrite(state: AttachmentState, { step, attachmentUid }: StepDone, p
     case "read-pod":
       return { podRead: `${step.pod.uid} ${step.kubelet}` };
     case "record": {
-      const recordsRelease = step.changes.released && !step.attachment.record.released;
+      // One with no ground of ours is another controller's, whose detach may be on its way.
+      const recordsRelease = step.ground && step.changes.released && !step.attachment.record.released;
       return recordsRelease ? { isDetachUnsent: placement.driver !== undefined } : undefined;
     }
     case "mark-attached":

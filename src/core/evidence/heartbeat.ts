@@ -30,15 +30,17 @@ function hasRenewedUnderTaint({ taintedMs, renewedAfterMs = 0 }: Readonly<NodeVi
   return taintedMs !== undefined && renewedAfterMs >= taintedMs;
 }
 
-/** A renewal under the taint has shown it to be false, and one lost renewal does not make it true. */
 function silentAt(nodeView: Readonly<NodeView>): number {
-  return leaseOverdueAt(nodeView, 0) + (hasRenewedUnderTaint(nodeView) ? renewalPeriodMs(nodeView) : 0);
+  // What kept us from reading may have kept the kubelet from renewing.
+  const heardMs = Math.max(nodeView.heardMs ?? 0, nodeView.unreadUntilMs ?? 0);
+  // A renewal under the taint has shown it to be false, and one lost renewal does not make it true.
+  return leaseOverdueAt({ ...nodeView, heardMs }, 0) + (hasRenewedUnderTaint(nodeView) ? renewalPeriodMs(nodeView) : 0);
 }
 
 /** When another reading of the Lease could change what is known of the kubelet. */
 export function nextLeaseReadAt({ nodeView, nowMs }: Placement): number | undefined {
   const { leaseRead, lease, node } = nodeView;
-  if (!leaseRead) return nowMs;
+  if (!leaseRead || nodeView.unreadUntilMs === Number.POSITIVE_INFINITY) return nowMs;
   if (isLeaseRecent(nodeView)) {
     // Seeing each renewal soon makes up for the longer wait.
     const soonMs = hasRenewedUnderTaint(nodeView) ? leaseRead.askedMs + CLOSE_POLL_MS : Number.POSITIVE_INFINITY;

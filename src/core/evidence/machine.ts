@@ -98,11 +98,10 @@ export function isOriginalNode(placement: PlacementFacts, node: NodeFacts): bool
   if (recorded) return recorded.nodeUid === node.uid;
   const { attachment, volume, nodeView } = placement;
   if (!attachment || node.createdMs <= attachment.createdMs) return true;
-  // Kubernetes' own controller copies its entries into a new Node of the same name, which only a node ID can reveal.
+  // Kubernetes' own controller copies its entries into a new Node of the same name, so an entry alone shows nothing.
   if (!node.attached.has(volume.uniqueName)) return false;
-  return node === nodeView.node && hasOtherNodeId(placement)
-    ? hasStartedPod(placement, node)
-    : !isTooNew(placement, node);
+  const isUsedThere = node === nodeView.node && placement.inUse && hasStartedPod(placement, node);
+  return !isTooNew(placement, node) || (isUsedThere && !awaitsNodeId(placement));
 }
 
 /** A pod that is older than its Node does not count, since an earlier machine may have given it its status. */

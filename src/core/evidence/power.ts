@@ -62,14 +62,10 @@ export function machineKeyOf(
 }
 
 /** A Node that passes to another machine keeps its providerID, which only the cloud's own driver then contradicts. */
-function cloudsNodeId(
-  { csiNode, lastCsiNode }: Readonly<NodeView>,
-  node: NodeFacts | undefined,
-  { driver }: Coverage,
-): string {
-  const ids = csiNode ?? lastCsiNode;
-  const isItsOwn = node !== undefined && ids !== undefined && (ids.nodeUid || node.uid) === node.uid;
-  return (isItsOwn && driver !== undefined && ids.nodeIds.get(driver)) || "";
+function cloudsNodeId(nodeView: Readonly<NodeView>, node: NodeFacts | undefined, coverage: Coverage): string {
+  const ids = nodeView.csiNode ?? nodeView.lastCsiNode;
+  if (!node || !ids || (ids.nodeUid || node.uid) !== node.uid) return "";
+  return [...ids.nodeIds].find(([driver]) => coversDriver(coverage, driver))?.[1] ?? "";
 }
 
 export function holderIdsOf(coverage: Coverage | undefined): Listing["holderIdOf"] {

@@ -223,6 +223,7 @@ export class Cluster {
         );
       }
       nodeView.heardMs = nowMs;
+      nodeView.unreadUntilMs = undefined;
     }
     nodeView.lease = lease;
     this.#prune(nodeName);
@@ -278,11 +279,9 @@ export class Cluster {
   noteLeaseRead(nodeName: string, read: LeaseRead | undefined): void {
     const nodeView = this.#nodeView(nodeName);
     if (read && (!read.isDenied || nodeView.leaseRead?.isDenied !== false)) {
-      // What kept us from reading may have kept the kubelet from renewing, so its silence begins anew.
-      if (nodeView.isLeaseUnread) nodeView.heardMs = Math.max(nodeView.heardMs ?? 0, read.askedMs);
       nodeView.leaseRead = read;
-      nodeView.isLeaseUnread = false;
-    } else nodeView.isLeaseUnread ||= isLeaseRecent(nodeView);
+      nodeView.unreadUntilMs &&= Math.min(nodeView.unreadUntilMs, read.askedMs);
+    } else if (isLeaseRecent(nodeView)) nodeView.unreadUntilMs = Number.POSITIVE_INFINITY;
     this.#prune(nodeName);
   }
 

@@ -40,8 +40,8 @@ export interface NodeView {
   renewedAfterMs?: number | undefined;
   /** When the API server itself last showed the Lease or its absence, or would not let us read it. */
   leaseRead?: LeaseRead | undefined;
-  /** A read of the Lease has failed since then, while its kubelet counted as alive. */
-  isLeaseUnread?: boolean | undefined;
+  /** Reads of the Lease failed after its last renewal, until this time. `Infinity` while none has worked again. */
+  unreadUntilMs?: number | undefined;
   /** When we first saw the out-of-service taint that someone else has put on the Node. */
   taintedMs?: number | undefined;
   comeback?: Comeback | undefined;

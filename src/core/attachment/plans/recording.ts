@@ -3,7 +3,7 @@
 import { lastTracker } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
 import { isSameRegistration, relationOf } from "../../evidence/machine.ts";
-import { showsMount } from "../../evidence/mounts.ts";
+import { isMounted, showsMount } from "../../evidence/mounts.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../../facts/objects.ts";
 import type { Placement } from "../placement.ts";
@@ -40,7 +40,10 @@ export function adopt(placement: Placement, attachment: AttachmentFacts): Plan |
 
 /** Kubernetes' controller also withdraws an entry by force. Once the object is ours, that would pass for a clean unmount. */
 function forcedRelease(placement: Placement, attachment: AttachmentFacts, node: NodeFacts): AttachmentRecord {
-  const mayBeMounted = showsMount(placement) || (attachment.attached && placement.inUse && !node.ready);
+  const { inUse, pods } = placement;
+  const mayBeMounted = attachment.attached
+    ? showsMount(placement) || (inUse && !node.ready)
+    : isMounted(placement) || (inUse && pods.some((pod) => pod.started));
   if (placement.reported || !mayBeMounted) return {};
   const isUnderWay = attachment.deletedMs !== undefined && !attachment.record.released;
   return { offered: true, ...(isUnderWay && { released: { ground: "timer", bootId: node.bootId } }) };
