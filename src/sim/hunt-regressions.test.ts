@@ -1730,6 +1730,71 @@ const STORIES = {
       { atMs: 74000, do: "delete-secret", driver: "disk.example.com" },
     ],
   },
+  "a guard holds a disk that Kubernetes has passed to the next machine of the name": {
+    seed: 95012915,
+    nodes: ["node-a", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io", lists: true, namesNodes: true, operationMs: 5000, ownAttacher: true }],
+    volumes: [
+      { name: "logs", driver: "pd.csi.storage.gke.io" },
+      { name: "index", driver: "pd.csi.storage.gke.io" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "batch", volumes: ["index", "logs"] },
+    ],
+    provider: "power",
+    guard: "acting",
+    steps: [
+      { atMs: 7000, do: "run", app: "batch", node: "node-d" },
+      { atMs: 12000, do: "api-outage", forMs: 17000 },
+      { atMs: 31000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 34000, do: "run", app: "web", node: "node-d" },
+      { atMs: 72000, do: "replace-machine", node: "node-a" },
+      { atMs: 130000, do: "partition", node: "node-a" },
+    ],
+  },
+  "a rebind whose reply is lost does not spare the next machine its attach": {
+    seed: 95013120,
+    nodes: ["node-a"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }],
+    volumes: [
+      { name: "data", driver: "pd.csi.storage.gke.io" },
+      { name: "logs", driver: "pd.csi.storage.gke.io" },
+    ],
+    apps: [{ name: "db", volumes: ["data", "logs"] }],
+    provider: "cloud",
+    steps: [
+      { atMs: 5000, do: "run", app: "db", node: "node-a" },
+      { atMs: 9000, do: "lose-reply", on: "patch volumeattachments", skip: 2 },
+      { atMs: 9000, do: "replace-machine", node: "node-a" },
+      { atMs: 46000, do: "replace-machine", node: "node-a" },
+    ],
+  },
+  "a missing Secret is reported when a listing leaves a node out": {
+    seed: 95013795,
+    nodes: ["node-b"],
+    drivers: [{ name: "disk.example.com", lists: true, needsSecret: true, profile: "vsphere" }],
+    volumes: [{ name: "data", driver: "disk.example.com", multiNode: true }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 0, do: "attach-by-hand", volume: "data", node: "node-b", spare: "untagged" },
+      { atMs: 44000, do: "run", app: "db", node: "node-b" },
+      { atMs: 55000, do: "delete-secret", driver: "disk.example.com" },
+    ],
+  },
+  "a volume that was never attached leaves a dead node after a webhook dropped its record": {
+    seed: 95014046,
+    nodes: ["node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [{ name: "cache", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "web", volumes: ["cache"] }],
+    evictAfterMs: 10000,
+    steps: [
+      { atMs: 5000, do: "drop-annotations", forMs: 97000 },
+      { atMs: 9000, do: "run", app: "web", node: "node-b" },
+      { atMs: 34000, do: "terminate", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -231,7 +231,10 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
   const isUnoffered = attachment !== undefined && attachment.uid === state.attachmentUid && !wasOffered(facts);
   const isNeverReported = !reported && (state.isNeverReported || isUnoffered);
   const wasHolder = !facts.nodeView.node && (state.wasHolder || facts.heldThrough !== undefined);
+  // The reply to a rebind can be lost, and the next machine must not inherit what it was for.
+  const status = state.status === "cleared-for-rebind" && relationOf(facts) === "same" ? "trusted" : state.status;
   const isSame =
+    status === state.status &&
     wasHolder === state.wasHolder &&
     isNeverReported === state.isNeverReported &&
     stage === state.stage &&
@@ -242,7 +245,7 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
     mountedRecord === state.mountedRecord;
   return isSame
     ? undefined
-    : { stage, readings, orphan, confirmedOn, recordedDoubt, mountedRecord, isNeverReported, wasHolder };
+    : { stage, readings, orphan, confirmedOn, recordedDoubt, mountedRecord, isNeverReported, wasHolder, status };
 }
 
 /** An object whose finalizer is removed by hand can go between two looks, so this does not wait for its deletion. */

@@ -26,7 +26,7 @@ export function relatePlacements(volume: VolumeFacts, states: States, situation:
     const known = states(facts.key);
     const state = known.orphan && isDismissed(known.orphan, volume.pvs) ? { ...known, orphan: undefined } : known;
     const access = isForReaders ? accessOf(facts) : undefined;
-    const machineKey = provider && machineKeyOf(facts, state, provider.coverage);
+    const machineKey = provider && machineKeyOf(facts, state, provider.coverage, situation.policy.mode);
     // Spelled out, as spreading the facts and the situation costs more than the rest of most decisions.
     return {
       key: facts.key,

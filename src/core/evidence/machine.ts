@@ -1,4 +1,4 @@
-import type { Placement } from "../attachment/placement.ts";
+import type { Placement, Policy } from "../attachment/placement.ts";
 import type { Machine, NodeFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 
@@ -60,6 +60,11 @@ export function hasOtherNodeId(placement: PlacementFacts): boolean {
 export function idPassesToReplacement(placement: PlacementFacts): boolean {
   const savedId = placement.attachment?.nodeId;
   return savedId !== undefined && savedId === currentNodeId(placement) && isNamedAfterNode(savedId, placement.nodeName);
+}
+
+/** Kubernetes' own controller has given it to the machine that answers to the name now, so a guard must watch that one. */
+export function isPassedOn(placement: PlacementFacts, mode: Policy["mode"] | undefined): boolean {
+  return mode === "guard" && placement.reported && idPassesToReplacement(placement);
 }
 
 /** Whether the saved node ID shows that it was the present Node's machine that got the disk. */

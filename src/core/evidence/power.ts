@@ -1,7 +1,7 @@
 // Whether a machine is off: what its provider says, and what its kubelet's Lease does not contradict.
 
 import { isRecorded, wasOffered } from "../attachment/holding.ts";
-import type { Placement, PowerFacts } from "../attachment/placement.ts";
+import type { Placement, Policy, PowerFacts } from "../attachment/placement.ts";
 import { type AttachmentState, INITIAL_STATE } from "../attachment/state.ts";
 import { timeMs } from "../facts/fields.ts";
 import type { NodeFacts } from "../facts/objects.ts";
@@ -12,6 +12,7 @@ import {
   finalStateOf,
   isOriginalNode,
   isOtherHardware,
+  isPassedOn,
   isTooNew,
   knownMachine,
   mayBeClone,
@@ -40,6 +41,7 @@ export function machineKeyOf(
   placement: PlacementFacts,
   state: AttachmentState,
   coverage: Coverage,
+  mode?: Policy["mode"],
 ): string | undefined {
   const { nodeName, attachment, volume, nodeView } = placement;
   const relation = relationOf(placement);
@@ -52,12 +54,12 @@ export function machineKeyOf(
     nodeView.node && relation !== "replaced" && isOriginalNode(placement, nodeView.node)
       ? nodeView.node
       : finalStateOf(placement);
-  const mayBeOthers = isTooNew(placement, node ?? nodeView.node);
+  const mayBeOthers = !node && isTooNew(placement, nodeView.node) && !isPassedOn(placement, mode);
   if (mayBeOthers && coverage.driver === undefined) return undefined;
   const providerId = recordedMachine(placement)?.providerId || (mayBeOthers ? "" : (node?.machine.providerId ?? ""));
   const nodeId = coversDriver(coverage, volume.driver)
     ? (savedId ?? currentNodeId(placement) ?? "")
-    : cloudsNodeId(nodeView, mayBeOthers ? undefined : node, coverage);
+    : cloudsNodeId(nodeView, node, coverage);
   return coverage.machineKey({ nodeName, providerId, nodeId });
 }
 
@@ -110,7 +112,8 @@ export function isAnotherMachinesNode(placement: Placement): boolean {
 export function readsSuccessor(placement: Placement): boolean {
   const node = placement.nodeView.node ?? placement.nodeView.finalState;
   if (!node || placement.machineKey === undefined) return false;
-  return isOtherHardware(knownMachine(placement), node.machine) && !isAnotherMachinesNode(placement);
+  const machine = isPassedOn(placement, placement.policy.mode) ? recordedMachine(placement) : knownMachine(placement);
+  return isOtherHardware(machine, node.machine) && !isAnotherMachinesNode(placement);
 }
 
 /** When the kubelet of the machine that has the volume counts as silent. */

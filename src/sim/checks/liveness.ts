@@ -11,6 +11,7 @@ import {
   isRecorded,
   isReported,
   isUntiedAndForgotten,
+  lacksSecret,
   listsAsAbsent,
   type Obstacle,
   obstaclesToAttach,
@@ -154,6 +155,9 @@ function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boole
   if (code === "multi-attach" && isSharedWithWriter(ledger, disk)) return true;
   const pvs = pvsOf(world, disk);
   if (pvs.includes(undefined) && WITHOUT_PV.has(code)) return true;
+  // A node that a listing leaves out is owed one more attach.
+  const mayBeLeftOut = disk.driver?.lists && !listsAsAbsent(disk);
+  if (code === "stuck-attach" && mayBeLeftOut && lacksSecret(ledger, disk)) return true;
   const machine = ledger.machineAt(node);
   if (code === "forgotten-mount" && machine)
     return pvs.includes(undefined) && isUntiedAndForgotten(ledger, disk, machine);

@@ -322,6 +322,6 @@ export function pvsOf({ api, volumes }: World, disk: Disk): (KubeObject | undefi
   );
 }
 
-function lacksSecret({ world }: Ledger, { driver }: Disk): boolean {
+export function lacksSecret({ world }: Ledger, { driver }: Disk): boolean {
   return driver?.needsSecret === true && !world.api.store.get("secrets", `${NAMESPACE}/${secretNameOf(driver)}`);
 }

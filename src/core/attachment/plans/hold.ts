@@ -6,6 +6,7 @@ import {
   holdersNode,
   idPassesToReplacement,
   isOriginalNode,
+  isPassedOn,
   mayBeClone,
   relationOf,
 } from "../../evidence/machine.ts";
@@ -63,5 +64,6 @@ function recordFor(placement: Placement, { record }: AttachmentFacts, labels: Ho
   if (!hasHoldLabels(labels)) return { machine: undefined };
   // A detach under such an ID would reach the machine that has the name now, so that is the one to protect.
   const node = idPassesToReplacement(placement) ? placement.nodeView.node : lastKnownNode(placement);
-  return !record.machine && node && isOriginalNode(placement, node) ? { machine: node.machine } : {};
+  const hasIt = node && (isOriginalNode(placement, node) || isPassedOn(placement, "guard"));
+  return !record.machine && hasIt ? { machine: node.machine } : {};
 }
