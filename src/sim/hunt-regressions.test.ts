@@ -1795,6 +1795,42 @@ const STORIES = {
       { atMs: 34000, do: "terminate", node: "node-b" },
     ],
   },
+  "no fence agent speaks for a writer that was found only after its Node had gone": {
+    seed: 96002553,
+    nodes: ["node-b", "node-c", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [
+      { name: "data", driver: "iscsi", sharedForReading: true },
+      { name: "cache", driver: "ebs.csi.aws.com" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "queue", volumes: ["cache", "data"], readOnly: true },
+    ],
+    provider: "power",
+    steps: [
+      { atMs: 4000, do: "run", app: "queue", node: "node-d" },
+      { atMs: 5000, do: "crash" },
+      { atMs: 5000, do: "land-late", on: "list nodes" },
+      { atMs: 8000, do: "run", app: "db", node: "node-d" },
+      { atMs: 24000, do: "terminate", node: "node-d" },
+      { atMs: 28000, do: "delete-node", node: "node-d" },
+    ],
+  },
+  "an attach to a vanished machine that makes way for another node reports its failing detach": {
+    seed: 97006760,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", needsMachine: true }],
+    volumes: [{ name: "cache", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "queue", volumes: ["cache"], overlaps: true }],
+    forceDetachAfterMs: 20000,
+    steps: [
+      { atMs: 9000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 39000, do: "clone-machine", node: "node-a" },
+      { atMs: 46000, do: "terminate", node: "node-a" },
+      { atMs: 60234, do: "throttle", on: "any" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -59,7 +59,9 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
   }
   if (lacksSecret(ledger, disk)) obstacles.push(NO_SECRET);
   if (needsProvider(disk) && machine.power === "terminated") {
-    obstacles.push({ why: `${machine.label} no longer exists`, codes: [...NODE_TROUBLE, "stuck-attach"] });
+    // An attach that makes way for a ready node has to be undone, which fails alike.
+    const call = ledger.attachmentFor(disk, machine)?.metadata.deletionTimestamp ? ["stuck-detach" as const] : [];
+    obstacles.push({ why: `${machine.label} no longer exists`, codes: [...NODE_TROUBLE, "stuck-attach", ...call] });
   }
   if (isWatched(ledger, machine) && !isConnected(machine) && isReported(ledger, disk, machine)) {
     obstacles.push({ why: `it has left ${machine.label}, which is silent`, codes: NODE_TROUBLE });

@@ -39,10 +39,14 @@ export function mayHaveLostMachine(ledger: Ledger, disk: Disk, machine: Machine)
 
 /** Whether a process with no memory could find out that the machine is off. */
 export function isProvablyOff(ledger: Ledger, { disk, machine, announced, tampered }: Placement): boolean {
-  const { story, provider } = ledger.world;
+  const { story, provider, api } = ledger.world;
   const driver = cloudDriverOf(story);
   if (machine.power === "on" || !isWatched(ledger, machine)) return false;
   if (story.provider === "power" && !hasProvenEntry(ledger, machine)) return false;
+  // A writer that was found only after its Node had gone is known by a name that may have passed to any machine.
+  const holder = api.store.get("persistentvolumes", `pv-${disk.name}`)?.metadata.annotations?.["mooring/holder"];
+  if (holder?.includes(`"node":"${machine.nodeName}","nodeUID":""`) && mayHaveLostMachine(ledger, disk, machine))
+    return false;
   if (story.guard && !isInCloud(story, disk) && mayHaveLostMachine(ledger, disk, machine)) return false;
   if (driver?.namesNodes && ledger.world.kubeletAt(machine.nodeName)?.machine !== machine && !machine.isSpare)
     return false;
