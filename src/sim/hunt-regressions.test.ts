@@ -1831,6 +1831,38 @@ const STORIES = {
       { atMs: 60234, do: "throttle", on: "any" },
     ],
   },
+  "a fence agent does not speak for the old machine once its clone's Node is deleted": {
+    seed: 97038476,
+    nodes: ["node-a"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    provider: "power",
+    guard: "acting",
+    steps: [
+      { atMs: 2000, do: "run", app: "db", node: "node-a" },
+      { atMs: 51000, do: "clone-machine", node: "node-a" },
+      { atMs: 111000, do: "delete-node", node: "node-a" },
+    ],
+  },
+  "a hold records the machine of a deleted Node whose CSINode is still there": {
+    seed: 97039920,
+    nodes: ["node-b"],
+    drivers: [
+      { name: "disk.example.com", ownAttacher: true },
+      { name: "pd.csi.storage.gke.io", namesNodes: true, ownAttacher: true },
+    ],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 3000, do: "run", app: "db", node: "node-b" },
+      { atMs: 9000, do: "hibernate", node: "node-b" },
+      { atMs: 10000, do: "delete-node", node: "node-b" },
+      { atMs: 45000, do: "crash" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -98,3 +98,9 @@ test("with no record, a pod that started on a younger Node keeps its disk when t
   ];
   expect(play({ objects })).toEqual([]);
 });
+
+test("with no record, a fence agent's word on a younger Node's machine frees nothing once that Node is deleted", () => {
+  const deleted = [holder({ metadata: REGISTERED_AGAIN, ready: false })];
+  const scene = { objects: [attachment("node-a", { byStock: true }), NEW_ID], deleted, afterMs: 60_000 };
+  expect(play({ ...scene, power: "stopped", byFenceAgent: true })).toEqual([]);
+});

@@ -54,7 +54,8 @@ export function machineKeyOf(
     nodeView.node && relation !== "replaced" && isOriginalNode(placement, nodeView.node)
       ? nodeView.node
       : finalStateOf(placement);
-  const mayBeOthers = !node && isTooNew(placement, nodeView.node) && !isPassedOn(placement, mode);
+  const mayBeOthers =
+    !node && isTooNew(placement, nodeView.node ?? nodeView.finalState) && !isPassedOn(placement, mode);
   if (mayBeOthers && coverage.driver === undefined) return undefined;
   const providerId = recordedMachine(placement)?.providerId || (mayBeOthers ? "" : (node?.machine.providerId ?? ""));
   const nodeId = coversDriver(coverage, volume.driver)

@@ -63,7 +63,7 @@ function mayBeginHold(placement: Placement): boolean {
 function recordFor(placement: Placement, { record }: AttachmentFacts, labels: HoldLabels): AttachmentRecord {
   if (!hasHoldLabels(labels)) return { machine: undefined };
   // A detach under such an ID would reach the machine that has the name now, so that is the one to protect.
-  const node = idPassesToReplacement(placement) ? placement.nodeView.node : lastKnownNode(placement);
+  const node = (idPassesToReplacement(placement) && placement.nodeView.node) || lastKnownNode(placement);
   const hasIt = node && (isOriginalNode(placement, node) || isPassedOn(placement, "guard"));
   return !record.machine && hasIt ? { machine: node.machine } : {};
 }
