@@ -2,6 +2,7 @@
 // Node of the same name, and detaches that it forced. In each case a machine may still write.
 
 import { describe, expect, test } from "vitest";
+import { failure } from "../../../test/support/api.ts";
 import {
   attachment,
   csiNode,
@@ -209,3 +210,17 @@ test("an attach that never succeeded leaves a dead node that still lists the vol
   await rig.clock.advance(60_000);
   expect([...rig.holders]).toEqual(["i-node-b"]);
 });
+
+test.for(["ReadWriteOnce", "ReadWriteMany"])(
+  "a hold's own record does not end it on a younger Node (%s)",
+  async (mode) => {
+    const given = inherited({ nodeId: "node-a" });
+    const rig = new TestProcess([pv({ modes: [mode] }), given, csiNode("node-a", "node-a"), younger({ ready: false })]);
+    // A guard whose test of the policies gets no answer goes on holding.
+    rig.intercept = (request) => (JSON.stringify(request).includes("dryRun") ? failure(500) : undefined);
+    rig.start({ mode: "guard", repairs: ["hold"], cloud: true, driver: "none" });
+    await rig.clock.advance(30_000);
+    expect(rig.server.store.get("volumeattachments", given.key).metadata.labels).toHaveProperty(["mooring/hold"]);
+    expect(rig.count("patch", "volumeattachments")).toBeLessThan(5);
+  },
+);

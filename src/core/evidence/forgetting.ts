@@ -31,21 +31,16 @@ export function lastTracker(placement: Placement, node: NodeFacts): string {
   const stored = storedTracker(placement);
   if (stored === node.kubelet.id) return stored;
   if (isOriginalNode(placement, node))
-    return stored ?? runId(node.bootId, mayPredateEntry(placement, node) ? "earlier" : node.uid, 0);
+    return stored ?? trackerBeforeEntry(placement, node) ?? runId(node.bootId, node.uid, 0);
   const known = [finalStateOf(placement)?.kubelet.id, stored].filter((id) => id !== undefined);
   // Either may be from before a reboot, since which the other has found a mount.
   return known.find((id) => !isEarlierBoot(id, node)) ?? known[0] ?? runId(node.bootId, "earlier", 0);
 }
 
 /** Kubernetes' controller copies an entry into a new Node only after its kubelet has started, and may have missed it. */
-function mayPredateEntry({ attachment, reported, inUse }: Placement, node: NodeFacts): boolean {
-  return (
-    attachment !== undefined &&
-    !attachment.record.machine &&
-    reported &&
-    !inUse &&
-    node.createdMs > attachment.createdMs
-  );
+export function trackerBeforeEntry({ attachment, reported, inUse }: Placement, node: NodeFacts): string | undefined {
+  const isCopied = attachment && !attachment.record.machine && reported && node.createdMs > attachment.createdMs;
+  return isCopied && !inUse ? runId(node.bootId, "earlier", 0) : undefined;
 }
 
 /** Whether someone who can see the machine's mounts has found the volume unmounted during this run of the kubelet. */

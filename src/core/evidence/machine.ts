@@ -101,12 +101,11 @@ function isNamedAfterNode(nodeId: string, nodeName: string): boolean {
 export function isOriginalNode(placement: PlacementFacts, node: NodeFacts): boolean {
   const recorded = recordedMachine(placement);
   if (recorded) return recorded.nodeUid === node.uid;
-  const { attachment, volume, nodeView } = placement;
+  const { attachment, volume } = placement;
   if (!attachment || node.createdMs <= attachment.createdMs) return true;
   // Kubernetes' own controller copies its entries into a new Node of the same name, so an entry alone shows nothing.
   if (!node.attached.has(volume.uniqueName)) return false;
-  const isUsedThere = node === nodeView.node && placement.inUse && hasStartedPod(placement, node);
-  return !isTooNew(placement, node) || (isUsedThere && !awaitsNodeId(placement));
+  return !isTooNew(placement, node) || (node.inUse.has(volume.uniqueName) && hasStartedPod(placement, node));
 }
 
 /** A pod that is older than its Node does not count, since an earlier machine may have given it its status. */

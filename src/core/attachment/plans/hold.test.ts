@@ -1,5 +1,13 @@
 import { expect, test } from "vitest";
-import { attachment, holder, nodeLease, pod, uniqueName } from "../../../../test/support/objects.ts";
+import {
+  attachment,
+  csiNode,
+  holder,
+  nodeLease,
+  pod,
+  REGISTERED_AGAIN,
+  uniqueName,
+} from "../../../../test/support/objects.ts";
 import { play } from "../../../../test/support/scene.ts";
 
 const attached = attachment("node-a", { byStock: true });
@@ -53,4 +61,13 @@ test.each([
 ])("another driver's disk %s", (_name, missingForMs, steps) => {
   const scene = { objects: [held, silent], power: "not-found", missingForMs, canHold: true };
   expect(play({ ...scene, policy: { mode: "guard", repairs: ["hold"] } })).toEqual(steps);
+});
+
+test("a disk is held when a younger Node is deleted on which a pod has started with it", () => {
+  const { body, ...rest } = pod("node-a");
+  const { creationTimestamp } = REGISTERED_AGAIN;
+  const started = { ...rest, body: { ...body, metadata: { ...body.metadata, creationTimestamp } } };
+  const objects = [attachment("node-a", { byStock: true, nodeId: "node-a" }), csiNode("node-a", "node-a"), started];
+  const scene = { objects, deleted: [holder({ metadata: REGISTERED_AGAIN })], power: "running", byFenceAgent: true };
+  expect(play({ ...scene, canHold: true, policy: { mode: "guard", repairs: ["hold"] } })).toEqual(CHANGE);
 });
