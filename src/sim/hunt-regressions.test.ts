@@ -1863,6 +1863,37 @@ const STORIES = {
       { atMs: 45000, do: "crash" },
     ],
   },
+  "an attach that is turned away for an unready node is pursued while the driver says it is throttled": {
+    seed: 98001395,
+    nodes: ["node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io", lists: true, profile: "linstor" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    evictAfterMs: 10000,
+    steps: [
+      { atMs: 2000, do: "fail-but-apply", on: "attach", forMs: 297000 },
+      { atMs: 2000, do: "run", app: "web", node: "node-c" },
+      { atMs: 64000, do: "turn-calls-away", driver: "pd.csi.storage.gke.io", forMs: 391000 },
+      { atMs: 124000, do: "partition", node: "node-c" },
+    ],
+  },
+  "a shared disk whose PersistentVolume is gone cannot be checked by another attach": {
+    seed: 98011111,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", lists: true }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com", multiNode: true }],
+    apps: [
+      { name: "web", volumes: ["data"] },
+      { name: "queue", volumes: ["data"] },
+    ],
+    steps: [
+      { atMs: 2000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 4000, do: "detach-by-hand", volume: "data" },
+      { atMs: 4000, do: "partial-listings", driver: "ebs.csi.aws.com", forMs: 480000 },
+      { atMs: 9000, do: "run", app: "web", node: "node-a" },
+      { atMs: 39000, do: "delete-pv", volume: "data", strip: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -10,6 +10,7 @@ import type { AttachRequest, DetachRequest, StringMap } from "../../core/volumes
 import { SECOND } from "../clock.ts";
 import type { DriverPlan, Trap } from "../story/story.ts";
 import { nodeIdOf } from "../world/disk.ts";
+import { isReady } from "../world/machine.ts";
 import { type DriverProfile, PROFILES, type Refusal } from "../world/profiles.ts";
 import type { DriverCall } from "../world/witness.ts";
 import { SECRET_VALUE } from "../world/world.ts";
@@ -170,7 +171,11 @@ export class SimulatedDriver implements StorageDriver {
       this.breakCalls();
       return UNREACHABLE;
     }
-    if (disturbances.isActive(`turn-calls-away ${name}`)) return this.#profile?.turnedAway ?? THROTTLED;
+    if (disturbances.isActive(`turn-calls-away ${name}`)) {
+      const node = world.api.store.get("nodes", machine.nodeName);
+      const isUnderWay = kind === "attach" && !(node && isReady(node)) && world.provider.isPending(disk, machine, kind);
+      return isUnderWay ? THROTTLED : (this.#profile?.turnedAway ?? THROTTLED);
+    }
     if (!disturbances.isActive(`forget-machine ${name} ${machine.nodeName}`) || world.provider.holds(disk, machine))
       return undefined;
     const missing = this.#profile ? this.#profile.machineMissing : NOT_FOUND;
