@@ -1894,6 +1894,21 @@ const STORIES = {
       { atMs: 39000, do: "delete-pv", volume: "data", strip: true },
     ],
   },
+  "a pod that outlived a new Node may have mounted again, though that could not be recorded in time": {
+    seed: 98096201,
+    nodes: ["node-a", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    steps: [
+      { atMs: 42000, do: "run", app: "web", node: "node-d" },
+      { atMs: 43000, do: "throttle", on: "patch volumeattachments" },
+      { atMs: 67000, do: "power-off", node: "node-d", forMs: 11000 },
+      { atMs: 68000, do: "jam-unmounts", node: "node-d" },
+      { atMs: 68000, do: "delete-node", node: "node-d" },
+      { atMs: 79000, do: "run", app: "web", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

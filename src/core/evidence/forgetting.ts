@@ -62,8 +62,12 @@ export function isUnknownToKubelet(placement: Placement, node: NodeFacts): boole
 }
 
 /** A pod's directory does outlive a reboot. A kubelet mounts its volume again even with no entry, and never lists it. */
-function mayRemountUnlisted({ pods, volume }: Placement, node: NodeFacts): boolean {
-  return !node.attached.has(volume.uniqueName) && pods.some((pod) => pod.started && !pod.deleting);
+function mayRemountUnlisted(placement: Placement, node: NodeFacts): boolean {
+  const { pods, volume, nodeView } = placement;
+  if (node.attached.has(volume.uniqueName)) return false;
+  // A pod that outlived a new Node's registration can go before we have heard of that Node, or have recorded the doubt.
+  const hasOutlived = !isOriginalNode(placement, node) && (nodeView.podStoppedMs ?? -1) >= node.createdMs;
+  return hasOutlived || pods.some((pod) => pod.started && !pod.deleting);
 }
 
 export function isEarlierBoot(tracker: string, { bootId }: NodeFacts): boolean {
