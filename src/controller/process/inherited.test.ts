@@ -215,11 +215,17 @@ test.for(["ReadWriteOnce", "ReadWriteMany"])(
   "a hold's own record does not end it on a younger Node (%s)",
   async (mode) => {
     const given = inherited({ nodeId: "node-a" });
-    const rig = new TestProcess([pv({ modes: [mode] }), given, csiNode("node-a", "node-a"), younger({ ready: false })]);
+    const rig = new TestProcess(
+      [pv({ modes: [mode] }), given, csiNode("node-a", "node-a"), younger({ ready: false })],
+      ["node-a"],
+    );
     // A guard whose test of the policies gets no answer goes on holding.
     rig.intercept = (request) => (JSON.stringify(request).includes("dryRun") ? failure(500) : undefined);
     rig.start({ mode: "guard", repairs: ["hold"], cloud: true, driver: "none" });
     await rig.clock.advance(30_000);
+    // Kubernetes withdraws the entry just before it tries to detach.
+    rig.server.change("nodes", "node-a", { status: { volumesAttached: [] } }, "kube-controller-manager");
+    await rig.clock.advance(10_000);
     expect(rig.server.store.get("volumeattachments", given.key).metadata.labels).toHaveProperty(["mooring/hold"]);
     expect(rig.count("patch", "volumeattachments")).toBeLessThan(5);
   },

@@ -1,5 +1,6 @@
 // The state machine of one placement: what each event does and does not prove.
 
+import { mayRemountUnlisted } from "../evidence/forgetting.ts";
 import type { Ground } from "../evidence/ground.ts";
 import { relationOf } from "../evidence/machine.ts";
 import { type Listing, stageOf, withReading, withSighting } from "../evidence/readings.ts";
@@ -233,7 +234,10 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
   const wasHolder = !facts.nodeView.node && (state.wasHolder || facts.heldThrough !== undefined);
   // The reply to a rebind can be lost, and the next machine must not inherit what it was for.
   const status = state.status === "cleared-for-rebind" && relationOf(facts) === "same" ? "trusted" : state.status;
+  const { node } = facts.nodeView;
+  const remountableIn = node && mayRemountUnlisted(facts, node) ? node.bootId : state.remountableIn;
   const isSame =
+    remountableIn === state.remountableIn &&
     status === state.status &&
     wasHolder === state.wasHolder &&
     isNeverReported === state.isNeverReported &&
@@ -245,7 +249,18 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
     mountedRecord === state.mountedRecord;
   return isSame
     ? undefined
-    : { stage, readings, orphan, confirmedOn, recordedDoubt, mountedRecord, isNeverReported, wasHolder, status };
+    : {
+        stage,
+        readings,
+        orphan,
+        confirmedOn,
+        recordedDoubt,
+        mountedRecord,
+        isNeverReported,
+        wasHolder,
+        status,
+        remountableIn,
+      };
 }
 
 /** An object whose finalizer is removed by hand can go between two looks, so this does not wait for its deletion. */

@@ -128,6 +128,8 @@ export interface AttachmentState {
   readonly podRead?: string | undefined;
   /** A PV has named the machine since its Node went, so the lack of that record is a release or an operator's word. */
   readonly wasHolder: boolean;
+  /** The last boot in which a pod could mount it again with no entry. That pod may go before the doubt is on record. */
+  readonly remountableIn: string | undefined;
 
   // What listings show.
   /** How far the VolumeAttachment has come, and when we saw it get there. An earlier listing says nothing of that. */
@@ -171,6 +173,7 @@ export const INITIAL_STATE: AttachmentState = {
   confirmedOn: undefined,
   podRead: undefined,
   wasHolder: false,
+  remountableIn: undefined,
   stage: undefined,
   readings: undefined,
   seenElsewhere: false,

@@ -6,6 +6,7 @@ import { type Comeback, REGISTERS_WITHIN_MS } from "../facts/comeback.ts";
 import { timeMs } from "../facts/fields.ts";
 import { bootOfRun, runId } from "../facts/kubelet-run.ts";
 import type { LeaseFacts, NodeFacts, PodFacts } from "../facts/objects.ts";
+import type { PlacementFacts } from "../facts/placement-facts.ts";
 import { finalStateOf, hasStartedPod, isOriginalNode } from "./machine.ts";
 
 /** A kubelet that lived this long after its first report has registered too. */
@@ -58,16 +59,13 @@ export function isUnknownToKubelet(placement: Placement, node: NodeFacts): boole
   // No mount outlives a reboot, and the first kubelet after it has seen every later one. But a reboot that we only find
   // afterwards looks the same whether or not that kubelet has restarted since.
   const isFirstRun = restarts === 0 && placement.nodeView.witnessedBoot === node.bootId;
-  return tracker !== id && !(isFirstRun && isEarlierBoot(tracker, node) && !mayRemountUnlisted(placement, node));
+  const mayHaveRemounted = placement.state.remountableIn === node.bootId || mayRemountUnlisted(placement, node);
+  return tracker !== id && !(isFirstRun && isEarlierBoot(tracker, node) && !mayHaveRemounted);
 }
 
 /** A pod's directory does outlive a reboot. A kubelet mounts its volume again even with no entry, and never lists it. */
-function mayRemountUnlisted(placement: Placement, node: NodeFacts): boolean {
-  const { pods, volume, nodeView } = placement;
-  if (node.attached.has(volume.uniqueName)) return false;
-  // A pod that outlived a new Node's registration can go before we have heard of that Node, or have recorded the doubt.
-  const hasOutlived = !isOriginalNode(placement, node) && (nodeView.podStoppedMs ?? -1) >= node.createdMs;
-  return hasOutlived || pods.some((pod) => pod.started && !pod.deleting);
+export function mayRemountUnlisted({ pods, volume }: PlacementFacts, node: NodeFacts): boolean {
+  return !node.attached.has(volume.uniqueName) && pods.some((pod) => pod.started && !pod.deleting);
 }
 
 export function isEarlierBoot(tracker: string, { bootId }: NodeFacts): boolean {

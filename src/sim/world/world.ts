@@ -1,6 +1,6 @@
 // What the simulated world assumes:
 // - A repeated call with a real answer has overtaken the lost one.
-// - A driver that turns an attach away for an unready node says that it is throttled, if an earlier one is under way.
+// - A driver that turns an attach away for an unready or deleted node says that it is throttled, if an earlier one is under way.
 // - A false NOT_FOUND comes once in a run, and a stale listing once for each driver.
 // - An API request lands within a minute or never.
 // - A kubelet that restarts before its machine's reboot is on record forgets nothing.

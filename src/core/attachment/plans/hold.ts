@@ -69,5 +69,5 @@ function recordFor(placement: Placement, { record }: AttachmentFacts, labels: Ho
   if (record.machine || !hasIt) return {};
   // The record must not make a kubelet seem to know of a mount that it may have missed.
   const trackedBy = trackerBeforeEntry(placement, node);
-  return { machine: node.machine, ...(trackedBy && { trackedBy }) };
+  return { machine: node.machine, ...(trackedBy && { trackedBy, offered: true }) };
 }
