@@ -95,3 +95,20 @@ test("failed reads of the Lease do not delay the failover of a machine that is o
   await rig.clock.advance(8 * SECOND);
   expect([...rig.holders]).toEqual(["i-node-b"]);
 });
+
+test.for([
+  ["stopped", true],
+  ["running", false],
+])(
+  "with no providerID, another driver's volume goes by the machine that the cloud's driver names: %s",
+  async ([power, isFreed]) => {
+    const disk = { driver: "rbd.csi.ceph.com", handle: "image" };
+    const given = attachment("node-a", { disk, nodeId: "node-a", byStock: true });
+    const { body, ...rest } = node("node-a", { ready: false, attached: [uniqueName(disk)], inUse: [uniqueName(disk)] });
+    const rig = new TestProcess([pv({ disk }), given, { ...rest, body: { ...body, spec: {} } }, nodeLease("node-a")]);
+    rig.power.set("i-node-a", power);
+    rig.start({ cloud: true, driver: "none" });
+    await rig.clock.advance(60 * SECOND);
+    expect("deletionTimestamp" in rig.server.store.get("volumeattachments", given.key).metadata).toBe(isFreed);
+  },
+);
