@@ -1909,6 +1909,37 @@ const STORIES = {
       { atMs: 79000, do: "run", app: "web", node: "node-a" },
     ],
   },
+  "an orphan whose machine gets a Node in mid-detach is judged by that Node": {
+    seed: 98057111,
+    nodes: ["node-a", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com", native: true }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "queue", volumes: ["data"] }],
+    provider: "cloud",
+    freeOrphans: true,
+    steps: [
+      { atMs: 0, do: "attach-by-hand", volume: "data", node: "node-a" },
+      { atMs: 9000, do: "lag-watch", resource: "nodes", forMs: 6000 },
+      { atMs: 9000, do: "delete-node", node: "node-a" },
+      { atMs: 9000, do: "run", app: "queue", node: "node-d" },
+      { atMs: 33000, do: "throttle", on: "detach" },
+      { atMs: 136000, do: "power-off", node: "node-a", forMs: 12000 },
+    ],
+  },
+  "a guard that took a deleted machine's disk for a phantom still fails it over": {
+    seed: 101001091,
+    nodes: ["node-a"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true }],
+    volumes: [{ name: "cache", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 6000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 7400, do: "api-outage", forMs: 38000 },
+      { atMs: 26000, do: "vanish", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

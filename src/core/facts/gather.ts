@@ -2,6 +2,7 @@ import { isReportedMounted } from "../evidence/mounts.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import { isHashedName } from "../volumes/names.ts";
 import type { Cluster } from "./cluster.ts";
+import { machinesOf } from "./machines.ts";
 import type { AttachmentFacts, PodClaim, PodFacts, PvFacts } from "./objects.ts";
 import type { PlacementFacts, PlacementId, Source, VolumeFacts, Want } from "./placement-facts.ts";
 import { placementKey } from "./placement-facts.ts";
@@ -24,8 +25,8 @@ export function gather(cluster: Cluster, disk: string, pinned: readonly Placemen
   const pvs = cluster.pvsByDisk.get(disk);
 
   for (const { facts, volume } of cluster.attachments.ofDisk(disk)) {
-    // No kubelet reads a VolumeAttachment under any other name, so such a one serves no pod.
-    draft(volume, facts.nodeName, isHashedName(facts.key) ? undefined : facts.key).attachment = facts;
+    const key = isHashedName(facts.key) ? placementKey(facts.nodeName, volume.uniqueName) : facts.key;
+    draft(volume, nodeNameOf(cluster, facts), key).attachment = facts;
   }
   const draftByKey = (key: string): void => {
     const space = key.indexOf(" ");
@@ -66,6 +67,12 @@ export function gather(cluster: Cluster, disk: string, pinned: readonly Placemen
   };
 }
 
+/** An orphan's record may be from before its machine had a Node. Once there is one, that Node speaks for the machine. */
+function nodeNameOf(cluster: Cluster, { record, nodeName, nodeId, driver }: AttachmentFacts): string {
+  if (!record.orphan || nodeId === undefined || cluster.nodeView(nodeName).node) return nodeName;
+  return machinesOf(cluster, driver, undefined).get(nodeId.toLowerCase()) ?? nodeName;
+}
+
 function wantsOf(cluster: Cluster, disk: string): readonly Want[] {
   const wants: Want[] = [];
   for (const pv of cluster.pvsByDisk.get(disk)) {
@@ -83,7 +90,8 @@ function wantsOf(cluster: Cluster, disk: string): readonly Want[] {
 function complete(cluster: Cluster, draft: Draft, pvs: readonly PvFacts[]): PlacementFacts {
   const { key, volume, nodeName, attachment, heldThrough, wants } = draft;
   const nodeView = cluster.nodeView(nodeName);
-  const isVisible = attachment === undefined || isHashedName(attachment.key);
+  // A kubelet reads only the VolumeAttachment that is named after its node and the volume, so no other serves a pod.
+  const isVisible = key === placementKey(nodeName, volume.uniqueName);
   const source = sourceOf(draft, pvs);
   const lastSecret = attachment && (attachment.record.secret ?? cluster.attachments.named(attachment.key)?.secret);
   return {
