@@ -1940,6 +1940,24 @@ const STORIES = {
       { atMs: 26000, do: "vanish", node: "node-a" },
     ],
   },
+  "a guard may wait for a machine whose Node, and the next of its name, went before it could act": {
+    seed: 101026602,
+    nodes: ["node-a"],
+    drivers: [
+      { name: "ebs.csi.aws.com", ownAttacher: true },
+      { name: "rbd.csi.ceph.com", ownAttacher: true },
+    ],
+    volumes: [{ name: "logs", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    kubeletMs: 20,
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 6500, do: "run", app: "web", node: "node-a" },
+      { atMs: 7551, do: "replace-machine", node: "node-a" },
+      { atMs: 7600, do: "replace-machine", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -7,7 +7,7 @@ import { timeMs } from "../facts/fields.ts";
 import { bootOfRun, runId } from "../facts/kubelet-run.ts";
 import type { LeaseFacts, NodeFacts, PodFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
-import { finalStateOf, hasStartedPod, isOriginalNode } from "./machine.ts";
+import { finalStateOf, hasStartedPod, isOriginalNode, isUsedAnew, isYounger } from "./machine.ts";
 
 /** A kubelet that lived this long after its first report has registered too. */
 const OUTLIVES_REPORT_MS = 2_000;
@@ -39,9 +39,10 @@ export function lastTracker(placement: Placement, node: NodeFacts): string {
 }
 
 /** Kubernetes' controller copies an entry into a new Node only after its kubelet has started, and may have missed it. */
-export function trackerBeforeEntry({ attachment, reported, inUse }: Placement, node: NodeFacts): string | undefined {
-  const isCopied = attachment && !attachment.record.machine && reported && node.createdMs > attachment.createdMs;
-  return isCopied && !inUse ? runId(node.bootId, "earlier", 0) : undefined;
+export function trackerBeforeEntry(placement: Placement, node: NodeFacts): string | undefined {
+  const { attachment, reported } = placement;
+  const isCopied = reported && !attachment?.record.machine && isYounger(node, placement);
+  return isCopied && !isUsedAnew(placement, node) ? runId(node.bootId, "earlier", 0) : undefined;
 }
 
 /** Whether someone who can see the machine's mounts has found the volume unmounted during this run of the kubelet. */
@@ -114,6 +115,9 @@ export function podThatShowsMount(placement: Placement, node: NodeFacts): PodFac
   if (!placement.inUse && !hasStartedPod(placement, node)) return undefined;
   if (!placement.reported || !kubelet.isMarked || kubelet.untracked.includes(placement.volume.uniqueName))
     return undefined;
+  // The kubelet that registered a younger Node started without the entry, and lists an older pod's mount only until it goes.
+  const hasMissedEntry = kubelet.restarts === 0 && isYounger(node, placement);
+  const pods = placement.pods.filter((pod) => !hasMissedEntry || pod.createdMs >= node.createdMs);
   // The containers of a pod under deletion can have stopped before its status says so.
-  return placement.pods.find((pod) => pod.started && !pod.deleting);
+  return pods.find((pod) => pod.started && !pod.deleting);
 }

@@ -101,11 +101,19 @@ function isNamedAfterNode(nodeId: string, nodeName: string): boolean {
 export function isOriginalNode(placement: PlacementFacts, node: NodeFacts): boolean {
   const recorded = recordedMachine(placement);
   if (recorded) return recorded.nodeUid === node.uid;
-  const { attachment, volume } = placement;
-  if (!attachment || node.createdMs <= attachment.createdMs) return true;
+  if (!isYounger(node, placement)) return true;
   // Kubernetes' own controller copies its entries into a new Node of the same name, so an entry alone shows nothing.
-  if (!node.attached.has(volume.uniqueName)) return false;
-  return !isTooNew(placement, node) || (node.inUse.has(volume.uniqueName) && hasStartedPod(placement, node));
+  if (!node.attached.has(placement.volume.uniqueName)) return false;
+  return !isTooNew(placement, node) || isUsedAnew(placement, node);
+}
+
+export function isYounger(node: NodeFacts, { attachment }: PlacementFacts): boolean {
+  return attachment !== undefined && node.createdMs > attachment.createdMs;
+}
+
+/** The Node lists the volume for a pod that its own kubelet has started. */
+export function isUsedAnew(placement: PlacementFacts, node: NodeFacts): boolean {
+  return node.inUse.has(placement.volume.uniqueName) && hasStartedPod(placement, node);
 }
 
 /** A pod that is older than its Node does not count, since an earlier machine may have given it its status. */
@@ -115,19 +123,17 @@ export function hasStartedPod({ pods }: PlacementFacts, node: NodeFacts): boolea
 
 /** With no record, a Node that is younger than the attachment may be another machine's, whatever entries it has. */
 export function isTooNew(placement: PlacementFacts, node: NodeFacts | undefined): boolean {
-  const isYounger = (node?.createdMs ?? 0) > (placement.attachment?.createdMs ?? Number.POSITIVE_INFINITY);
-  if (!isYounger || recordedMachine(placement)) return false;
+  if (!node || !isYounger(node, placement) || recordedMachine(placement)) return false;
   return !isAddressedToPresentNode(placement) && !wasAddressedToDeletedNode(placement, node);
 }
 
 function wasAddressedToDeletedNode(
   { attachment, nodeView, nodeName, volume }: PlacementFacts,
-  node: NodeFacts | undefined,
+  node: NodeFacts,
 ): boolean {
   const { finalState, lastCsiNode } = nodeView;
   const savedId = attachment?.nodeId;
-  if (savedId === undefined || node === undefined || node !== finalState || lastCsiNode?.nodeUid !== node.uid)
-    return false;
+  if (savedId === undefined || node !== finalState || lastCsiNode?.nodeUid !== node.uid) return false;
   return lastCsiNode.nodeIds.get(volume.driver) === savedId && !isNamedAfterNode(savedId, nodeName);
 }
 
@@ -154,6 +160,19 @@ export function relationOf(placement: PlacementFacts): Relation {
   return isOriginal && (hasSameUuid(placement) || isInUseThere) ? "readdressed" : "replaced";
 }
 
+/**
+ * Whether the present Node may go on record as the machine of an attachment that names none. A machine that takes a Node
+ * over keeps the old node ID until its plugin registers. Its pods cannot run, though they may say that they once started.
+ */
+export function mayRecordMachine(placement: PlacementFacts): boolean {
+  const { attachment, nodeName, reported, inUse, pods } = placement;
+  const relation = relationOf(placement);
+  if (relation !== "same" && relation !== "readdressed") return false;
+  if (inUse && pods.some((pod) => pod.running)) return true;
+  const idMayChange = attachment?.nodeId !== undefined && !isNamedAfterNode(attachment.nodeId, nodeName);
+  return relation === "same" && !(idMayChange && reported && pods.length > 0);
+}
+
 /** A new Node that looks like the old machine may be its clone, until the driver has given it the old node ID. */
 export function mayBeClone(placement: PlacementFacts): boolean {
   return awaitsNodeId(placement) && relationOf(placement) === "reregistered";
@@ -171,13 +190,15 @@ export function mayBeOtherMachine(placement: PlacementFacts): boolean {
 export function finalStateOf(placement: PlacementFacts): NodeFacts | undefined {
   const { finalState } = placement.nodeView;
   if (!finalState || isOtherHardware(recordedMachine(placement), finalState.machine)) return undefined;
-  return isOriginalNode(placement, finalState) && !isSuccessors(placement, finalState) ? finalState : undefined;
+  return isOriginalNode(placement, finalState) && !isAnotherMachines(placement, finalState) ? finalState : undefined;
 }
 
-/** With no record, an attachment is the present Node's if it is younger, or that Node may have it and the deleted one did not. */
-function isSuccessors(placement: PlacementFacts, finalState: NodeFacts): boolean {
+/** Whether an attachment with no record may be from before the deleted Node's last machine, or from after it. */
+function isAnotherMachines(placement: PlacementFacts, finalState: NodeFacts): boolean {
   const { attachment, nodeView, volume } = placement;
-  if (!attachment || !nodeView.node || recordedMachine(placement)) return false;
+  if (!attachment || recordedMachine(placement)) return false;
+  if (differ(attachment.nodeId, nodeView.finalNodeIds?.get(volume.driver))) return true;
+  if (!nodeView.node) return false;
   if (nodeView.node.createdMs < attachment.createdMs) return true;
   // An attach that was asked for under the deleted Node may have been sent only after the next had registered.
   if (isOtherHardware(finalState.machine, nodeView.node.machine) && isAddressedToPresentNode(placement)) return true;

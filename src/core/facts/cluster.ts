@@ -199,6 +199,8 @@ export class Cluster {
   setFinalState(node: NodeFacts): void {
     const nodeView = this.#nodeView(node.key);
     nodeView.finalState = node;
+    const csiNode = nodeView.csiNode ?? nodeView.lastCsiNode;
+    nodeView.finalNodeIds = (csiNode?.nodeUid || node.uid) === node.uid ? csiNode?.nodeIds : undefined;
     nodeView.unofferedAtDeletion = this.attachments
       .onNode(node.key)
       .flatMap(({ facts }) => (facts.attached || facts.record.offered ? [] : facts.uid));

@@ -51,6 +51,8 @@ export interface NodeView {
   podStoppedMs?: number | undefined;
   /** The last Node of this name to be deleted, from its DELETED event. */
   finalState?: NodeFacts | undefined;
+  /** The node IDs that its drivers gave it last. */
+  finalNodeIds?: CsiNodeFacts["nodeIds"] | undefined;
   /** The UIDs of its VolumeAttachments that had never been attached by then. */
   unofferedAtDeletion?: readonly string[] | undefined;
   /** Its kubelet had not been shown to be silent when it went. */

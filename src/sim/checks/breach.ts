@@ -29,6 +29,9 @@ export const EXEMPTIONS = [
   // The controller removes a VolumeAttachment whose disk has left, and a separate attacher that has not heard of that
   // attaches. Excuses S1, S4 and S5.
   "attacher-overtaken",
+  // Before a switch to `controller`, Kubernetes' own had sent a mounted disk's detach or dropped every record of the mount,
+  // or the name had passed to a machine that no node ID tells from the old one. Excuses S1 and S2.
+  "left-by-kubernetes",
 ] as const;
 
 export type Exemption = (typeof EXEMPTIONS)[number];

@@ -12,6 +12,7 @@ const CAPS: Readonly<Record<Exemption, number>> = {
   "record-destroyed": 12,
   "attached-by-hand": 8,
   "attacher-overtaken": 0.1,
+  "left-by-kubernetes": 0.3,
 };
 
 /** Names each exemption that more runs needed than its cap and chance, at three standard deviations, can explain. */

@@ -32,6 +32,7 @@ const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
   "record-destroyed": [step("delete-attachment")],
   "attached-by-hand": [step("attach-by-hand")],
   "attacher-overtaken": [timer, cloud, operatorsWord],
+  "left-by-kubernetes": [({ switchover }) => switchover !== undefined],
 };
 
 /** Damage to one volume accounts for nothing that befalls another disk. */

@@ -56,10 +56,7 @@ export function audit(ledger: Ledger, findings: readonly Finding[], ofAttachers:
       if (isOurMachine(ledger, orphan))
         obstacles.push({ why: `it is an orphan on ${orphan.machine.label}`, codes: ["orphaned-attachment"] });
     }
-    // A finding names the VolumeAttachment where nothing names the disk.
-    const diskOf = (volume: string): Disk | undefined =>
-      ledger.world.volumes.diskOfAttachment(volume.replace("volumeattachment/", ""));
-    const open = findings.filter(({ volume }) => volume === disk.uniqueName || diskOf(volume) === disk);
+    const open = findingsAbout(ledger, disk, findings);
     // An attach that is repeated for a confirmed disk leaves its error on no object, so only its attacher knows.
     for (const finding of obstacles[0] ? ofAttachers : []) {
       const isConfirmed = ledger.attachmentOf(disk, finding.node ?? "")?.status?.attached;
@@ -76,6 +73,14 @@ export function audit(ledger: Ledger, findings: readonly Finding[], ofAttachers:
     result.debts.push({ rule: "L2", text: `${metadata.name} keeps its finalizer` });
   }
   return result;
+}
+
+/** A finding names the VolumeAttachment where nothing names the disk. */
+export function findingsAbout({ world: { volumes } }: Ledger, disk: Disk, findings: readonly Finding[]): Finding[] {
+  return findings.filter(
+    ({ volume }) =>
+      volume === disk.uniqueName || volumes.diskOfAttachment(volume.replace("volumeattachment/", "")) === disk,
+  );
 }
 
 /** Returns why the placement rightly waits, if it does. */

@@ -34,7 +34,12 @@ export function mayHaveLostMachine(ledger: Ledger, disk: Disk, machine: Machine)
   const lostAtMs = ledger.standing(machine)?.lostAtMs;
   if (lostAtMs === undefined) return false;
   const recorded = ledger.attachmentOf(disk, machine.nodeName)?.metadata.annotations?.["mooring/system-uuid"];
-  return recorded !== systemUuidOf(machine) && mayMissNews(ledger.world.story, lostAtMs);
+  // Only the last Node of a name to be deleted is remembered.
+  const isSuperseded = ledger.world.machines.some((other) => {
+    const goneAfterMs = (ledger.standing(other)?.lostAtMs ?? 0) - lostAtMs;
+    return other.nodeName === machine.nodeName && goneAfterMs > 0 && goneAfterMs <= READING_AGE_MS;
+  });
+  return recorded !== systemUuidOf(machine) && (isSuperseded || mayMissNews(ledger.world.story, lostAtMs));
 }
 
 /** Whether a process with no memory could find out that the machine is off. */

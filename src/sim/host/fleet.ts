@@ -27,12 +27,30 @@ export class Fleet {
   }
 
   start(): void {
-    const { drivers, guard } = this.#world.story;
+    const world = this.#world;
+    const { drivers, guard, switchover } = world.story;
     const served = drivers.filter((driver) => !driver.ownAttacher && driver.skips !== "attach");
-    this.#deploy("mooring", "controller", guard ? drivers.filter(({ lists }) => lists) : served);
+    const deploy = (): void =>
+      this.#deploy("mooring", "controller", guard ? drivers.filter(({ lists }) => lists) : served);
+    if (switchover) {
+      world.later(switchover.atMs, () => this.#retireAttachers());
+      world.later(switchover.atMs + switchover.downMs, deploy);
+    } else deploy();
     drivers.forEach((driver, index) => {
-      if (driver.ownAttacher) this.#deploy(`attacher${index + 1}`, "attacher", [driver]);
+      if (driver.ownAttacher || (switchover && served.includes(driver)))
+        this.#deploy(`attacher${index + 1}`, "attacher", [driver]);
     });
+  }
+
+  #retireAttachers(): void {
+    this.#world.trace?.tell("person", "turns Kubernetes' own controller off");
+    for (const process of this.living()) if (this.#isRetired(process.replica)) process.crash(0);
+  }
+
+  #isRetired({ role, drivers }: Replica): boolean {
+    const { story, clock } = this.#world;
+    const hasSwitched = story.switchover !== undefined && clock.monotonicMs() >= story.switchover.atMs;
+    return hasSwitched && role === "attacher" && !drivers.some(({ ownAttacher }) => ownAttacher);
   }
 
   /** A process that is not one of the replicas, so that faults can strike it too. */
@@ -72,6 +90,7 @@ export class Fleet {
   }
 
   #launch(replica: Replica): void {
+    if (this.#isRetired(replica)) return;
     const process = new Process(this.#world, this.#disturbances, replica, ++this.#lives);
     this.#processes.set(replica.name, process);
     process.start(this.#product, optionsFor(this.#world.story, replica.role, `${replica.name}-${this.#lives}`));

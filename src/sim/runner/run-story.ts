@@ -8,6 +8,7 @@ import { GuardChecks } from "../checks/guard.ts";
 import { Judge } from "../checks/judge.ts";
 import { Ledger } from "../checks/ledger.ts";
 import { PowerOffChecks } from "../checks/power-off.ts";
+import { SwitchoverChecks } from "../checks/switchover.ts";
 import { WriteChecks } from "../checks/writes.ts";
 import { Disturbances } from "../faults/disturbances.ts";
 import { perform } from "../faults/perform.ts";
@@ -42,9 +43,9 @@ export async function runStory(story: Story, settings: RunSettings = {}): Promis
   const fleet = new Fleet(world, disturbances, settings.product ?? run);
   const ledger = new Ledger(world);
   const judge = new Judge(ledger);
-  const calls = story.guard ? new GuardChecks(ledger, judge) : new CallChecks(ledger, judge);
-  // Beside Kubernetes' own controller the ledger is still kept, but nobody promises that the rules hold.
-  new WriteChecks(ledger, story.guard ? { find: () => {} } : judge, (name) => fleet.named(name));
+  const calls = new (story.guard ? GuardChecks : story.switchover ? SwitchoverChecks : CallChecks)(ledger, judge);
+  // With Kubernetes' own controller the ledger is still kept, but nobody promises that the rules hold.
+  new WriteChecks(ledger, story.guard || story.switchover ? { find: () => {} } : judge, (name) => fleet.named(name));
   judgeFenceRecords(ledger, judge, (name) => fleet.named(name));
 
   const powerOffs = new PowerOffChecks(ledger, judge);

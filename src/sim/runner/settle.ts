@@ -7,6 +7,7 @@ import type { Judge } from "../checks/judge.ts";
 import type { Ledger } from "../checks/ledger.ts";
 import { type Audit, audit } from "../checks/liveness.ts";
 import type { PowerOffChecks } from "../checks/power-off.ts";
+import { auditSwitchover } from "../checks/switchover.ts";
 import { MINUTE, SECOND } from "../clock.ts";
 import type { Fleet } from "../host/fleet.ts";
 
@@ -30,7 +31,12 @@ export async function settle({ ledger, judge, fleet, calls, powerOffs }: Court):
   const audited = (): Audit => {
     const running = fleet.leader("controller")?.running;
     const ofAttacher = fleet.leader("attacher")?.running?.findings() ?? [];
-    const result = world.story.guard ? auditGuard(ledger) : audit(ledger, running?.findings() ?? [], ofAttacher);
+    const findings = running?.findings() ?? [];
+    const result = world.story.guard
+      ? auditGuard(ledger)
+      : world.story.switchover
+        ? auditSwitchover(ledger, findings)
+        : audit(ledger, findings, ofAttacher);
     result.debts.push(...fenceDebts(ledger), ...powerOffs.debts(), ...holdDebts(ledger));
     if (running?.status().phase !== "active") result.debts.unshift({ rule: "L1", text: "no controller is active" });
     return result;

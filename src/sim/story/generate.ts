@@ -11,6 +11,7 @@ import { maybePowerOff } from "./generate-power-off.ts";
 import { equip, maybeNative, PROVIDER_FAULTS, PROVIDER_PLOTS } from "./generate-provider.ts";
 import { maybeRestart } from "./generate-restarts.ts";
 import { maybeCloudController } from "./generate-shutdowns.ts";
+import { maybeSwitch } from "./generate-switch.ts";
 import { maybeRestoredEvent, maybeWebhook } from "./generate-untidy.ts";
 import { maybeSecondWriters } from "./generate-writers.ts";
 import type { Step, Story, WorkloadAction } from "./story.ts";
@@ -19,7 +20,8 @@ const WORKLOAD_MS = 3 * MINUTE;
 
 /** The story that a seed stands for. Each has its own few kinds of fault, so that rare ones get to meet. */
 export function generateStory(seed: number): Story {
-  return maybePowerOff(new Dice(seed).fork("power off"), generateWithoutPowerOff(seed));
+  const story = maybePowerOff(new Dice(seed).fork("power off"), generateWithoutPowerOff(seed));
+  return maybeSwitch(new Dice(seed).fork("switchover"), story);
 }
 
 export function generateWithoutPowerOff(seed: number): Story {

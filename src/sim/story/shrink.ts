@@ -1,6 +1,19 @@
 import type { Story } from "./story.ts";
 
-const REQUIRED = new Set(["seed", "name", "driver", "atMs", "do", "on", "app", "node", "volume", "resource", "byMs"]);
+const REQUIRED = new Set([
+  "seed",
+  "name",
+  "driver",
+  "atMs",
+  "do",
+  "on",
+  "app",
+  "node",
+  "volume",
+  "resource",
+  "byMs",
+  "switchover",
+]);
 const NEEDS_DURATION = new Set([
   "api-outage",
   "driver-outage",

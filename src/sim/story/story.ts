@@ -41,6 +41,8 @@ export interface Story {
   readonly maxFailoversPerMinute?: number;
   /** Kubernetes' own controller is at work, and a guard takes the controller's role. Every driver has its own attacher. */
   readonly guard?: "acting" | "dry-run";
+  /** Kubernetes' own controller runs until then, with an attacher for every driver. `controller` starts `downMs` later. */
+  readonly switchover?: { readonly atMs: number; readonly downMs: number };
   /** Every machine runs `mooring agent`, without or with `--repair`. */
   readonly agents?: "reporting" | "repairing";
   readonly powerOff?: PowerOffPlan;

@@ -4,7 +4,7 @@ import { attachmentName, type Disk, needsAttachmentObject, needsProvider, needsR
 import { HEARTBEAT_MS, hasHeartbeats, renewLease } from "./heartbeats.ts";
 import { isConnected, type Machine, reportsAttached } from "./machine.ts";
 import { registerDrivers, registerNode, reportStatus } from "./node-object.ts";
-import { hasFinished } from "./pods.ts";
+import { hasFinished, isRunning } from "./pods.ts";
 import type { WithVolumes } from "./volumes.ts";
 
 const KUBELET = "kubelet";
@@ -175,6 +175,8 @@ export class Kubelet {
     if (deletionTimestamp || hasFinished(pod)) this.#stop(local);
 
     if (local.state === "waiting") {
+      // A kubelet says which containers it lacks before it waits for their volumes. Other stories leave that stale for good.
+      if (this.#world.story.switchover && isRunning(pod)) this.#setStatus(pod, "Running", { waiting: {} });
       const needed = volumes.ofPod(pod);
       for (const volume of needed) if (volumes.resolves(volume)) local.disks.add(volume.disk);
       if (!needed.every(({ disk }) => local.disks.has(disk) && this.#disks.get(disk)?.state === "mounted")) return;

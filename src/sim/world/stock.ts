@@ -53,8 +53,14 @@ export class StockController {
     this.#tick();
   }
 
+  get #hasStopped(): boolean {
+    const { clock, story } = this.#world;
+    return story.switchover !== undefined && clock.monotonicMs() >= story.switchover.atMs;
+  }
+
   #tick(): void {
     const { clock } = this.#world;
+    if (this.#hasStopped) return;
     if (clock.monotonicMs() % MINUTE === 0) this.#verify();
     this.#reconcile();
     clock.after(TICK_MS, () => this.#tick());
@@ -69,6 +75,7 @@ export class StockController {
   }
 
   #reconcile(): void {
+    if (this.#hasStopped) return;
     const { api, volumes } = this.#world;
     const wants = api.store
       .all("pods")

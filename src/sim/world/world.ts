@@ -86,7 +86,7 @@ export class World implements Surroundings {
     this.volumes.provideAll();
     this.hung.populate();
     for (const name of this.story.nodes) this.addMachine(name);
-    if (this.story.guard) new StockController(this);
+    if (this.story.guard || this.story.switchover) new StockController(this);
   }
 
   /** Schedules a step of the world or the end of a fault. The world is not at rest until all have run. */

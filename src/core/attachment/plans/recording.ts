@@ -2,7 +2,7 @@
 
 import { lastTracker } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { isSameRegistration, relationOf } from "../../evidence/machine.ts";
+import { isSameRegistration, mayRecordMachine, relationOf } from "../../evidence/machine.ts";
 import { isMounted, showsMount } from "../../evidence/mounts.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../../facts/objects.ts";
@@ -20,10 +20,7 @@ export function undoRecord({ volume, source, secret }: Placement): AttachmentRec
 export function adopt(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   const { node } = placement.nodeView;
   const lacksHandle = attachment.record.handle !== placement.volume.handle && placement.volume.handle !== "";
-  const relation = relationOf(placement);
-  // A pod that only once started may have done so on a machine from which this one has taken the Node over.
-  const isKnown = relation === "same" || (relation === "readdressed" && placement.pods.some((pod) => pod.running));
-  const lacksMachine = attachment.record.machine === undefined && isKnown;
+  const lacksMachine = attachment.record.machine === undefined && mayRecordMachine(placement);
   if (!lacksHandle && !lacksMachine) return undefined;
   const machine = lacksMachine &&
     node && {

@@ -1,0 +1,118 @@
+// After a switch from Kubernetes' own controller the ledger has not seen how things came to be, so these checks judge
+// outcomes alone: no mount loses its disk, no disk gets a second writer, and every pod that waits is told why.
+
+import type { ApiRequest } from "../../adapters/kube/transport.ts";
+import type { Finding } from "../../core/findings/finding.ts";
+import type { Change } from "../api/objects.ts";
+import { type Disk, needsProvider, needsReport } from "../world/disk.ts";
+import { type Machine, reportsAttached } from "../world/machine.ts";
+import type { Caller, DriverCall, Witness } from "../world/witness.ts";
+import { judgeAuthority } from "./authority.ts";
+import type { Breach, Rule } from "./breach.ts";
+import type { Judge } from "./judge.ts";
+import type { Ledger, Placement } from "./ledger.ts";
+import { type Audit, findingsAbout } from "./liveness.ts";
+
+export class SwitchoverChecks implements Witness {
+  lastWrite = { atMs: 0, text: "" };
+  readonly #ledger: Ledger;
+  readonly #judge: Judge;
+  /** Undefined until the switch. */
+  #beyondHelp: ReadonlySet<Placement> | undefined;
+
+  constructor(ledger: Ledger, judge: Judge) {
+    this.#ledger = ledger;
+    this.#judge = judge;
+    ledger.world.api.store.observe((change) => this.#onChange(change));
+  }
+
+  /** Called at `controller`'s first act. Until then it has changed nothing. */
+  #begin(): void {
+    const { machines, volumes } = this.#ledger.world;
+    const all = volumes.disks.flatMap((disk) => machines.map((machine) => this.#ledger.placement(disk, machine)));
+    this.#beyondHelp = new Set(all.filter((placement) => this.#isBeyondHelp(placement)));
+  }
+
+  #isBeyondHelp({ disk, machine }: Placement): boolean {
+    const ledger = this.#ledger;
+    const { provider } = ledger.world;
+    if (provider.isPending(disk, machine, "detach")) return true;
+    const successor = ledger.machineAt(machine.nodeName);
+    const hasOwnId = needsProvider(disk) && !disk.driver?.namesNodes;
+    if (successor && successor !== machine && !hasOwnId) return true;
+    const attachment = ledger.attachmentFor(disk, machine);
+    if (attachment) return attachment.metadata.deletionTimestamp !== undefined && disk.driver?.ownAttacher === true;
+    const node = ledger.nodeOf(machine);
+    return machine.mounts.has(disk) && !reportsAttached(node, disk);
+  }
+
+  misbehaved(rule: Rule, text: string): void {
+    this.#judge.find(rule, text);
+  }
+
+  requestSent(caller: Caller, { verb, resource, name = "", body }: ApiRequest): void {
+    if (verb === "get" || verb === "list" || resource === "leases") return;
+    judgeAuthority(this.#ledger, this.#judge, caller, `${verb} ${resource}`);
+    if (caller.role === "controller" && !this.#beyondHelp) this.#begin();
+    // An agent shows that it lives for as long as it has a finding or an idle disk.
+    const isRenewal = caller.role === "agent" && JSON.stringify(body).includes("until");
+    if (!isRenewal) this.lastWrite = { atMs: this.#ledger.nowMs, text: `${verb} ${resource} ${name}` };
+  }
+
+  requestServed(): void {}
+
+  callSent({ kind, caller, disk, machine }: DriverCall): void {
+    if (caller.role !== "controller") return;
+    if (!this.#beyondHelp) this.#begin();
+    if (kind === "attach") this.#judgeNewHolder(disk, machine, "attaches");
+  }
+
+  callAnswered(): void {}
+
+  attached(): void {}
+
+  attachedByHand(): void {}
+
+  detaching(disk: Disk, machine: Machine): void {
+    this.#judgeMount(disk, machine, "S2", `${disk.name} on ${machine.label} is detached while mounted`);
+  }
+
+  #onChange(change: Change): void {
+    if (change.resource !== "nodes" || !change.after || !change.by.startsWith("mooring")) return;
+    const { world } = this.#ledger;
+    for (const disk of world.volumes.disks) {
+      if (reportsAttached(change.after, disk) && !reportsAttached(change.before, disk))
+        this.#judgeNewHolder(disk, world.machineOf(change.after), "reports");
+    }
+  }
+
+  #judgeNewHolder(disk: Disk, machine: Machine, act: string): void {
+    if (!disk.singleNode || machine.mounts.has(disk)) return;
+    for (const other of this.#ledger.world.machines) {
+      const text = `mooring ${act} ${disk.name} on ${machine.label} while ${other.label} has it mounted`;
+      this.#judgeMount(disk, other, "S1", text);
+    }
+  }
+
+  #judgeMount(disk: Disk, machine: Machine, rule: Rule, text: string): void {
+    if (!this.#beyondHelp || !machine.mounts.has(disk)) return;
+    const isExcused = this.#beyondHelp.has(this.#ledger.placement(disk, machine));
+    this.#judge.find(rule, text, isExcused ? "left-by-kubernetes" : undefined);
+  }
+}
+
+export function auditSwitchover(ledger: Ledger, findings: readonly Finding[]): Audit {
+  const { volumes, machines } = ledger.world;
+  const debts: Breach[] = [];
+  for (const disk of volumes.disks.filter(needsReport)) {
+    if (findingsAbout(ledger, disk, findings).some(({ remedy }) => remedy !== "")) continue;
+    for (const machine of machines.filter((one) => ledger.nodeOf(one))) {
+      const isWanted = ledger.claimants(disk, machine).length > 0;
+      const isThere = reportsAttached(ledger.nodeOf(machine), disk);
+      if (isWanted ? isThere : !isThere && !ledger.attachmentFor(disk, machine)) continue;
+      const text = `${disk.name} on ${machine.label} ${isWanted ? "is not attached" : "stays"}, and no finding says why`;
+      debts.push({ rule: "L3", text });
+    }
+  }
+  return { debts, exemptions: [] };
+}

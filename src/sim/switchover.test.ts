@@ -1,0 +1,73 @@
+// Stories in which `controller` takes over from Kubernetes' own.
+import { expect, test } from "vitest";
+import { runStory } from "./runner/run-story.ts";
+
+const STORIES = {
+  "the last lists of a Node that had passed to another machine say nothing of the first": {
+    seed: 60753,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["logs"] }],
+    steps: [
+      { atMs: 8000, do: "run", app: "db", node: "node-a" },
+      { atMs: 30000, do: "replace-machine", node: "node-a", keepNode: true, oldRunsOn: true },
+      { atMs: 33000, do: "run", app: "db", node: "node-c" },
+      { atMs: 34000, do: "replace-machine", node: "node-a" },
+    ],
+    switchover: { atMs: 30718, downMs: 1630 },
+  },
+  "a pod that ran through its Node's second registration does not show that the kubelet lists its mount": {
+    seed: 143565,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 8000, do: "run", app: "db", node: "node-c" },
+      { atMs: 13000, do: "delete-node", node: "node-c", forMs: 2000 },
+      { atMs: 19000, do: "jam-unmounts", node: "node-c" },
+      { atMs: 305000, do: "run", app: "db", node: "node-a" },
+    ],
+    switchover: { atMs: 295234, downMs: 5782 },
+  },
+  "nor does it where the node ID is the name": {
+    seed: 312630,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com" }, { name: "pd.csi.storage.gke.io", namesNodes: true }],
+    volumes: [
+      { name: "data", driver: "pd.csi.storage.gke.io" },
+      { name: "logs", driver: "rbd.csi.ceph.com" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 4000, do: "run", app: "db", node: "node-a" },
+      { atMs: 5000, do: "run", app: "web", node: "node-a" },
+      { atMs: 19000, do: "jam-unmounts", node: "node-a" },
+      { atMs: 19000, do: "delete-node", node: "node-a", forMs: 3000 },
+      { atMs: 58000, do: "run", app: "db", node: "node-b" },
+    ],
+    switchover: { atMs: 23175, downMs: 3088 },
+  },
+  "a machine that has just taken a Node over is not recorded as the one that has the disk": {
+    seed: 305124,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [{ name: "logs", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 3000, do: "run", app: "web", node: "node-a" },
+      { atMs: 7000, do: "replace-machine", node: "node-b", keepNode: true, oldRunsOn: true },
+      { atMs: 97000, do: "run", app: "web", node: "node-a" },
+    ],
+    switchover: { atMs: 7482, downMs: 1077 },
+  },
+};
+
+test.each(Object.entries(STORIES))("%s", async (_name, story) => {
+  expect((await runStory(story)).breach).toBeUndefined();
+});
