@@ -66,6 +66,25 @@ const STORIES = {
     ],
     switchover: { atMs: 7482, downMs: 1077 },
   },
+  "an unanswered attach is given up beside a second one that Kubernetes began": {
+    seed: 641797,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "rbd.csi.ceph.com", operationMs: 12000 }],
+    volumes: [{ name: "cache", driver: "rbd.csi.ceph.com" }],
+    apps: [
+      { name: "db", volumes: [] },
+      { name: "queue", volumes: ["cache"] },
+    ],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 5000, do: "run", app: "db", node: "node-c" },
+      { atMs: 9000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 34000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 52000, do: "driver-outage", driver: "rbd.csi.ceph.com", forMs: 14000 },
+      { atMs: 52000, do: "run", app: "queue", node: "node-b", force: true },
+    ],
+    switchover: { atMs: 53389, downMs: 11305 },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

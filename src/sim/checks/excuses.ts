@@ -11,6 +11,7 @@ const step =
     steps.some((each) => kinds.includes(each.do));
 const timer: Need = ({ forceDetachAfterMs }) => forceDetachAfterMs !== undefined;
 const cloud: Need = ({ provider }) => provider === "cloud";
+const switchover: Need = (story) => story.switchover !== undefined;
 const operatorsWord = step("taint-out-of-service", "mark-node-off");
 /** Nothing then keeps an attach from overtaking a detach that is still on its way. */
 const recordDestroyed: Need = ({ steps }) => steps.some((each) => each.do === "delete-attachment" && each.strip);
@@ -24,6 +25,8 @@ const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
   "abandoned-attach": [
     timer,
     cloud,
+    // Kubernetes' own controller begins a second attach beside one that has no answer.
+    switchover,
     step("delete-pv", "delete-secret", "delete-attachment", "attach-by-hand", "false-ok"),
   ],
   "timer-on-running-machine": [timer],
@@ -32,7 +35,7 @@ const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
   "record-destroyed": [step("delete-attachment")],
   "attached-by-hand": [step("attach-by-hand")],
   "attacher-overtaken": [timer, cloud, operatorsWord],
-  "left-by-kubernetes": [({ switchover }) => switchover !== undefined],
+  "left-by-kubernetes": [switchover],
 };
 
 /** Damage to one volume accounts for nothing that befalls another disk. */

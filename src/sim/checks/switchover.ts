@@ -11,7 +11,7 @@ import { judgeAuthority } from "./authority.ts";
 import type { Breach, Rule } from "./breach.ts";
 import type { Judge } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
-import { type Audit, findingsAbout } from "./liveness.ts";
+import { type Audit, audit, findingsAbout } from "./liveness.ts";
 
 export class SwitchoverChecks implements Witness {
   lastWrite = { atMs: 0, text: "" };
@@ -67,7 +67,9 @@ export class SwitchoverChecks implements Witness {
     if (kind === "attach") this.#judgeNewHolder(disk, machine, "attaches");
   }
 
-  callAnswered(): void {}
+  callAnswered({ kind, disk, machine }: DriverCall, { ok }: { readonly ok: boolean }): void {
+    if (ok) this.#ledger.placement(disk, machine).confirmed = kind === "attach";
+  }
 
   attached(): void {}
 
@@ -101,8 +103,10 @@ export class SwitchoverChecks implements Witness {
   }
 }
 
-export function auditSwitchover(ledger: Ledger, findings: readonly Finding[]): Audit {
-  const { volumes, machines } = ledger.world;
+/** Where no machine had any trouble, the switch excuses no wait at all. */
+export function auditSwitchover(ledger: Ledger, findings: readonly Finding[], ofAttachers: readonly Finding[]): Audit {
+  const { volumes, machines, story } = ledger.world;
+  if (story.steps.every((step) => "app" in step || !("node" in step))) return audit(ledger, findings, ofAttachers);
   const debts: Breach[] = [];
   for (const disk of volumes.disks.filter(needsReport)) {
     if (findingsAbout(ledger, disk, findings).some(({ remedy }) => remedy !== "")) continue;

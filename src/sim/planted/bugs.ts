@@ -33,6 +33,16 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     edits: [["const mounts = report && isOfBoot(report, bootId) ? report : undefined;", "const mounts = undefined;"]],
   },
   {
+    name: "after a switch, a deleted Node speaks for an earlier machine",
+    breaks: "S2",
+    edits: [["if (differ(attachment.nodeId, nodeView.finalNodeIds?.get(volume.driver))) return true;", ""]],
+  },
+  {
+    name: "after a switch, an older pod shows that a younger Node lists its mount",
+    breaks: "S2",
+    edits: [["const hasMissedEntry = kubelet.restarts === 0 &&", "const hasMissedEntry = false &&"]],
+  },
+  {
     name: "a renewal does not void a shutdown taint",
     breaks: "S2",
     edits: [

@@ -31,12 +31,8 @@ export async function settle({ ledger, judge, fleet, calls, powerOffs }: Court):
   const audited = (): Audit => {
     const running = fleet.leader("controller")?.running;
     const ofAttacher = fleet.leader("attacher")?.running?.findings() ?? [];
-    const findings = running?.findings() ?? [];
-    const result = world.story.guard
-      ? auditGuard(ledger)
-      : world.story.switchover
-        ? auditSwitchover(ledger, findings)
-        : audit(ledger, findings, ofAttacher);
+    const auditor = world.story.guard ? auditGuard : world.story.switchover ? auditSwitchover : audit;
+    const result = auditor(ledger, running?.findings() ?? [], ofAttacher);
     result.debts.push(...fenceDebts(ledger), ...powerOffs.debts(), ...holdDebts(ledger));
     if (running?.status().phase !== "active") result.debts.unshift({ rule: "L1", text: "no controller is active" });
     return result;

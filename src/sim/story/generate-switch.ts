@@ -19,28 +19,33 @@ export function maybeSwitch(dice: Dice, story: Story): Story {
   const soonAfter = (ms: number): number => ms + dice.spread(100, dice.chance(0.3) ? 8 * MINUTE : MINUTE);
   const troubleAtMs = atMs + dice.spread(100, MINUTE);
   const switchAtMs = soonAfter(troubleAtMs);
-  const move = (): Action => ({ do: "run", app, node: dice.pick(story.nodes), ...maybe(dice, 0.6, { force: true }) });
   const either = (): number => soonAfter(dice.pick([troubleAtMs, switchAtMs]));
-  const plot: Step[] = [
-    { atMs: troubleAtMs, ...troubleOn(dice, story, node) },
-    { atMs: either(), ...move() },
-    ...Array.from({ length: dice.between(0, 3) }, () => ({ atMs: either(), ...troubleOn(dice, story, node) })),
-    ...(dice.chance(0.3) ? [{ atMs: either(), ...move() }] : []),
-  ];
+  const moves = Array.from(
+    { length: dice.between(1, 2) },
+    (): Step => ({
+      atMs: either(),
+      do: "run",
+      app,
+      node: dice.pick(story.nodes),
+      ...maybe(dice, 0.6, { force: true }),
+    }),
+  );
+  const troubleTimes = dice.chance(0.15) ? [] : [troubleAtMs, ...Array.from({ length: dice.between(0, 3) }, either)];
+  const troubles = troubleTimes.map((ms): Step => ({ atMs: ms, ...troubleOn(dice, story, node, switchAtMs - ms) }));
   const { forceDetachAfterMs: _timer, ...rest } = story;
   return {
     ...rest,
     drivers: story.drivers.map(({ native: _native, ...driver }) => driver),
     switchover: { atMs: switchAtMs, downMs: dice.spread(SECOND, MINUTE) },
-    steps: [...steps, ...plot].sort((one, other) => one.atMs - other.atMs),
+    steps: [...steps, ...troubles, ...moves].sort((one, other) => one.atMs - other.atMs),
   };
 }
 
-function troubleOn(dice: Dice, story: Story, node: string): Action {
+function troubleOn(dice: Dice, story: Story, node: string, untilSwitchMs: number): Action {
+  // Only Kubernetes' controller is misled by this taint, which is gone by the switch.
+  if (untilSwitchMs > 0 && dice.chance(0.15)) return { do: "taint-out-of-service", node, forMs: untilSwitchMs };
+  if (dice.chance(0.1)) return { do: "clone-machine", node, ...maybe(dice, 0.6, { oldRunsOn: true }) };
   const lasting = (["partition", "power-off", "delete-node", "jam-unmounts", "hibernate"] as const).map(onNode);
-  return dice.pick([...lasting, FAULTS.terminate, FAULTS["replace-machine"], FAULTS["replace-machine"]])(
-    dice,
-    story,
-    node,
-  );
+  const replace = FAULTS["replace-machine"];
+  return dice.pick([...lasting, FAULTS.terminate, replace, replace])(dice, story, node);
 }

@@ -96,8 +96,12 @@ function rounder(ms: number): number[] {
   return [1_000, 100].filter((unit) => ms % unit !== 0 && ms > unit).map((unit) => Math.round(ms / unit) * unit);
 }
 
+function isOverBy({ atMs, forMs }: { readonly atMs: number; readonly forMs?: number }, byMs: number): boolean {
+  return forMs !== undefined && atMs + forMs <= byMs;
+}
+
 /** Whether everything that the story names is still in it, and describes a world that could exist. */
-function isCoherent({ nodes, drivers, volumes, apps, steps, guard, provider }: Story): boolean {
+function isCoherent({ nodes, drivers, volumes, apps, steps, guard, provider, switchover }: Story): boolean {
   const volumeNamed = (name: string): Story["volumes"][number] | undefined =>
     volumes.find((volume) => volume.name === name);
   const hasDriver = (name: string): boolean => drivers.some((driver) => driver.name === name);
@@ -111,6 +115,7 @@ function isCoherent({ nodes, drivers, volumes, apps, steps, guard, provider }: S
       ({ sameDiskAs, multiNode }) =>
         !sameDiskAs || (volumeNamed(sameDiskAs) && volumeNamed(sameDiskAs)?.multiNode === multiNode),
     ) &&
+    (!switchover || steps.every((step) => step.do !== "taint-out-of-service" || isOverBy(step, switchover.atMs))) &&
     steps.every((step) => !("node" in step) || nodes.includes(step.node)) &&
     steps.every((step) => !NEEDS_DURATION.has(step.do) || "forMs" in step)
   );
