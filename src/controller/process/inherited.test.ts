@@ -7,7 +7,9 @@ import {
   attachment,
   csiNode,
   holder,
+  minutesAgo,
   node,
+  nodeLease,
   pod,
   pv,
   REGISTERED_AGAIN,
@@ -140,6 +142,32 @@ test.for([
   );
 });
 
+describe.for(["starting", "crashing"])(
+  "with a %s pod, the Node's machine is only assumed to have the disk",
+  (state) => {
+    const unlists = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
+    const registers = (rig) => rig.put(OTHER_ID);
+
+    test("so a new node ID shows that it may have taken the Node over", () =>
+      expectKept([inherited(), holder({ machine: "second" }), pod("node-a", { state })], [moves, registers, unlists]));
+
+    test("and a later takeover is seen before any node ID changes", () => {
+      const takesOver = (rig) => rig.put(holder({ machine: "second" }));
+      return expectKept([inherited(), holder(), pod("node-a", { state })], [takesOver, moves, unlists]);
+    });
+
+    test("until the pod runs, after which its driver may change IDs", async () => {
+      const rig = new TestProcess([inherited(), holder(), pod("node-a", { state })], ["i-node-a"]);
+      rig.start();
+      for (const change of [() => {}, () => rig.put(pod("node-a")), registers, moves, unlists]) {
+        change(rig);
+        await rig.clock.advance(30_000);
+      }
+      expect(rig.calls).toEqual(["detach i-node-a", "attach i-node-b"]);
+    });
+  },
+);
+
 describe.for([{}, { deletedMinutesAgo: 5, detachError: "timeout" }])("a detach that was forced (%o)", (progress) => {
   const begun = [inherited(progress), holder({ ready: false, attached: [] })];
 
@@ -160,6 +188,12 @@ test("an attachment that was never confirmed stays while the agent reports the m
 describe("where a detach cuts nobody off, no second node is told of the volume", () => {
   const ISCSI = "kubernetes.io/iscsi/10.0.0.1:3260:iqn.x:0";
   const iscsi = pv({ source: { iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.x", lun: 0 } } });
+
+  test("once a pod has left a Node that is younger than it", () => {
+    const again = (inUse) => node("node-a", { metadata: REGISTERED_AGAIN, attached: [ISCSI], inUse });
+    const unlists = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
+    return expectKept([iscsi, again([ISCSI]), pod("node-a")], [moves, unlists]);
+  });
 
   test("while a started pod's Node has gone", () => expectKept([iscsi, pod("node-a"), WAITING]));
 
@@ -230,3 +264,19 @@ test.for(["ReadWriteOnce", "ReadWriteMany"])(
     expect(rig.count("patch", "volumeattachments")).toBeLessThan(5);
   },
 );
+
+test("a CSINode left by an earlier Node does not make the present one speak for an orphan's machine", async () => {
+  const annotations = { "mooring/orphan": "true", "mooring/offered": "true", "mooring/volume-handle": "vol-1" };
+  const given = { byStock: true, nodeId: "i-node-a", attached: false, deletedMinutesAgo: 1, annotations };
+  const { body, ...rest } = csiNode("node-a");
+  const ownerReferences = [{ kind: "Node", name: "node-a", uid: "uid-node-a" }];
+  const left = { ...rest, body: { ...body, metadata: { ...body.metadata, ownerReferences } } };
+  const successor = node("node-a", { machine: "second", metadata: REGISTERED_AGAIN });
+  const rig = new TestProcess([attachment("orphan-i-node-a", given), successor, left, WAITING], ["i-node-a"]);
+  rig.start({ cloud: true, freeOrphans: true });
+  for (let beat = 0; beat < 30; beat++) {
+    rig.put(nodeLease("node-a", minutesAgo(-beat / 6)));
+    await rig.clock.advance(10_000);
+  }
+  expect(rig.calls).toEqual([]);
+});

@@ -35,14 +35,21 @@ export function lastTracker(placement: Placement, node: NodeFacts): string {
     return stored ?? trackerBeforeEntry(placement, node) ?? runId(node.bootId, node.uid, 0);
   const known = [finalStateOf(placement)?.kubelet.id, stored].filter((id) => id !== undefined);
   // Either may be from before a reboot, since which the other has found a mount.
-  return known.find((id) => !isEarlierBoot(id, node)) ?? known[0] ?? runId(node.bootId, "earlier", 0);
+  return known.find((id) => !isEarlierBoot(id, node)) ?? known[0] ?? runBeforeEntry(node);
 }
 
 /** Kubernetes' controller copies an entry into a new Node only after its kubelet has started, and may have missed it. */
 export function trackerBeforeEntry(placement: Placement, node: NodeFacts): string | undefined {
-  const { attachment, reported } = placement;
-  const isCopied = reported && !attachment?.record.machine && isYounger(node, placement);
-  return isCopied && !isUsedAnew(placement, node) ? runId(node.bootId, "earlier", 0) : undefined;
+  const { attachment, reported, pods } = placement;
+  // An iSCSI or FC volume has no object whose age could show that.
+  const mayBeOlder = attachment ? isYounger(node, placement) : pods.some((pod) => pod.started);
+  const isCopied = reported && mayBeOlder && !(attachment?.record.machine ?? placement.heldThrough);
+  return isCopied && !isUsedAnew(placement, node) ? runBeforeEntry(node) : undefined;
+}
+
+/** Stands for a run of the kubelet under the Node before this one. */
+function runBeforeEntry({ bootId }: NodeFacts): string {
+  return runId(bootId, "before-entry", 0);
 }
 
 /** Whether someone who can see the machine's mounts has found the volume unmounted during this run of the kubelet. */
@@ -116,7 +123,7 @@ export function podThatShowsMount(placement: Placement, node: NodeFacts): PodFac
   if (!placement.reported || !kubelet.isMarked || kubelet.untracked.includes(placement.volume.uniqueName))
     return undefined;
   // The kubelet that registered a younger Node started without the entry, and lists an older pod's mount only until it goes.
-  const hasMissedEntry = kubelet.restarts === 0 && isYounger(node, placement);
+  const hasMissedEntry = kubelet.restarts === 0 && lastTracker(placement, node) === runBeforeEntry(node);
   const pods = placement.pods.filter((pod) => !hasMissedEntry || pod.createdMs >= node.createdMs);
   // The containers of a pod under deletion can have stopped before its status says so.
   return pods.find((pod) => pod.started && !pod.deleting);

@@ -1,6 +1,6 @@
 import type { Placement, Policy } from "../attachment/placement.ts";
 import type { Machine, NodeFacts } from "../facts/objects.ts";
-import type { PlacementFacts } from "../facts/placement-facts.ts";
+import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 
 /** How the machine that a volume was attached to relates to the Node that has its name now. */
 export type Relation =
@@ -44,9 +44,14 @@ function displacedMachine(placement: PlacementFacts): Machine | undefined {
   return isFromBefore && hasOtherNodeId(placement) ? takeover.machine : undefined;
 }
 
-/** The ID that the placement's driver gives the node now. A CSINode left by an earlier Node says nothing of this one. */
-export function currentNodeId({ nodeView: { node, csiNode }, volume }: PlacementFacts): string | undefined {
-  return differ(csiNode?.nodeUid, node?.uid) ? undefined : csiNode?.nodeIds.get(volume.driver);
+/** The ID that the placement's driver gives the node now. */
+export function currentNodeId({ nodeView, volume }: PlacementFacts): string | undefined {
+  return nodeIdIn(nodeView, volume.driver);
+}
+
+/** A CSINode left by an earlier Node says nothing of this one. */
+export function nodeIdIn({ node, csiNode }: Readonly<NodeView>, driver: string): string | undefined {
+  return differ(csiNode?.nodeUid, node?.uid) ? undefined : csiNode?.nodeIds.get(driver);
 }
 
 export function hasOtherNodeId(placement: PlacementFacts): boolean {
@@ -74,18 +79,17 @@ export function isAddressedToPresentNode(placement: PlacementFacts): boolean {
   const savedId = attachment?.nodeId;
   if (savedId === undefined || node === undefined || csiNode?.nodeUid !== node.uid) return false;
   if (savedId !== currentNodeId(placement)) return false;
-  if (!isNamedAfterNode(savedId, nodeName)) return nodeIdInheritedAt(placement) === undefined;
+  if (!isNamedAfterNode(savedId, nodeName)) return nodeIdInheritedAt(nodeView, volume.driver) === undefined;
   // Every machine of the name answers to such an ID, so the earlier one must have gone without being offered the disk.
   const wasUnoffered = unofferedAtDeletion?.includes(attachment?.uid ?? "") === true;
   return wasUnoffered && finalState?.attached.has(volume.uniqueName) === false && node.attached.has(volume.uniqueName);
 }
 
 /** When the Node passed to another machine, if its CSINode still has the ID that only the old machine answered to. */
-export function nodeIdInheritedAt(placement: PlacementFacts): number | undefined {
-  const { takeover } = placement.nodeView;
-  const oldId = takeover?.csiNode?.nodeIds.get(placement.volume.driver);
-  const isInherited =
-    oldId !== undefined && oldId === currentNodeId(placement) && !isNamedAfterNode(oldId, placement.nodeName);
+export function nodeIdInheritedAt(nodeView: Readonly<NodeView>, driver: string): number | undefined {
+  const { takeover, node } = nodeView;
+  const oldId = takeover?.csiNode?.nodeIds.get(driver);
+  const isInherited = node && oldId && oldId === nodeIdIn(nodeView, driver) && !isNamedAfterNode(oldId, node.key);
   return isInherited ? takeover?.atMs : undefined;
 }
 
@@ -160,17 +164,14 @@ export function relationOf(placement: PlacementFacts): Relation {
   return isOriginal && (hasSameUuid(placement) || isInUseThere) ? "readdressed" : "replaced";
 }
 
-/**
- * Whether the present Node may go on record as the machine of an attachment that names none. A machine that takes a Node
- * over keeps the old node ID until its plugin registers. Its pods cannot run, though they may say that they once started.
- */
-export function mayRecordMachine(placement: PlacementFacts): boolean {
-  const { attachment, nodeName, reported, inUse, pods } = placement;
-  const relation = relationOf(placement);
-  if (relation !== "same" && relation !== "readdressed") return false;
-  if (inUse && pods.some((pod) => pod.running)) return true;
-  const idMayChange = attachment?.nodeId !== undefined && !isNamedAfterNode(attachment.nodeId, nodeName);
-  return relation === "same" && !(idMayChange && reported && pods.length > 0);
+/** Only the machine that has the disk can run a pod with it. One that has merely started may have done so on another. */
+export function runsPod({ inUse, pods }: PlacementFacts): boolean {
+  return inUse && pods.some((pod) => pod.running);
+}
+
+/** A machine that takes a Node over keeps the old node ID until its plugin registers, so only a change shows it. */
+export function nodeIdMayChange({ attachment, nodeName }: PlacementFacts): boolean {
+  return attachment?.nodeId !== undefined && !isNamedAfterNode(attachment.nodeId, nodeName);
 }
 
 /** A new Node that looks like the old machine may be its clone, until the driver has given it the old node ID. */
@@ -197,7 +198,8 @@ export function finalStateOf(placement: PlacementFacts): NodeFacts | undefined {
 function isAnotherMachines(placement: PlacementFacts, finalState: NodeFacts): boolean {
   const { attachment, nodeView, volume } = placement;
   if (!attachment || recordedMachine(placement)) return false;
-  if (differ(attachment.nodeId, nodeView.finalNodeIds?.get(volume.driver))) return true;
+  const wasGiven = attachment.attached || attachment.record.offered;
+  if (wasGiven && differ(attachment.nodeId, nodeView.finalNodeIds?.get(volume.driver))) return true;
   if (!nodeView.node) return false;
   if (nodeView.node.createdMs < attachment.createdMs) return true;
   // An attach that was asked for under the deleted Node may have been sent only after the next had registered.

@@ -1,3 +1,4 @@
+import { nodeIdIn, nodeIdInheritedAt } from "../evidence/machine.ts";
 import { type Coverage, coversDriver } from "../evidence/provider.ts";
 import type { Cluster } from "./cluster.ts";
 
@@ -16,7 +17,9 @@ export function machinesOf(
       coverage && coversDriver(coverage, driver)
         ? coverage.machineKey({ nodeName, providerId: machine.providerId, nodeId: "" })
         : undefined;
-    for (const id of [byProvider, cluster.nodeView(nodeName).csiNode?.nodeIds.get(driver)]) {
+    const nodeView = cluster.nodeView(nodeName);
+    const byDriver = nodeIdInheritedAt(nodeView, driver) === undefined ? nodeIdIn(nodeView, driver) : undefined;
+    for (const id of [byProvider, byDriver]) {
       if (id !== undefined) machines.set(id.toLowerCase(), nodeName);
     }
   }

@@ -205,6 +205,8 @@ export interface AttachmentRecord {
   readonly secret?: string | undefined;
   readonly claim?: string | undefined;
   readonly machine?: Machine | undefined;
+  /** `machine` is the one that had the Node when we adopted the attachment, and no pod has run there with it since. */
+  readonly assumed?: boolean | undefined;
   /** It may be mounted, although its status or the lack of a `volumesAttached` entry would suggest otherwise. */
   readonly offered?: boolean | undefined;
   /** A pod has asked to write to it, though it may be shared only for reading. */

@@ -25,6 +25,7 @@ test("a VolumeAttachment's record", () => {
     "mooring/released": "machine-off 7b9e",
     "mooring/orphan": "true",
     "mooring/written": "true",
+    "mooring/machine-assumed": "true",
     "mooring/waiting-since": "2026-01-02T03:04:05.678Z node-gone",
     "mooring/node-is-off": "true",
   };
@@ -37,6 +38,7 @@ test("a VolumeAttachment's record", () => {
     released: { ground: "machine-off", bootId: "7b9e" },
     orphan: true,
     written: true,
+    assumed: true,
     waiting: { sinceMs: Date.UTC(2026, 0, 2, 3, 4, 5, 678), waitReason: "node-gone" },
     nodeIsOff: true,
   };

@@ -12,6 +12,7 @@ export const ANNOTATION = {
   nodeUid: "mooring/node-uid",
   providerId: "mooring/provider-id",
   systemUuid: "mooring/system-uuid",
+  assumed: "mooring/machine-assumed",
   offered: "mooring/offered",
   released: "mooring/released",
   orphan: "mooring/orphan",
@@ -56,6 +57,7 @@ export function readRecord(annotations: Fields): AttachmentRecord {
     secret: text(annotations[ANNOTATION.secret]) || undefined,
     claim: text(annotations[ANNOTATION.claim]) || undefined,
     machine: nodeUid === "" ? undefined : { nodeUid, providerId, systemUuid },
+    assumed: annotations[ANNOTATION.assumed] === "true",
     offered: annotations[ANNOTATION.offered] === "true",
     released: readReleased(text(annotations[ANNOTATION.released])),
     written: annotations[ANNOTATION.written] === "true",
@@ -87,7 +89,7 @@ export function recordChanges(changes: AttachmentRecord): AnnotationChanges {
   for (const field of ["handle", "secret", "claim", "writeBarrier", "trackedBy"] as const) {
     if (field in changes) annotations[ANNOTATION[field]] = changes[field] || null;
   }
-  for (const field of ["offered", "orphan", "written", "nodeIsOff"] as const) {
+  for (const field of ["assumed", "offered", "orphan", "written", "nodeIsOff"] as const) {
     if (field in changes) annotations[ANNOTATION[field]] = changes[field] ? "true" : null;
   }
   if ("machine" in changes) {

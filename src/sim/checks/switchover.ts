@@ -4,6 +4,7 @@
 import type { ApiRequest } from "../../adapters/kube/transport.ts";
 import type { Finding } from "../../core/findings/finding.ts";
 import type { Change } from "../api/objects.ts";
+import { isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider, needsReport } from "../world/disk.ts";
 import { type Machine, reportsAttached } from "../world/machine.ts";
 import type { Caller, DriverCall, Witness } from "../world/witness.ts";
@@ -12,17 +13,21 @@ import type { Breach, Rule } from "./breach.ts";
 import type { Judge } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { type Audit, audit, findingsAbout } from "./liveness.ts";
+import { isProvablyOff } from "./power.ts";
+import { RepairChecks, taintDebts } from "./repairs.ts";
 
 export class SwitchoverChecks implements Witness {
   lastWrite = { atMs: 0, text: "" };
   readonly #ledger: Ledger;
   readonly #judge: Judge;
+  readonly #repairs: RepairChecks;
   /** Undefined until the switch. */
-  #beyondHelp: ReadonlySet<Placement> | undefined;
+  #beyondHelp: Set<Placement> | undefined;
 
   constructor(ledger: Ledger, judge: Judge) {
     this.#ledger = ledger;
     this.#judge = judge;
+    this.#repairs = new RepairChecks(ledger, judge);
     ledger.world.api.store.observe((change) => this.#onChange(change));
   }
 
@@ -50,16 +55,20 @@ export class SwitchoverChecks implements Witness {
     this.#judge.find(rule, text);
   }
 
-  requestSent(caller: Caller, { verb, resource, name = "", body }: ApiRequest): void {
+  requestSent(caller: Caller, request: ApiRequest): void {
+    const { verb, resource, name = "", body } = request;
     if (verb === "get" || verb === "list" || resource === "leases") return;
     judgeAuthority(this.#ledger, this.#judge, caller, `${verb} ${resource}`);
     if (caller.role === "controller" && !this.#beyondHelp) this.#begin();
+    if (caller.role === "controller") this.#repairs.requestSent(caller, request);
     // An agent shows that it lives for as long as it has a finding or an idle disk.
     const isRenewal = caller.role === "agent" && JSON.stringify(body).includes("until");
     if (!isRenewal) this.lastWrite = { atMs: this.#ledger.nowMs, text: `${verb} ${resource} ${name}` };
   }
 
-  requestServed(): void {}
+  requestServed({ role }: Caller, { verb, resource, name }: ApiRequest): void {
+    if (role === "controller" && verb !== "list" && resource === "nodes") this.#repairs.nodeRead(name);
+  }
 
   callSent({ kind, caller, disk, machine }: DriverCall): void {
     if (caller.role !== "controller") return;
@@ -71,7 +80,10 @@ export class SwitchoverChecks implements Witness {
     if (ok) this.#ledger.placement(disk, machine).confirmed = kind === "attach";
   }
 
-  attached(): void {}
+  attached(disk: Disk, machine: Machine): void {
+    if (!this.#ledger.world.provider.isPending(disk, machine, "detach"))
+      this.#beyondHelp?.delete(this.#ledger.placement(disk, machine));
+  }
 
   attachedByHand(): void {}
 
@@ -107,8 +119,9 @@ export class SwitchoverChecks implements Witness {
 export function auditSwitchover(ledger: Ledger, findings: readonly Finding[], ofAttachers: readonly Finding[]): Audit {
   const { volumes, machines, story } = ledger.world;
   if (story.steps.every((step) => "app" in step || !("node" in step))) return audit(ledger, findings, ofAttachers);
-  const debts: Breach[] = [];
+  const debts = taintDebts(ledger);
   for (const disk of volumes.disks.filter(needsReport)) {
+    debts.push(...machines.flatMap((machine) => releaseDebt(ledger, ledger.placement(disk, machine)) ?? []));
     if (findingsAbout(ledger, disk, findings).some(({ remedy }) => remedy !== "")) continue;
     for (const machine of machines.filter((one) => ledger.nodeOf(one))) {
       const isWanted = ledger.claimants(disk, machine).length > 0;
@@ -119,4 +132,15 @@ export function auditSwitchover(ledger: Ledger, findings: readonly Finding[], of
     }
   }
   return { debts, exemptions: [] };
+}
+
+/** No finding excuses keeping a cloud's disk on a machine that the cloud shows off. */
+function releaseDebt(ledger: Ledger, placement: Placement): Breach | undefined {
+  const { disk, machine } = placement;
+  const attachment = ledger.attachmentFor(disk, machine);
+  if (!attachment || ledger.machineNamedBy(disk, attachment) !== machine || ledger.claimants(disk, machine).length > 0)
+    return undefined;
+  return isInCloud(ledger.world.story, disk) && isProvablyOff(ledger, placement)
+    ? { rule: "L2", text: `${disk.name} stays on ${machine.label}, which is off` }
+    : undefined;
 }

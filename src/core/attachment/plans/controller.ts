@@ -1,3 +1,4 @@
+import { trackerBeforeEntry } from "../../evidence/forgetting.ts";
 import { groundFor } from "../../evidence/grounds.ts";
 import {
   currentNodeId,
@@ -18,7 +19,15 @@ import { NOTHING, type Plan } from "../steps.ts";
 import { claim } from "./attach-calls.ts";
 import { create, keep, mayBegin, shouldCancel } from "./keep.ts";
 import { finishRelease } from "./leaving.ts";
-import { adopt, nodeWriteBarrier, rereadCsiNode, rereadNode, unconfirm, withdraw } from "./recording.ts";
+import {
+  adopt,
+  checkAssumedMachine,
+  nodeWriteBarrier,
+  rereadCsiNode,
+  rereadNode,
+  unconfirm,
+  withdraw,
+} from "./recording.ts";
 import { release } from "./release.ts";
 import { recordTracker, report } from "./tracking.ts";
 
@@ -38,7 +47,8 @@ export function planAsController(placement: Placement): Plan {
 }
 
 function planAttachment(placement: Placement, attachment: AttachmentFacts): Plan {
-  const adoption = adopt(placement, attachment) ?? recordTracker(placement);
+  const adoption =
+    adopt(placement, attachment) ?? checkAssumedMachine(placement, attachment) ?? recordTracker(placement);
   if (adoption) return adoption;
   if (attachment.record.nodeIsOff && holdersNode(placement)?.ready) {
     // The operator's mark was for an outage that is over, and must not release the disk in the next one.
@@ -98,7 +108,8 @@ function lostInlineSource(id: VolumeId): Source | undefined {
 
 /** An attach under an inherited ID would reach the old machine, and pass for one to the new. */
 function awaitOwnNodeId(placement: Placement): Plan | undefined {
-  const wakeAtMs = (nodeIdInheritedAt(placement) ?? Number.NEGATIVE_INFINITY) + OWN_NODE_ID_MS;
+  const inheritedAtMs = nodeIdInheritedAt(placement.nodeView, placement.volume.driver);
+  const wakeAtMs = (inheritedAtMs ?? Number.NEGATIVE_INFINITY) + OWN_NODE_ID_MS;
   return !placement.reported && placement.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
 }
 
@@ -133,7 +144,8 @@ function planDirect(placement: Placement): Plan {
   if (!mayReport && !placement.reported) return NOTHING;
   const pv = heldThrough ?? (singleNode && !source?.pv?.holder ? source?.pv : undefined);
   if (pv && !(pv.holder && isSameRegistration(pv.holder.machine, node.machine))) {
-    const trackedBy = pv.holder?.trackedBy ?? (placement.reported ? undefined : node.kubelet.id);
+    const trackedBy =
+      pv.holder?.trackedBy ?? (placement.reported ? trackerBeforeEntry(placement, node) : node.kubelet.id);
     const holder = { nodeName: placement.nodeName, machine: node.machine, trackedBy };
     return { step: { kind: "set-holder", pv, holder, isFirstRecord: !wasOffered(placement) } };
   }

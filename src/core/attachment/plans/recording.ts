@@ -2,7 +2,7 @@
 
 import { lastTracker } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { isSameRegistration, mayRecordMachine, relationOf } from "../../evidence/machine.ts";
+import { isSameRegistration, nodeIdMayChange, relationOf, runsPod } from "../../evidence/machine.ts";
 import { isMounted, showsMount } from "../../evidence/mounts.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../../facts/objects.ts";
@@ -20,11 +20,14 @@ export function undoRecord({ volume, source, secret }: Placement): AttachmentRec
 export function adopt(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   const { node } = placement.nodeView;
   const lacksHandle = attachment.record.handle !== placement.volume.handle && placement.volume.handle !== "";
-  const lacksMachine = attachment.record.machine === undefined && mayRecordMachine(placement);
+  const relation = relationOf(placement);
+  const isKnown = relation === "same" || (relation === "readdressed" && runsPod(placement));
+  const lacksMachine = attachment.record.machine === undefined && isKnown;
   if (!lacksHandle && !lacksMachine) return undefined;
   const machine = lacksMachine &&
     node && {
       machine: node.machine,
+      ...(attachment.attached && nodeIdMayChange(placement) && !runsPod(placement) && { assumed: true }),
       trackedBy: lastTracker(placement, node),
       ...forcedRelease(placement, attachment, node),
     };
@@ -33,6 +36,17 @@ export function adopt(placement: Placement, attachment: AttachmentFacts): Plan |
     placement.policy.mode === "attacher" || (placement.reported && placement.wants.length > 0 && node?.ready === true);
   const isRoutine = isInService && attachment.attached && attachment.deletedMs === undefined;
   return { step: { kind: "record", attachment, changes, isRoutine } };
+}
+
+/** A pod that runs bears an assumed machine out. A new node ID before that shows that it may not be the one with the disk. */
+export function checkAssumedMachine(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
+  if (!attachment.record.assumed) return undefined;
+  const relation = relationOf(placement);
+  const isBorneOut = (relation === "same" || relation === "readdressed") && runsPod(placement);
+  if (!isBorneOut && relation !== "readdressed") return undefined;
+  return {
+    step: { kind: "record", attachment, changes: { assumed: false, ...(!isBorneOut && { machine: undefined }) } },
+  };
 }
 
 /** Kubernetes' controller also withdraws an entry by force. Once the object is ours, that would pass for a clean unmount. */
@@ -72,6 +86,7 @@ export function rebind(placement: Placement, attachment: AttachmentFacts, node: 
   const tracker = relationOf(placement) === "replaced" && { trackedBy: runId(node.bootId, node.machine.nodeUid, 0) };
   const changes = {
     machine: node.machine,
+    ...(attachment.record.assumed && { assumed: false }),
     waiting: undefined,
     released: undefined,
     nodeIsOff: false,
