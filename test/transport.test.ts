@@ -82,7 +82,10 @@ test("pods listed as protobuf give the facts that they give as JSON, and refusal
     ];
     const tolerations = [TOLERATIONS[n % TOLERATIONS.length]];
     await lab.api.create("pods", { metadata, spec: { nodeName: `node-${n}`, tolerations, ...podSpec(volumes) } });
-    await lab.api.patchStatus("pods", metadata.name, STATUSES[n % STATUSES.length]);
+    await lab.api.patchStatus("pods", metadata.name, {
+      startTime: "2026-01-02T03:04:05Z",
+      ...STATUSES[n % STATUSES.length],
+    });
     if (n % 5 < 3) await lab.api.delete("pods", metadata.name, { gracePeriodSeconds: [0, 30, 2 ** 32][n % 5] });
   });
   const access = loadClusterAccess({ kubeconfig: lab.plane.adminKubeconfig, env: {} });

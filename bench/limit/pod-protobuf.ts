@@ -3,7 +3,7 @@
 
 type Layout = Record<string, number | [number, Layout]>;
 
-const TIMES = new Set(["creationTimestamp", "deletionTimestamp", "lastTransitionTime"]);
+const TIMES = new Set(["creationTimestamp", "deletionTimestamp", "lastTransitionTime", "startTime"]);
 const SPARE = 100;
 const STATE: Layout = { waiting: 1, running: 2, terminated: 3 };
 const SOURCE: Layout = { persistentVolumeClaim: [10, { claimName: 1 }], nfs: 7, projected: 26 };
@@ -33,6 +33,7 @@ const POD: Layout = {
     3,
     {
       phase: 1,
+      startTime: 7,
       conditions: [2, { type: 1, status: 2, lastTransitionTime: 4 }],
       containerStatuses: [8, { state: [2, STATE], lastState: [3, STATE], restartCount: 5 }],
     },

@@ -1958,6 +1958,78 @@ const STORIES = {
       { atMs: 7600, do: "replace-machine", node: "node-a" },
     ],
   },
+  "a Node that is marked before its starting kubelet has set the annotation back looks restarted": {
+    seed: 103001366,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "disk.example.com", skips: "publish" }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 6000, do: "partition", node: "node-b" },
+      { atMs: 6000, do: "terminate", node: "node-a" },
+      { atMs: 59100, do: "replace-machine", node: "node-a", keepNode: true },
+      { atMs: 59100, do: "run", app: "db", node: "node-a" },
+      { atMs: 63000, do: "stop", app: "db" },
+    ],
+  },
+  "no attach overtakes a clean detach that a successor finds on a Node that has registered again": {
+    seed: 103005312,
+    nodes: ["node-b"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [{ name: "logs", driver: "disk.example.com" }],
+    apps: [{ name: "queue", volumes: ["logs"] }],
+    steps: [
+      { atMs: 53000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 81000, do: "land-late", on: "detach", forMs: 96000 },
+      { atMs: 81000, do: "stop", app: "queue" },
+      { atMs: 91000, do: "delete-node", node: "node-b", forMs: 5000 },
+      { atMs: 107000, do: "crash-before", on: "any" },
+      { atMs: 162000, do: "run", app: "queue", node: "node-b" },
+    ],
+    defaultTimeout: true,
+  },
+  "a guard leaves an attachment whose retry has reached the machine that has the name now": {
+    seed: 103006316,
+    nodes: ["node-a"],
+    drivers: [
+      { name: "ebs.csi.aws.com", ownAttacher: true },
+      { name: "pd.csi.storage.gke.io", ownAttacher: true, namesNodes: true },
+    ],
+    volumes: [{ name: "index", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "batch", volumes: ["index"] }],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 58000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 58000, do: "forget-machine", driver: "pd.csi.storage.gke.io", node: "node-a", forMs: 45000 },
+      { atMs: 93000, do: "replace-machine", node: "node-a" },
+      { atMs: 94000, do: "hibernate", node: "node-a" },
+      { atMs: 111000, do: "stop", app: "batch" },
+      { atMs: 111100, do: "api-outage", forMs: 400 },
+    ],
+  },
+  "a mount for a pod that has not started is remembered when its VolumeAttachment and its Node are deleted": {
+    seed: 103010465,
+    nodes: ["node-a", "node-c", "node-d"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [
+      { name: "logs", driver: "rbd.csi.ceph.com" },
+      { name: "cache", driver: "rbd.csi.ceph.com" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "batch", volumes: ["cache", "logs"] },
+    ],
+    steps: [
+      { atMs: 1000, do: "run", app: "web", node: "node-a" },
+      { atMs: 34000, do: "lag-watch", resource: "volumeattachments", forMs: 30000 },
+      { atMs: 56000, do: "run", app: "batch", node: "node-d" },
+      { atMs: 69000, do: "delete-attachment", volume: "cache", strip: true },
+      { atMs: 86000, do: "delete-node", node: "node-d", forMs: 3000 },
+      { atMs: 151000, do: "stop", app: "batch" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

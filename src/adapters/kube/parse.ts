@@ -102,6 +102,7 @@ export function parseAnyPod(object: Fields, id: ObjectFacts, { claims, inline } 
     version: id.version,
     nodeName: sharedText(text(spec.nodeName)),
     createdMs: timeMs(metadata.creationTimestamp) ?? 0,
+    admittedMs: timeMs(status.startTime),
     phase: sharedText(text(status.phase)),
     deleting: Boolean(metadata.deletionTimestamp),
     forceDeleted: Boolean(metadata.deletionTimestamp) && metadata.deletionGracePeriodSeconds === 0,

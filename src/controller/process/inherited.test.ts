@@ -156,6 +156,21 @@ describe.for(["starting", "crashing"])(
       return expectKept([inherited(), holder(), pod("node-a", { state })], [takesOver, moves, unlists]);
     });
 
+    test("but the pod keeps it under a new node ID, even with the timer", async () => {
+      const rig = new TestProcess([inherited(), holder(), pod("node-a", { state })], ["i-node-a"]);
+      rig.start({ forceDetachAfterMs: 60_000 });
+      await rig.clock.advance(30_000);
+      registers(rig);
+      await rig.clock.advance(180_000);
+      expect(rig.calls).toEqual([]);
+    });
+
+    test("and the Node's last lists under a new node ID free nothing", () =>
+      expectKept(
+        [inherited(), holder({ machine: "second" }), pod("node-a", { state })],
+        [registers, unlists, (rig) => rig.remove(holder()), moves],
+      ));
+
     test("until the pod runs, after which its driver may change IDs", async () => {
       const rig = new TestProcess([inherited(), holder(), pod("node-a", { state })], ["i-node-a"]);
       rig.start();
@@ -193,6 +208,19 @@ describe("where a detach cuts nobody off, no second node is told of the volume",
     const again = (inUse) => node("node-a", { metadata: REGISTERED_AGAIN, attached: [ISCSI], inUse });
     const unlists = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
     return expectKept([iscsi, again([ISCSI]), pod("node-a")], [moves, unlists]);
+  });
+
+  test("but a pod that only waited for its Node to join moves as usual", async () => {
+    const { body, ...rest } = pod("node-a");
+    const admitted = { ...rest, body: { ...body, status: { ...body.status, startTime: minutesAgo(0) } } };
+    const joined = node("node-a", { metadata: REGISTERED_AGAIN, attached: [ISCSI], inUse: [ISCSI] });
+    const rig = new TestProcess([iscsi, joined, admitted]);
+    rig.start();
+    await rig.clock.advance(60_000);
+    moves(rig);
+    rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
+    await rig.clock.advance(5_000);
+    expect(rig.server.store.get("nodes", "node-b").status.volumesAttached).toMatchObject([{ name: ISCSI }]);
   });
 
   test("while a started pod's Node has gone", () => expectKept([iscsi, pod("node-a"), WAITING]));

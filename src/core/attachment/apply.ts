@@ -85,7 +85,10 @@ function onDone(state: AttachmentState, event: StepDone): Changes {
     ...ended,
     ...("attachment" in step && { hasWriteBarrier: true }),
     ...effects(state, event, placement),
-    ...(ground && { release: { ground, machineVanished: placement.power?.power === "not-found" } }),
+    ...(ground && {
+      release: { ground, machineVanished: placement.power?.power === "not-found" },
+      mountedRecord: undefined,
+    }),
   };
 }
 
@@ -228,7 +231,7 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
   const isConfirmed = attachment?.attached && attachment.uid === state.attachmentUid;
   const confirmedOn = isConfirmed ? attachment.nodeId : state.confirmedOn;
   const recordedDoubt = withRecordedError(state.recordedDoubt, attachment, nowMs);
-  const mountedRecord = attachment ? recordIfMayBeMounted(facts, attachment) : state.mountedRecord;
+  const mountedRecord = attachment && !state.release ? recordIfMayBeMounted(facts, attachment) : state.mountedRecord;
   const isUnoffered = attachment !== undefined && attachment.uid === state.attachmentUid && !wasOffered(facts);
   const isNeverReported = !reported && (state.isNeverReported || isUnoffered);
   const wasHolder = !facts.nodeView.node && (state.wasHolder || facts.heldThrough !== undefined);

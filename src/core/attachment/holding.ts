@@ -1,7 +1,7 @@
 // Which machines may have the disk. A single-node volume is attached only when no other may.
 
 import { isBelieved } from "../evidence/listed-elsewhere.ts";
-import { hasStartedPod, relationOf } from "../evidence/machine.ts";
+import { finalStateOf, hasStartedPod, relationOf } from "../evidence/machine.ts";
 import type { AttachmentFacts, PodFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import { isOpenByRecord } from "./lost-attach.ts";
@@ -64,11 +64,18 @@ function isShutOut({ reported, nodeView }: Placement): boolean {
 }
 
 /** Whether a detach may be on its way, which rules out keeping the disk where it is. */
-export function mayBeDetaching(placement: Placement, { attached, record }: AttachmentFacts): boolean {
-  return (
-    record.released !== undefined ||
-    (attached && !record.offered && !placement.reported && relationOf(placement) === "same")
-  );
+export function mayBeDetaching(placement: Placement, attachment: AttachmentFacts): boolean {
+  if (attachment.record.released !== undefined) return true;
+  if (!lacksItsEntry(placement, attachment)) return false;
+  // A new Node lacks the entry anyway. Then only a pod, or the entry on the last Node, shows that no release had begun.
+  const wasKept =
+    placement.pods.some((pod) => pod.started) || finalStateOf(placement)?.attached.has(placement.volume.uniqueName);
+  return relationOf(placement) === "same" || !wasKept;
+}
+
+/** This is all that a release on the ground `unmounted` leaves in the objects. */
+function lacksItsEntry({ reported }: Placement, { attached, record }: AttachmentFacts): boolean {
+  return attached && !record.offered && !reported;
 }
 
 /** Attached under an ID that is not this machine's, and never reported to it: an attacher read a CSINode left behind. */

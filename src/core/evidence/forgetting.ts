@@ -42,7 +42,9 @@ export function lastTracker(placement: Placement, node: NodeFacts): string {
 export function trackerBeforeEntry(placement: Placement, node: NodeFacts): string | undefined {
   const { attachment, reported, pods } = placement;
   // An iSCSI or FC volume has no object whose age could show that.
-  const mayBeOlder = attachment ? isYounger(node, placement) : pods.some((pod) => pod.started);
+  const mayBeOlder = attachment
+    ? isYounger(node, placement)
+    : pods.some((pod) => pod.started && (pod.admittedMs ?? pod.createdMs) < node.createdMs);
   const isCopied = reported && mayBeOlder && !(attachment?.record.machine ?? placement.heldThrough);
   return isCopied && !isUsedAnew(placement, node) ? runBeforeEntry(node) : undefined;
 }

@@ -6,7 +6,7 @@ import { detachCutsOff } from "../volumes/cut-off.ts";
 import { isAlreadyFree } from "./already-free.ts";
 import type { Ground } from "./ground.ts";
 import { isKubeletAlive } from "./heartbeat.ts";
-import { currentNodeId, holdersNode, mayBeClone, relationOf } from "./machine.ts";
+import { currentNodeId, holdersNode, mayBeClone, mayBeOtherMachine, relationOf } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
 import { hasOperatorsWord, isVouchedFor } from "./operators-word.ts";
 import { isMachineOff, isSilent } from "./power.ts";
@@ -74,7 +74,8 @@ function mustGuardLeave(placement: Placement): boolean {
   if (isWanted(placement) || aliases.some((alias) => isWanted(alias) || alias.handsOff)) return true;
   if (attachment?.record.orphan) return placement.reported;
   // Where the ID is the node's name, a detach would address the new machine.
-  return relationOf(placement) === "replaced" && inUse && attachment?.nodeId === currentNodeId(placement);
+  const isAnothers = relationOf(placement) === "replaced" || (mayBeOtherMachine(placement) && !mayBeClone(placement));
+  return isAnothers && inUse && attachment?.nodeId === currentNodeId(placement);
 }
 
 /**
@@ -92,7 +93,7 @@ function standingGround(placement: Placement): Ground | undefined {
   // A forced release may have left a mount behind, but not one that outlives a reboot.
   if (!orphan && released?.bootId && node?.bootId && node.bootId !== released.bootId) return "unmounted";
   if (!isWanted(placement) || !mayBeDetaching(placement, attachment)) return undefined;
-  if (!released && !placement.pods.some((pod) => pod.started)) return "unmounted";
+  if (!released && relationOf(placement) === "same" && !placement.pods.some((pod) => pod.started)) return "unmounted";
   const ground = presentGround(placement, "controller");
   return ground === "unmounted" || ground === "already-free" ? ground : undefined;
 }

@@ -18,6 +18,8 @@ export interface ObjectFacts {
 export interface PodFacts extends ObjectFacts {
   readonly nodeName: string;
   readonly createdMs: number;
+  /** When a kubelet first took it on, by that machine's clock. */
+  readonly admittedMs?: number | undefined;
   readonly phase: string;
   readonly deleting: boolean;
   /** Deleted with no grace period, and kept only by a finalizer. */

@@ -7,6 +7,7 @@ import {
   isConnected,
   isReady,
   isVouchedFor,
+  isYoungerThan,
   type Machine,
   reportsAttached,
   reportsInUse,
@@ -284,9 +285,13 @@ function isUnreadyAnew(ledger: Ledger, { disk, machine }: Placement): boolean {
 
 /** A forced detach may have begun, and pods are back on a machine that may still have its old mount. */
 function isHalfForced(ledger: Ledger, disk: Disk, machine: Machine): boolean {
-  const { annotations, deletionTimestamp } = ledger.attachmentFor(disk, machine)?.metadata ?? {};
+  const attachment = ledger.attachmentFor(disk, machine);
+  const { annotations, deletionTimestamp } = attachment?.metadata ?? {};
   const [ground, bootId] = annotations?.["mooring/released"]?.split(" ") ?? [];
   const node = ledger.nodeOf(machine);
+  // On a Node that has registered again, a successor cannot tell a clean release from a person's deletion.
+  if (attachment?.status?.attached && deletionTimestamp && !ground && node && isYoungerThan(node, attachment))
+    return mayMissNews(ledger.world.story, ledger.standing(machine)?.turnedReadyAtMs ?? 0);
   // A person's mount of an orphan comes back at boot.
   const hasRebooted = !annotations?.["mooring/orphan"] && Boolean(bootId) && bootId !== node?.status.nodeInfo?.bootID;
   return (

@@ -1,3 +1,4 @@
+import type { Node } from "../api/objects.ts";
 import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
 import { needsProvider } from "../world/disk.ts";
@@ -16,6 +17,9 @@ const CALM = new Set(["run", "stop", "finish", "restart-kubelet", "jam-unmounts"
 
 const isCalm = ({ steps }: Story): boolean => steps.every((step) => CALM.has(step.do));
 
+const isMarked = (node: Node | undefined): boolean =>
+  /^T/.test(node?.metadata.annotations?.["volumes.kubernetes.io/controller-managed-attach-detach"] ?? "");
+
 export function watchRestarts(ledger: Ledger): void {
   const { api, volumes, story } = ledger.world;
   const startsSeen = new Map<Machine, number>();
@@ -33,6 +37,10 @@ export function watchRestarts(ledger: Ledger): void {
       // A process that has not seen the Node both before and after a boot cannot tell it from a boot and a later restart.
       const lastShownMs = (change.before ? undefined : deletedAtMs.get(machine.nodeName)) ?? ledger.nowMs;
       const mayBeUnseen = isNews && mayMissNews(story, lastShownMs, ledger.nowMs + NOTICED_MS);
+      // A starting kubelet can set the annotation back after its first report, and after a first mark made in between.
+      if (!isNews && isMarked(change.before) && !isMarked(change.after))
+        for (const disk of volumes.disks.filter((one) => reportsAttached(change.after, one)))
+          ledger.placement(disk, machine).doubt ??= { sinceMs: ledger.nowMs, isLasting: false };
       for (const disk of isNews ? volumes.disks : []) {
         const placement = ledger.placement(disk, machine);
         const isLasting = !reportsAttached(change.after, disk);

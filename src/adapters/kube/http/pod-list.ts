@@ -29,6 +29,7 @@ const POD_MESSAGES = `
   message Toleration { string key = 1; string operator = 2; string value = 3; string effect = 4; int64 tolerationSeconds = 5; }
   message PodStatus {
     string phase = 1;
+    Time startTime = 7;
     repeated ContainerStatus containerStatuses = 8;
     repeated ContainerStatus initContainerStatuses = 10;
     repeated ContainerStatus ephemeralContainerStatuses = 13;
@@ -132,6 +133,7 @@ function rewriteTime(holder: unknown, name: string): void {
 function rewriteAsJson({ metadata, spec, status }: Fields): void {
   rewriteTime(metadata, "creationTimestamp");
   rewriteTime(metadata, "deletionTimestamp");
+  rewriteTime(status, "startTime");
   for (const volume of items(fields(spec).volumes).map(fields))
     Object.assign(volume, volume.source, { source: undefined });
   const { conditions, initContainerStatuses, containerStatuses } = fields(status);

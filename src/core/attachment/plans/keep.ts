@@ -43,10 +43,16 @@ function holds(contender: Placement): boolean {
 }
 
 /** A pod that outlives its VolumeAttachment keeps its mount, which a kubelet that has started meanwhile will not list. */
-function mountRecord({ reported, pods, state: { mountedRecord } }: Placement, node: NodeFacts): AttachmentRecord {
+function mountRecord(
+  { reported, inUse, pods, state: { mountedRecord } }: Placement,
+  node: NodeFacts,
+): AttachmentRecord {
   if (reported) return { offered: true, trackedBy: undefined };
   const wasHere = mountedRecord?.machine && !isOtherHardware(mountedRecord.machine, node.machine);
-  if (wasHere && pods.some((pod) => pod.started)) return { offered: true, trackedBy: mountedRecord.trackedBy };
+  // A pod that waits for another volume has this one mounted too.
+  const mayBeMissed = inUse && mountedRecord?.trackedBy !== node.kubelet.id;
+  if (wasHere && (mayBeMissed || pods.some((pod) => pod.started)))
+    return { offered: true, trackedBy: mountedRecord.trackedBy };
   return { offered: false, trackedBy: node.kubelet.id };
 }
 

@@ -2,7 +2,7 @@
 
 import { lastTracker } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { isSameRegistration, nodeIdMayChange, relationOf, runsPod } from "../../evidence/machine.ts";
+import { finalStateOf, isSameRegistration, nodeIdMayChange, relationOf, runsPod } from "../../evidence/machine.ts";
 import { isMounted, showsMount } from "../../evidence/mounts.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../../facts/objects.ts";
@@ -43,7 +43,11 @@ export function checkAssumedMachine(placement: Placement, attachment: Attachment
   if (!attachment.record.assumed) return undefined;
   const relation = relationOf(placement);
   const isBorneOut = (relation === "same" || relation === "readdressed") && runsPod(placement);
-  if (!isBorneOut && relation !== "readdressed") return undefined;
+  // While a pod wants the disk there, the record keeps it from being taken for unwanted.
+  const lastId = finalStateOf(placement) && placement.nodeView.finalNodeIds?.get(placement.volume.driver);
+  const isVoid =
+    (relation === "readdressed" && placement.pods.length === 0) || (lastId ?? attachment.nodeId) !== attachment.nodeId;
+  if (!isBorneOut && !isVoid) return undefined;
   return {
     step: { kind: "record", attachment, changes: { assumed: false, ...(!isBorneOut && { machine: undefined }) } },
   };
