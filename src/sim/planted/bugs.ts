@@ -395,7 +395,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "a pod that runs through a restart does not end the doubt",
     breaks: "L2",
-    edits: [["return placement.pods.find((pod) => pod.started && !pod.deleting);", "return undefined;"]],
+    edits: [["return pods.find((pod) => pod.started && !pod.deleting);", "return undefined;"]],
   },
   {
     name: "the taint takes a disk from a kubelet that renews its Lease",
