@@ -2030,6 +2030,28 @@ const STORIES = {
       { atMs: 151000, do: "stop", app: "batch" },
     ],
   },
+  "a guard owes no new attach to a pod whose own PersistentVolume has gone": {
+    seed: 104016743,
+    nodes: ["node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [
+      { name: "data", driver: "ebs.csi.aws.com" },
+      { name: "logs", driver: "ebs.csi.aws.com", sameDiskAs: "data" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["data"] },
+    ],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 5000, do: "run", app: "web", node: "node-b" },
+      { atMs: 5000, do: "delete-pv", volume: "data" },
+      { atMs: 8000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 40000, do: "stop", app: "web" },
+      { atMs: 45000, do: "detach-by-hand", volume: "data" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -61,6 +61,11 @@ function phantomDebt(ledger: Ledger, placement: Placement, attachment: VolumeAtt
   const isClaimed = attachment.status?.attached && !attachment.metadata.deletionTimestamp;
   if (!isVisible || !isClaimed || !ledger.nodeOf(machine) || !isConnected(machine) || disk.attachedTo.has(machine))
     return undefined;
+  // A pod whose own PersistentVolume has gone cannot start, whether or not the disk is there.
+  const isNeeded = ledger
+    .claimants(disk, machine)
+    .some(({ pod, volume }) => pod.status?.phase === "Running" || ledger.world.volumes.resolves(volume));
+  if (!isNeeded) return undefined;
   const isElsewhere = (nodeName: string): boolean =>
     nodeName !== machine.nodeName && ledger.attachmentOf(disk, nodeName) !== undefined;
   if (disk.singleNode && (disk.attachedTo.size > 0 || ledger.world.story.nodes.some(isElsewhere))) return undefined;
