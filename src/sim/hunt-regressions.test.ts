@@ -2052,6 +2052,19 @@ const STORIES = {
       { atMs: 45000, do: "detach-by-hand", volume: "data" },
     ],
   },
+  "an attacher says why it still repeats the attach of an object under deletion": {
+    seed: 105007912,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true, profile: "longhorn" }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 5000, do: "run", app: "db", node: "node-c" },
+      { atMs: 45000, do: "false-ok", on: "detach", of: "attacher" },
+      { atMs: 80000, do: "run", app: "db", node: "node-a" },
+      { atMs: 91000, do: "delete-node", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -57,11 +57,12 @@ export function audit(ledger: Ledger, findings: readonly Finding[], ofAttachers:
         obstacles.push({ why: `it is an orphan on ${orphan.machine.label}`, codes: ["orphaned-attachment"] });
     }
     const open = findingsAbout(ledger, disk, findings);
-    // An attach that is repeated for a confirmed disk leaves its error on no object, so only its attacher knows.
+    // Only its attacher knows that it repeats an attach for a confirmed disk, or for an object under deletion.
     for (const finding of obstacles[0] ? ofAttachers : []) {
-      const isConfirmed = ledger.attachmentOf(disk, finding.node ?? "")?.status?.attached;
+      const { status, metadata } = ledger.attachmentOf(disk, finding.node ?? "") ?? {};
+      const isRepeat = status?.attached || metadata?.deletionTimestamp;
       const isOfAttach = finding.code === "attach-limit" || finding.code === "stuck-attach";
-      if (finding.volume === disk.uniqueName && isOfAttach && isConfirmed) open.push(finding);
+      if (finding.volume === disk.uniqueName && isOfAttach && isRepeat) open.push(finding);
     }
     const text = flawInFindings(ledger, disk, [...obstacles, ...abandonedAttaches(ledger, disk)], open);
     if (text) result.debts.push({ rule: "L3", text });
