@@ -2065,6 +2065,22 @@ const STORIES = {
       { atMs: 91000, do: "delete-node", node: "node-a" },
     ],
   },
+  "listings from while an attacher's attach was under way do not bear out its refused detach": {
+    seed: 106006013,
+    nodes: ["node-b", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com", lists: true, operationMs: 5000, ownAttacher: true }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    guard: "acting",
+    steps: [
+      { atMs: 10000, do: "run", app: "web", node: "node-c" },
+      { atMs: 10000, do: "forget-machine", driver: "ebs.csi.aws.com", node: "node-c", forMs: 38000 },
+      { atMs: 11000, do: "api-outage", forMs: 94000 },
+      { atMs: 61000, do: "run", app: "web", node: "node-b" },
+      { atMs: 63000, do: "false-not-found", on: "detach", of: "attacher" },
+      { atMs: 104600, do: "crash", of: "attacher", forMs: 4000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -74,8 +74,9 @@ export function withReading(
 /** We do not see an external attacher's calls, so any change of stage voids the readings as a call would. */
 export function stageOf({ attachment }: PlacementFacts): Readings["stage"] {
   if (attachment?.deletedMs === undefined) return attachment?.attached ? "attached" : "attaching";
-  // Our attacher writes a new barrier before it repeats an unanswered attach.
-  return attachment.record.writeBarrier === undefined ? "deleting" : `deleting ${attachment.record.writeBarrier}`;
+  // Our attacher writes a new barrier before it repeats an unanswered attach, which is over by the first detach error.
+  const signs = [attachment.record.writeBarrier, attachment.detachError && "refused"].filter(Boolean);
+  return signs.length === 0 ? "deleting" : `deleting ${signs.join(" ")}`;
 }
 
 export function withSighting(

@@ -12,6 +12,7 @@ import type { Rule } from "./breach.ts";
 import { CLOCK_RESOLUTION_MS, forcingGround, groundFor, groundJustRead } from "./grounds.ts";
 import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
+import { waitsForHolder } from "./obstacles.ts";
 import { RepairChecks } from "./repairs.ts";
 import { SecondWriterChecks } from "./second-writers.ts";
 
@@ -49,7 +50,8 @@ export class CallChecks implements Witness {
     judgeAuthority(ledger, this.#judge, caller, `${verb} ${resource}`);
     // An agent shows that it lives for as long as it has a finding or an idle disk.
     const isRenewal = caller.role === "agent" && JSON.stringify(body).includes("until");
-    if (!isRenewal) this.lastWrite = { atMs: ledger.nowMs, text: `${verb} ${resource} ${name}` };
+    if (!isRenewal && !this.#announcesEndlessRepeat(caller, request))
+      this.lastWrite = { atMs: ledger.nowMs, text: `${verb} ${resource} ${name}` };
     if (++this.#writes > MAX_WRITES) this.#judge.find("L3", `writes go on without end: ${verb} ${resource}`);
     if (caller.role === "agent") this.#judgeAgent(caller, request);
     else this.#repairs.requestSent(caller, request);
@@ -157,6 +159,13 @@ export class CallChecks implements Witness {
         `${describePlacement(placement)} is detached while mounted`,
         tamperingExemption(placement),
       );
+  }
+
+  /** An attacher writes a barrier before each repeat of an attach, and some drivers never answer while another has the disk. */
+  #announcesEndlessRepeat({ role }: Caller, { name = "", body }: ApiRequest): boolean {
+    const disk = role === "attacher" ? this.#ledger.world.volumes.diskOfAttachment(name) : undefined;
+    const isHeld = disk?.singleNode === true && disk.attachedTo.size > 0 && waitsForHolder(disk);
+    return isHeld && /"annotations":\{"mooring\/fence":"\d+"\}/.test(JSON.stringify(body));
   }
 
   #judgeAgent({ name: agent }: Caller, { verb, resource, name, body }: ApiRequest): void {

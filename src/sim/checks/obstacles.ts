@@ -222,13 +222,17 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
       codes: ["orphaned-attachment", "stuck-detach", ...NODE_TROUBLE],
     });
   }
-  const whenHeld = disk.driver?.profile && PROFILES[disk.driver.profile].heldElsewhere;
   const isHeld = disk.singleNode && disk.attachedTo.size > 0 && !disk.attachedTo.has(machine);
   // A holder that is on record ends our own attach at once.
   const isUnseen = disk.driver?.ownAttacher || [...disk.attachedTo].every((one) => !ledger.attachmentFor(disk, one));
-  if (isHeld && isUnseen && typeof whenHeld === "object" && whenHeld.code === Code.DeadlineExceeded)
+  if (isHeld && isUnseen && waitsForHolder(disk))
     obstacles.push({ why: "its driver waits for the holder, and gives no answer", codes: ["stuck-attach"] });
   return obstacles;
+}
+
+export function waitsForHolder({ driver }: Disk): boolean {
+  const whenHeld = driver?.profile && PROFILES[driver.profile].heldElsewhere;
+  return typeof whenHeld === "object" && whenHeld.code === Code.DeadlineExceeded;
 }
 
 /** A webhook dropped its handle and its PV has gone. Only its hashed name is left, to try on a disk that is listed or awaited. */
