@@ -2081,6 +2081,24 @@ const STORIES = {
       { atMs: 104600, do: "crash", of: "attacher", forMs: 4000 },
     ],
   },
+  "an agent gives no ground for a shared orphan that has already left": {
+    seed: 107008926,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com", lists: true }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com", multiNode: true }],
+    apps: [
+      { name: "db", volumes: ["logs"] },
+      { name: "web", volumes: ["logs"] },
+    ],
+    forceDetachAfterMs: 360000,
+    steps: [
+      { atMs: 7000, do: "land-late", on: "attach", times: 5, forMs: 1098000 },
+      { atMs: 65000, do: "run", app: "db", node: "node-a" },
+      { atMs: 67000, do: "run", app: "web", node: "node-c" },
+      { atMs: 126000, do: "stop", app: "db" },
+    ],
+    agents: "repairing",
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -35,7 +35,8 @@ function isDisownedByKubelet(ledger: Ledger, { disk, machine }: Placement): bool
 function isIdleUnderAgent(ledger: Ledger, { disk, machine }: Placement): boolean {
   const node = ledger.nodeOf(machine);
   if (!ledger.world.story.agents || !node || !isReady(node) || showsInUse(node, disk)) return false;
-  return !machine.mounts.has(disk) && !machine.handMounts.has(disk);
+  // An agent can find idle only a disk that its machine has.
+  return disk.attachedTo.has(machine) && !machine.mounts.has(disk) && !machine.handMounts.has(disk);
 }
 
 export function orphanGround(ledger: Ledger, placement: Placement): Ground | undefined {
