@@ -2099,6 +2099,21 @@ const STORIES = {
     ],
     agents: "repairing",
   },
+  "an attach is given up after ten minutes, though its repeats have reached the next machine of the name": {
+    seed: 108011483,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    forceDetachAfterMs: 60000,
+    steps: [
+      { atMs: 2000, do: "land-late", on: "attach" },
+      { atMs: 7000, do: "run", app: "web", node: "node-a" },
+      { atMs: 36000, do: "run", app: "web", node: "node-c" },
+      { atMs: 48000, do: "replace-machine", node: "node-a" },
+      { atMs: 48000, do: "land-late", on: "attach", forMs: 1137000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -194,7 +194,10 @@ export class CallChecks implements Witness {
 
   #judgeAttach({ caller, disk, machine, nodeId }: DriverCall, placement: Placement): void {
     const ledger = this.#ledger;
-    placement.unansweredSinceMs ??= ledger.nowMs;
+    // Under an ID that is a name, a repeat can reach the next machine, and the wait has run since the first call.
+    const repeated = disk.driver?.namesNodes && ledger.attachmentFor(disk, machine)?.metadata.deletionTimestamp;
+    const earlier = repeated ? ledger.placementsAt(disk, machine.nodeName) : [];
+    placement.unansweredSinceMs ??= earlier.find((one) => one.unansweredSinceMs)?.unansweredSinceMs ?? ledger.nowMs;
     const { finalizers, annotations } = ledger.attachmentFor(disk, machine)?.metadata ?? {};
     const isRecorded =
       disk.driver && finalizers?.includes(finalizerOf(disk.driver)) && annotations?.[NODE_ID_ANNOTATION] === nodeId;
