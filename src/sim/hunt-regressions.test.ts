@@ -2114,6 +2114,52 @@ const STORIES = {
       { atMs: 48000, do: "land-late", on: "attach", forMs: 1137000 },
     ],
   },
+  "an attach that reached the next machine while no controller ran may wait with node-replaced": {
+    seed: 108011844,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true }],
+    volumes: [
+      { name: "data", driver: "disk.example.com" },
+      { name: "cache", driver: "disk.example.com" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["cache"] },
+    ],
+    provider: "cloud",
+    steps: [
+      { atMs: 35000, do: "crash-before", on: "attach", of: "attacher", forMs: 38000 },
+      { atMs: 36000, do: "run", app: "db", node: "node-b" },
+      { atMs: 42000, do: "run", app: "web", node: "node-a" },
+      { atMs: 53000, do: "power-off", node: "node-b" },
+      { atMs: 53000, do: "crash-after", on: "patch nodes", forMs: 21000 },
+      { atMs: 71000, do: "replace-machine", node: "node-a" },
+    ],
+  },
+  "a kubelet forgets nothing on a Node whose first mark a webhook has dropped": {
+    seed: 109013786,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "disk.example.com", operationMs: 12000 }],
+    volumes: [
+      { name: "data", driver: "disk.example.com" },
+      { name: "logs", driver: "disk.example.com" },
+      { name: "cache", driver: "disk.example.com" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data", "cache"] },
+      { name: "web", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 9000, do: "run", app: "db", node: "node-c" },
+      { atMs: 10000, do: "false-ok", on: "any", skip: 3 },
+      { atMs: 10000, do: "run", app: "web", node: "node-c" },
+      { atMs: 26000, do: "run", app: "db", node: "node-a" },
+      { atMs: 70000, do: "drop-annotations", forMs: 86000 },
+      { atMs: 99000, do: "jam-unmounts", node: "node-a" },
+      { atMs: 130000, do: "run", app: "db", node: "node-b" },
+      { atMs: 131000, do: "restart-kubelet", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -55,8 +55,12 @@ export function isProvablyOff(ledger: Ledger, { disk, machine, announced, tamper
   if (story.guard && !isInCloud(story, disk) && mayHaveLostMachine(ledger, disk, machine)) return false;
   if (driver?.namesNodes && ledger.world.kubeletAt(machine.nodeName)?.machine !== machine && !machine.isSpare)
     return false;
-  if (!machine.vanished) return true;
   const attachment = ledger.attachmentFor(disk, machine);
+  // A separate attacher sent the attach to the next machine, so the node ID contradicts the recorded providerID.
+  const named = attachment && ledger.machineNamedBy(disk, attachment);
+  const isRecorded = attachment?.metadata.annotations?.["mooring/system-uuid"] === systemUuidOf(machine);
+  if (isInCloud(story, disk) && isRecorded && named && named !== machine) return false;
+  if (!machine.vanished) return true;
   // One that Kubernetes has made anew does not show that the machine ever had the disk.
   const isMadeAnew = story.guard && !attachment?.status?.attached && !reportsAttached(ledger.nodeOf(machine), disk);
   const showsPast = announced && attachment !== undefined && !(isMadeAnew && tampered);

@@ -156,11 +156,14 @@ export class Kubelet {
 
   /** The rules assume that a reboot has been noted before the kubelet starts a second time: else the two look like one. */
   #isBootOnRecord(disk: Disk): boolean {
-    const { api, volumes } = this.#world;
+    const { api, volumes, story } = this.#world;
     const { nodeName } = this.machine;
     const pvs = volumes.all.flatMap((volume) => (volume.disk === disk && volume.pvName) || []);
+    const mark = api.store.get("nodes", nodeName)?.metadata.annotations?.["mooring/kubelet"];
+    // They also assume a first mark, which a webhook can have dropped.
+    if (!mark && !story.guard && story.steps.some((step) => step.do === "drop-annotations")) return false;
     const records = [
-      api.store.get("nodes", nodeName)?.metadata.annotations?.["mooring/kubelet"],
+      mark,
       api.store.get("volumeattachments", attachmentName(disk, nodeName))?.metadata.annotations?.["mooring/tracked-by"],
       ...pvs.map((name) => api.store.get("persistentvolumes", name)?.metadata.annotations?.["mooring/holder"]),
     ];
