@@ -2160,6 +2160,20 @@ const STORIES = {
       { atMs: 131000, do: "restart-kubelet", node: "node-a" },
     ],
   },
+  "an unanswered attach is given up when a late creation shows another machine that may hold the disk": {
+    seed: 110010750,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "index", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["index"] }],
+    steps: [
+      { atMs: 21000, do: "land-late", on: "create volumeattachments" },
+      { atMs: 22000, do: "run", app: "web", node: "node-c" },
+      { atMs: 42000, do: "run", app: "web", node: "node-b" },
+      { atMs: 42000, do: "land-late", on: "attach" },
+      { atMs: 52000, do: "run", app: "web", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

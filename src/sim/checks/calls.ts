@@ -9,6 +9,7 @@ import type { Caller, DriverCall, Witness } from "../world/witness.ts";
 import { judgeAuthority } from "./authority.ts";
 import { mayMissListings } from "./blind-spots.ts";
 import type { Rule } from "./breach.ts";
+import { delaysCreation } from "./excuses.ts";
 import { CLOCK_RESOLUTION_MS, forcingGround, groundFor, groundJustRead } from "./grounds.ts";
 import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
@@ -110,15 +111,14 @@ export class CallChecks implements Witness {
       if (ledger.attachmentFor(disk, machine)) placement.untracked = undefined;
     } else if (ledger.world.provider.holds(disk, machine)) {
       placement.toldNotFound = deceived && !result.ok;
+      const others = ledger.placements.filter((other) => other.disk === disk && other !== placement);
       const isContested =
         disk.singleNode &&
         !disk.attachedTo.has(machine) &&
-        ledger.placements.some(
+        others.some(
           (other) =>
-            other.disk === disk &&
-            other !== placement &&
-            this.#mayShowAsHolder(other) &&
-            disk.attachedTo.has(other.machine),
+            (this.#mayShowAsHolder(other) && disk.attachedTo.has(other.machine)) ||
+            (other.machine.nodeName !== machine.nodeName && this.#hasLateRecord(other)),
         );
       const waitedMs = ledger.nowMs - (placement.unansweredSinceMs ?? ledger.nowMs);
       if (result.ok && deceived && !this.#isChecked(disk)) placement.untracked = "trusted-detach-answer";
@@ -190,6 +190,13 @@ export class CallChecks implements Witness {
       return untracked === "attached-by-hand" || untracked === "record-destroyed";
     const isListed = disk.driver?.lists === true || isInCloud(this.#ledger.world.story, disk);
     return isListed || this.#ledger.attachmentFor(disk, machine) !== undefined;
+  }
+
+  /** Its VolumeAttachment may come from a creation that landed late, and no call has answered for it. */
+  #hasLateRecord({ disk, machine, confirmed }: Placement): boolean {
+    return (
+      !confirmed && delaysCreation(this.#ledger.world.story) && this.#ledger.attachmentFor(disk, machine) !== undefined
+    );
   }
 
   #judgeAttach({ caller, disk, machine, nodeId }: DriverCall, placement: Placement): void {

@@ -12,6 +12,9 @@ const step =
 const timer: Need = ({ forceDetachAfterMs }) => forceDetachAfterMs !== undefined;
 const cloud: Need = ({ provider }) => provider === "cloud";
 const switchover: Need = (story) => story.switchover !== undefined;
+/** A creation that lands late leaves an object like one for which an attach was sent. */
+export const delaysCreation: Need = ({ steps }) =>
+  steps.some((each) => each.do === "land-late" && (each.on === "create volumeattachments" || each.on === "any"));
 const operatorsWord = step("taint-out-of-service", "mark-node-off");
 /** Nothing then keeps an attach from overtaking a detach that is still on its way. */
 const recordDestroyed: Need = ({ steps }) => steps.some((each) => each.do === "delete-attachment" && each.strip);
@@ -27,6 +30,7 @@ const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
     cloud,
     // Kubernetes' own controller begins a second attach beside one that has no answer.
     switchover,
+    delaysCreation,
     step("delete-pv", "delete-secret", "delete-attachment", "attach-by-hand", "false-ok"),
   ],
   "timer-on-running-machine": [timer],

@@ -1,5 +1,4 @@
 import type { Finding, FindingCode } from "../../core/findings/finding.ts";
-import type { Action } from "../story/story.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider, needsReport } from "../world/disk.ts";
 import { isReady, type Machine, reportsAttached } from "../world/machine.ts";
@@ -154,10 +153,6 @@ function flawInFindings(
   return `no finding says that ${disk.name} waits because ${obstacles[0].why} (findings: ${found})`;
 }
 
-function delaysCreation(step: Action): boolean {
-  return step.do === "land-late" && (step.on === "create volumeattachments" || step.on === "any");
-}
-
 /** Findings that are true of a volume even when nothing waits. */
 function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boolean {
   const { world, placements } = ledger;
@@ -174,8 +169,6 @@ function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boole
   if (code === "node-down") return nodeObject !== undefined && !isReady(nodeObject);
   if (code === "volume-gone") return pvs.some((pv) => pv?.metadata.deletionTimestamp);
   const own = placements.filter((placement) => placement.disk === disk);
-  // A creation that lands late leaves an object like one for which an attach was sent.
-  if (code === "orphaned-attachment" && world.story.steps.some(delaysCreation)) return true;
   if (code === "orphaned-attachment")
     return own.some((placement) => placement.untracked) || mayExcuse("abandoned-attach", storyOfDisk(world, disk));
   if (code === "duplicate-handle") return pvs.length > 1;

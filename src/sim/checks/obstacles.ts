@@ -20,7 +20,7 @@ import { mayMissNews } from "./blind-spots.ts";
 import { timerApplies } from "./grounds.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isOrphansRecord, orphanGround } from "./orphans.ts";
-import { isProvablyOff, isWatched } from "./power.ts";
+import { isProvablyOff, isWatched, wasSentToSuccessor } from "./power.ts";
 import { mayBeForgotten } from "./restarts.ts";
 import { mayKeepApart } from "./second-writers.ts";
 import { hasUncontestedWord } from "./words.ts";
@@ -167,7 +167,9 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const isIdListed =
     disk.driver?.namesNodes && [...disk.attachedTo].some(({ nodeName }) => nodeName === machine.nodeName);
   const isListedFree =
-    (inCloud || (listsAsAbsent(disk) && !disk.driver?.ownAttacher && !isIdListed)) && !disk.attachedTo.has(machine);
+    (inCloud || (listsAsAbsent(disk) && !disk.driver?.ownAttacher && !isIdListed)) &&
+    !disk.attachedTo.has(machine) &&
+    !wasSentToSuccessor(ledger, disk, machine);
   // With no Node to show the change, a fence agent's reading of a successor passes for one of this machine.
   const { story } = ledger.world;
   const seemsWatched =

@@ -42,6 +42,14 @@ export function mayHaveLostMachine(ledger: Ledger, disk: Disk, machine: Machine)
   return recorded !== systemUuidOf(machine) && (isSuperseded || mayMissNews(ledger.world.story, lostAtMs));
 }
 
+/** A separate attacher used the next machine's node ID for an object that records this one, so readings fit neither. */
+export function wasSentToSuccessor(ledger: Ledger, disk: Disk, machine: Machine): boolean {
+  const attachment = ledger.attachmentFor(disk, machine);
+  if (attachment?.metadata.annotations?.["mooring/system-uuid"] !== systemUuidOf(machine)) return false;
+  const named = ledger.machineNamedBy(disk, attachment) ?? machine;
+  return named !== machine && !disk.driver?.namesNodes && disk.attachedTo.has(named);
+}
+
 /** Whether a process with no memory could find out that the machine is off. */
 export function isProvablyOff(ledger: Ledger, { disk, machine, announced, tampered }: Placement): boolean {
   const { story, provider, api } = ledger.world;
@@ -55,12 +63,9 @@ export function isProvablyOff(ledger: Ledger, { disk, machine, announced, tamper
   if (story.guard && !isInCloud(story, disk) && mayHaveLostMachine(ledger, disk, machine)) return false;
   if (driver?.namesNodes && ledger.world.kubeletAt(machine.nodeName)?.machine !== machine && !machine.isSpare)
     return false;
-  const attachment = ledger.attachmentFor(disk, machine);
-  // A separate attacher sent the attach to the next machine, so the node ID contradicts the recorded providerID.
-  const named = attachment && ledger.machineNamedBy(disk, attachment);
-  const isRecorded = attachment?.metadata.annotations?.["mooring/system-uuid"] === systemUuidOf(machine);
-  if (isInCloud(story, disk) && isRecorded && named && named !== machine) return false;
+  if (isInCloud(story, disk) && wasSentToSuccessor(ledger, disk, machine)) return false;
   if (!machine.vanished) return true;
+  const attachment = ledger.attachmentFor(disk, machine);
   // One that Kubernetes has made anew does not show that the machine ever had the disk.
   const isMadeAnew = story.guard && !attachment?.status?.attached && !reportsAttached(ledger.nodeOf(machine), disk);
   const showsPast = announced && attachment !== undefined && !(isMadeAnew && tampered);
