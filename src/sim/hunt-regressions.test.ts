@@ -2174,6 +2174,17 @@ const STORIES = {
       { atMs: 52000, do: "run", app: "web", node: "node-a" },
     ],
   },
+  "an orphan is reported on a machine whose CSINode was heard of before it took the Node over": {
+    seed: 110011313,
+    nodes: ["node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", lists: true }],
+    volumes: [{ name: "archive", driver: "rbd.csi.ceph.com" }],
+    apps: [],
+    steps: [
+      { atMs: 9000, do: "replace-machine", node: "node-b", keepNode: true },
+      { atMs: 9000, do: "attach-by-hand", volume: "archive", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -13,6 +13,9 @@ export type Relation =
   | "replaced"
   | "gone";
 
+/** How long a new machine's plugin gets to register. If the ID is unchanged by then, it is that machine's too. */
+const OWN_NODE_ID_MS = 60_000;
+
 function differ(one: string | undefined, other: string | undefined): boolean {
   return Boolean(one) && Boolean(other) && one !== other;
 }
@@ -79,18 +82,24 @@ export function isAddressedToPresentNode(placement: PlacementFacts): boolean {
   const savedId = attachment?.nodeId;
   if (savedId === undefined || node === undefined || csiNode?.nodeUid !== node.uid) return false;
   if (savedId !== currentNodeId(placement)) return false;
-  if (!isNamedAfterNode(savedId, nodeName)) return nodeIdInheritedAt(nodeView, volume.driver) === undefined;
+  if (!isNamedAfterNode(savedId, nodeName)) return nodeIdInheritedAt(placement) === undefined;
   // Every machine of the name answers to such an ID, so the earlier one must have gone without being offered the disk.
   const wasUnoffered = unofferedAtDeletion?.includes(attachment?.uid ?? "") === true;
   return wasUnoffered && finalState?.attached.has(volume.uniqueName) === false && node.attached.has(volume.uniqueName);
 }
 
 /** When the Node passed to another machine, if its CSINode still has the ID that only the old machine answered to. */
-export function nodeIdInheritedAt(nodeView: Readonly<NodeView>, driver: string): number | undefined {
-  const { takeover, node } = nodeView;
-  const oldId = takeover?.csiNode?.nodeIds.get(driver);
-  const isInherited = node && oldId && oldId === nodeIdIn(nodeView, driver) && !isNamedAfterNode(oldId, node.key);
+function nodeIdInheritedAt(placement: PlacementFacts): number | undefined {
+  const { takeover } = placement.nodeView;
+  const oldId = takeover?.csiNode?.nodeIds.get(placement.volume.driver);
+  const isInherited =
+    oldId !== undefined && oldId === currentNodeId(placement) && !isNamedAfterNode(oldId, placement.nodeName);
   return isInherited ? takeover?.atMs : undefined;
+}
+
+/** Until then, the Node's ID may be that of the machine that had it before. */
+export function ownsNodeIdFrom(placement: PlacementFacts): number {
+  return (nodeIdInheritedAt(placement) ?? Number.NEGATIVE_INFINITY) + OWN_NODE_ID_MS;
 }
 
 function isNamedAfterNode(nodeId: string, nodeName: string): boolean {

@@ -1,4 +1,4 @@
-import { nodeIdIn, nodeIdInheritedAt } from "../evidence/machine.ts";
+import { nodeIdIn } from "../evidence/machine.ts";
 import { type Coverage, coversDriver } from "../evidence/provider.ts";
 import type { Cluster } from "./cluster.ts";
 
@@ -17,9 +17,7 @@ export function machinesOf(
       coverage && coversDriver(coverage, driver)
         ? coverage.machineKey({ nodeName, providerId: machine.providerId, nodeId: "" })
         : undefined;
-    const nodeView = cluster.nodeView(nodeName);
-    const byDriver = nodeIdInheritedAt(nodeView, driver) === undefined ? nodeIdIn(nodeView, driver) : undefined;
-    for (const id of [byProvider, byDriver]) {
+    for (const id of [byProvider, nodeIdIn(cluster.nodeView(nodeName), driver)]) {
       if (id !== undefined) machines.set(id.toLowerCase(), nodeName);
     }
   }
