@@ -2185,6 +2185,22 @@ const STORIES = {
       { atMs: 9000, do: "attach-by-hand", volume: "archive", node: "node-b" },
     ],
   },
+  "a fence record does not outlive a later Node of its name that came and went within seconds": {
+    seed: 112026616,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [{ name: "index", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "db", volumes: ["index"] }],
+    provider: "power",
+    steps: [
+      { atMs: 16000, do: "run", app: "db", node: "node-b" },
+      { atMs: 63000, do: "replace-machine", node: "node-b", oldRunsOn: true },
+      { atMs: 64000, do: "delete-node", node: "node-b" },
+      { atMs: 64000, do: "power-off", node: "node-b" },
+      { atMs: 76000, do: "crash-before", on: "any" },
+      { atMs: 151000, do: "run", app: "db", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -148,10 +148,12 @@ export function isNews(record: FenceRecord, nodeView: Readonly<NodeView>): boole
 }
 
 /** Whether the stored record speaks for no machine that still matters. `isInUse`: some volume is tied to the name. */
-export function isObsolete({ fenceLease, node }: Readonly<NodeView>, isInUse: boolean): boolean {
+export function isObsolete({ fenceLease, node, finalState }: Readonly<NodeView>, isInUse: boolean): boolean {
   const record = fenceLease?.fenceRecord;
   if (!record || record.verdict === "off-while-alive") return false;
-  return node ? record.registeredMs < node.createdMs : !isInUse;
+  // A later Node may have been another machine's, to which the entry leads now. A new leader would not know of it.
+  const isSuperseded = record.registeredMs < ((node ?? finalState)?.createdMs ?? 0);
+  return isSuperseded || (!node && !isInUse);
 }
 
 const RECHECK_MS = { soonest: 30_000, inDoubt: 300_000, settled: 3_600_000 };

@@ -1,5 +1,6 @@
 import { MINUTE, SECOND } from "../clock.ts";
 import type { Dice } from "../dice.ts";
+import { cloudDriverOf } from "../world/cloud.ts";
 import { AWS } from "../world/disk.ts";
 import { type Cluster, maybe } from "./generate-cluster.ts";
 import { awhile, type FaultMaker, onNode, pickVolume } from "./generate-faults.ts";
@@ -17,10 +18,12 @@ export function equip(dice: Dice, cluster: Cluster): Cluster | undefined {
   const draw = dice.next();
   if (draw >= 0.3) return undefined;
   const isGuarded = draw < 0.1;
+  // Without a cloud's disks, the simulated provider knows machines by name, and only a fence agent really does that.
+  const cloud = cloudDriverOf({ provider: "cloud", drivers: cluster.drivers }) ? "cloud" : "power";
   return {
     ...cluster,
     volumes: [...cluster.volumes, { name: IDLE_VOLUME, driver: cluster.drivers[0]?.name ?? "iscsi" }],
-    ...maybe(dice, isGuarded ? 0.85 : 0.95, { provider: dice.pick(["cloud", "cloud", "cloud", "power"] as const) }),
+    ...maybe(dice, isGuarded ? 0.85 : 0.95, { provider: dice.pick([cloud, cloud, cloud, "power"] as const) }),
     ...maybe(dice, 0.1, { uncovered: dice.pick(cluster.nodes) }),
     ...maybe(dice, 0.4, { freeOrphans: true }),
     ...maybe(dice, 0.3, { maxFailoversPerMinute: 1 }),
