@@ -293,6 +293,27 @@ test.for(["ReadWriteOnce", "ReadWriteMany"])(
   },
 );
 
+test("an attachment with no entry is not taken for misaddressed while its machine is only assumed", async () => {
+  const taken = holder({ machine: "second", attached: [] });
+  const noDriver = csiNode("node-a", "id", "another.example.com");
+  const rig = new TestProcess([inherited(), taken, noDriver, pod("node-a", { state: "starting" })], ["i-node-a"]);
+  const running = rig.start();
+  await rig.clock.advance(30_000);
+  rig.put(OTHER_ID);
+  await rig.clock.advance(120_000);
+  expect(rig.calls).toEqual([]);
+  expect(running.findings()).toMatchObject([{ code: "node-replaced" }]);
+});
+
+test("a machine that takes a Node over frees no orphan of the old one, however late its plugin registers", async () => {
+  const rig = new TestProcess([node("node-a")], ["i-node-a"]);
+  rig.start({ driver: "listing", freeOrphans: true });
+  await rig.clock.advance(10_000);
+  rig.put(node("node-a", { machine: "second" }));
+  await rig.clock.advance(300_000);
+  expect(rig.calls).toEqual([]);
+});
+
 test("a CSINode left by an earlier Node does not make the present one speak for an orphan's machine", async () => {
   const annotations = { "mooring/orphan": "true", "mooring/offered": "true", "mooring/volume-handle": "vol-1" };
   const given = { byStock: true, nodeId: "i-node-a", attached: false, deletedMinutesAgo: 1, annotations };

@@ -87,6 +87,8 @@ export function mayBeMisaddressed(placement: Placement): boolean {
 
 /** It is, if nothing suggests a mount. A kubelet's list does only when no waiting pod explains it. */
 export function isMisaddressed(placement: Placement): boolean {
-  const { pods, inUse } = placement;
+  const { pods, inUse, attachment } = placement;
+  // An earlier machine may have had the entry, and lost it by force.
+  if (attachment?.record.assumed) return false;
   return mayBeMisaddressed(placement) && (pods.length > 0 ? !pods.some((pod) => pod.started) : !inUse);
 }

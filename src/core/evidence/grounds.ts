@@ -6,7 +6,7 @@ import { detachCutsOff } from "../volumes/cut-off.ts";
 import { isAlreadyFree } from "./already-free.ts";
 import type { Ground } from "./ground.ts";
 import { isKubeletAlive } from "./heartbeat.ts";
-import { currentNodeId, holdersNode, mayBeClone, mayBeOtherMachine, ownsNodeIdFrom, relationOf } from "./machine.ts";
+import { currentNodeId, holdersNode, mayBeClone, mayBeOtherMachine, nodeIdInheritedAt, relationOf } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
 import { hasOperatorsWord, isVouchedFor } from "./operators-word.ts";
 import { isMachineOff, isSilent } from "./power.ts";
@@ -62,8 +62,9 @@ function presentGround(placement: Placement, mode: Mode): Ground | undefined {
 /** A person may have attached and mounted it by hand, which no kubelet would list. */
 export function orphanGround(placement: Placement): Ground | undefined {
   if (isMachineOff(placement)) return "machine-off";
-  const isLive =
-    holdersNode(placement)?.ready === true && !isSilent(placement) && placement.nowMs >= ownsNodeIdFrom(placement);
+  // Under an inherited ID, the Node is not the machine that has the disk.
+  if (nodeIdInheritedAt(placement) !== undefined) return undefined;
+  const isLive = holdersNode(placement)?.ready === true && !isSilent(placement);
   return isLive && !placement.inUse && (placement.policy.freeOrphans || isMountedNowhere(placement))
     ? "unmounted"
     : undefined;

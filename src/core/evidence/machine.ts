@@ -13,9 +13,6 @@ export type Relation =
   | "replaced"
   | "gone";
 
-/** How long a new machine's plugin gets to register. If the ID is unchanged by then, it is that machine's too. */
-const OWN_NODE_ID_MS = 60_000;
-
 function differ(one: string | undefined, other: string | undefined): boolean {
   return Boolean(one) && Boolean(other) && one !== other;
 }
@@ -89,17 +86,12 @@ export function isAddressedToPresentNode(placement: PlacementFacts): boolean {
 }
 
 /** When the Node passed to another machine, if its CSINode still has the ID that only the old machine answered to. */
-function nodeIdInheritedAt(placement: PlacementFacts): number | undefined {
+export function nodeIdInheritedAt(placement: PlacementFacts): number | undefined {
   const { takeover } = placement.nodeView;
   const oldId = takeover?.csiNode?.nodeIds.get(placement.volume.driver);
   const isInherited =
     oldId !== undefined && oldId === currentNodeId(placement) && !isNamedAfterNode(oldId, placement.nodeName);
   return isInherited ? takeover?.atMs : undefined;
-}
-
-/** Until then, the Node's ID may be that of the machine that had it before. */
-export function ownsNodeIdFrom(placement: PlacementFacts): number {
-  return (nodeIdInheritedAt(placement) ?? Number.NEGATIVE_INFINITY) + OWN_NODE_ID_MS;
 }
 
 function isNamedAfterNode(nodeId: string, nodeName: string): boolean {

@@ -192,8 +192,9 @@ export class CallChecks implements Witness {
     return isListed || this.#ledger.attachmentFor(disk, machine) !== undefined;
   }
 
-  /** Its VolumeAttachment may come from a creation that landed late, and no call has answered for it. */
-  #hasLateRecord({ disk, machine, confirmed }: Placement): boolean {
+  /** Its VolumeAttachment may come from a creation that landed late: no pod wants it, and no call was made for it. */
+  #hasLateRecord({ disk, machine, confirmed, unansweredSinceMs }: Placement): boolean {
+    if (unansweredSinceMs !== undefined || this.#ledger.claimants(disk, machine).length > 0) return false;
     return (
       !confirmed && delaysCreation(this.#ledger.world.story) && this.#ledger.attachmentFor(disk, machine) !== undefined
     );

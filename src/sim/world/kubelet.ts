@@ -1,5 +1,7 @@
 import { keyOf, type Pod } from "../api/objects.ts";
+import { MINUTE } from "../clock.ts";
 import type { Dice } from "../dice.ts";
+import type { Step } from "../story/story.ts";
 import { attachmentName, type Disk, needsAttachmentObject, needsProvider, needsReport } from "./disk.ts";
 import { HEARTBEAT_MS, hasHeartbeats, renewLease } from "./heartbeats.ts";
 import { isConnected, type Machine, reportsAttached } from "./machine.ts";
@@ -8,6 +10,8 @@ import { hasFinished, isRunning } from "./pods.ts";
 import type { WithVolumes } from "./volumes.ts";
 
 const KUBELET = "kubelet";
+/** The longest backoff of a write that was dropped. */
+const MARKED_AGAIN_MS = 5 * MINUTE;
 
 interface LocalPod {
   readonly object: Pod;
@@ -156,12 +160,16 @@ export class Kubelet {
 
   /** The rules assume that a reboot has been noted before the kubelet starts a second time: else the two look like one. */
   #isBootOnRecord(disk: Disk): boolean {
-    const { api, volumes, story } = this.#world;
+    const { api, volumes, story, clock } = this.#world;
     const { nodeName } = this.machine;
     const pvs = volumes.all.flatMap((volume) => (volume.disk === disk && volume.pvName) || []);
     const mark = api.store.get("nodes", nodeName)?.metadata.annotations?.["mooring/kubelet"];
     // They also assume a first mark, which a webhook can have dropped.
-    if (!mark && !story.guard && story.steps.some((step) => step.do === "drop-annotations")) return false;
+    const isRecentDrop = (step: Step): boolean => {
+      const sinceMs = clock.monotonicMs() - step.atMs;
+      return step.do === "drop-annotations" && sinceMs >= 0 && sinceMs <= step.forMs + MARKED_AGAIN_MS;
+    };
+    if (!mark && !story.guard && story.steps.some(isRecentDrop)) return false;
     const records = [
       mark,
       api.store.get("volumeattachments", attachmentName(disk, nodeName))?.metadata.annotations?.["mooring/tracked-by"],

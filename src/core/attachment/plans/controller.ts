@@ -1,6 +1,12 @@
 import { trackerBeforeEntry } from "../../evidence/forgetting.ts";
 import { groundFor } from "../../evidence/grounds.ts";
-import { currentNodeId, holdersNode, isSameRegistration, ownsNodeIdFrom, relationOf } from "../../evidence/machine.ts";
+import {
+  currentNodeId,
+  holdersNode,
+  isSameRegistration,
+  nodeIdInheritedAt,
+  relationOf,
+} from "../../evidence/machine.ts";
 import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import { hasUnrecordedMount, isUnrecordedWriter } from "../../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
@@ -24,6 +30,9 @@ import {
 } from "./recording.ts";
 import { release } from "./release.ts";
 import { recordTracker, report } from "./tracking.ts";
+
+/** How long a new machine's plugin gets to register. If the ID is unchanged by then, it is that machine's too. */
+const OWN_NODE_ID_MS = 60_000;
 
 export function planAsController(placement: Placement): Plan {
   switch (placement.volume.kind) {
@@ -99,7 +108,7 @@ function lostInlineSource(id: VolumeId): Source | undefined {
 
 /** An attach under an inherited ID would reach the old machine, and pass for one to the new. */
 function awaitOwnNodeId(placement: Placement): Plan | undefined {
-  const wakeAtMs = ownsNodeIdFrom(placement);
+  const wakeAtMs = (nodeIdInheritedAt(placement) ?? Number.NEGATIVE_INFINITY) + OWN_NODE_ID_MS;
   return !placement.reported && placement.nowMs < wakeAtMs ? { wakeAtMs } : undefined;
 }
 
