@@ -2201,6 +2201,24 @@ const STORIES = {
       { atMs: 151000, do: "run", app: "db", node: "node-a" },
     ],
   },
+  "an attach is given up for a holder that a false NOT_FOUND has left behind": {
+    seed: 114022404,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", lists: true }],
+    volumes: [{ name: "index", driver: "pd.csi.storage.gke.io" }],
+    apps: [
+      { name: "web", volumes: ["index"] },
+      { name: "batch", volumes: ["index"] },
+    ],
+    steps: [
+      { atMs: 2000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 12000, do: "false-not-found", on: "detach" },
+      { atMs: 59000, do: "power-off", node: "node-a", forMs: 99000 },
+      { atMs: 60000, do: "land-late", on: "attach", forMs: 152000 },
+      { atMs: 168000, do: "run", app: "web", node: "node-a" },
+    ],
+    cloudController: true,
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -15,6 +15,7 @@ const switchover: Need = (story) => story.switchover !== undefined;
 /** A creation that lands late leaves an object like one for which an attach was sent. */
 export const delaysCreation: Need = ({ steps }) =>
   steps.some((each) => each.do === "land-late" && (each.on === "create volumeattachments" || each.on === "any"));
+const falseAnswer = step("false-ok", "false-not-found", "turn-calls-away");
 const operatorsWord = step("taint-out-of-service", "mark-node-off");
 /** Nothing then keeps an attach from overtaking a detach that is still on its way. */
 const recordDestroyed: Need = ({ steps }) => steps.some((each) => each.do === "delete-attachment" && each.strip);
@@ -23,7 +24,7 @@ const lateAttachMaySteal: Need = (story) =>
 
 /** The lies, damage and flags without one of which an exemption excuses nothing. */
 const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
-  "trusted-detach-answer": [step("false-ok", "false-not-found", "turn-calls-away")],
+  "trusted-detach-answer": [falseAnswer],
   "unverifiable-attachment": [step("false-ok", "detach-by-hand"), lateAttachMaySteal, recordDestroyed],
   "abandoned-attach": [
     timer,
@@ -31,7 +32,8 @@ const NEEDS: Readonly<Record<Exemption, readonly Need[]>> = {
     // Kubernetes' own controller begins a second attach beside one that has no answer.
     switchover,
     delaysCreation,
-    step("delete-pv", "delete-secret", "delete-attachment", "attach-by-hand", "false-ok"),
+    step("delete-pv", "delete-secret", "delete-attachment", "attach-by-hand"),
+    falseAnswer,
   ],
   "timer-on-running-machine": [timer],
   "operator-was-wrong": [operatorsWord],
