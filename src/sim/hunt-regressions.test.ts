@@ -2219,6 +2219,22 @@ const STORIES = {
     ],
     cloudController: true,
   },
+  "a fence agent says nothing of a machine whose record was dropped and whose Node went unseen": {
+    seed: 115013988,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", needsMachine: true }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io", form: "ephemeral" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    provider: "power",
+    steps: [
+      { atMs: 4000, do: "drop-annotations" },
+      { atMs: 4000, do: "run", app: "web", node: "node-b" },
+      { atMs: 5000, do: "crash" },
+      { atMs: 5000, do: "land-late", on: "list volumeattachments" },
+      { atMs: 29000, do: "terminate", node: "node-b" },
+      { atMs: 32000, do: "delete-node", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -60,7 +60,8 @@ export function isProvablyOff(ledger: Ledger, { disk, machine, announced, tamper
   const holder = api.store.get("persistentvolumes", `pv-${disk.name}`)?.metadata.annotations?.["mooring/holder"];
   if (holder?.includes(`"node":"${machine.nodeName}","nodeUID":""`) && mayHaveLostMachine(ledger, disk, machine))
     return false;
-  if (story.guard && !isInCloud(story, disk) && mayHaveLostMachine(ledger, disk, machine)) return false;
+  const mayLackRecord = story.guard || (disk.driver && story.steps.some((step) => step.do === "drop-annotations"));
+  if (mayLackRecord && !isInCloud(story, disk) && mayHaveLostMachine(ledger, disk, machine)) return false;
   if (driver?.namesNodes && ledger.world.kubeletAt(machine.nodeName)?.machine !== machine && !machine.isSpare)
     return false;
   if (isInCloud(story, disk) && wasSentToSuccessor(ledger, disk, machine)) return false;
