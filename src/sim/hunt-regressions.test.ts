@@ -2235,6 +2235,21 @@ const STORIES = {
       { atMs: 32000, do: "delete-node", node: "node-b" },
     ],
   },
+  "a PersistentVolume under deletion outlasts the replacement of a VolumeAttachment that a person deleted": {
+    seed: 116003739,
+    nodes: ["node-a"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [{ name: "data", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 2000, do: "run", app: "db", node: "node-a" },
+      { atMs: 5000, do: "fail", on: "get nodes", skip: 1 },
+      { atMs: 9000, do: "delete-pv", volume: "data" },
+      { atMs: 9000, do: "restart" },
+      { atMs: 9000, do: "delete-attachment", volume: "data" },
+      { atMs: 82000, do: "stop", app: "db" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -70,6 +70,10 @@ export function audit(ledger: Ledger, findings: readonly Finding[], ofAttachers:
     if (!metadata.deletionTimestamp) continue;
     if (api.store.all("volumeattachments").some(({ spec }) => spec.source.persistentVolumeName === metadata.name))
       continue;
+    const disk = volumes.all.find(({ pvName }) => pvName === metadata.name)?.disk;
+    const standsIn = (machine: Machine): boolean =>
+      disk !== undefined && reportsAttached(ledger.nodeOf(machine), disk) && !ledger.attachmentFor(disk, machine);
+    if (machines.some(standsIn)) continue;
     result.debts.push({ rule: "L2", text: `${metadata.name} keeps its finalizer` });
   }
   return result;
