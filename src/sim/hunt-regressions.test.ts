@@ -2250,6 +2250,36 @@ const STORIES = {
       { atMs: 82000, do: "stop", app: "db" },
     ],
   },
+  "a shared disk that a full node was falsely said to have keeps the finding attach-limit": {
+    seed: 117001400,
+    nodes: ["node-a", "node-c", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io", lists: true, attachLimit: 1, operationMs: 12000 }],
+    volumes: [
+      { name: "data", driver: "pd.csi.storage.gke.io" },
+      { name: "logs", driver: "pd.csi.storage.gke.io" },
+      { name: "index", driver: "pd.csi.storage.gke.io" },
+      { name: "media", driver: "pd.csi.storage.gke.io", multiNode: true },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs", "media"] },
+      { name: "batch", volumes: ["index"] },
+    ],
+    steps: [
+      { atMs: 0, do: "attach-by-hand", volume: "media", node: "node-a", spare: "untagged" },
+      { atMs: 3000, do: "run", app: "db", node: "node-a" },
+      { atMs: 8000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 34000, do: "stop", app: "db" },
+      { atMs: 53000, do: "run", app: "batch", node: "node-c" },
+      { atMs: 64000, do: "false-ok", on: "attach", skip: 2, times: 3 },
+      { atMs: 64000, do: "run", app: "db", node: "node-d" },
+      { atMs: 79000, do: "throttle", on: "any", skip: 2, times: 4 },
+      { atMs: 80000, do: "false-ok", on: "attach" },
+      { atMs: 79800, do: "run", app: "web", node: "node-d" },
+      { atMs: 98000, do: "false-ok", on: "attach", skip: 2 },
+      { atMs: 98000, do: "run", app: "batch", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -167,6 +167,8 @@ function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boole
   const mayBeLeftOut = disk.driver?.lists && !listsAsAbsent(disk);
   if (code === "stuck-attach" && mayBeLeftOut && lacksSecret(ledger, disk)) return true;
   const machine = ledger.machineAt(node);
+  if (code === "attach-limit" && machine && disk.driver && isReported(ledger, disk, machine))
+    return !disk.attachedTo.has(machine) && world.provider.isFull(disk.driver, machine);
   if (code === "forgotten-mount" && machine)
     return pvs.includes(undefined) && isUntiedAndForgotten(ledger, disk, machine);
   const nodeObject = world.api.store.get("nodes", node);
