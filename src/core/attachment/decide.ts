@@ -83,7 +83,9 @@ export function decide(volume: VolumeFacts, states: States, situation: Situation
 
   for (const { pv, hasAttachments } of busy.size === 0 ? volume.pvs : []) {
     // While a VolumeAttachment is being replaced, the entry stands in for it, and the next one needs the PV.
-    const isNeeded = hasAttachments || placements.some(({ reported, attachment, source }) => reported && !attachment && source?.pv === pv);
+    const isNeeded =
+      hasAttachments ||
+      placements.some(({ reported, attachment, source }) => reported && !attachment && source?.pv === pv);
     const step = isNeeded ? undefined : releasePv(pv, situation);
     if (!step) continue;
     const state = states(pvKey(pv));
