@@ -329,3 +329,82 @@ test("a CSINode left by an earlier Node does not make the present one speak for 
   }
   expect(rig.calls).toEqual([]);
 });
+
+describe("an assumed machine's list frees nothing unless its driver gives it the saved node ID", () => {
+  const NO_ID = csiNode("node-a", "id", "another.example.com");
+  const unlists = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
+  const waits = pod("node-a", { state: "starting" });
+
+  test("while its plugin restarts", () =>
+    expectKept([inherited(), holder({ machine: "second", inUse: [] }), OTHER_ID, WAITING], [(rig) => rig.put(NO_ID)]));
+
+  test("after a person has deleted the VolumeAttachment", () => {
+    const deletes = (rig) =>
+      void rig.transport().request({ verb: "delete", resource: "volumeattachments", name: inherited().key });
+    return expectKept(
+      [inherited(), holder({ machine: "second", attached: [] }), NO_ID, waits],
+      [(rig) => rig.put(OTHER_ID), deletes, unlists],
+    );
+  });
+
+  test("but does once the plugin is back under that ID", async () => {
+    const rig = new TestProcess([inherited(), holder({ inUse: [] }), NO_ID, WAITING], ["i-node-a"]);
+    const running = rig.start();
+    await rig.clock.advance(180_000);
+    expect(running.findings()).toMatchObject([{ code: "driver-missing" }]);
+    rig.put(csiNode("node-a"));
+    await rig.clock.advance(5_000);
+    expect(rig.calls).toEqual(["detach i-node-a", "attach i-node-b"]);
+  });
+
+  test("if it was a guard's hold that recorded it", async () => {
+    const rig = new TestProcess([inherited(), holder({ machine: "second", ready: false }), waits], ["i-node-a"]);
+    rig.intercept = (request) => (JSON.stringify(request).includes("dryRun") ? failure(500) : undefined);
+    const guard = rig.start({ mode: "guard", repairs: ["hold"], cloud: true, driver: "none" });
+    await rig.clock.advance(60_000);
+    guard.stop();
+    rig.intercept = () => undefined;
+    const running = rig.start();
+    const conditions = [{ type: "Ready", status: "True", lastTransitionTime: minutesAgo(-2) }];
+    const returns = () => rig.server.change("nodes", "node-a", { status: { conditions } }, "kubelet");
+    for (const change of [() => {}, returns, () => rig.put(OTHER_ID), moves, unlists]) {
+      change(rig);
+      await rig.clock.advance(60_000);
+    }
+    expect(rig.calls).toEqual([]);
+    expect(running.findings()).toMatchObject([{ code: "node-replaced" }]);
+  });
+
+  test("and its finding promises no detach", async () => {
+    const rig = new TestProcess([inherited(), holder(), pod("node-a", { state: "crashing" })], ["i-node-a"]);
+    const running = rig.start();
+    await rig.clock.advance(30_000);
+    rig.put(OTHER_ID);
+    await rig.clock.advance(180_000);
+    expect(running.findings()).toMatchObject([
+      { code: "node-replaced", remedy: expect.stringContaining("node-is-off") },
+    ]);
+  });
+});
+
+test("a pod on a Node that was taken over does not adopt the old machine's orphan, however long it waits", async () => {
+  const rig = new TestProcess([node("node-a")], ["i-node-a"]);
+  const running = rig.start({ driver: "listing" });
+  await rig.clock.advance(10_000);
+  rig.put(node("node-a", { machine: "second" }));
+  rig.put(pod("node-a", { state: "starting" }));
+  await rig.clock.advance(300_000);
+  expect(rig.calls).toEqual([]);
+  expect(running.findings()).toMatchObject([{ code: "orphaned-attachment" }]);
+});
+
+test.for([{ annotations: { "mooring/ignore": "true" } }, { metadata: { annotations: {} } }])(
+  "an entry on a Node that is not ours to manage keeps no deleted PersistentVolume (%o)",
+  async (options) => {
+    const deleted = pv({ metadata: { deletionTimestamp: minutesAgo(1), deletionGracePeriodSeconds: 0 } });
+    const rig = new TestProcess([deleted, holder({ inUse: [], ...options })]);
+    rig.start();
+    await rig.clock.advance(60_000);
+    expect(rig.server.store.all("persistentvolumes")).toEqual([]);
+  },
+);

@@ -82,10 +82,7 @@ export function decide(volume: VolumeFacts, states: States, situation: Situation
   }
 
   for (const { pv, hasAttachments } of busy.size === 0 ? volume.pvs : []) {
-    // While a VolumeAttachment is being replaced, the entry stands in for it, and the next one needs the PV.
-    const isNeeded =
-      hasAttachments ||
-      placements.some(({ reported, attachment, source }) => reported && !attachment && source?.pv === pv);
+    const isNeeded = hasAttachments || placements.some((placement) => awaitsAttachmentOf(pv, placement));
     const step = isNeeded ? undefined : releasePv(pv, situation);
     if (!step) continue;
     const state = states(pvKey(pv));
@@ -120,6 +117,11 @@ function byPrecedence(one: Placement, other: Placement): number {
   const firstWantedMs = (placement: Placement): number =>
     Math.min(Number.MAX_SAFE_INTEGER, ...placement.pods.map((pod) => pod.createdMs));
   return tier(one) - tier(other) || firstWantedMs(one) - firstWantedMs(other) || (one.key < other.key ? -1 : 1);
+}
+
+/** While a VolumeAttachment is being replaced, the entry stands in for it, and the next one needs the PV. */
+function awaitsAttachmentOf(pv: PvFacts, { reported, attachment, source, handsOff }: Placement): boolean {
+  return reported && !attachment && !handsOff && source?.pv === pv;
 }
 
 /** An in-tree PV that is not marked as migrated may go back to a plugin that knows nothing of our finalizer. */

@@ -1,7 +1,13 @@
 // Which machines may have the disk. A single-node volume is attached only when no other may.
 
 import { isBelieved } from "../evidence/listed-elsewhere.ts";
-import { finalStateOf, hasStartedPod, relationOf } from "../evidence/machine.ts";
+import {
+  finalStateOf,
+  hasStartedPod,
+  isAssumptionInDoubt,
+  nodeIdInheritedAt,
+  relationOf,
+} from "../evidence/machine.ts";
 import type { AttachmentFacts, PodFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import { isOpenByRecord } from "./lost-attach.ts";
@@ -22,6 +28,11 @@ export function isRecorded(placement: PlacementFacts): boolean {
 export function isOrphan(placement: Placement): boolean {
   const { orphan } = placement.state;
   return orphan !== undefined && isBelieved(placement, orphan);
+}
+
+/** An attach under an inherited node ID would pass the old machine's orphan off as the new machine's attachment. */
+export function isEarlierMachinesOrphan(placement: Placement): boolean {
+  return isOrphan(placement) && nodeIdInheritedAt(placement) !== undefined;
 }
 
 /** Whether the disk may be on the machine. Every VolumeAttachment counts, unless we know that no call was made for it. */
@@ -87,8 +98,8 @@ export function mayBeMisaddressed(placement: Placement): boolean {
 
 /** It is, if nothing suggests a mount. A kubelet's list does only when no waiting pod explains it. */
 export function isMisaddressed(placement: Placement): boolean {
-  const { pods, inUse, attachment } = placement;
+  const { pods, inUse } = placement;
   // An earlier machine may have had the entry, and lost it by force.
-  if (attachment?.record.assumed) return false;
+  if (isAssumptionInDoubt(placement)) return false;
   return mayBeMisaddressed(placement) && (pods.length > 0 ? !pods.some((pod) => pod.started) : !inUse);
 }

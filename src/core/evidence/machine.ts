@@ -1,5 +1,5 @@
 import type { Placement, Policy } from "../attachment/placement.ts";
-import type { Machine, NodeFacts } from "../facts/objects.ts";
+import type { AttachmentRecord, Machine, NodeFacts } from "../facts/objects.ts";
 import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 
 /** How the machine that a volume was attached to relates to the Node that has its name now. */
@@ -170,14 +170,26 @@ export function runsPod({ inUse, pods }: PlacementFacts): boolean {
   return inUse && pods.some((pod) => pod.running);
 }
 
-/** A machine that takes a Node over keeps the old node ID until its plugin registers, so only a change shows it. */
-export function nodeIdMayChange({ attachment, nodeName }: PlacementFacts): boolean {
-  return attachment?.nodeId !== undefined && !isNamedAfterNode(attachment.nodeId, nodeName);
+/**
+ * The record of a Node's machine for an attachment that someone else made. One that took the Node over keeps the old
+ * node ID until its plugin registers, so it is only assumed to have the disk until a pod runs with it.
+ */
+export function firstRecordOf(node: NodeFacts, placement: PlacementFacts): AttachmentRecord {
+  const { attachment, nodeName } = placement;
+  const idMayChange = attachment?.nodeId !== undefined && !isNamedAfterNode(attachment.nodeId, nodeName);
+  return { machine: node.machine, ...(idMayChange && attachment.attached && !runsPod(placement) && { assumed: true }) };
 }
 
-/** A new Node that looks like the old machine may be its clone, until the driver has given it the old node ID. */
+/** A new Node or an assumed machine may only look like the one with the disk, until its driver gives it that node ID. */
 export function mayBeClone(placement: PlacementFacts): boolean {
-  return awaitsNodeId(placement) && relationOf(placement) === "reregistered";
+  if (!awaitsNodeId(placement)) return false;
+  const relation = relationOf(placement);
+  return relation === "reregistered" || (relation === "same" && placement.attachment?.record.assumed === true);
+}
+
+/** The machine was only assumed to have the disk, and its driver has since given it another ID. */
+export function isAssumptionInDoubt(placement: PlacementFacts): boolean {
+  return placement.attachment?.record.assumed === true && relationOf(placement) === "readdressed";
 }
 
 /** Whether the Node may be another machine's, although the attachment's record does not say so. */

@@ -6,6 +6,7 @@ import { mayBeForgotten } from "./forgetting.ts";
 import {
   finalStateOf,
   holdersNode,
+  isAssumptionInDoubt,
   isOriginalNode,
   isOtherHardware,
   knownMachine,
@@ -16,7 +17,7 @@ import {
 import { isMounted } from "./mounts.ts";
 /** For the controller, which withdraws the `volumesAttached` entry itself and then looks again. */
 export function isUnmounted(placement: Placement): boolean {
-  if (isMounted(placement) || mayBeClone(placement)) return false;
+  if (isMounted(placement) || mayBeClone(placement) || isAssumptionInDoubt(placement)) return false;
   const node = holdersNode(placement);
   // A kubelet that has just registered again lists nothing until it has looked at its mounts.
   if (node)

@@ -4,6 +4,7 @@
 import { aliasInTheWay, hasAliasInUse } from "../attachment/aliases.ts";
 import { type CallError, Code, codeInMessage, isThrottled } from "../attachment/calls.ts";
 import {
+  isEarlierMachinesOrphan,
   isRecorded,
   isWanted,
   mayBeHeldElsewhere,
@@ -79,8 +80,8 @@ export function waitOf(placement: Placement): Wait | undefined {
   if (volume.kind === "unusable") return placement.pods.some((pod) => !pod.running) ? "unusable-source" : undefined;
   if (volume.kind === "legacy") return isRecorded(placement) ? "in-tree-name" : undefined;
   const { orphan, readings } = placement.state;
-  if (orphan && !isRecorded(placement) && wants.length === 0) {
-    const matters = isOurMachine(placement, orphan) || podsKeptWaiting(placement).length > 0;
+  if (orphan && !isRecorded(placement) && (wants.length === 0 || isEarlierMachinesOrphan(placement))) {
+    const matters = isOurMachine(placement, orphan) || wants.length > 0 || podsKeptWaiting(placement).length > 0;
     return isSeenTwice(orphan) && matters ? "orphan" : undefined;
   }
   if (attachment?.record.orphan && !isWanted(placement) && groundFor(placement, "controller") === undefined)

@@ -3,6 +3,7 @@
 import { trackerBeforeEntry } from "../../evidence/forgetting.ts";
 import { groundToUnhold, isInService, mountAtRiskFrom, needsHold } from "../../evidence/hold.ts";
 import {
+  firstRecordOf,
   hasOtherNodeId,
   holdersNode,
   idPassesToReplacement,
@@ -62,12 +63,17 @@ function mayBeginHold(placement: Placement): boolean {
 
 /** The machine is recorded for as long as the labels stay, so that a successor can ask about it once its Node has gone. */
 function recordFor(placement: Placement, { record }: AttachmentFacts, labels: HoldLabels): AttachmentRecord {
-  if (!hasHoldLabels(labels)) return { machine: undefined, ...(record.trackedBy && { trackedBy: undefined }) };
+  if (!hasHoldLabels(labels))
+    return {
+      machine: undefined,
+      ...(record.assumed && { assumed: false }),
+      ...(record.trackedBy && { trackedBy: undefined }),
+    };
   // A detach under such an ID would reach the machine that has the name now, so that is the one to protect.
   const node = (idPassesToReplacement(placement) && placement.nodeView.node) || lastKnownNode(placement);
   const hasIt = node && (isOriginalNode(placement, node) || isPassedOn(placement, "guard"));
   if (record.machine || !hasIt) return {};
   // The record must not make a kubelet seem to know of a mount that it may have missed.
   const trackedBy = trackerBeforeEntry(placement, node);
-  return { machine: node.machine, ...(trackedBy && { trackedBy, offered: true }) };
+  return { ...firstRecordOf(node, placement), ...(trackedBy && { trackedBy, offered: true }) };
 }

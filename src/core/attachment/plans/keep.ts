@@ -6,6 +6,7 @@ import type { AttachmentFacts, AttachmentRecord, NodeFacts } from "../../facts/o
 import type { Source } from "../../facts/placement-facts.ts";
 import { isRecordedOrOrphan } from "../contenders.ts";
 import {
+  isEarlierMachinesOrphan,
   isOrphan,
   isRecorded,
   isWanted,
@@ -35,6 +36,7 @@ import { verifyAttached, verifyingListingAt } from "./verify.ts";
 export function mayBegin(placement: Placement): boolean {
   const isLeaving = (alias: Placement): boolean =>
     isRecorded(alias) && (!isWanted(alias) || alias.attachment?.deletedMs !== undefined);
+  if (!placement.reported && isEarlierMachinesOrphan(placement)) return false;
   return !placement.contenders.some(holds) && !yields(placement) && !placement.aliases.some(isLeaving);
 }
 

@@ -2,7 +2,14 @@
 
 import { lastTracker } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { finalStateOf, isSameRegistration, nodeIdMayChange, relationOf, runsPod } from "../../evidence/machine.ts";
+import {
+  finalStateOf,
+  firstRecordOf,
+  isAssumptionInDoubt,
+  isSameRegistration,
+  relationOf,
+  runsPod,
+} from "../../evidence/machine.ts";
 import { isMounted, showsMount } from "../../evidence/mounts.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../../facts/objects.ts";
@@ -26,8 +33,7 @@ export function adopt(placement: Placement, attachment: AttachmentFacts): Plan |
   if (!lacksHandle && !lacksMachine) return undefined;
   const machine = lacksMachine &&
     node && {
-      machine: node.machine,
-      ...(attachment.attached && nodeIdMayChange(placement) && !runsPod(placement) && { assumed: true }),
+      ...firstRecordOf(node, placement),
       trackedBy: lastTracker(placement, node),
       ...forcedRelease(placement, attachment, node),
     };
@@ -46,7 +52,8 @@ export function checkAssumedMachine(placement: Placement, attachment: Attachment
   // While a pod wants the disk there, the record keeps it from being taken for unwanted.
   const lastId = finalStateOf(placement) && placement.nodeView.finalNodeIds?.get(placement.volume.driver);
   const isVoid =
-    (relation === "readdressed" && placement.pods.length === 0) || (lastId ?? attachment.nodeId) !== attachment.nodeId;
+    (isAssumptionInDoubt(placement) && placement.pods.length === 0) ||
+    (lastId ?? attachment.nodeId) !== attachment.nodeId;
   if (!isBorneOut && !isVoid) return undefined;
   return {
     step: { kind: "record", attachment, changes: { assumed: false, ...(!isBorneOut && { machine: undefined }) } },

@@ -74,7 +74,12 @@ export const MACHINES = {
       const { placement, nodeName, suspected, wait } = found;
       const ours = isRunByMooring(found) ? placement : undefined;
       const ids = `it was attached to ${placement?.attachment?.nodeId}, but ${nodeName} now has the ID ${placement && currentNodeId(placement)}`;
-      const isOwnDetach = wait === "new-node-id" && !found.snapshot && placement?.policy.mode !== "guard";
+      const isOwnDetach =
+        wait === "new-node-id" &&
+        !found.snapshot &&
+        placement?.policy.mode !== "guard" &&
+        !placement?.attachment?.record.assumed;
+      const ifPresent = ours ? "go to the last step once its pods have gone and it is unmounted" : "stop here";
       return {
         summary: suspected
           ? `The driver now knows ${nodeName} by another ID than the one that it attached to.`
@@ -90,7 +95,7 @@ export const MACHINES = {
         steps: isOwnDetach
           ? [run.movePods(found, "If they cannot mount it,")]
           : [
-              step("See which machine has the disk. If it is the present one, stop here:", run.showDisk(found)),
+              step(`See which machine has the disk. If it is the present one, ${ifPresent}:`, run.showDisk(found)),
               placement && readsSuccessor(placement)
                 ? step("The provider answers for the new machine. Make sure that the old one is gone.")
                 : step(

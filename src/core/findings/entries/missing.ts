@@ -141,7 +141,7 @@ export const MISSING = {
       return {
         summary:
           wait === "possible-clone"
-            ? `Node ${nodeName} has registered again, and ${driver} has not given it an ID, so it may be a clone of the machine that has the volume.`
+            ? `Node ${nodeName} may not be the machine that has the volume, and ${driver} has not given it an ID that would tell.`
             : unregistered(driver, nodeName),
         evidence: [
           ...(error === undefined ? [`no CSINode lists that driver for ${nodeName}`] : []),
