@@ -1,6 +1,7 @@
 import { type Action, type Decision, decide, pvKey } from "../../core/attachment/decide.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import { failoverKeyOf } from "../../core/attachment/plans/failover.ts";
+import { isDryRun } from "../../core/attachment/repairs.ts";
 import { type AttachmentState, INITIAL_STATE } from "../../core/attachment/state.ts";
 import { isCall, type Step, takesDisk } from "../../core/attachment/steps.ts";
 import { gather } from "../../core/facts/gather.ts";
@@ -69,7 +70,7 @@ export class Engine {
     const { policy, port, cluster, provider } = parts;
     const mayAct = (): boolean => this.#mayAct;
     // A dry run or a single pass posts no Events about findings.
-    const isSilent = policy.mode === "guard" && (policy.repairs.length === 0 || policy.pass !== undefined);
+    const isSilent = isDryRun(policy) || policy.pass !== undefined;
     this.#parts = {
       ...parts,
       isStillDecided: (placement, step) => this.#whileActive(this.#isStillDecided(placement, step)),

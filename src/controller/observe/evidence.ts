@@ -1,5 +1,6 @@
 import type { Decision } from "../../core/attachment/decide.ts";
 import type { Policy, ProviderView } from "../../core/attachment/placement.ts";
+import { isDryRun } from "../../core/attachment/repairs.ts";
 import { type Coverage, coversDriver } from "../../core/evidence/provider.ts";
 import type { Cluster } from "../../core/facts/cluster.ts";
 import { nodeOfFenceLease } from "../../core/facts/fence-record.ts";
@@ -116,7 +117,7 @@ export class Evidence {
     };
     this.#observer = new FenceObserver({ ...this.#parts, provider, learned });
     const { source } = this.#observer;
-    const writes = policy.mode === "controller" || policy.repairs.length > 0;
+    const writes = !isDryRun(policy);
     // One pass is over too soon to vouch for an entry, and changes only what a person has approved.
     const auditor = policy.pass
       ? undefined

@@ -1,5 +1,6 @@
 import type { ApiClient } from "../../adapters/kube/client.ts";
 import { Lease, type LeaseEnd } from "../../adapters/kube/lease.ts";
+import { isDryRun } from "../../core/attachment/repairs.ts";
 import { attacherLeaseName } from "../../core/volumes/names.ts";
 import type { Clock } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
@@ -14,8 +15,8 @@ interface LeadershipParts {
 }
 
 /** A dry run has a Lease of its own, so that it never keeps a real guard on standby. */
-export function leaseNameOf({ mode, repairs }: RunOptions): string {
-  return mode === "guard" && repairs.length === 0 ? "mooring-guard-dry-run" : `mooring-${mode}`;
+export function leaseNameOf(options: RunOptions): string {
+  return isDryRun(options) ? "mooring-guard-dry-run" : `mooring-${options.mode}`;
 }
 
 /**

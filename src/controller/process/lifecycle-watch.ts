@@ -6,6 +6,7 @@ import { Mirror } from "../../adapters/kube/mirror.ts";
 import type { Mirrors } from "../../adapters/kube/mirrors.ts";
 import { NOT_ROUTINE, RecentEvents } from "../../adapters/kube/recent-events.ts";
 import type { ApiTarget } from "../../adapters/kube/transport.ts";
+import { isDryRun } from "../../core/attachment/repairs.ts";
 import { type EventDetails, ownEvents } from "../../core/facts/events.ts";
 import { readStorageClass } from "../../core/facts/lifecycle.ts";
 import { MultiMap } from "../../core/facts/multimap.ts";
@@ -50,7 +51,7 @@ export class LifecycleWatch {
   constructor(parts: LifecycleParts) {
     this.#parts = parts;
     // A dry run writes nothing, not even Events.
-    this.#findings = new OpenFindings(parts.log, (notice) => parts.policy.repairs.length === 0 || parts.tell(notice));
+    this.#findings = new OpenFindings(parts.log, (notice) => isDryRun(parts.policy) || parts.tell(notice));
   }
 
   findings(): readonly OpenFinding[] {

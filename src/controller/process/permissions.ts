@@ -4,6 +4,7 @@ import type { ApiClient, Call } from "../../adapters/kube/client.ts";
 import { isOk } from "../../adapters/kube/responses.ts";
 import { type ApiTarget, NODE_LEASE_NAMESPACE, RESOURCES } from "../../adapters/kube/transport.ts";
 import type { Access } from "../../core/attachment/forecast.ts";
+import { isDryRun } from "../../core/attachment/repairs.ts";
 import type { Coverage } from "../../core/evidence/provider.ts";
 import { fields } from "../../core/facts/fields.ts";
 import type { Gap } from "../../core/findings/gaps.ts";
@@ -35,7 +36,7 @@ export function permissionsFor(options: RunOptions, coverage: Coverage | undefin
   if (coverage) need(coverage.missesRestarts ? "failover" : "start", "list watch", NODE_LEASES);
   if (election) need("start", "get create update", { resource: "leases", namespace: election.namespace });
   if (pauseConfigMap) need("start", "list watch", { resource: "configmaps", ...pauseConfigMap });
-  if (repairs.length === 0) return all;
+  if (isDryRun(options)) return all;
 
   need("failover", "get", { resource: "nodes" });
   need(coverage ? "failover" : "the-rest", "get", NODE_LEASES);

@@ -25,7 +25,7 @@ import { failOver, groundToFailOver } from "./plans/failover.ts";
 import { isSelected } from "./plans/plan.ts";
 import { isWithheld } from "./plans/repairs.ts";
 import { relatePlacements } from "./relate.ts";
-import { REPAIRS } from "./repairs.ts";
+import { isDryRun, REPAIRS } from "./repairs.ts";
 import { type AttachmentState, INITIAL_STATE } from "./state.ts";
 
 /** What mooring would be let do. */
@@ -141,10 +141,6 @@ function situationAfterDeath({ policy, coverage, nowMs, power }: Survey): Situat
     surveyedAtMs: undefined,
     provider: coverage && { coverage, watchingSinceMs: 0, power: whenStopped, failoverOpensAt: () => 0 },
   };
-}
-
-function isDryRun({ mode, repairs }: Policy): boolean {
-  return mode === "guard" && repairs.length === 0;
 }
 
 /** `cleared` is the same placement once its pods have gone. */

@@ -13,3 +13,8 @@ export const REPAIRS = [
 ] as const;
 
 export type Repair = (typeof REPAIRS)[number];
+
+/** A guard with no repairs only reports what it would do. */
+export function isDryRun(policy: { readonly mode: string; readonly repairs: readonly Repair[] }): boolean {
+  return policy.mode === "guard" && policy.repairs.length === 0;
+}

@@ -5,6 +5,7 @@ import type { Provider } from "../../../controller/ports/storage.ts";
 import type { RunOptions } from "../../../controller/process/options.ts";
 import { permissionsFor, review } from "../../../controller/process/permissions.ts";
 import { type Access, type Forecast, forecastsFor, heldDisks, type Survey } from "../../../core/attachment/forecast.ts";
+import { isDryRun } from "../../../core/attachment/repairs.ts";
 import { isFound } from "../../../core/evidence/provider.ts";
 import { shutdownTaintCoverage } from "../../../core/evidence/shutdown-taint.ts";
 import type { Cluster } from "../../../core/facts/cluster.ts";
@@ -118,7 +119,7 @@ async function rehearseInCloud(
     return { gaps: [...new Map(gaps.map((gap) => [gap.text, gap])).values()], warnings: [] };
   }
   // A dry run is how an operator tries the credentials that the guard is going to act with.
-  const mayDetach = options.repairs.length === 0 || options.repairs.includes("finish");
+  const mayDetach = isDryRun(options) || options.repairs.includes("finish");
   const refusals = mayDetach ? await refusalsOf(provider, "detach", sample) : [];
   const warnings = refusals.map(({ nodeName, message }) =>
     warning(
@@ -130,8 +131,8 @@ async function rehearseInCloud(
   return { gaps: [], warnings };
 }
 
-async function holdWarnings({ client, options: { mode, repairs } }: Inquiry): Promise<readonly Warning[]> {
-  if (mode !== "guard" || repairs.length === 0) return [];
-  const trouble = repairs.includes("hold") ? await troubleWithHolds(client) : "add hold to --actions";
+async function holdWarnings({ client, options }: Inquiry): Promise<readonly Warning[]> {
+  if (options.mode !== "guard" || isDryRun(options)) return [];
+  const trouble = options.repairs.includes("hold") ? await troubleWithHolds(client) : "add hold to --actions";
   return trouble ? [warning("no-hold", `Kubernetes may take a disk from a machine that still runs: ${trouble}`)] : [];
 }
