@@ -2280,6 +2280,19 @@ const STORIES = {
       { atMs: 98000, do: "run", app: "batch", node: "node-a" },
     ],
   },
+  "a disk that was found free is recorded for the new machine, although its attacher is quicker": {
+    seed: 119031503,
+    nodes: ["node-a"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true, namesNodes: true }],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    provider: "cloud",
+    uncovered: "node-a",
+    steps: [
+      { atMs: 8000, do: "run", app: "db", node: "node-a" },
+      { atMs: 38000, do: "replace-machine", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

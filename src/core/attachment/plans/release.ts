@@ -89,8 +89,10 @@ function shareWithNewMachine(placement: Placement, attachment: AttachmentFacts):
   const isSameId = idPassesToReplacement(placement);
   const isShared = !placement.singleNode && placement.wants.length > 0 && (isSameId || !attachment.hasFinalizer);
   // A cloud that knows machines by name has only one of that name at a time, so the old one is gone.
-  const isOldOneGone =
-    isSameId && cloudCovers(placement) && placement.machineKey !== undefined && !placement.provider?.coverage.readsOnly;
+  const isKnownByName = placement.machineKey !== undefined && !placement.provider?.coverage.readsOnly;
+  // Clearing the status voids the cloud's readings, and has an external attacher attach to the new machine.
+  const hasBegun = placement.state.status === "cleared-for-rebind" && !placement.driver;
+  const isOldOneGone = isSameId && cloudCovers(placement) && (isKnownByName || hasBegun);
   return isShared || isOldOneGone ? (rereadCsiNode(placement) ?? rebind(placement, attachment, node)) : undefined;
 }
 
