@@ -2293,6 +2293,21 @@ const STORIES = {
       { atMs: 38000, do: "replace-machine", node: "node-a" },
     ],
   },
+  "a clone whose Node is deleted does not speak for the original through a fence agent": {
+    seed: 120001095,
+    nodes: ["node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [{ name: "logs", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    provider: "power",
+    steps: [
+      { atMs: 4000, do: "run", app: "web", node: "node-b" },
+      { atMs: 45000, do: "clone-machine", node: "node-b" },
+      { atMs: 188000, do: "mark-node-off", volume: "logs" },
+      { atMs: 194000, do: "delete-node", node: "node-b" },
+      { atMs: 279000, do: "hang", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

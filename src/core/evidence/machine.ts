@@ -165,6 +165,15 @@ export function relationOf(placement: PlacementFacts): Relation {
   return isOriginal && (hasSameUuid(placement) || isInUseThere) ? "readdressed" : "replaced";
 }
 
+/** Another machine has the node's name, or had it last. */
+export function wasReplaced(placement: PlacementFacts): boolean {
+  const { node, finalState, finalNodeIds } = placement.nodeView;
+  if (node || !finalState) return relationOf(placement) === "replaced";
+  const recorded = recordedMachine(placement);
+  const hadOtherId = differ(placement.attachment?.nodeId, finalNodeIds?.get(placement.volume.driver));
+  return isOtherHardware(recorded, finalState.machine) || (hadOtherId && differ(recorded?.nodeUid, finalState.uid));
+}
+
 /** Only the machine that has the disk can run a pod with it. One that has merely started may have done so on another. */
 export function runsPod({ inUse, pods }: PlacementFacts): boolean {
   return inUse && pods.some((pod) => pod.running);

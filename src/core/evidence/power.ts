@@ -19,6 +19,7 @@ import {
   mayBeClone,
   recordedMachine,
   relationOf,
+  wasReplaced,
 } from "./machine.ts";
 import { type Coverage, coversDriver, type PowerReading } from "./provider.ts";
 import { type Listing, readingsAgree } from "./readings.ts";
@@ -29,13 +30,6 @@ const KUBELET_LEASE_MS = 40_000;
 /** Longer than a dead machine's Node goes on saying Ready. */
 const LOOKS_READY_MS = 120_000;
 const LEASE_SLACK_MS = 2_000;
-
-/** Another machine has the node's name, or had it last. */
-function wasReplaced(placement: PlacementFacts): boolean {
-  const { node, finalState } = placement.nodeView;
-  if (node) return relationOf(placement) === "replaced";
-  return finalState !== undefined && isOtherHardware(recordedMachine(placement), finalState.machine);
-}
 
 /** The key under which a source of power readings knows the machine that has the volume. */
 export function machineKeyOf(
