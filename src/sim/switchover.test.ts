@@ -85,6 +85,19 @@ const STORIES = {
     ],
     switchover: { atMs: 53389, downMs: 11305 },
   },
+  "a Node that registers just after the switch is not given its predecessor's volume": {
+    seed: 121006402,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "disk.example.com", skips: "publish" }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 1000, do: "run", app: "db", node: "node-a" },
+      { atMs: 6000, do: "replace-machine", node: "node-d", oldRunsOn: true },
+    ],
+    switchover: { atMs: 6669, downMs: 1516 },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

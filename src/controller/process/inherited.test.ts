@@ -408,3 +408,45 @@ test.for([{ annotations: { "mooring/ignore": "true" } }, { metadata: { annotatio
     expect(rig.server.store.all("persistentvolumes")).toEqual([]);
   },
 );
+
+describe("a Node that registers after its predecessor went unrecorded gets no volume that the old machine may write", () => {
+  const CEPH = { driver: "rbd.csi.ceph.com", handle: "image" };
+  const iscsi = pv({ source: { iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.x", lun: 0 } } });
+  const saysOff = (rig) => {
+    const { name } = rig.server.store.all("volumeattachments")[0].metadata;
+    rig.server.change(
+      "volumeattachments",
+      name,
+      { metadata: { annotations: { "mooring/node-is-off": "true" } } },
+      "me",
+    );
+  };
+  const dropsHolder = (rig) =>
+    rig.server.change("persistentvolumes", "data", { metadata: { annotations: { "mooring/holder": null } } }, "me");
+  const ceph = [
+    pv({ disk: CEPH }),
+    attachment("node-a", { disk: CEPH, byStock: true, nodeId: "node-a" }),
+    csiNode("node-a", "node-a", CEPH.driver),
+  ];
+
+  test.for([
+    ["a driver that does not publish", [inherited({ unclaimed: true })], "unpublishing", saysOff],
+    ["Ceph", ceph, "none", saysOff],
+    ["iSCSI", [iscsi], undefined, dropsHolder],
+  ])("with %s, until an operator has said that it is off", async ([, objects, driver, vouches]) => {
+    const rig = new TestProcess([...objects, pod("node-a")]);
+    rig.remove(holder());
+    const running = rig.start(driver && { driver });
+    await rig.clock.advance(10_000);
+    rig.put(younger({ attached: [] }));
+    await rig.clock.advance(120_000);
+    const entries = () => rig.server.store.get("nodes", "node-a").status.volumesAttached;
+    expect(entries()).toEqual([]);
+    expect(running.findings()).toMatchObject([
+      { code: "node-replaced", summary: expect.stringContaining("may now be") },
+    ]);
+    vouches(rig);
+    await rig.clock.advance(60_000);
+    expect(running.findings().map(({ code }) => code)).not.toContain("node-replaced");
+  });
+});

@@ -1,6 +1,7 @@
 import type { Placement, Policy } from "../attachment/placement.ts";
 import type { AttachmentRecord, Machine, NodeFacts } from "../facts/objects.ts";
 import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
+import { detachCutsOff } from "../volumes/cut-off.ts";
 
 /** How the machine that a volume was attached to relates to the Node that has its name now. */
 export type Relation =
@@ -12,6 +13,9 @@ export type Relation =
   /** Another machine has the name. */
   | "replaced"
   | "gone";
+
+/** Recorded where a Node has gone before its machine was. No later Node passes for it. */
+export const UNKNOWN_MACHINE: Machine = { nodeUid: "unknown", providerId: "", systemUuid: "unknown" };
 
 function differ(one: string | undefined, other: string | undefined): boolean {
   return Boolean(one) && Boolean(other) && one !== other;
@@ -187,6 +191,18 @@ export function firstRecordOf(node: NodeFacts, placement: PlacementFacts): Attac
   const { attachment, nodeName } = placement;
   const idMayChange = attachment?.nodeId !== undefined && !isNamedAfterNode(attachment.nodeId, nodeName);
   return { machine: node.machine, ...(idMayChange && attachment.attached && !runsPod(placement) && { assumed: true }) };
+}
+
+/**
+ * The machine of an attachment that someone else made before this Node, and has not given to it. Where no node ID tells
+ * the two apart and an attach cuts nobody off, taking them for one could start a second writer.
+ */
+export function earlierMachineOf(placement: Placement, node: NodeFacts): Machine | undefined {
+  const { attachment, reported, singleNode, volume, nodeName } = placement;
+  if (!attachment?.attached || reported || !singleNode || !isTooNew(placement, node)) return undefined;
+  const { nodeId } = attachment;
+  const isBlind = nodeId === undefined || (isNamedAfterNode(nodeId, nodeName) && !detachCutsOff(volume));
+  return isBlind ? (finalStateOf(placement)?.machine ?? UNKNOWN_MACHINE) : undefined;
 }
 
 /** A new Node or an assumed machine may only look like the one with the disk, until its driver gives it that node ID. */

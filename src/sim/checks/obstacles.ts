@@ -322,7 +322,7 @@ export function isReported(ledger: Ledger, disk: Disk, machine: Machine): boolea
 export function isRecorded(ledger: Ledger, { disk, machine }: Placement): boolean {
   if (reportsAttached(ledger.nodeOf(machine), disk) || ledger.attachmentFor(disk, machine)) return true;
   // A writer that was found only after its Node had gone is known by that name alone.
-  const marks = [systemUuidOf(machine), `"node":"${machine.nodeName}","nodeUID":""`];
+  const marks = [systemUuidOf(machine), `"node":"${machine.nodeName}","nodeUID":"unknown"`];
   return pvsOf(ledger.world, disk).some((pv) =>
     marks.some((mark) => pv?.metadata.annotations?.["mooring/holder"]?.includes(mark)),
   );

@@ -58,7 +58,7 @@ export function isProvablyOff(ledger: Ledger, { disk, machine, announced, tamper
   if (story.provider === "power" && !hasProvenEntry(ledger, machine)) return false;
   // A writer that was found only after its Node had gone is known by a name that may have passed to any machine.
   const holder = api.store.get("persistentvolumes", `pv-${disk.name}`)?.metadata.annotations?.["mooring/holder"];
-  if (holder?.includes(`"node":"${machine.nodeName}","nodeUID":""`) && mayHaveLostMachine(ledger, disk, machine))
+  if (holder?.includes(`"node":"${machine.nodeName}","nodeUID":"unknown"`) && mayHaveLostMachine(ledger, disk, machine))
     return false;
   const mayLackRecord = story.guard || (disk.driver && story.steps.some((step) => step.do === "drop-annotations"));
   if (mayLackRecord && !isInCloud(story, disk) && mayHaveLostMachine(ledger, disk, machine)) return false;

@@ -6,6 +6,7 @@ import {
   isSameRegistration,
   nodeIdInheritedAt,
   relationOf,
+  UNKNOWN_MACHINE,
 } from "../../evidence/machine.ts";
 import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import { hasUnrecordedMount, isUnrecordedWriter } from "../../evidence/unrecorded-mounts.ts";
@@ -155,6 +156,6 @@ function planDirect(placement: Placement): Plan {
 function recordLostWriter(placement: Placement): Plan {
   const { source, nodeName, nodeView } = placement;
   if (!source?.pv || source.pv.holder || !isUnrecordedWriter(placement)) return NOTHING;
-  const machine = nodeView.finalState?.machine ?? { nodeUid: "", providerId: "", systemUuid: "" };
+  const machine = nodeView.finalState?.machine ?? UNKNOWN_MACHINE;
   return { step: { kind: "set-holder", pv: source.pv, holder: { nodeName, machine, trackedBy: undefined } } };
 }

@@ -3,6 +3,7 @@
 import { lastTracker } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
 import {
+  earlierMachineOf,
   finalStateOf,
   firstRecordOf,
   isAssumptionInDoubt,
@@ -26,6 +27,8 @@ export function undoRecord({ volume, source, secret }: Placement): AttachmentRec
 /** Adds our annotations to a VolumeAttachment that someone else created. */
 export function adopt(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   const { node } = placement.nodeView;
+  const earlier = node && earlierMachineOf(placement, node);
+  if (earlier) return { step: { kind: "record", attachment, changes: { machine: earlier, offered: true } } };
   const lacksHandle = attachment.record.handle !== placement.volume.handle && placement.volume.handle !== "";
   const relation = relationOf(placement);
   const isKnown = relation === "same" || (relation === "readdressed" && runsPod(placement));

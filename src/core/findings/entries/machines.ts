@@ -14,6 +14,7 @@ import {
   mayBeClone,
   recordedMachine,
   relationOf,
+  UNKNOWN_MACHINE,
 } from "../../evidence/machine.ts";
 import { hasOperatorsWord, isVouchedFor } from "../../evidence/operators-word.ts";
 import { isMachineOff, readsSuccessor } from "../../evidence/power.ts";
@@ -80,13 +81,15 @@ export const MACHINES = {
         placement?.policy.mode !== "guard" &&
         !placement?.attachment?.record.assumed;
       const ifPresent = ours ? "go to the last step once its pods have gone and it is unmounted" : "stop here";
+      const isUnknown = placement && recordedMachine(placement)?.nodeUid === UNKNOWN_MACHINE.nodeUid;
+      const change = isUnknown
+        ? "the Node that was given the volume had gone before mooring could record its machine"
+        : "its providerID or systemUUID has changed since the attach";
       return {
         summary: suspected
           ? `The driver now knows ${nodeName} by another ID than the one that it attached to.`
-          : `${nodeName} is now another machine, and Kubernetes' record of the attachment is about the old one.`,
-        evidence: [
-          placement && hasOtherNodeId(placement) ? ids : "its providerID or systemUUID has changed since the attach",
-        ],
+          : `${nodeName} ${isUnknown ? "may now be" : "is now"} another machine, and Kubernetes' record of the attachment is about the old one.`,
+        evidence: [placement && hasOtherNodeId(placement) ? ids : change],
         next: isOwnDetach
           ? "It is detached under the old ID once its pods have gone."
           : ours
