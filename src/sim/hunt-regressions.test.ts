@@ -2308,6 +2308,38 @@ const STORIES = {
       { atMs: 279000, do: "hang", node: "node-b" },
     ],
   },
+  "an orphan whose detach fails keeps one finding between its agent's reports": {
+    seed: 121011209,
+    nodes: ["node-c"],
+    drivers: [{ name: "disk.example.com", lists: true, needsSecret: true }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["data"] }],
+    steps: [
+      { atMs: 7000, do: "run", app: "web", node: "node-c" },
+      { atMs: 39000, do: "delete-secret", driver: "disk.example.com" },
+      { atMs: 40000, do: "finish", app: "web" },
+      { atMs: 64000, do: "delete-attachment", volume: "data", strip: true },
+    ],
+    agents: "reporting",
+  },
+  "a successor doubts a mount after a release that it finds on a Node that has registered again": {
+    seed: 121017202,
+    nodes: ["node-b", "node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["logs"], overlaps: true }],
+    replicas: 2,
+    kubeletMs: 5,
+    evictAfterMs: 10000,
+    steps: [
+      { atMs: 4000, do: "run", app: "web", node: "node-b" },
+      { atMs: 6000, do: "silence-watch", resource: "volumeattachments", of: "attacher" },
+      { atMs: 24000, do: "run", app: "web", node: "node-b" },
+      { atMs: 25000, do: "crash" },
+      { atMs: 37000, do: "delete-node", node: "node-b", forMs: 2000 },
+      { atMs: 115000, do: "partition", node: "node-b", forMs: 141000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

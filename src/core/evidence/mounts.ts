@@ -36,10 +36,15 @@ export function showsMount(placement: PlacementFacts): boolean {
   return isMounted(placement) || (inUse && (pods.length === 0 || pods.some((pod) => pod.started)));
 }
 
-export function isMountedNowhere({ nodeView: { node }, volume, nowMs }: Placement): boolean {
+/** By an agent that still renews its report. Only `isMountedNowhere` is recent enough to act on. */
+export function isReportedIdle({ nodeView: { node }, volume, nowMs }: Placement): boolean {
   const report = node?.mounts;
-  if (!report || Math.abs(nowMs - report.atMs) > IDLE_VALID_MS) return false;
-  return report.idle.some((serial) => isSerialOf(volume, serial));
+  return report !== undefined && !isOverdue(report, nowMs) && report.idle.some((serial) => isSerialOf(volume, serial));
+}
+
+export function isMountedNowhere(placement: Placement): boolean {
+  const atMs = placement.nodeView.node?.mounts?.atMs ?? 0;
+  return Math.abs(placement.nowMs - atMs) <= IDLE_VALID_MS && isReportedIdle(placement);
 }
 
 export function troubleWith({ nodeView, volume }: PlacementFacts): MountTrouble | undefined {

@@ -21,6 +21,7 @@ import { isOurMachine } from "../attachment/plans/orphans.ts";
 import { isPhantom } from "../attachment/plans/verify.ts";
 import { groundFor } from "../evidence/grounds.ts";
 import { hasOtherNodeId, holdersNode, mayBeClone, relationOf } from "../evidence/machine.ts";
+import { isReportedIdle } from "../evidence/mounts.ts";
 import { isRefutedByKubelet, isVouchedFor } from "../evidence/operators-word.ts";
 import { isMachineOff, isSilent } from "../evidence/power.ts";
 import { isSeenTwice, readingsAgree } from "../evidence/readings.ts";
@@ -84,8 +85,11 @@ export function waitOf(placement: Placement): Wait | undefined {
     const matters = isOurMachine(placement, orphan) || wants.length > 0 || podsKeptWaiting(placement).length > 0;
     return isSeenTwice(orphan) && matters ? "orphan" : undefined;
   }
-  if (attachment?.record.orphan && !isWanted(placement) && groundFor(placement, "controller") === undefined)
-    return "orphan";
+  if (attachment?.record.orphan && !isWanted(placement) && groundFor(placement, "controller") === undefined) {
+    // A failed detach is tried again whenever the agent renews its word, and is the cause in between too.
+    const isRetried = attachment.detachError && isReportedIdle(placement) && !machineTrouble(placement);
+    return isRetried ? "detach" : "orphan";
+  }
   const isUnlisted = readings?.fromCloud && readingsAgree(readings, "unlisted");
   if (isUnlisted && isWanted(placement) && !isThrottled({ message: recordedError(placement) ?? "" })) return "no-disk";
   if (hasUnrecordedMount(placement) && podsKeptWaiting(placement).length > 0) {

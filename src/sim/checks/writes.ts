@@ -3,7 +3,7 @@ import { isCovered, isInCloud } from "../world/cloud.ts";
 import { type Disk, finalizerOf, needsProvider } from "../world/disk.ts";
 import { isOffWithin, type Machine, reportsAttached, showsInUse } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
-import { listsPartially } from "./blind-spots.ts";
+import { listsPartially, mayMissNews } from "./blind-spots.ts";
 import { forcingGround, groundJustRead } from "./grounds.ts";
 import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
@@ -233,6 +233,10 @@ export class WriteChecks {
       return;
     // A pod that runs on keeps the kubelet's record of the volume, with whatever a restart did to it.
     const podRunsOn = this.#ledger.claimants(disk, machine).some(({ pod }) => pod.status?.phase === "Running");
+    // A successor cannot tell an unrecorded release from a person's deletion, nor a waiting pod from one that has mounted it.
+    const { doubt } = placement;
+    const isInherited = doubt?.isLasting && mayMissNews(this.#ledger.world.story, doubt.sinceMs);
+    const mayBeMounted = isInherited && showsInUse(this.#ledger.nodeOf(machine), disk);
     const fresh: Partial<Placement> = {
       offer: "never",
       confirmed: false,
@@ -245,7 +249,7 @@ export class WriteChecks {
       notFounds: undefined,
       untracked: undefined,
       wasGivenUp: undefined,
-      doubt: podRunsOn ? placement.doubt : undefined,
+      doubt: podRunsOn || mayBeMounted ? doubt : undefined,
     };
     Object.assign(placement, fresh);
   }
