@@ -2340,6 +2340,22 @@ const STORIES = {
       { atMs: 115000, do: "partition", node: "node-b", forMs: 141000 },
     ],
   },
+  "a successor that only waits for an attach remembers that it was never reported": {
+    seed: 123026947,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    replicas: 1,
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 1000, do: "restore-etcd" },
+      { atMs: 3000, do: "pause-after", on: "any", of: "attacher", skip: 2, forMs: 83000 },
+      { atMs: 4000, do: "run", app: "db", node: "node-b" },
+      { atMs: 6000, do: "stop", app: "db" },
+      { atMs: 56000, do: "clone-machine", node: "node-b", oldRunsOn: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

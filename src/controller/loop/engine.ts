@@ -1,3 +1,4 @@
+import { isWorthRemembering } from "../../core/attachment/apply.ts";
 import { type Action, type Decision, decide, pvKey } from "../../core/attachment/decide.ts";
 import type { Placement } from "../../core/attachment/placement.ts";
 import { failoverKeyOf } from "../../core/attachment/plans/failover.ts";
@@ -199,11 +200,8 @@ export class Engine {
   #decide(disk: string, nowMs: number, asIfIdle?: string): Decision {
     const { cluster, policy, driverCount } = this.#parts;
     const facts = gather(cluster, disk, this.#memories.find(disk)?.pinned());
-    // Remember an attach error: it may be the only sign of an unanswered call, and the attacher's next overwrites it.
-    for (const one of facts.placements) if (one.attachment?.attachError) this.#memories.open(disk).open(one.key, one);
-    // Remember a PV's record of a deleted holder, since an operator says that the machine is off by removing it.
     for (const one of facts.placements)
-      if (one.heldThrough && !one.nodeView.node) this.#memories.open(disk).open(one.key, one);
+      if (isWorthRemembering(one, policy)) this.#memories.open(disk).open(one.key, one);
     const memory = this.#memories.find(disk);
     memory?.align(
       facts.placements,

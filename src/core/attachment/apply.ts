@@ -10,7 +10,7 @@ import { type CallError, Code, isPassing, isRealAnswer } from "./calls.ts";
 import type { AttachmentEvent, StepDone, StepFailed } from "./events.ts";
 import { attachMayBePending, wasOffered } from "./holding.ts";
 import { endsLostAttach, withRecordedError } from "./lost-attach.ts";
-import type { Placement } from "./placement.ts";
+import type { Placement, Policy } from "./placement.ts";
 import { afterDriverRestart } from "./retries.ts";
 import {
   type AttachmentState,
@@ -30,6 +30,17 @@ const NOT_CALLED: Phase = { name: "not-called" };
 export function apply(state: AttachmentState, event: AttachmentEvent): AttachmentState {
   const changes = changesFor(state, event);
   return changes ? { ...state, ...changes } : state;
+}
+
+/** Whether the objects show something that they may stop showing, so that a placement needs a state before any step. */
+export function isWorthRemembering(facts: PlacementFacts, { mode }: Policy): boolean {
+  const { attachment, heldThrough, nodeView } = facts;
+  // An attach error may be the only sign of an unanswered call, and the attacher's next overwrites it.
+  if (attachment?.attachError) return true;
+  // An operator says that a deleted holder is off by removing its record.
+  if (heldThrough && !nodeView.node) return true;
+  // Once it is attached, nothing shows that no kubelet was ever told of it.
+  return mode === "controller" && attachment !== undefined && !wasOffered(facts);
 }
 
 function changesFor(state: AttachmentState, event: AttachmentEvent): Changes {
