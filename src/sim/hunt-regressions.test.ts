@@ -2356,6 +2356,25 @@ const STORIES = {
       { atMs: 56000, do: "clone-machine", node: "node-b", oldRunsOn: true },
     ],
   },
+  "an unrecorded release on a Node that has registered again waits, whenever that Node last turned Ready": {
+    seed: 124083212,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "cache", driver: "ebs.csi.aws.com", multiNode: true }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    steps: [
+      { atMs: 6000, do: "expire-watch", resource: "pods", forMs: 34000 },
+      { atMs: 7000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 56000, do: "crash-on-volume", volume: "cache", forMs: 11000 },
+      { atMs: 56000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 63000, do: "delete-node", node: "node-b" },
+      { atMs: 65000, do: "crash-after", on: "create volumeattachments" },
+      { atMs: 68000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 90000, do: "power-off", node: "node-b", forMs: 46000 },
+      { atMs: 146000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 195000, do: "partition", node: "node-b", forMs: 180000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {
