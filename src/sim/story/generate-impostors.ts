@@ -25,8 +25,11 @@ export function maybeImpostors(dice: Dice, story: Story): Story {
   }
   // Some lies are told only to a controller that nothing else keeps from noticing.
   const others = isMisled && dice.chance(0.4) ? story.steps.filter((step) => "app" in step) : story.steps;
+  // The timer may take the disk from a clone's original, and so excuses what such a story is there to find.
+  const { forceDetachAfterMs: _timer, ...untimed } = story;
+  const dropsTimer = steps.some((step) => step.do === "clone-machine") && dice.chance(0.5);
   return {
-    ...story,
+    ...(dropsTimer ? untimed : story),
     ...(isMisled && maybe(dice, 0.4, { fenceGivesUuid: true })),
     steps: [...others, ...steps].sort((one, other) => one.atMs - other.atMs),
   };
