@@ -2375,6 +2375,60 @@ const STORIES = {
       { atMs: 195000, do: "partition", node: "node-b", forMs: 180000 },
     ],
   },
+  "a pod that a silent watch shows running keeps its mount on record after a deletion by hand": {
+    seed: 126045024,
+    nodes: ["node-a"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true }],
+    volumes: [
+      { name: "data", driver: "pd.csi.storage.gke.io" },
+      { name: "logs", driver: "fc" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "batch", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 6000, do: "run", app: "db", node: "node-a" },
+      { atMs: 6400, do: "silence-watch", resource: "volumeattachments", of: "attacher" },
+      { atMs: 8000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 9000, do: "terminate", node: "node-a" },
+      { atMs: 34000, do: "delete-attachment", volume: "data" },
+      { atMs: 45000, do: "silence-watch", resource: "pods" },
+      { atMs: 58000, do: "taint-out-of-service", node: "node-a", forMs: 466000 },
+    ],
+  },
+  "a reboot during a detach is recorded for a successor": {
+    seed: 126094407,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [{ name: "logs", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    steps: [
+      { atMs: 5000, do: "taint-out-of-service", node: "node-c" },
+      { atMs: 7000, do: "run", app: "web", node: "node-b" },
+      { atMs: 7000, do: "taint-out-of-service", node: "node-b", forMs: 5000 },
+      { atMs: 16000, do: "driver-outage", driver: "disk.example.com", forMs: 291000 },
+      { atMs: 108000, do: "power-off", node: "node-a", forMs: 76000 },
+      { atMs: 264000, do: "crash" },
+    ],
+    cloudController: true,
+  },
+  "a clock that is slightly ahead does not end a timer that another clock began": {
+    seed: 126036629,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com" }, { name: "disk.example.com" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    forceDetachAfterMs: 60000,
+    steps: [
+      { atMs: 2000, do: "run", app: "web", node: "node-a" },
+      { atMs: 18000, do: "terminate", node: "node-a" },
+      { atMs: 37000, do: "skew-clock", byMs: 1421 },
+      { atMs: 46000, do: "run", app: "web", node: "node-b", force: true },
+      { atMs: 63988, do: "crash" },
+      { atMs: 99000, do: "restore-etcd" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -98,6 +98,22 @@ const STORIES = {
     ],
     switchover: { atMs: 6669, downMs: 1516 },
   },
+  "a mount that passed to a younger pod before the switch is beyond help": {
+    seed: 126087516,
+    nodes: ["node-a", "node-b"],
+    drivers: [],
+    volumes: [{ name: "data", driver: "iscsi" }],
+    apps: [{ name: "db", volumes: ["data"], overlaps: true }],
+    steps: [
+      { atMs: 4000, do: "run", app: "db", node: "node-b" },
+      { atMs: 5000, do: "run", app: "db", node: "node-b" },
+      { atMs: 21000, do: "delete-node", node: "node-b", forMs: 10000 },
+      { atMs: 64000, do: "run", app: "db", node: "node-b" },
+      { atMs: 112000, do: "run", app: "db", node: "node-b" },
+      { atMs: 135000, do: "run", app: "db", node: "node-a" },
+    ],
+    switchover: { atMs: 77138, downMs: 42647 },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -35,7 +35,9 @@ export class ClusterClock {
     }
     // One odd header must not fire every timer, so a step needs two replies in a row that ask for it.
     const isConfirmed = this.#state !== "set" || Math.abs(errorMs - this.#lastErrorMs) <= TOLERANCE_MS;
-    const steps = isConfirmed && Math.abs(errorMs) > TOLERANCE_MS;
+    // The first keeps no error that it can see, since those of two processes add up.
+    const toleranceMs = this.#state === "set" ? TOLERANCE_MS : 500 + roundTripMs;
+    const steps = isConfirmed && Math.abs(errorMs) > toleranceMs;
     if (steps) this.#offsetMs += errorMs;
     this.#lastErrorMs = steps ? 0 : errorMs;
     this.#state = "set";

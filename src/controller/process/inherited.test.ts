@@ -16,6 +16,8 @@ import {
   uniqueName,
 } from "../../../test/support/objects.ts";
 import { TestProcess } from "../../../test/support/process.ts";
+import { INITIAL_STATE } from "../../core/attachment/state.ts";
+import { machineKeyOf } from "../../core/evidence/power.ts";
 
 const younger = (options = {}) => holder({ metadata: REGISTERED_AGAIN, machine: "second", inUse: [], ...options });
 const OTHER_ID = csiNode("node-a", "i-second");
@@ -448,5 +450,57 @@ describe("a Node that registers after its predecessor went unrecorded gets no vo
     vouches(rig);
     await rig.clock.advance(60_000);
     expect(running.findings().map(({ code }) => code)).not.toContain("node-replaced");
+  });
+});
+
+describe("a machine that is only assumed, or unknown", () => {
+  const NO_ID = csiNode("node-a", "id", "another.example.com");
+  const GUARD = { mode: "guard", driver: "none" };
+
+  test("keeps its disk under a guard when it returns with another node ID", async () => {
+    const rig = new TestProcess([inherited(), holder({ ready: false }), WAITING], ["i-node-a"]);
+    rig.intercept = (request) => (JSON.stringify(request).includes("dryRun") ? failure(500) : undefined);
+    rig.start({ ...GUARD, cloud: true });
+    const conditions = [{ type: "Ready", status: "True", lastTransitionTime: minutesAgo(-2) }];
+    const posts = (status) => () => rig.server.change("nodes", "node-a", { status }, "kubelet");
+    const empties = posts({ volumesInUse: [], volumesAttached: [] });
+    for (const change of [posts({ conditions }), () => rig.put(OTHER_ID), empties]) {
+      await rig.clock.advance(60_000);
+      change();
+    }
+    await rig.clock.advance(300_000);
+    expect(rig.calls).toEqual([]);
+  });
+
+  test("is still read by a fence agent while its driver gives no node ID, so that a hold stays", () => {
+    const facts = {
+      nodeName: "node-a",
+      volume: { driver: "disk.example.com" },
+      attachment: { nodeId: "i-node-a", record: { assumed: true, machine: { nodeUid: "uid" } } },
+      nodeView: { node: { uid: "uid", machine: { nodeUid: "uid" } } },
+    };
+    expect(machineKeyOf(facts, INITIAL_STATE, { machineKey: ({ nodeName }) => nodeName })).toBe("node-a");
+  });
+
+  test("keeps its disk with no node ID when a person deletes the VolumeAttachment", () => {
+    const deletes = (rig) =>
+      void rig.transport().request({ verb: "delete", resource: "volumeattachments", name: inherited().key });
+    const taken = holder({ machine: "second", attached: [] });
+    return expectKept([inherited(), taken, NO_ID, pod("node-a", { state: "starting" })], [deletes]);
+  });
+
+  test("may be the present Node's, whose mount an operator's word for the old one does not end", () => {
+    const given = inherited({ unclaimed: true, annotations: { "mooring/node-is-off": "true" } });
+    const again = holder({ metadata: REGISTERED_AGAIN, attached: [] });
+    return expectKept([given, again, WAITING], [], { driver: "unpublishing" });
+  });
+
+  test("is not a later Node's that has no systemUUID", async () => {
+    const bare = node("node-a", { metadata: REGISTERED_AGAIN });
+    bare.body.status.nodeInfo = {};
+    const rig = new TestProcess([inherited({ unclaimed: true }), bare, pod("node-a")]);
+    rig.start({ driver: "unpublishing" });
+    await rig.clock.advance(60_000);
+    expect(rig.server.store.get("nodes", "node-a").status.volumesAttached).toEqual([]);
   });
 });

@@ -6,7 +6,15 @@ import { detachCutsOff } from "../volumes/cut-off.ts";
 import { isAlreadyFree } from "./already-free.ts";
 import type { Ground } from "./ground.ts";
 import { isKubeletAlive } from "./heartbeat.ts";
-import { currentNodeId, holdersNode, mayBeClone, mayBeOtherMachine, nodeIdInheritedAt, relationOf } from "./machine.ts";
+import {
+  currentNodeId,
+  holdersNode,
+  isAssumptionInDoubt,
+  mayBeClone,
+  mayBeOtherMachine,
+  nodeIdInheritedAt,
+  relationOf,
+} from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
 import { hasOperatorsWord, isVouchedFor } from "./operators-word.ts";
 import { isMachineOff, isSilent } from "./power.ts";
@@ -92,6 +100,7 @@ function standingGround(placement: Placement): Ground | undefined {
   if (orphan && (!isWanted(placement) || placement.state.isDetachUnsent)) return undefined;
   const node = mayBeClone(placement) ? undefined : holdersNode(placement);
   if (placement.state.release?.ground === "unmounted" || released?.ground === "unmounted") return "unmounted";
+  if (isAssumptionInDoubt(placement)) return undefined;
   // A forced release may have left a mount behind, but not one that outlives a reboot.
   if (!orphan && released?.bootId && node?.bootId && node.bootId !== released.bootId) return "unmounted";
   if (!isWanted(placement) || !mayBeDetaching(placement, attachment)) return undefined;

@@ -17,12 +17,18 @@ export type Relation =
 /** Recorded where a Node has gone before its machine was. No later Node passes for it. */
 export const UNKNOWN_MACHINE: Machine = { nodeUid: "unknown", providerId: "", systemUuid: "unknown" };
 
+export function isUnknownMachine(machine: Machine | undefined): boolean {
+  return machine?.nodeUid === UNKNOWN_MACHINE.nodeUid;
+}
+
 function differ(one: string | undefined, other: string | undefined): boolean {
   return Boolean(one) && Boolean(other) && one !== other;
 }
 
 export function isOtherHardware(one: Machine | undefined, other: Machine): boolean {
-  return differ(one?.systemUuid, other.systemUuid) || differ(one?.providerId, other.providerId);
+  return (
+    isUnknownMachine(one) || differ(one?.systemUuid, other.systemUuid) || differ(one?.providerId, other.providerId)
+  );
 }
 
 export function isSameRegistration(one: Machine, other: Machine): boolean {
@@ -205,16 +211,16 @@ export function earlierMachineOf(placement: Placement, node: NodeFacts): Machine
   return isBlind ? (finalStateOf(placement)?.machine ?? UNKNOWN_MACHINE) : undefined;
 }
 
-/** A new Node or an assumed machine may only look like the one with the disk, until its driver gives it that node ID. */
+/** A new Node that looks like the old machine may be its clone, until the driver has given it the old node ID. */
 export function mayBeClone(placement: PlacementFacts): boolean {
-  if (!awaitsNodeId(placement)) return false;
-  const relation = relationOf(placement);
-  return relation === "reregistered" || (relation === "same" && placement.attachment?.record.assumed === true);
+  return awaitsNodeId(placement) && relationOf(placement) === "reregistered";
 }
 
-/** The machine was only assumed to have the disk, and its driver has since given it another ID. */
+/** The Node's machine is only assumed to have the disk, and its driver does not give it the saved node ID. */
 export function isAssumptionInDoubt(placement: PlacementFacts): boolean {
-  return placement.attachment?.record.assumed === true && relationOf(placement) === "readdressed";
+  if (!placement.attachment?.record.assumed) return false;
+  const relation = relationOf(placement);
+  return relation === "readdressed" || (relation === "same" && awaitsNodeId(placement));
 }
 
 /** Whether the Node may be another machine's, although the attachment's record does not say so. */

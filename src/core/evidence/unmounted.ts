@@ -9,6 +9,7 @@ import {
   isAssumptionInDoubt,
   isOriginalNode,
   isOtherHardware,
+  isUnknownMachine,
   knownMachine,
   mayBeClone,
   mayBeOtherMachine,
@@ -33,12 +34,13 @@ export function isUnmounted(placement: Placement): boolean {
   return itsNode ? !itsNode.attached.has(volume.uniqueName) : state.isNeverReported;
 }
 
-/** Only the node ID says that the machine was replaced, and its kubelet uses the volume with no pod to explain it. */
+/** No change of hardware shows that the machine was replaced, and its kubelet uses the volume with no pod to explain it. */
 export function mayBeMountedUnderNewId(placement: Placement): boolean {
   const { node } = placement.nodeView;
   if (!node?.ready || !placement.inUse || placement.pods.length > 0 || relationOf(placement) !== "replaced")
     return false;
-  return isOriginalNode(placement, node) && !isOtherHardware(knownMachine(placement), node.machine);
+  const known = knownMachine(placement);
+  return isUnknownMachine(known) || (isOriginalNode(placement, node) && !isOtherHardware(known, node.machine));
 }
 
 /** The Node of the machine that has the volume, or its last state if it was deleted. */
@@ -49,7 +51,7 @@ export function lastKnownNode(placement: Placement): NodeFacts | undefined {
 /** For a guard, which cannot withdraw an entry: both of the Node's lists must lack the disk, under all its names. */
 export function isListedNowhere(placement: Placement): boolean {
   const last = lastKnownNode(placement);
-  if (!last) return false;
+  if (!last || isAssumptionInDoubt(placement)) return false;
   // With no machine on record, the disk may be a deleted Node's or its successor's. Then both must lack it.
   const nodes = [last, holdersNode(placement) ?? last];
   return [placement, ...placement.aliases].every((one) => {

@@ -20,7 +20,7 @@ import { mayBegin } from "../attachment/plans/keep.ts";
 import { isOurMachine } from "../attachment/plans/orphans.ts";
 import { isPhantom } from "../attachment/plans/verify.ts";
 import { groundFor } from "../evidence/grounds.ts";
-import { hasOtherNodeId, holdersNode, mayBeClone, relationOf } from "../evidence/machine.ts";
+import { hasOtherNodeId, holdersNode, isAssumptionInDoubt, mayBeClone, relationOf } from "../evidence/machine.ts";
 import { isReportedIdle } from "../evidence/mounts.ts";
 import { isRefutedByKubelet, isVouchedFor } from "../evidence/operators-word.ts";
 import { isMachineOff, isSilent } from "../evidence/power.ts";
@@ -122,7 +122,8 @@ function waitForMachine(placement: Placement): Wait | undefined {
   if (machineTrouble(placement)) return "machine";
   // With no CSINode at all, as in a dump without them, pods that have their volume wait for nothing.
   const isServed = isWanted(placement) && placement.reported && placement.pods.every((pod) => pod.running);
-  if (mayBeClone(placement) && (placement.nodeView.csiNode || !isServed)) return "possible-clone";
+  const awaitsId = mayBeClone(placement) || (isAssumptionInDoubt(placement) && !hasOtherNodeId(placement));
+  if (awaitsId && (placement.nodeView.csiNode || !isServed)) return "possible-clone";
   const isLockedOut = relationOf(placement) === "readdressed" && placement.pods.some((pod) => !pod.running);
   return isLockedOut || mayBeMisaddressed(placement) ? "new-node-id" : undefined;
 }

@@ -30,7 +30,8 @@ export const EXEMPTIONS = [
   // attaches. Excuses S1, S4 and S5.
   "attacher-overtaken",
   // Before a switch to `controller`, Kubernetes' own had sent a mounted disk's detach or dropped every record of the mount,
-  // or the name had passed to a machine that no node ID tells from the old one. Excuses S1 and S2.
+  // or the name had passed to a machine that no node ID tells from the old one, or a mount that its kubelet does not list
+  // had passed to a pod younger than the Node. Excuses S1 and S2.
   "left-by-kubernetes",
 ] as const;
 

@@ -38,13 +38,15 @@ export class SwitchoverChecks implements Witness {
     this.#beyondHelp = new Set(all.filter((placement) => this.#isBeyondHelp(placement)));
   }
 
-  #isBeyondHelp({ disk, machine }: Placement): boolean {
+  #isBeyondHelp(placement: Placement): boolean {
     const ledger = this.#ledger;
+    const { disk, machine } = placement;
     const { provider } = ledger.world;
     if (provider.isPending(disk, machine, "detach")) return true;
     const successor = ledger.machineAt(machine.nodeName);
     const hasOwnId = needsProvider(disk) && !disk.driver?.namesNodes;
     if (successor && successor !== machine && !hasOwnId) return true;
+    if (hasPassedToYoungerPod(ledger, placement)) return true;
     const attachment = ledger.attachmentFor(disk, machine);
     if (attachment) return attachment.metadata.deletionTimestamp !== undefined && disk.driver?.ownAttacher === true;
     const node = ledger.nodeOf(machine);
@@ -113,6 +115,15 @@ export class SwitchoverChecks implements Witness {
     const isExcused = this.#beyondHelp.has(this.#ledger.placement(disk, machine));
     this.#judge.find(rule, text, isExcused ? "left-by-kubernetes" : undefined);
   }
+}
+
+/** Its kubelet started without the entry, and a pod from after that has taken the mount over. No object shows this. */
+function hasPassedToYoungerPod(ledger: Ledger, { disk, machine, doubt }: Placement): boolean {
+  const registeredAt = ledger.nodeOf(machine)?.metadata.creationTimestamp;
+  if (!doubt?.isLasting || registeredAt === undefined || !machine.mounts.has(disk)) return false;
+  return ledger
+    .claimants(disk, machine)
+    .some(({ pod }) => pod.status?.phase === "Running" && (pod.metadata.creationTimestamp ?? "") >= registeredAt);
 }
 
 /** Where no machine had any trouble, the switch excuses no wait at all. */

@@ -232,16 +232,18 @@ export class WriteChecks {
     if (!needsProvider(disk) || placement.offer === "standing" || this.#ledger.world.provider.holds(disk, machine))
       return;
     // A pod that runs on keeps the kubelet's record of the volume, with whatever a restart did to it.
+    const { world, nowMs } = this.#ledger;
     const podRunsOn = this.#ledger.claimants(disk, machine).some(({ pod }) => pod.status?.phase === "Running");
+    const maySeemToRun = podRunsOn || mayMissNews(world.story, nowMs, nowMs);
     // A successor cannot tell an unrecorded release from a person's deletion, nor a waiting pod from one that has mounted it.
     const { doubt } = placement;
-    const isInherited = doubt?.isLasting && mayMissNews(this.#ledger.world.story, doubt.sinceMs);
+    const isInherited = doubt?.isLasting && mayMissNews(world.story, doubt.sinceMs);
     const mayBeMounted = isInherited && showsInUse(this.#ledger.nodeOf(machine), disk);
     const fresh: Partial<Placement> = {
       offer: "never",
       confirmed: false,
       // Whoever deletes the object by hand does not end the mount of a pod that runs on.
-      announced: placement.announced && podRunsOn && placement.tampered !== undefined,
+      announced: placement.announced && maySeemToRun && placement.tampered !== undefined,
       release: undefined,
       detachSent: false,
       vouched: false,

@@ -6,7 +6,6 @@ import {
   earlierMachineOf,
   finalStateOf,
   firstRecordOf,
-  isAssumptionInDoubt,
   isSameRegistration,
   relationOf,
   runsPod,
@@ -55,8 +54,7 @@ export function checkAssumedMachine(placement: Placement, attachment: Attachment
   // While a pod wants the disk there, the record keeps it from being taken for unwanted.
   const lastId = finalStateOf(placement) && placement.nodeView.finalNodeIds?.get(placement.volume.driver);
   const isVoid =
-    (isAssumptionInDoubt(placement) && placement.pods.length === 0) ||
-    (lastId ?? attachment.nodeId) !== attachment.nodeId;
+    (relation === "readdressed" && placement.pods.length === 0) || (lastId ?? attachment.nodeId) !== attachment.nodeId;
   if (!isBorneOut && !isVoid) return undefined;
   return {
     step: { kind: "record", attachment, changes: { assumed: false, ...(!isBorneOut && { machine: undefined }) } },

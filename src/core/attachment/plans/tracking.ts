@@ -52,7 +52,12 @@ export function recordTracker(placement: Placement): Plan | undefined {
   const stored = storedTracker(placement);
   if (!isUnknownToKubelet(placement, node)) {
     const isSure = isMarked || restarts === 0 || !mayHaveMounted(placement, node);
-    return stored !== id && isSure && (isWanted(placement) || placement.inUse) ? store(placement, id) : undefined;
+    // A successor would not have seen the reboot.
+    const matters =
+      isWanted(placement) ||
+      placement.inUse ||
+      (placement.attachment?.deletedMs !== undefined && isEarlierBoot(stored ?? id, node));
+    return stored !== id && isSure && matters ? store(placement, id) : undefined;
   }
   // The record must name this boot, so that only a reboot, and not a new Node object, shows the mount to be gone.
   const tracker = lastTracker(placement, node);

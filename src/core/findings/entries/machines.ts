@@ -11,10 +11,10 @@ import {
   currentNodeId,
   hasOtherNodeId,
   holdersNode,
+  isUnknownMachine,
   mayBeClone,
   recordedMachine,
   relationOf,
-  UNKNOWN_MACHINE,
 } from "../../evidence/machine.ts";
 import { hasOperatorsWord, isVouchedFor } from "../../evidence/operators-word.ts";
 import { isMachineOff, readsSuccessor } from "../../evidence/power.ts";
@@ -81,7 +81,7 @@ export const MACHINES = {
         placement?.policy.mode !== "guard" &&
         !placement?.attachment?.record.assumed;
       const ifPresent = ours ? "go to the last step once its pods have gone and it is unmounted" : "stop here";
-      const isUnknown = placement && recordedMachine(placement)?.nodeUid === UNKNOWN_MACHINE.nodeUid;
+      const isUnknown = placement && isUnknownMachine(recordedMachine(placement));
       const change = isUnknown
         ? "the Node that was given the volume had gone before mooring could record its machine"
         : "its providerID or systemUUID has changed since the attach";
