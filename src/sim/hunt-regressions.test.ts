@@ -2429,6 +2429,30 @@ const STORIES = {
       { atMs: 99000, do: "restore-etcd" },
     ],
   },
+  "a successor finishes an orphan's recorded release before a pod gets the disk": {
+    seed: 127086038,
+    nodes: ["node-a", "node-b", "node-d"],
+    drivers: [{ name: "rbd.csi.ceph.com", lists: true }],
+    volumes: [
+      { name: "data", driver: "rbd.csi.ceph.com" },
+      { name: "cache", driver: "rbd.csi.ceph.com" },
+      { name: "index", driver: "fc" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "queue", volumes: ["cache", "index"] },
+    ],
+    maxCallsInFlight: 1,
+    freeOrphans: true,
+    steps: [
+      { atMs: 0, do: "attach-by-hand", volume: "data", node: "node-a" },
+      { atMs: 79000, do: "run", app: "queue", node: "node-d" },
+      { atMs: 113000, do: "land-late", on: "detach" },
+      { atMs: 121700, do: "run", app: "queue", node: "node-a", force: true },
+      { atMs: 122000, do: "crash-before", on: "any", skip: 3 },
+      { atMs: 153000, do: "run", app: "db", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

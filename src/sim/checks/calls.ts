@@ -7,7 +7,7 @@ import { type Disk, finalizerOf, NODE_ID_ANNOTATION, needsProvider } from "../wo
 import { type Machine, reportsAttached } from "../world/machine.ts";
 import type { Caller, DriverCall, Witness } from "../world/witness.ts";
 import { judgeAuthority } from "./authority.ts";
-import { mayMissListings } from "./blind-spots.ts";
+import { mayMissListings, mayMissNews } from "./blind-spots.ts";
 import type { Rule } from "./breach.ts";
 import { delaysCreation } from "./excuses.ts";
 import { CLOCK_RESOLUTION_MS, forcingGround, groundFor, groundJustRead } from "./grounds.ts";
@@ -258,7 +258,7 @@ export class CallChecks implements Witness {
       }
     } else if (!placement.release) {
       this.#judgeRelease(caller, placement, "detaches");
-    } else if (!placement.detachSent && !groundFor(ledger, placement, caller)) {
+    } else if (!placement.detachSent && !groundFor(ledger, placement, caller) && !mustFinishOrphan(ledger, placement)) {
       this.#judge.find(
         "S2",
         `${caller.name} detaches ${describePlacement(placement)} after its ground has lapsed`,
@@ -284,4 +284,13 @@ export class CallChecks implements Witness {
       this.#judge.find("S2", `${what} although pod ${pod.metadata.name} wants it`, tamperingExemption(placement));
     placement.release = ground;
   }
+}
+
+/** A successor cannot know that an orphan's recorded release was never sent, and a pod's attach must not overtake it. */
+function mustFinishOrphan(ledger: Ledger, { disk, machine }: Placement): boolean {
+  const { annotations, deletionTimestamp } = ledger.attachmentFor(disk, machine)?.metadata ?? {};
+  if (!deletionTimestamp || !annotations?.["mooring/orphan"] || !annotations["mooring/released"]) return false;
+  const isMounted = machine.mounts.has(disk) || (machine.handMounts.has(disk) && !ledger.world.story.freeOrphans);
+  const isOnlyAwaited = ledger.claimants(disk, machine).length > 0 && !isMounted;
+  return isOnlyAwaited && mayMissNews(ledger.world.story, ledger.msOf(deletionTimestamp), ledger.nowMs);
 }

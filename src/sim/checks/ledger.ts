@@ -89,6 +89,11 @@ export class Ledger {
     this.world = world;
   }
 
+  /** An object's timestamp on the story's clock. */
+  msOf(timestamp: string): number {
+    return this.nowMs - (this.world.clock.wallMs() - Date.parse(timestamp));
+  }
+
   get nowMs(): number {
     return this.world.clock.monotonicMs();
   }

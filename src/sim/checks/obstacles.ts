@@ -297,10 +297,7 @@ function isHalfForced(ledger: Ledger, disk: Disk, machine: Machine): boolean {
   const node = ledger.nodeOf(machine);
   // On a Node that has registered again, a successor cannot tell a clean release from a person's deletion.
   if (attachment?.status?.attached && deletionTimestamp && !ground && node && isYoungerThan(node, attachment))
-    return mayMissNews(
-      ledger.world.story,
-      ledger.nowMs - (ledger.world.clock.wallMs() - Date.parse(deletionTimestamp)),
-    );
+    return mayMissNews(ledger.world.story, ledger.msOf(deletionTimestamp));
   // A person's mount of an orphan comes back at boot.
   const hasRebooted = !annotations?.["mooring/orphan"] && Boolean(bootId) && bootId !== node?.status.nodeInfo?.bootID;
   return (
