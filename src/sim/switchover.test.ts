@@ -114,6 +114,24 @@ const STORIES = {
     ],
     switchover: { atMs: 77138, downMs: 42647 },
   },
+  "a frozen attacher's late answer to a detach undoes no later attach": {
+    seed: 128005465,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [
+      { name: "data", driver: "ebs.csi.aws.com" },
+      { name: "index", driver: "ebs.csi.aws.com" },
+    ],
+    apps: [{ name: "db", volumes: ["data", "index"] }],
+    replicas: 2,
+    steps: [
+      { atMs: 4000, do: "run", app: "db", node: "node-a" },
+      { atMs: 7000, do: "pause-after", on: "any", of: "attacher", skip: 5, forMs: 119000 },
+      { atMs: 47000, do: "run", app: "db", node: "node-c" },
+      { atMs: 73000, do: "run", app: "db", node: "node-a" },
+    ],
+    switchover: { atMs: 12489, downMs: 5156 },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -73,13 +73,15 @@ export class SwitchoverChecks implements Witness {
   }
 
   callSent({ kind, caller, disk, machine }: DriverCall): void {
+    // Not when it is answered, which a frozen caller may hear only after the next attach.
+    if (kind === "detach") this.#ledger.placement(disk, machine).confirmed = false;
     if (caller.role !== "controller") return;
     if (!this.#beyondHelp) this.#begin();
     if (kind === "attach") this.#judgeNewHolder(disk, machine, "attaches");
   }
 
   callAnswered({ kind, disk, machine }: DriverCall, { ok }: { readonly ok: boolean }): void {
-    if (ok) this.#ledger.placement(disk, machine).confirmed = kind === "attach";
+    if (ok && kind === "attach") this.#ledger.placement(disk, machine).confirmed = true;
   }
 
   attached(disk: Disk, machine: Machine): void {
