@@ -2453,6 +2453,31 @@ const STORIES = {
       { atMs: 153000, do: "run", app: "db", node: "node-a" },
     ],
   },
+  "a holder whose entry met a conflict makes way for a mount elsewhere": {
+    seed: 129015327,
+    nodes: ["node-b", "node-c", "node-d"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [
+      { name: "data", driver: "iscsi" },
+      { name: "logs", driver: "fc", sharedForReading: true },
+      { name: "cache", driver: "disk.example.com" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data", "logs"], readOnly: true },
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: [] },
+      { name: "batch", volumes: ["data", "cache"] },
+    ],
+    kubeletMs: 5,
+    steps: [
+      { atMs: 3000, do: "run", app: "db", node: "node-b" },
+      { atMs: 5000, do: "run", app: "web", node: "node-d" },
+      { atMs: 6000, do: "run", app: "batch", node: "node-d" },
+      { atMs: 7000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 23434, do: "run", app: "batch", node: "node-d" },
+      { atMs: 23441, do: "replace-machine", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

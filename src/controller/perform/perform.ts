@@ -62,6 +62,7 @@ export async function perform(
       type: "step-failed",
       ...ended,
       retry: nextRetry(parts, last, result, longestBackoffMs(step.kind, result.error)),
+      isStale: result.stale,
       error: result.error,
     });
     const isNews = !result.stale && result.message !== last?.reason;

@@ -27,6 +27,8 @@ export interface StepDone extends StepEnded {
 export interface StepFailed extends StepEnded {
   readonly type: "step-failed";
   readonly retry: Retry;
+  /** The object had changed, and has been read again. */
+  readonly isStale?: boolean;
   /** What a driver or provider said, or with no code why its Secret could not be read. Absent if it was never asked. */
   readonly error?: CallError | undefined;
 }
