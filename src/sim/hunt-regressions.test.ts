@@ -2478,6 +2478,19 @@ const STORIES = {
       { atMs: 23441, do: "replace-machine", node: "node-b" },
     ],
   },
+  "a disk that an attacher gave to the successor of an unreadable machine waits, with a finding": {
+    seed: 130010708,
+    nodes: ["node-c"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true, lists: true, namesNodes: true }],
+    volumes: [{ name: "index", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["index"] }],
+    provider: "cloud",
+    uncovered: "node-c",
+    steps: [
+      { atMs: 9000, do: "run", app: "web", node: "node-c" },
+      { atMs: 69000, do: "replace-machine", node: "node-c" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -84,12 +84,20 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
   // An earlier machine occupies the VolumeAttachment's name, unless the two share a node ID and it can be attached anew.
   // That cannot be done to an object under deletion, whose detach may have begun.
   const isLeaving = ledger.attachmentOf(disk, machine.nodeName)?.metadata.deletionTimestamp !== undefined;
-  if (needsProvider(disk) && disk.driver?.namesNodes && !isLeaving && !pvsOf(ledger.world, disk).includes(undefined))
-    return obstacles;
   const earlier = ledger.placementsAt(disk, machine.nodeName).filter((placement) => placement.machine !== machine);
+  const isShareable = !isLeaving && !earlier.some((placement) => isHiddenByRepair(ledger, placement));
+  if (needsProvider(disk) && disk.driver?.namesNodes && isShareable && !pvsOf(ledger.world, disk).includes(undefined))
+    return obstacles;
   if (earlier.some((placement) => placement.confirmed) && passesForNewId(ledger, disk, machine))
     obstacles.push({ why: "it was attached under an earlier machine's ID", codes: ["node-replaced"] });
   return [...obstacles, ...earlier.flatMap((placement) => obstaclesToRelease(ledger, placement))];
+}
+
+/** The cloud cannot read the machine, and an attacher's repair has put the disk on its successor, under their shared ID. */
+function isHiddenByRepair({ world }: Ledger, { disk, machine }: Placement): boolean {
+  const { namesNodes, ownAttacher, lists } = disk.driver ?? {};
+  if (!namesNodes || !ownAttacher || !lists || !disk.singleNode || isCovered(world.story, machine)) return false;
+  return [...disk.attachedTo].some((holder) => holder !== machine && holder.nodeName === machine.nodeName);
 }
 
 /** No object leads from its pods to the disk, so it passes for unwanted, and a kubelet's restart keeps it from leaving. */
@@ -169,7 +177,8 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const isListedFree =
     (inCloud || (listsAsAbsent(disk) && !disk.driver?.ownAttacher && !isIdListed)) &&
     !disk.attachedTo.has(machine) &&
-    !wasSentToSuccessor(ledger, disk, machine);
+    !wasSentToSuccessor(ledger, disk, machine) &&
+    !isHiddenByRepair(ledger, placement);
   // With no Node to show the change, a fence agent's reading of a successor passes for one of this machine.
   const { story } = ledger.world;
   const seemsWatched =
