@@ -504,3 +504,14 @@ describe("a machine that is only assumed, or unknown", () => {
     expect(rig.server.store.get("nodes", "node-a").status.volumesAttached).toEqual([]);
   });
 });
+
+test("a taint on the present Node does not release an unknown machine's volume", async () => {
+  const given = [inherited({ unclaimed: true }), younger({ attached: [], inUse: [uniqueName()] }), WAITING];
+  const rig = new TestProcess([...given, nodeLease("node-a", minutesAgo(0))]);
+  rig.start({ driver: "unpublishing" });
+  await rig.clock.advance(60_000);
+  const taints = [{ key: "node.kubernetes.io/out-of-service", value: "nodeshutdown", effect: "NoExecute" }];
+  rig.server.change("nodes", "node-a", { spec: { taints } }, "me");
+  await rig.clock.advance(120_000);
+  expect(rig.server.store.get("nodes", "node-b").status.volumesAttached).toEqual([]);
+});

@@ -115,8 +115,13 @@ function onFailure(state: AttachmentState, event: StepFailed): Changes {
   }
   // The deletion may still be on its way, so it is now a delayed write like a previous leader's.
   if (step.kind === "delete") return { ...ended, hasWriteBarrier: false };
-  // It can no longer land, and if it has, the Node that was just read shows the entry.
-  if (step.kind === "report" && event.isStale && placement?.heldThrough)
+  // It can no longer land, and if it has, the same Node, just read, shows the entry.
+  if (
+    step.kind === "report" &&
+    event.isStale &&
+    placement?.heldThrough &&
+    placement.nodeView.node?.uid === step.node.uid
+  )
     return { ...ended, isNeverReported: placement.state.isNeverReported };
   // By the next try the confirmation may be old, or of a machine that the object no longer stands for.
   if (step.kind === "mark-attached" && state.phase.name === "attach-confirmed") return { ...ended, phase: SETTLED };

@@ -10,9 +10,11 @@ import {
   currentNodeId,
   holdersNode,
   isAssumptionInDoubt,
+  isUnknownMachine,
   mayBeClone,
   mayBeOtherMachine,
   nodeIdInheritedAt,
+  recordedMachine,
   relationOf,
 } from "./machine.ts";
 import { isMounted, isMountedNowhere } from "./mounts.ts";
@@ -61,6 +63,8 @@ function presentGround(placement: Placement, mode: Mode): Ground | undefined {
   if (placement.attachment?.record.orphan)
     return orphanGround(placement) ?? (mode === "controller" && isAlreadyFree(placement) ? "already-free" : undefined);
   if (mode === "controller" && wasOffered(placement) && mayBeMountedUnderNewId(placement)) {
+    // A taint speaks only of the machine that has the Node.
+    if (isUnknownMachine(recordedMachine(placement))) return undefined;
     const hasWord = isVouchedFor(placement.nodeView.node) && providerAllows("out-of-service", placement);
     return hasWord && !isKubeletAlive(placement) ? "operators-word" : undefined;
   }

@@ -216,11 +216,14 @@ export function mayBeClone(placement: PlacementFacts): boolean {
   return awaitsNodeId(placement) && relationOf(placement) === "reregistered";
 }
 
-/** The Node's machine is only assumed to have the disk, and its driver does not give it the saved node ID. */
+/** The Node's machine is only assumed to have the disk, and its CSINode does not give it the saved node ID. */
 export function isAssumptionInDoubt(placement: PlacementFacts): boolean {
   if (!placement.attachment?.record.assumed) return false;
   const relation = relationOf(placement);
-  return relation === "readdressed" || (relation === "same" && awaitsNodeId(placement));
+  return (
+    relation === "readdressed" ||
+    (relation === "same" && placement.nodeView.csiNode !== undefined && awaitsNodeId(placement))
+  );
 }
 
 /** Whether the Node may be another machine's, although the attachment's record does not say so. */

@@ -93,6 +93,7 @@ export function recordChanges(changes: AttachmentRecord): AnnotationChanges {
     if (field in changes) annotations[ANNOTATION[field]] = changes[field] ? "true" : null;
   }
   if ("machine" in changes) {
+    if (!changes.machine) annotations[ANNOTATION.assumed] = null;
     for (const field of ["nodeUid", "providerId", "systemUuid"] as const) {
       annotations[ANNOTATION[field]] = changes.machine?.[field] || null;
     }

@@ -66,7 +66,6 @@ function recordFor(placement: Placement, { record }: AttachmentFacts, labels: Ho
   if (!hasHoldLabels(labels))
     return {
       machine: undefined,
-      ...(record.assumed && { assumed: false }),
       ...(record.trackedBy && { trackedBy: undefined }),
     };
   // A detach under such an ID would reach the machine that has the name now, so that is the one to protect.
