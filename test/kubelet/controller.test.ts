@@ -196,8 +196,12 @@ describe.concurrent("a mounted volume stays", () => {
   test.for(["restartKubelet", "reboot"] as const)(
     "when its pod outlives the Node's deletion and a %s, and leaves later",
     async (comeBack, { lab, move, machine }) => {
+      // A kubelet that finds the entry back in time does not forget the mount, so mooring is kept from winning that race.
+      await lab.annotateAttachment(move.volume, machine, { "mooring/ignore": "true" });
       await lab.deleteNode(machine);
       await machine[comeBack]();
+      await kubeletBarrier(lab, machine);
+      await lab.annotateAttachment(move.volume, machine, { "mooring/ignore": null });
       await lab.until("the entry is back", () => lab.isReported(move.volume, machine));
       await lab.until("the pod has its mount", async () => (await machine.mountsOf(move.volume)).length === 2);
       await kubeletBarrier(lab, machine);
