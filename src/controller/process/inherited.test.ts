@@ -21,10 +21,11 @@ import { machineKeyOf } from "../../core/evidence/power.ts";
 
 const younger = (options = {}) => holder({ metadata: REGISTERED_AGAIN, machine: "second", inUse: [], ...options });
 const OTHER_ID = csiNode("node-a", "i-second");
+const NO_ID = csiNode("node-a", "id", "another.example.com");
 
 const DRIVERS = {
   "another node ID": (rig) => rig.put(OTHER_ID),
-  "no node ID": (rig) => rig.put(csiNode("node-a", "id", "another.example.com")),
+  "no node ID": (rig) => rig.put(NO_ID),
   "no CSINode": (rig) => rig.remove(OTHER_ID),
 };
 const PODS = {
@@ -92,6 +93,10 @@ const moves = (rig) => {
   rig.remove(pod("node-a"));
   rig.put(WAITING);
 };
+const unlists = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
+const deletes = (rig) =>
+  void rig.transport().request({ verb: "delete", resource: "volumeattachments", name: inherited().key });
+const iscsi = pv({ source: { iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.x", lun: 0 } } });
 
 const restartsKubelet = (rig) => {
   const mark = rig.server.store.get("nodes", "node-a").metadata.annotations["mooring/kubelet"];
@@ -137,17 +142,16 @@ test.for([
   ["running", []],
   ["crashing", [uniqueName()]],
 ])("a %s pod's status does not make a machine that took the Node over the old one", ([state, inUse]) => {
-  const unlists = (rig) => rig.put(holder({ machine: "second", inUse: [] }));
+  const repostsEmpty = (rig) => rig.put(holder({ machine: "second", inUse: [] }));
   return expectKept(
     [inherited(), holder({ machine: "second", inUse }), OTHER_ID, pod("node-a", { state })],
-    [moves, unlists],
+    [moves, repostsEmpty],
   );
 });
 
 describe.for(["starting", "crashing"])(
   "with a %s pod, the Node's machine is only assumed to have the disk",
   (state) => {
-    const unlists = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
     const registers = (rig) => rig.put(OTHER_ID);
 
     test("so a new node ID shows that it may have taken the Node over", () =>
@@ -204,11 +208,9 @@ test("an attachment that was never confirmed stays while the agent reports the m
 
 describe("where a detach cuts nobody off, no second node is told of the volume", () => {
   const ISCSI = "kubernetes.io/iscsi/10.0.0.1:3260:iqn.x:0";
-  const iscsi = pv({ source: { iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.x", lun: 0 } } });
 
   test("once a pod has left a Node that is younger than it", () => {
     const again = (inUse) => node("node-a", { metadata: REGISTERED_AGAIN, attached: [ISCSI], inUse });
-    const unlists = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
     return expectKept([iscsi, again([ISCSI]), pod("node-a")], [moves, unlists]);
   });
 
@@ -297,8 +299,7 @@ test.for(["ReadWriteOnce", "ReadWriteMany"])(
 
 test("an attachment with no entry is not taken for misaddressed while its machine is only assumed", async () => {
   const taken = holder({ machine: "second", attached: [] });
-  const noDriver = csiNode("node-a", "id", "another.example.com");
-  const rig = new TestProcess([inherited(), taken, noDriver, pod("node-a", { state: "starting" })], ["i-node-a"]);
+  const rig = new TestProcess([inherited(), taken, NO_ID, pod("node-a", { state: "starting" })], ["i-node-a"]);
   const running = rig.start();
   await rig.clock.advance(30_000);
   rig.put(OTHER_ID);
@@ -333,16 +334,12 @@ test("a CSINode left by an earlier Node does not make the present one speak for 
 });
 
 describe("an assumed machine's list frees nothing unless its driver gives it the saved node ID", () => {
-  const NO_ID = csiNode("node-a", "id", "another.example.com");
-  const unlists = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
   const waits = pod("node-a", { state: "starting" });
 
   test("while its plugin restarts", () =>
     expectKept([inherited(), holder({ machine: "second", inUse: [] }), OTHER_ID, WAITING], [(rig) => rig.put(NO_ID)]));
 
   test("after a person has deleted the VolumeAttachment", () => {
-    const deletes = (rig) =>
-      void rig.transport().request({ verb: "delete", resource: "volumeattachments", name: inherited().key });
     return expectKept(
       [inherited(), holder({ machine: "second", attached: [] }), NO_ID, waits],
       [(rig) => rig.put(OTHER_ID), deletes, unlists],
@@ -413,7 +410,6 @@ test.for([{ annotations: { "mooring/ignore": "true" } }, { metadata: { annotatio
 
 describe("a Node that registers after its predecessor went unrecorded gets no volume that the old machine may write", () => {
   const CEPH = { driver: "rbd.csi.ceph.com", handle: "image" };
-  const iscsi = pv({ source: { iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.x", lun: 0 } } });
   const saysOff = (rig) => {
     const { name } = rig.server.store.all("volumeattachments")[0].metadata;
     rig.server.change(
@@ -454,7 +450,6 @@ describe("a Node that registers after its predecessor went unrecorded gets no vo
 });
 
 describe("a machine that is only assumed, or unknown", () => {
-  const NO_ID = csiNode("node-a", "id", "another.example.com");
   const GUARD = { mode: "guard", driver: "none" };
 
   test("keeps its disk under a guard when it returns with another node ID", async () => {
@@ -483,8 +478,6 @@ describe("a machine that is only assumed, or unknown", () => {
   });
 
   test("keeps its disk with no node ID when a person deletes the VolumeAttachment", () => {
-    const deletes = (rig) =>
-      void rig.transport().request({ verb: "delete", resource: "volumeattachments", name: inherited().key });
     const taken = holder({ machine: "second", attached: [] });
     return expectKept([inherited(), taken, NO_ID, pod("node-a", { state: "starting" })], [deletes]);
   });

@@ -82,9 +82,8 @@ export function decide(volume: VolumeFacts, states: States, situation: Situation
   }
 
   for (const { pv, hasAttachments } of busy.size === 0 ? volume.pvs : []) {
-    const isNeeded = hasAttachments || placements.some((placement) => awaitsAttachmentOf(pv, placement));
-    const step = isNeeded ? undefined : releasePv(pv, situation);
-    if (!step) continue;
+    const step = hasAttachments ? undefined : releasePv(pv, situation);
+    if (!step || placements.some((placement) => awaitsAttachmentOf(pv, placement))) continue;
     const state = states(pvKey(pv));
     wakeForRetries(state);
     if (!state.inFlight && isDue(state, step.kind, nowMs)) actions.push({ key: pvKey(pv), placement: undefined, step });

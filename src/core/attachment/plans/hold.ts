@@ -63,11 +63,7 @@ function mayBeginHold(placement: Placement): boolean {
 
 /** The machine is recorded for as long as the labels stay, so that a successor can ask about it once its Node has gone. */
 function recordFor(placement: Placement, { record }: AttachmentFacts, labels: HoldLabels): AttachmentRecord {
-  if (!hasHoldLabels(labels))
-    return {
-      machine: undefined,
-      ...(record.trackedBy && { trackedBy: undefined }),
-    };
+  if (!hasHoldLabels(labels)) return { machine: undefined, ...(record.trackedBy && { trackedBy: undefined }) };
   // A detach under such an ID would reach the machine that has the name now, so that is the one to protect.
   const node = (idPassesToReplacement(placement) && placement.nodeView.node) || lastKnownNode(placement);
   const hasIt = node && (isOriginalNode(placement, node) || isPassedOn(placement, "guard"));
