@@ -2491,6 +2491,42 @@ const STORIES = {
       { atMs: 69000, do: "replace-machine", node: "node-c" },
     ],
   },
+  "a guard frees a disk that has passed to a second machine of the name, once that one is off too": {
+    seed: 131012868,
+    nodes: ["node-a", "node-b"],
+    drivers: [
+      { name: "ebs.csi.aws.com", ownAttacher: true },
+      { name: "pd.csi.storage.gke.io", lists: true, namesNodes: true, ownAttacher: true },
+    ],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 13000, do: "run", app: "db", node: "node-a" },
+      { atMs: 38000, do: "replace-machine", node: "node-a" },
+      { atMs: 39000, do: "terminate", node: "node-a" },
+      { atMs: 98000, do: "run", app: "db", node: "node-b", force: true },
+    ],
+  },
+  "a guard holds a disk that has passed to a second machine of the name, although the first is off": {
+    seed: 131012868,
+    nodes: ["node-a", "node-b"],
+    drivers: [
+      { name: "ebs.csi.aws.com", ownAttacher: true },
+      { name: "pd.csi.storage.gke.io", lists: true, namesNodes: true, ownAttacher: true },
+    ],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 13000, do: "run", app: "db", node: "node-a" },
+      { atMs: 38000, do: "replace-machine", node: "node-a" },
+      { atMs: 300000, do: "partition", node: "node-a" },
+      { atMs: 400000, do: "run", app: "db", node: "node-b", force: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -10,6 +10,7 @@ import {
   currentNodeId,
   holdersNode,
   isAssumptionInDoubt,
+  isPassedOn,
   isUnknownMachine,
   mayBeClone,
   mayBeOtherMachine,
@@ -88,7 +89,8 @@ function mustGuardLeave(placement: Placement): boolean {
   if (isWanted(placement) || aliases.some((alias) => isWanted(alias) || alias.handsOff)) return true;
   if (attachment?.record.orphan) return placement.reported;
   // Where the ID is the node's name, a detach would address the new machine.
-  const isAnothers = relationOf(placement) === "replaced" || (mayBeOtherMachine(placement) && !mayBeClone(placement));
+  const mayBeAnothers = mayBeOtherMachine(placement) && !mayBeClone(placement) && !isPassedOn(placement, "guard");
+  const isAnothers = relationOf(placement) === "replaced" || mayBeAnothers;
   return isAnothers && inUse && attachment?.nodeId === currentNodeId(placement);
 }
 

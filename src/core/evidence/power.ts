@@ -45,12 +45,12 @@ export function machineKeyOf(
   if (coverage.missesRestarts && (state.orphan || attachment?.record.orphan)) return undefined;
   // A source that knows machines only by their node's name would answer for the new one.
   if ((wasReplaced(placement) || mayBeClone(placement)) && coverage.driver === undefined) return undefined;
-  const node =
-    nodeView.node && relation !== "replaced" && isOriginalNode(placement, nodeView.node)
-      ? nodeView.node
-      : finalStateOf(placement);
-  const mayBeOthers =
-    !node && isTooNew(placement, nodeView.node ?? nodeView.finalState) && !isPassedOn(placement, mode);
+  const hasIt =
+    nodeView.node &&
+    relation !== "replaced" &&
+    (isOriginalNode(placement, nodeView.node) || isPassedOn(placement, mode));
+  const node = hasIt ? nodeView.node : finalStateOf(placement);
+  const mayBeOthers = !node && isTooNew(placement, nodeView.node ?? nodeView.finalState);
   if (mayBeOthers && coverage.driver === undefined) return undefined;
   const providerId = recordedMachine(placement)?.providerId || (mayBeOthers ? "" : (node?.machine.providerId ?? ""));
   const nodeId = coversDriver(coverage, volume.driver)
