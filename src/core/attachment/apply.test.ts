@@ -194,3 +194,16 @@ transcript(
    object goes        => unknown, abandoned, restart db-0
    report             => unknown, restart db-0`,
 );
+
+test.each([
+  { nodeUid: "first", isStale: true, isNeverReported: true },
+  { nodeUid: "second", isStale: true, isNeverReported: false },
+  { nodeUid: "first", isStale: false, isNeverReported: false },
+])("a holder's failed report is known not to have landed only after a conflict on the same Node: %o", (row) => {
+  const step = { kind: "report", node: { uid: "first" } };
+  const state = { ...INITIAL_STATE, isNeverReported: true };
+  const holder = { ...placement, state, heldThrough: {}, nodeView: { node: { uid: row.nodeUid } } };
+  const began = apply(state, { type: "step-began", step, nowMs: 1 });
+  const failed = apply(began, { type: "step-failed", step, placement: holder, isStale: row.isStale, nowMs: 2 });
+  expect(failed.isNeverReported).toBe(row.isNeverReported);
+});
