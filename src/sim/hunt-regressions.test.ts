@@ -2527,6 +2527,22 @@ const STORIES = {
       { atMs: 400000, do: "run", app: "db", node: "node-b", force: true },
     ],
   },
+  "one NOT_FOUND does not end a detach that is still on its way to a machine that comes back": {
+    seed: 134011500,
+    nodes: ["node-c"],
+    drivers: [{ name: "rbd.csi.ceph.com", ownAttacher: true, needsSecret: true }],
+    volumes: [{ name: "data", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 9000, do: "run", app: "db", node: "node-c" },
+      { atMs: 34000, do: "fail-but-apply", on: "detach", of: "attacher" },
+      { atMs: 47000, do: "power-off", node: "node-c", forMs: 100000 },
+      { atMs: 57000, do: "false-not-found", on: "detach", of: "attacher" },
+      { atMs: 83000, do: "pause-after", on: "get secrets", of: "attacher" },
+      { atMs: 157000, do: "run", app: "db", node: "node-c" },
+    ],
+    cloudController: true,
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -264,6 +264,7 @@ const notFound = (streak) => ({
     retries: { detach: { failures: streak, atMs: START_MS + 2 * HOUR, reason: "" } },
   },
 });
+const vouchedFor = holder({ attached: [], taint: "by-hand", ready: false });
 const neverFound = { "node-a": { ...notFound(1)["node-a"], phase: { name: "never-found" } } };
 const refused = (suffix = "", options = {}) =>
   attachment("node-a", {
@@ -292,22 +293,25 @@ scenes("a driver's NOT_FOUND", [
     ["finish node-a (timer)"],
   ],
   [
-    "completes it on an operator's word",
-    { objects: [refused(), holder({ attached: [], taint: "by-hand", ready: false })], states: notFound(1) },
+    "completes it when repeated on an operator's word",
+    { objects: [refused(" (repeated)"), vouchedFor], states: notFound(2) },
     ["finish node-a (operators-word)"],
   ],
+  ["but not once, as another call may be under way", { objects: [refused(), vouchedFor], states: notFound(1) }, []],
   [
-    "also when another attacher got it",
-    { objects: [refused(), holder({ attached: [], taint: "by-hand", ready: false })], external: true },
+    "also when another attacher has repeated it",
+    { objects: [refused(" (repeated)"), vouchedFor], external: true },
+    ["finish node-a (operators-word)"],
+  ],
+  ["but not on that attacher's first", { objects: [refused(), vouchedFor], external: true }, []],
+  [
+    "unless that has stood for a while",
+    { objects: [refused(), vouchedFor], external: true, afterMs: MINUTE / 2 },
     ["finish node-a (operators-word)"],
   ],
   [
     "also when the provider cannot say where the disk is",
-    {
-      objects: [refused(), holder({ attached: [], taint: "by-hand", ready: false })],
-      external: true,
-      power: "unknown",
-    },
+    { objects: [refused(" (repeated)"), vouchedFor], external: true, power: "unknown" },
     ["finish node-a (operators-word)"],
   ],
 ]);

@@ -8,6 +8,7 @@ import { isMachineOff, isPowerFresh } from "../../evidence/power.ts";
 import { cloudCovers, confirmingListingAt, readingsAgree } from "../../evidence/readings.ts";
 import { wasJustSeenOff } from "../../evidence/relayed-reading.ts";
 import { hasTimerRun } from "../../evidence/timer.ts";
+import { timeMs } from "../../facts/fields.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import { saysNotFound } from "../calls.ts";
 import { attachMayBePending, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
@@ -21,6 +22,8 @@ import { attachmentWriteBarrier } from "./recording.ts";
 export const PURSUE_ATTACH_MS = 600_000;
 /** A retry voids the readings taken so far, so it waits this long for them. */
 const READINGS_GRACE_MS = 20_000;
+/** Room for an attacher's first retry to time out and be recorded. */
+const NOT_FOUND_STANDS_MS = 30_000;
 
 /** The machine that was attached to. Today's CSINode counts only if nothing was saved and the Node is the same. */
 function detachNodeId(placement: Placement): string | undefined {
@@ -188,8 +191,19 @@ function awaitReadings(placement: Placement, driver: ServedDriver): Plan | undef
 
 /** Whether a driver's NOT_FOUND completes a detach. By itself it may mean no more than a wrong region. */
 export function believesNotFound(placement: Placement, isRepeated: boolean): boolean {
+  const power = placement.power?.power;
   // A stopped machine keeps its disks, so there the cloud is asked instead.
-  const keepsDisks = placement.power?.power === "stopped" && cloudCovers(placement);
+  const keepsDisks = power === "stopped" && cloudCovers(placement);
   const isOff = ((isMachineOff(placement) && isPowerFresh(placement)) || wasJustSeenOff(placement)) && !keepsDisks;
+  // Another call may still be under way, and would pull the disk from a machine that has come back for it.
+  const isLastWord = isRepeated || placement.nowMs >= (notFoundStandsAt(placement) ?? Number.POSITIVE_INFINITY);
+  if (!isLastWord) return isOff && (power === "terminated" || power === "not-found");
   return hasOperatorsWord(placement) || isOff || (isRepeated && !holdersNode(placement) && hasTimerRun(placement));
+}
+
+/** An attacher that has backed off may not repeat its NOT_FOUND for minutes, so one that has stood for a while will do. */
+export function notFoundStandsAt({ attachment }: Placement): number | undefined {
+  const error = attachment?.detachError;
+  if (!error || !saysNotFound({ message: error.message })) return undefined;
+  return (timeMs(attachment.detachErrorAt) ?? 0) + NOT_FOUND_STANDS_MS;
 }

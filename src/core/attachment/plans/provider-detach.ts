@@ -9,9 +9,9 @@ import type { AttachmentFacts } from "../../facts/objects.ts";
 import { Code, codeInMessage, isRealAnswer, saysNotFound } from "../calls.ts";
 import type { Placement } from "../placement.ts";
 import { isDetachConfirmed, isDue, lastCallMs } from "../state.ts";
-import { NOTHING, type Plan } from "../steps.ts";
+import { NOTHING, type Plan, together } from "../steps.ts";
 import { REPEATED } from "./attach-calls.ts";
-import { believesNotFound } from "./detach-calls.ts";
+import { believesNotFound, notFoundStandsAt } from "./detach-calls.ts";
 import { markWaiting } from "./recording.ts";
 
 /** How long a driver's OK waits for a reading that agrees. With no reading by then, nothing can check it. */
@@ -85,5 +85,6 @@ export function heedNotFound(placement: Placement, attachment: AttachmentFacts, 
   if (readings?.fromCloud ? isDiskGone : believesNotFound(placement, isRepeated))
     return { waitReason, step: { kind: "finish", attachment, ground } };
   const timing = placement.policy.mode === "controller" ? markWaiting(attachment, timerMark(placement)) : undefined;
-  return { waitReason, step: timing?.step, wakeAtMs: timerEndsAt(placement) };
+  const waiting = { waitReason, step: timing?.step, wakeAtMs: timerEndsAt(placement) };
+  return together(placement.nowMs, waiting, { wakeAtMs: notFoundStandsAt(placement) });
 }
