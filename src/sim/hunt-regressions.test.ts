@@ -2543,6 +2543,19 @@ const STORIES = {
     ],
     cloudController: true,
   },
+  "a successor that dies before it gives its node ID leaves the old machine's record in the way": {
+    seed: 135000015,
+    nodes: ["node-b", "node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io", multiNode: true }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    kubeletMs: 2000,
+    steps: [
+      { atMs: 4000, do: "run", app: "db", node: "node-c" },
+      { atMs: 27000, do: "replace-machine", node: "node-c" },
+      { atMs: 28000, do: "power-off", node: "node-c" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

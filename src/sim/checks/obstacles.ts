@@ -82,10 +82,13 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
     obstacles.push({ why: `${machine.label} is full`, codes: ["attach-limit"] });
   }
   // An earlier machine occupies the VolumeAttachment's name, unless the two share a node ID and it can be attached anew.
-  // That cannot be done to an object under deletion, whose detach may have begun.
+  // That cannot be done before the new one has given its ID, or to an object under deletion, whose detach may have begun.
   const isLeaving = ledger.attachmentOf(disk, machine.nodeName)?.metadata.deletionTimestamp !== undefined;
   const earlier = ledger.placementsAt(disk, machine.nodeName).filter((placement) => placement.machine !== machine);
-  const isShareable = !isLeaving && !earlier.some((placement) => isHiddenByRepair(ledger, placement));
+  const isShareable =
+    !isLeaving &&
+    ledger.hasRegisteredPlugins(machine) &&
+    !earlier.some((placement) => isHiddenByRepair(ledger, placement));
   if (needsProvider(disk) && disk.driver?.namesNodes && isShareable && !pvsOf(ledger.world, disk).includes(undefined))
     return obstacles;
   if (earlier.some((placement) => placement.confirmed) && passesForNewId(ledger, disk, machine))
