@@ -110,7 +110,7 @@ export class TestProcess extends TestApi {
     return {
       name: "cloud",
       driver: DRIVER,
-      machineKey: ({ nodeId, providerId }) => nodeId || /^cloud:\/\/(.+)/.exec(providerId)?.[1],
+      machineKey: ({ nodeId, providerId }) => nodeId || /^(?:cloud:\/\/|aws:.*\/)(.+)/.exec(providerId)?.[1],
       readPower: async (keys, { timeoutMs }) => {
         this.powerReadings += 1;
         await sleep(this.clock, keys.some((key) => this.hanging.has(key)) ? timeoutMs : 10);

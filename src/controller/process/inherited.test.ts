@@ -508,3 +508,13 @@ test("a taint on the present Node does not release an unknown machine's volume",
   await rig.clock.advance(120_000);
   expect(rig.server.store.get("nodes", "node-b").status.volumesAttached).toEqual([]);
 });
+
+test("an assumed machine stays in doubt when the CSINode that gave it another ID is removed", () => {
+  const objects = [inherited(), holder({ machine: "second" }), pod("node-a", { state: "starting" })];
+  const moves = (rig) => {
+    rig.remove(pod("node-a"));
+    rig.put(WAITING);
+  };
+  const empties = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
+  return expectKept(objects, [(rig) => rig.put(OTHER_ID), (rig) => rig.remove(OTHER_ID), moves, empties]);
+});

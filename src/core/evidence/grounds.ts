@@ -7,11 +7,11 @@ import { isAlreadyFree } from "./already-free.ts";
 import type { Ground } from "./ground.ts";
 import { isKubeletAlive } from "./heartbeat.ts";
 import {
-  currentNodeId,
   holdersNode,
   isAssumptionInDoubt,
   isPassedOn,
   isUnknownMachine,
+  lastNodeId,
   mayBeClone,
   mayBeOtherMachine,
   nodeIdInheritedAt,
@@ -91,7 +91,7 @@ function mustGuardLeave(placement: Placement): boolean {
   // Where the ID is the node's name, a detach would address the new machine.
   const mayBeAnothers = mayBeOtherMachine(placement) && !mayBeClone(placement) && !isPassedOn(placement, "guard");
   const isAnothers = relationOf(placement) === "replaced" || mayBeAnothers;
-  return isAnothers && inUse && attachment?.nodeId === currentNodeId(placement);
+  return isAnothers && inUse && attachment?.nodeId === lastNodeId(placement);
 }
 
 /**

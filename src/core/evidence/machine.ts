@@ -68,13 +68,19 @@ export function hasOtherNodeId(placement: PlacementFacts): boolean {
   return differ(placement.attachment?.nodeId, currentNodeId(placement));
 }
 
+/** A plugin that restarts withdraws its node ID for a while, and the machine still answers to it. */
+export function lastNodeId(placement: PlacementFacts): string | undefined {
+  const { nodeView, volume } = placement;
+  return currentNodeId(placement) ?? nodeIdIn({ node: nodeView.node, csiNode: nodeView.lastCsiNode }, volume.driver);
+}
+
 /**
  * Whether the saved node ID now addresses the machine that replaced its own. Equal IDs alone do not show that: a
  * CSINode keeps the old machine's ID until the new one's plugin registers.
  */
 export function idPassesToReplacement(placement: PlacementFacts): boolean {
   const savedId = placement.attachment?.nodeId;
-  return savedId !== undefined && savedId === currentNodeId(placement) && isNamedAfterNode(savedId, placement.nodeName);
+  return savedId !== undefined && savedId === lastNodeId(placement) && isNamedAfterNode(savedId, placement.nodeName);
 }
 
 /** Kubernetes' own controller has given it to the machine that answers to the name now, so a guard must watch that one. */
@@ -220,10 +226,9 @@ export function mayBeClone(placement: PlacementFacts): boolean {
 export function isAssumptionInDoubt(placement: PlacementFacts): boolean {
   if (!placement.attachment?.record.assumed) return false;
   const relation = relationOf(placement);
-  return (
-    relation === "readdressed" ||
-    (relation === "same" && placement.nodeView.csiNode !== undefined && awaitsNodeId(placement))
-  );
+  const { csiNode, lastCsiNode } = placement.nodeView;
+  const hasHadCsiNode = (csiNode ?? lastCsiNode) !== undefined;
+  return relation === "readdressed" || (relation === "same" && hasHadCsiNode && awaitsNodeId(placement));
 }
 
 /** Whether the Node may be another machine's, although the attachment's record does not say so. */

@@ -259,7 +259,7 @@ export class Cluster {
   setCsiNode(name: string, csiNode: CsiNodeFacts | undefined): void {
     const nodeView = this.#nodeView(name);
     nodeView.csiNode = csiNode;
-    if (csiNode && !nodeView.takeover) nodeView.lastCsiNode = csiNode;
+    if (csiNode && !nodeView.takeover) nodeView.lastCsiNode = withEarlierIds(csiNode, nodeView.lastCsiNode);
     nodeView.csiNodeReadAfter = undefined;
     this.#touchedNodes.add(name);
     this.#prune(name);
@@ -430,4 +430,9 @@ function hasSameStanding(one: NodeFacts, other: NodeFacts): boolean {
 function put<Value>(map: Map<string, Value>, key: string, value: Value | undefined): void {
   if (value === undefined) map.delete(key);
   else map.set(key, value);
+}
+
+function withEarlierIds(csiNode: CsiNodeFacts, earlier: CsiNodeFacts | undefined): CsiNodeFacts {
+  if (!earlier || earlier.nodeUid !== csiNode.nodeUid) return csiNode;
+  return { ...csiNode, nodeIds: new Map([...earlier.nodeIds, ...csiNode.nodeIds]) };
 }

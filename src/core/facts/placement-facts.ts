@@ -25,7 +25,7 @@ export interface NodeView {
   /** The version at which we first saw the Node. */
   firstVersion?: string | undefined;
   csiNode?: CsiNodeFacts | undefined;
-  /** Kept after the CSINode's deletion, unless its Node has passed to another machine. */
+  /** With each driver's last ID, also after that or the CSINode is removed, unless its Node has passed to another machine. */
   lastCsiNode?: CsiNodeFacts | undefined;
   lease?: LeaseFacts | undefined;
   /** When we first saw the Node, or its Lease as it is now. */

@@ -99,7 +99,7 @@ export function cloudOf({ volume }: Subject): "aws" | "gce" | undefined {
 export function machineOf({ placement, orphan }: Subject): string | undefined {
   if (!placement) return undefined;
   const keys = [AWS_COVERAGE, GCE_COVERAGE, AZURE_COVERAGE].map((coverage) =>
-    machineKeyOf(placement, placement.state, coverage),
+    machineKeyOf(placement, placement.state, coverage, placement.policy.mode),
   );
   const isOneMachine = (key: string | undefined): boolean => key !== undefined && !key.includes(" ");
   return keys.find(isOneMachine) ?? placement.attachment?.nodeId ?? orphan?.nodeId;
