@@ -2556,6 +2556,46 @@ const STORIES = {
       { atMs: 28000, do: "power-off", node: "node-c" },
     ],
   },
+  "a reader and a writer whose Nodes both register again keep each other waiting": {
+    seed: 136018402,
+    nodes: ["node-a", "node-b"],
+    drivers: [],
+    volumes: [{ name: "data", driver: "fc", sharedForReading: true }],
+    apps: [
+      { name: "queue", volumes: ["data"] },
+      { name: "batch", volumes: ["data"], readOnly: true },
+    ],
+    steps: [
+      { atMs: 2000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 2100, do: "run", app: "queue", node: "node-a" },
+      { atMs: 9000, do: "delete-node", node: "node-b", forMs: 3000 },
+      { atMs: 59000, do: "delete-node", node: "node-a", forMs: 13000 },
+    ],
+  },
+  "a reboot goes unseen while the leader that asked for the stop is replaced": {
+    seed: 136019974,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    replicas: 2,
+    evictAfterMs: 10000,
+    provider: "power",
+    steps: [
+      { atMs: 3000, do: "drop-annotations", forMs: 46000 },
+      { atMs: 4000, do: "run", app: "web", node: "node-c" },
+      { atMs: 52000, do: "run", app: "web", node: "node-b" },
+      { atMs: 58000, do: "finish", app: "web" },
+      { atMs: 108000, do: "hang", node: "node-b", forMs: 290000 },
+      { atMs: 140000, do: "partition", node: "node-a", forMs: 133000 },
+    ],
+    powerOff: {
+      afterMs: 120000,
+      traits: { "node-a": "vouched", "node-b": "vouched", "node-c": "vouched", "node-d": "vouched" },
+      mishap: "crash-after",
+      startedAfterMs: 2184,
+    },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -2,6 +2,7 @@
 
 import { MINUTE, SECOND } from "../clock.ts";
 import type { Step, Story } from "../story/story.ts";
+import type { World } from "../world/world.ts";
 
 /** How long traps stay armed after a story's last step. */
 export const AFTERMATH_MS = 30 * SECOND;
@@ -33,6 +34,12 @@ function hidesNews(step: Step): boolean {
 /** The controller may have missed a change in this time, or forgotten one. With no end, it has to remember for good. */
 export function mayMissNews(story: Story, fromMs: number, toMs = Number.POSITIVE_INFINITY): boolean {
   return overlaps(story, hidesNews, fromMs, toMs);
+}
+
+/** A crash at the request to stop a machine has no step of its own. */
+export function isRecoveringFromStop({ story, hung, clock }: World): boolean {
+  const crashedAtMs = story.powerOff?.mishap?.startsWith("crash") ? hung.firstRequestAtMs : undefined;
+  return crashedAtMs !== undefined && clock.monotonicMs() <= crashedAtMs + RECOVERY_MS;
 }
 
 export function mayMissReadings(story: Story, fromMs: number, toMs: number): boolean {

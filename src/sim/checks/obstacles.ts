@@ -161,7 +161,10 @@ function contenderObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obsta
     const toRelease =
       isPlainlyWanted && !isUntiedAndForgotten(ledger, disk, contender) ? [] : obstaclesToRelease(ledger, placement);
     if (claimants.length === 0) return toRelease;
-    const staysThere = isReported(ledger, disk, contender) || localObstacles(ledger, disk, contender).length > 0;
+    const staysThere =
+      isReported(ledger, disk, contender) ||
+      contender.mounts.has(disk) ||
+      localObstacles(ledger, disk, contender).length > 0;
     return staysThere ? [{ why, codes: ["multi-attach", ...NODE_TROUBLE] }, ...toRelease] : [];
   });
 }

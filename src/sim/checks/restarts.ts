@@ -3,7 +3,7 @@ import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
 import { needsProvider } from "../world/disk.ts";
 import { isConnected, type Machine, reportsAttached, showsInUse, systemUuidOf } from "../world/machine.ts";
-import { mayMissNews } from "./blind-spots.ts";
+import { isRecoveringFromStop, mayMissNews } from "./blind-spots.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 
 // When a kubelet's restart is a reason to wait. A pod that runs on through it must end that reason.
@@ -36,7 +36,8 @@ export function watchRestarts(ledger: Ledger): void {
       startsSeen.set(machine, starts);
       // A process that has not seen the Node both before and after a boot cannot tell it from a boot and a later restart.
       const lastShownMs = (change.before ? undefined : deletedAtMs.get(machine.nodeName)) ?? ledger.nowMs;
-      const mayBeUnseen = isNews && mayMissNews(story, lastShownMs, ledger.nowMs + NOTICED_MS);
+      const mayBeUnseen =
+        isNews && (mayMissNews(story, lastShownMs, ledger.nowMs + NOTICED_MS) || isRecoveringFromStop(ledger.world));
       // A starting kubelet can set the annotation back after its first report, and after a first mark made in between.
       if (!isNews && isMarked(change.before) && !isMarked(change.after))
         for (const disk of volumes.disks.filter((one) => reportsAttached(change.after, one)))

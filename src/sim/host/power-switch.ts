@@ -43,6 +43,7 @@ export function simulatedPowerSwitch(
         if (!process.alive) return;
         if (!may) return void answer({ ...NO_ANSWER, isUnsent: true });
         const mishap = hung.requests++ === 0 ? story.powerOff?.mishap : undefined;
+        hung.firstRequestAtMs ??= world.clock.monotonicMs();
         if (mishap === "crash-before") return process.crash(SECOND);
         const machine = targetOf(key);
         world.trace?.tell(process.name, `asks the provider to stop ${machine?.label}`);

@@ -12,6 +12,8 @@ export class HungMachines {
   readonly stopped = new Map<Machine, string | undefined>();
   /** How many stops were asked for. */
   requests = 0;
+  /** When the first was, which is the one that a story's mishap strikes. */
+  firstRequestAtMs: number | undefined;
   /** `machine` is the one that the request would reach, whichever was meant. */
   onRequest: (caller: Caller, machine: Machine | undefined) => void = () => {};
   readonly #world: Surroundings;
