@@ -2596,6 +2596,20 @@ const STORIES = {
       startedAfterMs: 2184,
     },
   },
+  "a clock that a boot sets back does not condemn a fence entry": {
+    seed: 137007944,
+    nodes: ["node-a"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [{ name: "logs", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    kubeletMs: 10000,
+    provider: "power",
+    steps: [
+      { atMs: 3000, do: "power-off", node: "node-a", forMs: 25000 },
+      { atMs: 8000, do: "skew-node-clock", node: "node-a", byMs: -35841 },
+      { atMs: 27000, do: "run", app: "web", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -87,6 +87,8 @@ export interface Observation {
   readonly bootId: string;
   readonly readyChangedAt: string;
   readonly renewTime: string;
+  /** When we heard of that renewal. */
+  readonly heardMs: number;
   /** Every renewal has come on time. */
   readonly isUnbroken: boolean;
   /** Set once the agent has answered and the Lease has been read again, so that any later renewal is truly later. */
@@ -94,23 +96,35 @@ export interface Observation {
   readonly renewalsSinceAnswer: number;
 }
 
-export function beginObservation({ node, lease }: Readonly<NodeView>): Observation | undefined {
+export function beginObservation({ node, lease, heardMs = 0 }: Readonly<NodeView>): Observation | undefined {
   if (!node || !lease) return undefined;
   const { machine, bootId, readyChangedAt } = node;
-  return { machine, bootId, readyChangedAt, renewTime: lease.renewTime, isUnbroken: true, renewalsSinceAnswer: 0 };
+  return {
+    machine,
+    bootId,
+    readyChangedAt,
+    renewTime: lease.renewTime,
+    heardMs,
+    isUnbroken: true,
+    renewalsSinceAnswer: 0,
+  };
 }
 
 /** Undefined once the node is another machine, has rebooted or has long shown nothing: there is no more to learn. */
-export function followObservation(seen: Observation, { node, lease }: Readonly<NodeView>): Observation | undefined {
+export function followObservation(
+  seen: Observation,
+  { node, lease, heardMs = 0 }: Readonly<NodeView>,
+): Observation | undefined {
   if (!node || !isSameRegistration(node.machine, seen.machine) || node.bootId !== seen.bootId) return undefined;
   if (seen.renewalsSinceAnswer > RENEWALS_TO_GIVE_UP) return undefined;
   if (!lease || lease.renewTime === seen.renewTime) return seen;
-  // Both times are by the kubelet's clock, so neither a wrong clock nor a lagging watch shortens the gap.
+  // A lagging watch can shorten the gap by our clock, and a boot that sets the kubelet's clock back can by that one.
   const gapMs = (timeMs(lease.renewTime) ?? 0) - (timeMs(seen.renewTime) ?? 0);
   return {
     ...seen,
     renewTime: lease.renewTime,
-    isUnbroken: seen.isUnbroken && gapMs > 0 && gapMs <= UNBROKEN_MS,
+    heardMs,
+    isUnbroken: seen.isUnbroken && gapMs > 0 && Math.max(gapMs, heardMs - seen.heardMs) <= UNBROKEN_MS,
     renewalsSinceAnswer: seen.renewalsSinceAnswer + (seen.answer ? 1 : 0),
   };
 }
