@@ -2610,6 +2610,23 @@ const STORIES = {
       { atMs: 27000, do: "run", app: "web", node: "node-a" },
     ],
   },
+  "the timer runs on past a Node that came and went before the controller had started": {
+    seed: 138019243,
+    nodes: ["node-a"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "batch", volumes: ["data"] }],
+    forceDetachAfterMs: 360000,
+    steps: [
+      { atMs: 3000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 4000, do: "jam-unmounts", node: "node-a" },
+      { atMs: 4000, do: "delete-node", node: "node-a", forMs: 5000 },
+      { atMs: 4000, do: "stop", app: "batch" },
+      { atMs: 4300, do: "crash" },
+      { atMs: 4000, do: "land-late", on: "list volumeattachments" },
+      { atMs: 22000, do: "delete-node", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

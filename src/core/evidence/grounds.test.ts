@@ -194,6 +194,7 @@ scenes("Operator's word", [
 
 const waitingSince = (waitReason) =>
   attachment("node-a", { annotations: { "mooring/waiting-since": `${minutesAgo(7)} ${waitReason}` } });
+const cameAndWent = { objects: [waitingSince("node-gone")], deleted: [holder({ metadata: REGISTERED_AGAIN })] };
 const ceph = { driver: "rook-ceph.rbd.csi.ceph.com", handle: "image" };
 const ISCSI = "kubernetes.io/iscsi/10.0.0.1:3260:iqn.2026-01.test:0";
 const iscsi = pv({ source: { iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.2026-01.test", lun: 0 } } });
@@ -209,6 +210,8 @@ scenes("Timer", [
     releasedOn("timer"),
   ],
   ["time served in an earlier outage does not", { objects: [waitingSince(`uid-node-a/${minutesAgo(90)}`), dead] }, []],
+  ["nor from before a Node that has come and gone", cameAndWent, []],
+  ["which starts it again", { ...cameAndWent, afterMs: 6 * MINUTE }, ["delete node-a (timer)"]],
   ["never for a Ready node", { objects: [waitingSince(`uid-node-a/${minutesAgo(60)}`), holder()], afterMs: HOUR }, []],
   ["never while wanted", { objects: [attached, dead, pod("node-a", { deleting: true })], afterMs: HOUR }, []],
   [

@@ -27,7 +27,9 @@ export function timerMark(placement: Placement): Waiting | undefined {
     waitReason: placement.state.waitReason.name,
   };
   const marked = placement.attachment ? placement.attachment.record.waiting : remembered;
-  if (marked?.waitReason === waitReason) return marked;
+  // A Node may have come and gone while nothing could be written.
+  const lastCameMs = (node ? undefined : placement.nodeView.finalState?.createdMs) ?? 0;
+  if (marked?.waitReason === waitReason && marked.sinceMs >= lastCameMs) return marked;
   const finalState = node ? undefined : finalStateOf(placement);
   const ranOn = marked !== undefined && finalState !== undefined && unreadyReason(finalState) === marked.waitReason;
   return { sinceMs: ranOn ? marked.sinceMs : placement.nowMs, waitReason };

@@ -6,6 +6,7 @@ import { CEPH, needsProvider } from "../world/disk.ts";
 import { HEARTBEAT_MS, NODE_LEASES } from "../world/heartbeats.ts";
 import { isVouchedFor, systemUuidOf } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
+import { mayMissNews } from "./blind-spots.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isOrphansRecord, orphanGroundKnownTo } from "./orphans.ts";
 import { isMachineOff, isWatched } from "./power.ts";
@@ -54,10 +55,18 @@ export function hasOperatorsWord(ledger: Ledger, placement: Placement): boolean 
   return nodes.some((node) => node && isVouchedFor(node)) || isMarkedOff(ledger, placement);
 }
 
+/** A Node that comes and goes while the controller is away leaves no trace. */
+function seemsUnreadySinceMs(ledger: Ledger, { machine }: Placement): number | undefined {
+  const { notReadySinceMs, lastAbsence, lostAtMs } = ledger.standing(machine) ?? {};
+  if (!lastAbsence || lostAtMs === undefined) return notReadySinceMs;
+  const wasUnseen = [lastAbsence.toMs, lostAtMs].every((atMs) => mayMissNews(ledger.world.story, atMs, atMs));
+  return wasUnseen ? lastAbsence.fromMs : notReadySinceMs;
+}
+
 /** The grounds that take a disk from a machine that may be using it. */
 export function forcingGround(ledger: Ledger, placement: Placement): Ground | undefined {
   if (hasOperatorsWord(ledger, placement) && !isWordDisproved(ledger, placement)) return "operators-word";
-  const notReadySinceMs = ledger.standing(placement.machine)?.notReadySinceMs;
+  const notReadySinceMs = seemsUnreadySinceMs(ledger, placement);
   if (notReadySinceMs === undefined || placement.unwantedSinceMs === undefined) return undefined;
   const waitedMs = ledger.nowMs - Math.max(notReadySinceMs, placement.unwantedSinceMs);
   const hasRun = waitedMs + CLOCK_RESOLUTION_MS >= forceDetachAfterMs(ledger.world.story);

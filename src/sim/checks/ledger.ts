@@ -67,6 +67,8 @@ export interface Standing {
   /** Whether a Node describes it now. */
   present: boolean;
   lostAtMs?: number;
+  /** The last time without a Node to have ended, counted from when it was last Ready. */
+  lastAbsence?: { readonly fromMs: number; readonly toMs: number } | undefined;
   notReadySinceMs: number | undefined;
   turnedReadyAtMs: number;
   /** When its presence, readiness or taint last changed. */
@@ -214,6 +216,8 @@ export class Ledger {
     this.#standings.set(machine, {
       node,
       present: true,
+      lastAbsence:
+        last && !last.present ? { fromMs: last.notReadySinceMs ?? this.nowMs, toMs: this.nowMs } : last?.lastAbsence,
       writtenAtVersion: version,
       notReadySinceMs: isReady(node) ? undefined : (last?.notReadySinceMs ?? this.nowMs),
       turnedReadyAtMs:

@@ -73,7 +73,8 @@ function forcedRelease(placement: Placement, attachment: AttachmentFacts, node: 
 }
 
 export function markWaiting(attachment: AttachmentFacts, waiting: Waiting | undefined): Plan | undefined {
-  if (attachment.record.waiting?.waitReason === waiting?.waitReason) return undefined;
+  const marked = attachment.record.waiting;
+  if (marked?.waitReason === waiting?.waitReason && marked?.sinceMs === waiting?.sinceMs) return undefined;
   return { step: { kind: "record", attachment, changes: { waiting } } };
 }
 
