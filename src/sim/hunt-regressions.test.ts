@@ -2627,6 +2627,27 @@ const STORIES = {
       { atMs: 22000, do: "delete-node", node: "node-a" },
     ],
   },
+  "with its PersistentVolume gone, a listing that names another node shows no phantom": {
+    seed: 139022430,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true, lists: true }],
+    volumes: [
+      { name: "data", driver: "disk.example.com" },
+      { name: "cache", driver: "disk.example.com" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "queue", volumes: ["cache"] },
+    ],
+    steps: [
+      { atMs: 2000, do: "false-ok", on: "any", of: "attacher", skip: 5 },
+      { atMs: 3000, do: "run", app: "db", node: "node-b" },
+      { atMs: 4000, do: "false-ok", on: "any", of: "attacher", skip: 2 },
+      { atMs: 9000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 10000, do: "run", app: "db", node: "node-a" },
+      { atMs: 33000, do: "delete-pv", volume: "data", strip: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

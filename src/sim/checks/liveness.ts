@@ -108,10 +108,10 @@ function auditPlacement(ledger: Ledger, disk: Disk, machine: Machine, { debts, e
     const namesFirstOnly = disk.driver?.profile && PROFILES[disk.driver.profile].listsFirstNodeOnly;
     // A node that is left out is owed one more attach. Only if it is left out after that does the listing say nothing.
     const { repeat } = ledger.placement(disk, machine);
-    // With no PersistentVolume, that attach cannot be made.
-    const isOwedNone =
-      repeat === "false" || (repeat && namesFirstOnly) || pvsOf(ledger.world, disk).includes(undefined);
-    const isListed = isOwedNone ? listsAsAbsent(disk) : disk.driver?.lists;
+    // With no PersistentVolume, that attach cannot be made, and nothing says that the disk is not a shared one.
+    const lacksPv = pvsOf(ledger.world, disk).includes(undefined);
+    const isOwedNone = repeat === "false" || (repeat && namesFirstOnly) || lacksPv;
+    const isListed = isOwedNone ? listsAsAbsent(disk) && !(lacksPv && disk.attachedTo.size > 0) : disk.driver?.lists;
     const isExcused = mayExcuse("unverifiable-attachment", storyOfDisk(ledger.world, disk));
     if (!isListed && !isInCloud(ledger.world.story, disk) && machine.power !== "terminated" && isExcused) {
       exemptions.push("unverifiable-attachment");
