@@ -2648,6 +2648,27 @@ const STORIES = {
       { atMs: 33000, do: "delete-pv", volume: "data", strip: true },
     ],
   },
+  "an attach that a listing prompted is remembered through a restore of etcd": {
+    seed: 140035300,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com", lists: true }],
+    volumes: [
+      { name: "logs", driver: "ebs.csi.aws.com", multiNode: true },
+      { name: "index", driver: "ebs.csi.aws.com" },
+    ],
+    apps: [{ name: "web", volumes: ["logs", "index"], overlaps: true }],
+    steps: [
+      { atMs: 3000, do: "run", app: "web", node: "node-c" },
+      { atMs: 10000, do: "false-ok", on: "attach" },
+      { atMs: 53000, do: "run", app: "web", node: "node-b" },
+      { atMs: 81000, do: "false-ok", on: "detach" },
+      { atMs: 95000, do: "false-ok", on: "attach" },
+      { atMs: 96000, do: "land-late", on: "attach" },
+      { atMs: 96000, do: "run", app: "web", node: "node-a" },
+      { atMs: 107000, do: "restore-etcd" },
+      { atMs: 111000, do: "run", app: "web", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -58,9 +58,9 @@ export class DiskMemory {
   /** Whether a listing that shows nothing odd could still change a decision. */
   get isInDoubt(): boolean {
     return [...this.all()].some(
-      ({ state: { failure, orphan, readings, seenElsewhere, isAttachedUnnamed } }) =>
+      ({ state: { failure, orphan, readings, seenElsewhere, attachedAgainAs } }) =>
         seenElsewhere ||
-        isAttachedUnnamed ||
+        attachedAgainAs !== undefined ||
         failure ||
         orphan ||
         (readings && (readings.shows !== "attached" || readings.pending)),

@@ -156,7 +156,7 @@ function afterCall(state: AttachmentState, event: StepDone | StepFailed, placeme
     return {
       ...attempted,
       seenElsewhere: false,
-      isAttachedUnnamed: state.readings?.shows === "unnamed" && state.readings.stage === "attached",
+      attachedAgainAs: state.readings?.stage === "attached" ? state.readings.shows : undefined,
       phase: { name: "attach-confirmed", context: event.context ?? {}, machine },
     };
   }
@@ -306,7 +306,7 @@ function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listi
   return {
     readings,
     phase: state.phase.name === "never-found" ? lookedFor : state.phase,
-    isAttachedUnnamed: state.isAttachedUnnamed && readings?.shows !== "attached",
+    attachedAgainAs: readings?.shows === "attached" ? undefined : state.attachedAgainAs,
     seenElsewhere: readings ? readings.elsewhere.length > 0 : state.seenElsewhere,
     failure: isSound && failure?.call === "attach" && failure.answered ? undefined : failure,
   };

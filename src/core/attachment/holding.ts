@@ -58,7 +58,11 @@ export function isWanted(placement: Placement): boolean {
 export function attachMayBePending(placement: Placement): boolean {
   const { attachment, driver, state } = placement;
   if (!attachment?.hasFinalizer) return false;
-  if (driver) return state.phase.name === "attaching" || (state.phase.name === "unknown" && !attachment.attached);
+  if (driver) {
+    const isInDoubt =
+      !attachment.attached || (attachment.attachError !== undefined && isOpenByRecord(placement, attachment));
+    return state.phase.name === "attaching" || (state.phase.name === "unknown" && isInDoubt);
+  }
   // Our attacher undoes an attach to a replaced machine by itself, and only once that attach is over.
   if (attachment.detachError !== undefined && attachment.deletedMs === undefined) return false;
   return !attachment.attached && isOpenByRecord(placement, attachment);

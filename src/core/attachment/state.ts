@@ -137,8 +137,8 @@ export interface AttachmentState {
   readonly readings?: Readings | undefined;
   /** The last reading had the disk on another machine and not on this one. This outlasts a run of readings. */
   readonly seenElsewhere: boolean;
-  /** We attached it again because listings did not name the node, and none has named it since. */
-  readonly isAttachedUnnamed: boolean;
+  /** We attached it again because listings showed this, and none has named the node since. */
+  readonly attachedAgainAs: Readings["shows"] | undefined;
   readonly orphan?: OrphanSighting | undefined;
 
   // Our steps.
@@ -177,7 +177,7 @@ export const INITIAL_STATE: AttachmentState = {
   stage: undefined,
   readings: undefined,
   seenElsewhere: false,
-  isAttachedUnnamed: false,
+  attachedAgainAs: undefined,
   orphan: undefined,
   inFlight: undefined,
   lastStep: undefined,
