@@ -2669,6 +2669,18 @@ const STORIES = {
       { atMs: 111000, do: "run", app: "web", node: "node-b" },
     ],
   },
+  "a reboot frees a holder whose record landed just after its Node was deleted": {
+    seed: 141019804,
+    nodes: ["node-b", "node-c"],
+    drivers: [],
+    volumes: [{ name: "data", driver: "fc" }],
+    apps: [{ name: "web", volumes: ["data"] }],
+    steps: [
+      { atMs: 2041, do: "run", app: "web", node: "node-c" },
+      { atMs: 2091, do: "delete-node", node: "node-c" },
+      { atMs: 273000, do: "power-off", node: "node-c", forMs: 5000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

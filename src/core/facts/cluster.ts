@@ -138,6 +138,7 @@ export class Cluster {
     if (before) this.#linkPod(before, false);
     if (pod) this.#linkPod(pod, true);
     put(this.#pods, key, pod);
+    if (before && !pod) this.#prune(before.nodeName);
   }
 
   setClaim(key: string, claim: ClaimFacts | undefined): void {
@@ -342,6 +343,8 @@ export class Cluster {
   #prune(name: string): void {
     const nodeView = this.#nodeViews.get(name);
     if (!nodeView || this.hasVolumesOn(name)) return;
+    // A record that was asked for on a pod's behalf may land after its Node has gone.
+    if (nodeView.finalState && !nodeView.node && this.podsByNode.get(name).length > 0) return;
     nodeView.finalState = undefined;
     const hasFenceRecord = nodeView.fenceLease || nodeView.unstoredFenceRecord;
     // Nothing may ever tell us that a Lease which we read by itself has gone.
