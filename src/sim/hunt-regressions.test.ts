@@ -2681,6 +2681,24 @@ const STORIES = {
       { atMs: 273000, do: "power-off", node: "node-c", forMs: 5000 },
     ],
   },
+  "a new guard takes a fence agent's reading of a successor with no Node for the held machine's": {
+    seed: 142002067,
+    nodes: ["node-b", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [{ name: "index", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["index"] }],
+    replicas: 2,
+    kubeletMs: 5,
+    provider: "power",
+    guard: "acting",
+    steps: [
+      { atMs: 40000, do: "run", app: "web", node: "node-b" },
+      { atMs: 53000, do: "partition", node: "node-b" },
+      { atMs: 112000, do: "replace-machine", node: "node-b" },
+      { atMs: 113000, do: "delete-node", node: "node-b" },
+      { atMs: 293000, do: "crash" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

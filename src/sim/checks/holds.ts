@@ -17,6 +17,7 @@ import { STOCK } from "../world/stock.ts";
 import type { Breach } from "./breach.ts";
 import { describePlacement, type Judge } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
+import { mayMistakeSuccessor } from "./obstacles.ts";
 import { isProvablyOff, isWatched, mayHaveLostMachine } from "./power.ts";
 import { isMarkedOff } from "./words.ts";
 
@@ -164,7 +165,8 @@ function whyNoHold(ledger: Ledger, placement: Placement, attachment: VolumeAttac
   const { disk, machine } = placement;
   if (isProvablyOff(ledger, placement)) return "its machine is off";
   // A guard that did not see the Node pass to another machine takes the two for one.
-  const seen = mayHaveLostMachine(ledger, disk, machine) ? (ledger.machineAt(machine.nodeName) ?? machine) : machine;
+  const isMistaken = mayHaveLostMachine(ledger, disk, machine) || mayMistakeSuccessor(ledger, placement);
+  const seen = isMistaken ? (ledger.machineAt(machine.nodeName) ?? machine) : machine;
   if (!isWatched(ledger, seen) && !isConnected(machine)) return "no provider covers its silent machine";
   const node = ledger.nodeOf(machine);
   // A Node that has registered again cannot speak for the mounts of the one before.

@@ -268,7 +268,7 @@ function isUnidentified(ledger: Ledger, { disk, machine }: Placement): boolean {
 }
 
 /** No Node has the name, and the last one to go did not show the process that another machine had taken it. */
-function mayMistakeSuccessor(ledger: Ledger, { disk, machine }: Placement): boolean {
+export function mayMistakeSuccessor(ledger: Ledger, { disk, machine }: Placement): boolean {
   const last = ledger.machineAt(machine.nodeName) ?? machine;
   const { present, lostAtMs = 0 } = ledger.standing(last) ?? {};
   if (present) return false;
