@@ -2699,6 +2699,32 @@ const STORIES = {
       { atMs: 293000, do: "crash" },
     ],
   },
+  "a guard still knows that a vanished machine had the disk, after repairing it as a phantom": {
+    seed: 143027432,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true }],
+    volumes: [
+      { name: "data", driver: "disk.example.com", multiNode: true },
+      { name: "logs", driver: "disk.example.com", multiNode: true, sameDiskAs: "data" },
+      { name: "cache", driver: "disk.example.com", multiNode: true, sameDiskAs: "data" },
+    ],
+    apps: [
+      { name: "db", volumes: ["logs"] },
+      { name: "queue", volumes: ["cache"] },
+    ],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 7000, do: "delete-pv", volume: "cache" },
+      { atMs: 19000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 23000, do: "run", app: "db", node: "node-a" },
+      { atMs: 26000, do: "vanish", node: "node-a" },
+      { atMs: 66000, do: "power-off", node: "node-b", forMs: 15000 },
+      { atMs: 66000, do: "land-late", on: "get leases" },
+      { atMs: 81000, do: "lag-watch", resource: "leases", forMs: 60000 },
+      { atMs: 150000, do: "vanish", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

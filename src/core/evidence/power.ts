@@ -10,7 +10,6 @@ import { isOwnTaint } from "../facts/records.ts";
 import {
   currentNodeId,
   finalStateOf,
-  hasStartedPod,
   isOriginalNode,
   isOtherHardware,
   isPassedOn,
@@ -134,10 +133,8 @@ export function isMachineOff(placement: Placement): boolean {
   const { power, state } = placement;
   if (!saysOff(power) || !isSilent(placement)) return false;
   // "Not found" could mean a wrong region or account. It counts once the same provider finds the disk, detached.
-  const { node } = placement.nodeView;
-  // A guard's repair of a phantom clears the status, and Kubernetes then withdraws the entry.
-  const wasThere = wasOffered(placement) || (node !== undefined && hasStartedPod(placement, node));
-  const hasLeft = wasThere && state.readings?.fromCloud === true && readingsAgree(state.readings, "detached");
+  const hasLeft =
+    wasOffered(placement) && state.readings?.fromCloud === true && readingsAgree(state.readings, "detached");
   return (
     power?.power !== "not-found" ||
     hasLeft ||

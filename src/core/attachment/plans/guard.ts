@@ -11,7 +11,7 @@ import type { Placement } from "../placement.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan, type Step, together } from "../steps.ts";
 import { heedNotFound, helpDetach } from "./provider-detach.ts";
-import { rereadNode } from "./recording.ts";
+import { markOffered, rereadNode } from "./recording.ts";
 import { isWithheld } from "./repairs.ts";
 import { isPhantom, podsThatRun, verifyingListingAt } from "./verify.ts";
 
@@ -48,7 +48,8 @@ function keep(placement: Placement, attachment: AttachmentFacts): Plan {
   }
   if (!attachment.attached || !placement.nodeView.node) return NOTHING;
   if (!isPhantom(placement) || mayBeHeldElsewhere(placement)) return { listAtMs: verifyingListingAt(placement) };
-  return { step: { kind: "mark-unattached", attachment, podsToRestart: podsThatRun(placement) } };
+  const step: Step = { kind: "mark-unattached", attachment, podsToRestart: podsThatRun(placement) };
+  return (isWithheld(placement, step) ? undefined : markOffered(attachment)) ?? { step };
 }
 
 function release(placement: Placement, attachment: AttachmentFacts): Plan {

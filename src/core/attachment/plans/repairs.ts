@@ -28,14 +28,16 @@ export function repairOf(placement: Placement, step: Step): Repair | undefined {
       return isOrphan ? "orphans" : mode === "guard" || step.ground === "machine-off" ? "release" : undefined;
     case "record":
       if (step.changes.nodeIsOff) return "failover";
-      return mode !== "guard" ? undefined : isOrphan ? "orphans" : "release";
+      if (mode !== "guard") return undefined;
+      return step.changes.offered ? "phantoms" : isOrphan ? "orphans" : "release";
     default:
       return undefined;
   }
 }
 
-/** Moving a hold to its Node's slot changes nothing that a person needs to hear of. */
+/** A person need not hear of a hold that moves to its Node's slot, or of the record that precedes a phantom's repair. */
 export function isWorthTelling(step: Step): boolean {
+  if (step.kind === "record") return !step.changes.offered;
   return step.kind !== "hold" || refusesDetach(step.labels) !== refusesDetach(step.attachment.labels);
 }
 
