@@ -2725,6 +2725,19 @@ const STORIES = {
       { atMs: 150000, do: "vanish", node: "node-b" },
     ],
   },
+  "an attach that cannot be repeated without its Secret is given up, and a listing ends its detach": {
+    seed: 143027661,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com", ownAttacher: true, lists: true, needsSecret: true }],
+    volumes: [{ name: "cache", driver: "disk.example.com" }],
+    apps: [{ name: "batch", volumes: ["cache"] }],
+    steps: [
+      { atMs: 6000, do: "fail-but-apply", on: "attach", of: "attacher", forMs: 805000 },
+      { atMs: 40000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 64000, do: "delete-secret", driver: "disk.example.com" },
+      { atMs: 72000, do: "run", app: "batch", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -10,14 +10,13 @@ import { judgeAuthority } from "./authority.ts";
 import { mayMissListings, mayMissNews } from "./blind-spots.ts";
 import type { Rule } from "./breach.ts";
 import { delaysCreation } from "./excuses.ts";
-import { CLOCK_RESOLUTION_MS, forcingGround, groundFor, groundJustRead } from "./grounds.ts";
+import { forcingGround, groundFor, groundJustRead, isAttachOverdue } from "./grounds.ts";
 import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { waitsForHolder } from "./obstacles.ts";
 import { RepairChecks } from "./repairs.ts";
 import { SecondWriterChecks } from "./second-writers.ts";
 
-const GIVE_UP_AFTER_MS = 10 * MINUTE;
 /** Far longer than an OK waits for its check. */
 const CHECKED_WITHIN_MS = MINUTE;
 /** Far more than any story needs. It ends a hot loop long before the deadline would. */
@@ -120,9 +119,8 @@ export class CallChecks implements Witness {
             (this.#mayShowAsHolder(other) && disk.attachedTo.has(other.machine)) ||
             (other.machine.nodeName !== machine.nodeName && this.#hasLateRecord(other)),
         );
-      const waitedMs = ledger.nowMs - (placement.unansweredSinceMs ?? ledger.nowMs);
       if (result.ok && deceived && !this.#isChecked(disk)) placement.untracked = "trusted-detach-answer";
-      else if (waitedMs + CLOCK_RESOLUTION_MS >= GIVE_UP_AFTER_MS || isContested) {
+      else if (isAttachOverdue(ledger, placement) || isContested) {
         if (result.ok) placement.untracked = "abandoned-attach";
         placement.wasGivenUp = true;
         placement.wasAbandonedInline =

@@ -1,5 +1,5 @@
 import type { Ground } from "../../core/evidence/ground.ts";
-import { SECOND } from "../clock.ts";
+import { MINUTE, SECOND } from "../clock.ts";
 import { forceDetachAfterMs } from "../story/story.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { CEPH, needsProvider } from "../world/disk.ts";
@@ -19,6 +19,13 @@ export const CLOCK_RESOLUTION_MS = 2 * SECOND;
 
 /** A reply may take 10 s, the decision come 2 s later, and its request wait 2 s more in line. */
 const NODE_READ_AGE_MS = 14 * SECOND;
+
+const GIVE_UP_AFTER_MS = 10 * MINUTE;
+
+/** An attach has gone unanswered for long enough that it may be given up. */
+export function isAttachOverdue({ nowMs }: Ledger, { unansweredSinceMs = nowMs }: Placement): boolean {
+  return nowMs - unansweredSinceMs + CLOCK_RESOLUTION_MS >= GIVE_UP_AFTER_MS;
+}
 
 export function timerApplies(ledger: Ledger, { disk, machine }: Placement): boolean {
   const { world } = ledger;

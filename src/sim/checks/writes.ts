@@ -4,10 +4,10 @@ import { type Disk, finalizerOf, needsProvider } from "../world/disk.ts";
 import { isOffWithin, type Machine, reportsAttached, showsInUse } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
 import { listsPartially, mayMissNews } from "./blind-spots.ts";
-import { forcingGround, groundJustRead } from "./grounds.ts";
+import { forcingGround, groundJustRead, isAttachOverdue } from "./grounds.ts";
 import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
-import { isRecordedFor } from "./obstacles.ts";
+import { isRecordedFor, lacksSecret } from "./obstacles.ts";
 import { isMachineOff, READING_AGE_MS } from "./power.ts";
 import { watchRestarts } from "./restarts.ts";
 import { isShutDown } from "./shutdown.ts";
@@ -219,9 +219,10 @@ export class WriteChecks {
       listsPartially(story, disk.driver.name, ledger.nowMs);
     if (placement.toldNotFound && (placement.vouched || isMachineOff(ledger, machine) || isTimedOut || cloudAgrees))
       placement.untracked ??= "trusted-detach-answer";
-    // The detach may have failed. Readings can then end it, as long as the attach has not landed.
+    // The detach may have failed, or lacked its Secret. Readings can then end it, as long as the attach has not landed.
+    const wasGivenUp = placement.wasGivenUp || (lacksSecret(ledger, disk) && isAttachOverdue(ledger, placement));
     const isReadable = disk.driver.lists || isInCloud(story, disk);
-    if (placement.wasGivenUp && isReadable && !disk.attachedTo.has(machine)) placement.untracked ??= "abandoned-attach";
+    if (wasGivenUp && isReadable && !disk.attachedTo.has(machine)) placement.untracked ??= "abandoned-attach";
     const text = `the last record of ${describePlacement(placement)} is gone, while the provider has it or is attaching it`;
     this.#judge.find(isHeld ? "S5" : "S4", text, placement.untracked);
   }
