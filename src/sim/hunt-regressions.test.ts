@@ -2738,6 +2738,39 @@ const STORIES = {
       { atMs: 72000, do: "run", app: "batch", node: "node-a" },
     ],
   },
+  "a missing Secret does not erase the record of an attach that may still land": {
+    seed: 140035300,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", lists: true, needsSecret: true }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com", multiNode: true }],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "db", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 1000, do: "run", app: "db", node: "node-b" },
+      { atMs: 5000, do: "false-ok", on: "attach" },
+      { atMs: 6000, do: "run", app: "web", node: "node-a" },
+      { atMs: 20000, do: "land-late", on: "attach" },
+      { atMs: 36000, do: "crash" },
+      { atMs: 36100, do: "delete-secret", driver: "ebs.csi.aws.com", forMs: 4000 },
+      { atMs: 39000, do: "stop", app: "web" },
+    ],
+  },
+  "a pod that is older than its Node shows a mount that no record does": {
+    seed: 145016030,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 7000, do: "run", app: "db", node: "node-a" },
+      { atMs: 55000, do: "crash", forMs: 44000 },
+      { atMs: 61000, do: "delete-attachment", volume: "data", strip: true },
+      { atMs: 65000, do: "delete-node", node: "node-a", forMs: 14000 },
+      { atMs: 101000, do: "run", app: "db", node: "node-c" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

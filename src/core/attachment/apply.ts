@@ -25,6 +25,7 @@ import { isCall, isRead, type Step } from "./steps.ts";
 type Changes = Partial<AttachmentState> | undefined;
 
 const SETTLED: Phase = { name: "settled" };
+const UNMOUNTED: AttachmentRecord = {};
 const NOT_CALLED: Phase = { name: "not-called" };
 
 export function apply(state: AttachmentState, event: AttachmentEvent): AttachmentState {
@@ -98,7 +99,7 @@ function onDone(state: AttachmentState, event: StepDone): Changes {
     ...effects(state, event, placement),
     ...(ground && {
       release: { ground, machineVanished: placement.power?.power === "not-found" },
-      mountedRecord: undefined,
+      mountedRecord: UNMOUNTED,
     }),
   };
 }
@@ -286,11 +287,8 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
 }
 
 /** An object whose finalizer is removed by hand can go between two looks, so this does not wait for its deletion. */
-function recordIfMayBeMounted(
-  facts: PlacementFacts,
-  { attached, record }: AttachmentFacts,
-): AttachmentRecord | undefined {
-  return (attached || record.offered) && !record.released && relationOf(facts) !== "replaced" ? record : undefined;
+function recordIfMayBeMounted(facts: PlacementFacts, { attached, record }: AttachmentFacts): AttachmentRecord {
+  return (attached || record.offered) && !record.released && relationOf(facts) !== "replaced" ? record : UNMOUNTED;
 }
 
 function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listing): Changes {

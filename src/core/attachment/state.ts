@@ -154,7 +154,10 @@ export interface AttachmentState {
   readonly podsToRestart: readonly string[];
   /** An attach was given up without an answer, and there is no PV on which to note that. */
   readonly hasAbandonedAttach: boolean;
-  /** The record of the last VolumeAttachment that may have a mount, for the one that replaces it if someone deletes it. */
+  /**
+   * The record of the last VolumeAttachment, for the one that replaces it if someone deletes it. Empty if it can have left
+   * no mount, and undefined if we have seen none.
+   */
   readonly mountedRecord: AttachmentRecord | undefined;
 }
 

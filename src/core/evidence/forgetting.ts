@@ -50,7 +50,7 @@ export function trackerBeforeEntry(placement: Placement, node: NodeFacts): strin
 }
 
 /** Stands for a run of the kubelet under the Node before this one. */
-function runBeforeEntry({ bootId }: NodeFacts): string {
+export function runBeforeEntry({ bootId }: NodeFacts): string {
   return runId(bootId, "before-entry", 0);
 }
 

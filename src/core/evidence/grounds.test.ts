@@ -212,6 +212,11 @@ scenes("Timer", [
   ["time served in an earlier outage does not", { objects: [waitingSince(`uid-node-a/${minutesAgo(90)}`), dead] }, []],
   ["nor from before a Node that has come and gone", cameAndWent, []],
   ["which starts it again", { ...cameAndWent, afterMs: 6 * MINUTE }, ["delete node-a (timer)"]],
+  [
+    "unless that Node was another machine's",
+    { ...cameAndWent, deleted: [holder({ metadata: REGISTERED_AGAIN, machine: "second" })] },
+    ["delete node-a (timer)"],
+  ],
   ["never for a Ready node", { objects: [waitingSince(`uid-node-a/${minutesAgo(60)}`), holder()], afterMs: HOUR }, []],
   ["never while wanted", { objects: [attached, dead, pod("node-a", { deleting: true })], afterMs: HOUR }, []],
   [

@@ -3,7 +3,7 @@
 import type { Placement } from "../attachment/placement.ts";
 import type { NodeFacts, Waiting } from "../facts/objects.ts";
 import { detachCutsOff } from "../volumes/cut-off.ts";
-import { finalStateOf, holdersNode } from "./machine.ts";
+import { finalStateOf, holdersNode, isOtherHardware, recordedMachine } from "./machine.ts";
 
 const GONE_REASON = "node-gone";
 export function hasTimerRun(placement: Placement): boolean {
@@ -27,12 +27,17 @@ export function timerMark(placement: Placement): Waiting | undefined {
     waitReason: placement.state.waitReason.name,
   };
   const marked = placement.attachment ? placement.attachment.record.waiting : remembered;
-  // A Node may have come and gone while nothing could be written.
-  const lastCameMs = (node ? undefined : placement.nodeView.finalState?.createdMs) ?? 0;
-  if (marked?.waitReason === waitReason && marked.sinceMs >= lastCameMs) return marked;
+  if (marked?.waitReason === waitReason && (node || !hasComeAndGone(placement, marked.sinceMs))) return marked;
   const finalState = node ? undefined : finalStateOf(placement);
   const ranOn = marked !== undefined && finalState !== undefined && unreadyReason(finalState) === marked.waitReason;
   return { sinceMs: ranOn ? marked.sinceMs : placement.nowMs, waitReason };
+}
+
+/** The machine may have had a Node again while nothing could be written. */
+function hasComeAndGone(placement: Placement, sinceMs: number): boolean {
+  const { finalState } = placement.nodeView;
+  if (!finalState || isOtherHardware(recordedMachine(placement), finalState.machine)) return false;
+  return finalState.createdMs > sinceMs;
 }
 
 export function timerCovers({ volume, driver, policy, machineKey, attachment }: Placement): boolean {

@@ -4,6 +4,7 @@
 import { aliasInTheWay, hasAliasInUse } from "../attachment/aliases.ts";
 import { type CallError, Code, codeInMessage, isThrottled } from "../attachment/calls.ts";
 import {
+  attachMayBePending,
   isEarlierMachinesOrphan,
   isRecorded,
   isWanted,
@@ -167,8 +168,8 @@ function waitToVerify(placement: Placement): Wait | undefined {
 
 function waitToDetach(placement: Placement, attachment: AttachmentFacts): Wait {
   if (!attachment.hasFinalizer) return "foreign-finalizer";
-  const mayLand = !attachment.attached && ["unknown", "attaching"].includes(placement.state.phase.name);
-  return mayLand && placement.driver?.reachable && !failureOf(placement, "detach") ? "unanswered-attach" : "detach";
+  const mayLand = placement.driver?.reachable && attachMayBePending(placement);
+  return mayLand && !failureOf(placement, "detach") ? "unanswered-attach" : "detach";
 }
 
 /** A call that has failed, or that cannot be made. */

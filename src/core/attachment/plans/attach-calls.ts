@@ -8,7 +8,7 @@ import type { AttachRequest } from "../../volumes/driver.ts";
 import { attacherFinalizer } from "../../volumes/names.ts";
 import { attachRequest } from "../../volumes/spec.ts";
 import { type CallError, Code, describeError, EARLIER_UNANSWERED, isNodeFull, isRealAnswer } from "../calls.ts";
-import { isRecorded, mayBeHeldElsewhere, mayHold, wasOffered } from "../holding.ts";
+import { attachMayBePending, isRecorded, mayBeHeldElsewhere, mayHold, wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
@@ -143,12 +143,16 @@ export function recordFailure(
 
 /** Puts the error in the status. Undefined if it is there already, or if that write is backing off. */
 export function recordError(
-  { state, nowMs }: Placement,
+  placement: Placement,
   attachment: AttachmentFacts,
   call: "attach" | "detach",
   { code, message }: CallError,
 ): Plan | undefined {
-  const error = { code, message: cutToBytes(message, MAX_ERROR_BYTES) };
+  const { state, nowMs } = placement;
+  // While the status says attached, only this text tells a successor that a call may still land.
+  const isOnlySign = call === "attach" && attachment.attached && attachMayBePending(placement);
+  const mark = isOnlySign && !message.endsWith(EARLIER_UNANSWERED) ? EARLIER_UNANSWERED : "";
+  const error = { code, message: cutToBytes(message, MAX_ERROR_BYTES - mark.length) + mark };
   const recorded = call === "attach" ? attachment.attachError : attachment.detachError;
   // What is read back has been scrubbed, and a cut can leave an end that looks like a credential.
   if (recorded?.message === scrub(error.message) || !isDue(state, "record-error", nowMs)) return undefined;

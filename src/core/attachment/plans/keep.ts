@@ -1,5 +1,6 @@
 // Plans for a CSI volume that pods on the node want.
 
+import { runBeforeEntry } from "../../evidence/forgetting.ts";
 import { currentNodeId, hasOtherNodeId, isOtherHardware, mayBeClone, relationOf } from "../../evidence/machine.ts";
 import { hasUnrecordedMount } from "../../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts } from "../../facts/objects.ts";
@@ -50,11 +51,15 @@ function mountRecord(
   node: NodeFacts,
 ): AttachmentRecord {
   if (reported) return { offered: true, trackedBy: undefined };
+  const started = pods.filter((pod) => pod.started);
+  if (!mountedRecord && inUse && started.length > 0) {
+    const predatesNode = started.some((pod) => pod.createdMs < node.createdMs);
+    return { offered: true, trackedBy: predatesNode ? runBeforeEntry(node) : undefined };
+  }
   const wasHere = mountedRecord?.machine && !isOtherHardware(mountedRecord.machine, node.machine);
   // A pod that waits for another volume has this one mounted too.
   const mayBeMissed = inUse && mountedRecord?.trackedBy !== node.kubelet.id;
-  if (wasHere && (mayBeMissed || pods.some((pod) => pod.started)))
-    return { offered: true, trackedBy: mountedRecord.trackedBy };
+  if (wasHere && (mayBeMissed || started.length > 0)) return { offered: true, trackedBy: mountedRecord.trackedBy };
   return { offered: false, trackedBy: node.kubelet.id };
 }
 
