@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { attachment, holder, node, pod, pv, uniqueName } from "../../../test/support/objects.ts";
 import { TestProcess } from "../../../test/support/process.ts";
-import { Code, describeError } from "../../core/attachment/calls.ts";
+import { Code, describeError, EARLIER_UNANSWERED } from "../../core/attachment/calls.ts";
 import { detachCutsOff } from "../../core/volumes/cut-off.ts";
 import { csiVolume } from "../../core/volumes/identity.ts";
 import { MINUTE, SECOND } from "../../sim/clock.ts";
@@ -90,6 +90,18 @@ describe("a listing that names only the first node of a shared volume", () => {
       expect(rig.holders.delete("i-node-b")).toBe(true);
     }
   });
+});
+
+test("a new leader says that it waits for a repeated attach, although the status says attached", async () => {
+  const left = attachment("node-a", { attachError: `attaching again${EARLIER_UNANSWERED}` });
+  const rig = new TestProcess([left, node("node-a")]);
+  rig.attach = async () => TIMED_OUT;
+  const running = rig.start();
+  await rig.clock.advance(2 * MINUTE);
+  expect(new Set(rig.calls)).toEqual(new Set(["attach i-node-a"]));
+  expect(running.findings()).toMatchObject([
+    { code: "stuck-attach", summary: expect.stringContaining("may still land") },
+  ]);
 });
 
 describe("a machine that the driver does not know", () => {
