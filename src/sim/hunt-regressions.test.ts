@@ -2771,6 +2771,28 @@ const STORIES = {
       { atMs: 101000, do: "run", app: "db", node: "node-c" },
     ],
   },
+  "a refusal with the code of the last recorded one, but other words, does not end a lost attach": {
+    seed: 146098617,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "disk.example.com", lists: true, profile: "cinder" }],
+    volumes: [
+      { name: "data", driver: "disk.example.com" },
+      { name: "index", driver: "disk.example.com", form: "ephemeral" },
+    ],
+    apps: [{ name: "batch", volumes: ["index", "data"] }],
+    steps: [
+      { atMs: 4000, do: "false-not-found", on: "detach" },
+      { atMs: 7000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 54000, do: "false-ok", on: "attach", times: 3 },
+      { atMs: 56000, do: "fail", on: "attach" },
+      { atMs: 56000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 61000, do: "land-late", on: "attach" },
+      { atMs: 63000, do: "run", app: "batch", node: "node-c" },
+      { atMs: 70000, do: "turn-calls-away", driver: "disk.example.com", forMs: 144000 },
+      { atMs: 79000, do: "crash" },
+      { atMs: 79000, do: "run", app: "batch", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

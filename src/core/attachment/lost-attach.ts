@@ -3,7 +3,16 @@
 
 import { currentNodeId, relationOf } from "../evidence/machine.ts";
 import type { AttachmentFacts } from "../facts/objects.ts";
-import { type CallError, codeInMessage, EARLIER_UNANSWERED, isConclusive, isPassing, isRealAnswer } from "./calls.ts";
+import { scrub } from "../facts/scrub.ts";
+import {
+  type CallError,
+  codeInMessage,
+  describeError,
+  EARLIER_UNANSWERED,
+  isConclusive,
+  isPassing,
+  isRealAnswer,
+} from "./calls.ts";
 import type { Placement } from "./placement.ts";
 import type { Failure, RecordedDoubt } from "./state.ts";
 
@@ -21,10 +30,15 @@ function recordedError({ attachError }: AttachmentFacts): CallError | undefined 
   return attachError && { message: attachError.message, code: codeInMessage(attachError.message) };
 }
 
+/** Without the IDs and times that differ from call to call, or the end that may have been cut off. */
+function gistOf(message: string): string {
+  return message.replaceAll(/\S+/g, (word) => (/\d/.test(word) ? "" : word)).slice(0, 200);
+}
+
 /** Our predecessor's last word was this same refusal, with no call outstanding. */
-function wasRefusedAlike({ attachment, state }: Placement, { code }: CallError): boolean {
+function wasRefusedAlike({ attachment, state }: Placement, failure: CallError): boolean {
   const recorded = state.phase.name === "unknown" && attachment ? recordedError(attachment) : undefined;
-  if (recorded === undefined || recorded.code !== code) return false;
+  if (recorded === undefined || gistOf(recorded.message) !== gistOf(scrub(describeError(failure)))) return false;
   return isRealAnswer(recorded) && !recorded.message.endsWith(EARLIER_UNANSWERED);
 }
 
