@@ -455,6 +455,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
         "(isRepeated && !holdersNode(placement) && hasTimerRun(placement))",
         "(!holdersNode(placement) && hasTimerRun(placement))",
       ],
+      ["if (!isLastWord) return", "if (!isLastWord && !hasTimerRun(placement)) return"],
     ],
   },
   {
