@@ -2793,6 +2793,41 @@ const STORIES = {
       { atMs: 79000, do: "run", app: "batch", node: "node-a" },
     ],
   },
+  "a leader that missed an old machine's release doubts the mount of a pod that outlived it": {
+    seed: 1,
+    nodes: ["node-a", "node-b"],
+    provider: "cloud",
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 5000, do: "run", app: "db", node: "node-a" },
+      { atMs: 55000, do: "crash-before", on: "create volumeattachments" },
+      { atMs: 60000, do: "replace-machine", node: "node-a" },
+      { atMs: 250000, do: "run", app: "db", node: "node-b" },
+    ],
+  },
+  "a driver's listing frees nothing while an earlier leader's attach may still land": {
+    seed: 147021772,
+    nodes: ["node-b"],
+    drivers: [{ name: "disk.example.com", lists: true, needsSecret: true }],
+    volumes: [
+      { name: "data", driver: "disk.example.com", form: "late-claim" },
+      { name: "cache", driver: "disk.example.com" },
+    ],
+    apps: [{ name: "db", volumes: ["data", "cache"] }],
+    replicas: 2,
+    kubeletMs: 10000,
+    evictAfterMs: 10000,
+    steps: [
+      { atMs: 3000, do: "run", app: "db", node: "node-b" },
+      { atMs: 7000, do: "land-late", on: "attach" },
+      { atMs: 11000, do: "partition", node: "node-b" },
+      { atMs: 13000, do: "detach-by-hand", volume: "cache" },
+      { atMs: 50000, do: "pause" },
+      { atMs: 53000, do: "delete-secret", driver: "disk.example.com" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -518,3 +518,13 @@ test("an assumed machine stays in doubt when the CSINode that gave it another ID
   const empties = (rig) => rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
   return expectKept(objects, [(rig) => rig.put(OTHER_ID), (rig) => rig.remove(OTHER_ID), moves, empties]);
 });
+
+test("a pod that an earlier machine started does not excuse another attacher's attach from the listing", async () => {
+  const rig = new TestProcess(
+    [younger({ attached: [], inUse: [uniqueName()] }), OTHER_ID, pod("node-a")],
+    ["i-node-a"],
+  );
+  rig.start({ driver: "none", cloud: true });
+  await rig.clock.advance(120_000);
+  expect(rig.server.store.all("volumeattachments")).toEqual([]);
+});

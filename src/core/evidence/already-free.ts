@@ -1,15 +1,21 @@
 // The ground `already-free`: readings agree that the disk has left the machine.
 
+import { attachMayBePending } from "../attachment/holding.ts";
 import type { Placement } from "../attachment/placement.ts";
 import { holdersNode } from "./machine.ts";
 import { isMachineOff } from "./power.ts";
-import { READINGS_APART_MS, readingsAgree } from "./readings.ts";
+import { READINGS_APART_MS, readingsAgree, showsPending } from "./readings.ts";
 
 const FREE_WHILE_IN_USE_MS = 300_000;
 
 export function isAlreadyFree(placement: Placement): boolean {
-  const { phase, readings } = placement.state;
-  return phase.name !== "attaching" && readingsAgree(readings, "detached", freeSpanMs(placement));
+  return readingsAgree(placement.state.readings, "detached", freeSpanMs(placement)) && !mayLandAfterReadings(placement);
+}
+
+/** A driver's listing would not show an earlier leader's attach under way. */
+export function mayLandAfterReadings(placement: Placement): boolean {
+  if (placement.state.phase.name === "attaching") return true;
+  return placement.driver !== undefined && attachMayBePending(placement) && !showsPending(placement);
 }
 
 /** How long readings must agree before the disk counts as free. */

@@ -2,7 +2,14 @@ import type { Node } from "../api/objects.ts";
 import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
 import { needsProvider } from "../world/disk.ts";
-import { isConnected, type Machine, reportsAttached, showsInUse, systemUuidOf } from "../world/machine.ts";
+import {
+  isConnected,
+  isYoungerThan,
+  type Machine,
+  reportsAttached,
+  showsInUse,
+  systemUuidOf,
+} from "../world/machine.ts";
 import { isRecoveringFromStop, mayMissNews } from "./blind-spots.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 
@@ -50,6 +57,18 @@ export function watchRestarts(ledger: Ledger): void {
         placement.doubt =
           isFirstOfBoot && !mayRemount && !mayBeUnseen ? undefined : { sinceMs: ledger.nowMs, isLasting };
       }
+    } else if (change.resource === "volumeattachments" && !change.before && change.after) {
+      // A leader that missed the last one's end cannot tell a new machine from one whose records were destroyed.
+      const [disk, machine] = [
+        volumes.diskOfAttachment(change.after.metadata.name),
+        ledger.machineAt(change.after.spec.nodeName),
+      ];
+      const node = machine && ledger.nodeOf(machine);
+      if (!disk || !machine || !node || !mayMissNews(story, ledger.nowMs, ledger.nowMs)) return;
+      if (
+        ledger.claimants(disk, machine).some(({ pod }) => pod.status?.phase === "Running" && isYoungerThan(node, pod))
+      )
+        ledger.placement(disk, machine).doubt ??= { sinceMs: ledger.nowMs, isLasting: true };
     } else if (change.resource === "volumeattachments" && change.after?.status?.attached) {
       // Older than its Node and naming no other machine, it looks to a successor like one that an earlier Node had reported.
       const { name, annotations, creationTimestamp = "" } = change.after.metadata;

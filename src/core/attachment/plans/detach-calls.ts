@@ -1,6 +1,6 @@
 // The attacher's half of a detach: from the decision to the driver's confirmation.
 
-import { freeSpanMs, isAlreadyFree } from "../../evidence/already-free.ts";
+import { freeSpanMs, isAlreadyFree, mayLandAfterReadings } from "../../evidence/already-free.ts";
 import type { Ground } from "../../evidence/ground.ts";
 import { currentNodeId, hasOtherNodeId, holdersNode, relationOf } from "../../evidence/machine.ts";
 import { hasOperatorsWord } from "../../evidence/operators-word.ts";
@@ -140,7 +140,7 @@ export function isPursuingAttach(placement: Placement, attachment: AttachmentFac
 export function settleAttachForReadings(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   const { driver, state } = placement;
   if (!driver || attachment.nodeId === undefined) return undefined;
-  const isInTheWay = state.phase.name === "attaching" && state.readings?.shows === "detached";
+  const isInTheWay = state.readings?.shows === "detached" && mayLandAfterReadings(placement);
   return isInTheWay ? settleAttach(placement, attachment, driver, attachment.nodeId) : undefined;
 }
 

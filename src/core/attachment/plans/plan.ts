@@ -63,7 +63,7 @@ export function planFor(placement: Placement): Plan {
 /** Holds an attach back until a listing has looked for the disk on other machines. */
 function afterVetting(placement: Placement, plan: Plan): Plan {
   const { step } = plan;
-  const asksAttacher = step?.kind === "create" && !placement.driver && !step.record.offered;
+  const asksAttacher = step?.kind === "create" && !placement.driver && !placement.reported && !step.record.orphan;
   const publishes = step?.kind === "attach" || step?.kind === "settle-attach" || asksAttacher;
   return publishes && mayBeTaken(placement, plan) && needsVetting(placement)
     ? { ...plan, step: undefined, listAtMs: Math.max(placement.nowMs, (placement.surveyedAtMs ?? 0) + 1) }
