@@ -2828,6 +2828,22 @@ const STORIES = {
       { atMs: 53000, do: "delete-secret", driver: "disk.example.com" },
     ],
   },
+  "a listing frees a disk whose attach cannot be repeated without its PersistentVolume": {
+    seed: 148013851,
+    nodes: ["node-a", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io", lists: true, namesNodes: true }],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 13000, do: "run", app: "db", node: "node-d" },
+      { atMs: 41000, do: "partition", node: "node-d" },
+      { atMs: 51000, do: "delete-pv", volume: "data", strip: true },
+      { atMs: 63000, do: "run", app: "db", node: "node-a" },
+      { atMs: 109000, do: "pause-after", on: "patch nodes/status" },
+      { atMs: 135000, do: "replace-machine", node: "node-d" },
+      { atMs: 240000, do: "crash" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

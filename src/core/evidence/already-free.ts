@@ -12,10 +12,11 @@ export function isAlreadyFree(placement: Placement): boolean {
   return readingsAgree(placement.state.readings, "detached", freeSpanMs(placement)) && !mayLandAfterReadings(placement);
 }
 
-/** A driver's listing would not show an earlier leader's attach under way. */
+/** A driver's listing would not show an earlier leader's attach under way, so that is repeated first, if it can be. */
 export function mayLandAfterReadings(placement: Placement): boolean {
   if (placement.state.phase.name === "attaching") return true;
-  return placement.driver !== undefined && attachMayBePending(placement) && !showsPending(placement);
+  const canRepeat = placement.driver !== undefined && placement.source !== undefined;
+  return canRepeat && attachMayBePending(placement) && !showsPending(placement);
 }
 
 /** How long readings must agree before the disk counts as free. */
