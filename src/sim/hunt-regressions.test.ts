@@ -2844,6 +2844,21 @@ const STORIES = {
       { atMs: 240000, do: "crash" },
     ],
   },
+  "a successor that renews the Lease within one gap makes a sound fence entry look false": {
+    seed: 149060299,
+    nodes: ["node-a", "node-b"],
+    drivers: [],
+    volumes: [],
+    apps: [],
+    replicas: 1,
+    kubeletMs: 10000,
+    provider: "power",
+    steps: [
+      { atMs: 7000, do: "api-outage", forMs: 34000 },
+      { atMs: 52400, do: "power-off", node: "node-b" },
+      { atMs: 60000, do: "replace-machine", node: "node-b", keepNode: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

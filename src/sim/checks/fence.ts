@@ -1,4 +1,5 @@
 import { keyOf } from "../api/objects.ts";
+import { SECOND } from "../clock.ts";
 import { isCovered } from "../world/cloud.ts";
 import { FENCE_LEASE_PREFIX, storedVerdict } from "../world/fence-map.ts";
 import { isConnected, type Machine, systemUuidOf } from "../world/machine.ts";
@@ -11,6 +12,7 @@ import type { Ledger } from "./ledger.ts";
 
 /** Each Node and each verdict takes one, and no story has so many of either. */
 const MAX_WRITES_FOR_A_NODE = 20;
+const UNBROKEN_MS = 12 * SECOND;
 
 export function judgeFenceRecords(ledger: Ledger, judge: Judge, named: (name: string) => Caller | undefined): void {
   const { world } = ledger;
@@ -34,9 +36,20 @@ export function judgeFenceRecords(ledger: Ledger, judge: Judge, named: (name: st
     const machines = [...(machinesByNodeUid.get(stored?.nodeUID) ?? [])];
     if (stored?.verdict === "on-while-alive" && !machines.some((machine) => world.fenceMap.saidOn.has(machine)))
       judge.find("S2", `${what} to vouch for an entry that never said "on" of that Node`);
-    if (stored?.verdict === "off-while-alive" && !world.fenceMap.saidOffFalsely.has(nodeName))
+    if (
+      stored?.verdict === "off-while-alive" &&
+      !world.fenceMap.saidOffFalsely.has(nodeName) &&
+      !wasTakenOverUnseen(ledger, nodeName)
+    )
       judge.find("L2", `${what} to condemn an entry that never lied`);
   });
+}
+
+/** A new machine renewed the Lease so soon after one that went off that the first seemed to have run all along. */
+function wasTakenOverUnseen({ world }: Ledger, nodeName: string): boolean {
+  const [earlier, later] = world.machines.filter((machine) => machine.nodeName === nodeName).slice(-2);
+  if (!earlier?.heartbeats || !later?.heartbeats || earlier.power === "on") return false;
+  return later.heartbeats.firstMs - earlier.heartbeats.lastMs <= UNBROKEN_MS;
 }
 
 /** Whether a process with no memory may believe this machine's fence entry. */
