@@ -2859,6 +2859,21 @@ const STORIES = {
       { atMs: 60000, do: "replace-machine", node: "node-b", keepNode: true },
     ],
   },
+  "a return to Ready is a sign of life, even if a lagging watch hid the time before it": {
+    seed: 150037523,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "queue", volumes: ["logs"] }],
+    provider: "power",
+    steps: [
+      { atMs: 0, do: "misdirect-fence-entry", node: "node-a", to: "node-b" },
+      { atMs: 7000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 97000, do: "power-off", node: "node-b" },
+      { atMs: 111000, do: "partition", node: "node-a", forMs: 67000 },
+      { atMs: 113000, do: "lag-watch", resource: "nodes", forMs: 120000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -4,7 +4,7 @@ import { detachCutsOff } from "../volumes/cut-off.ts";
 import { diskDriverOf, parseUniqueName, type VolumeId } from "../volumes/identity.ts";
 import type { Sha256 } from "../volumes/names.ts";
 import { AttachmentIndex } from "./attachment-index.ts";
-import { nextComeback } from "./comeback.ts";
+import { isReadyAnew, nextComeback } from "./comeback.ts";
 import { nodeOfFenceLease } from "./fence-record.ts";
 import { MultiMap } from "./multimap.ts";
 import type {
@@ -184,7 +184,7 @@ export class Cluster {
     if (node && last && last.bootId !== node.bootId && !isHeardLate) nodeView.witnessedBoot = node.bootId;
     if (node && nowMs !== undefined) nodeView.comeback = nextComeback(nodeView.comeback, before, node, nowMs);
     // Only its kubelet makes a Node Ready, and may do so some seconds before it renews its Lease.
-    if (node?.ready && before?.ready === false) nodeView.heardMs = nowMs ?? nodeView.heardMs;
+    if (node && before && isReadyAnew(before, node)) nodeView.heardMs = nowMs ?? nodeView.heardMs;
     if (!before || !node || !hasSameStanding(before, node)) this.#touchedNodes.add(name);
     for (const [one, other] of [
       [before, node],

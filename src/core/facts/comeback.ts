@@ -17,6 +17,11 @@ export const REGISTERS_WITHIN_MS = 10_000;
 /** Only its first report can overtake the registration. */
 const FIRST_REPORT_MS = 1_000;
 
+/** A read can overtake a watch that lags, so the time without Ready may never have been seen. */
+export function isReadyAnew(before: NodeFacts, node: NodeFacts): boolean {
+  return node.ready && (!before.ready || before.readyChangedAt !== node.readyChangedAt);
+}
+
 export function nextComeback(
   last: Comeback | undefined,
   before: NodeFacts | undefined,
@@ -29,9 +34,8 @@ export function nextComeback(
     const isRecent = node.ready && nowMs - reportedMs < REGISTERS_WITHIN_MS;
     return isRecent ? { atMs: nowMs, dropped: undefined, reportedMs } : undefined;
   }
-  const isReadyAnew = node.ready && (!before.ready || before.readyChangedAt !== node.readyChangedAt);
   const isNewBoot = before.bootId !== node.bootId;
-  const isBack = isReadyAnew || isNewBoot;
+  const isBack = isReadyAnew(before, node) || isNewBoot;
   if (!isBack && (!last?.dropped || nowMs > last.atMs + FIRST_REPORT_MS)) return last;
   const dropped = [...new Set([...(last?.dropped ?? []), ...before.listedInUse])].filter(
     (name) => !node.listedInUse.has(name),
