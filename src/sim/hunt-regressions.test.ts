@@ -2874,6 +2874,25 @@ const STORIES = {
       { atMs: 113000, do: "lag-watch", resource: "nodes", forMs: 120000 },
     ],
   },
+  "a dead agent's report from before a mount does not bear out a returning kubelet's first list": {
+    seed: 151014469,
+    nodes: ["node-a", "node-b", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com" }, { name: "disk.example.com" }],
+    volumes: [
+      { name: "data", driver: "disk.example.com", form: "ephemeral" },
+      { name: "logs", driver: "ebs.csi.aws.com" },
+    ],
+    apps: [{ name: "web", volumes: ["logs", "data"] }],
+    steps: [
+      { atMs: 128000, do: "crash-after", on: "patch nodes", of: "agent", forMs: 57000 },
+      { atMs: 130000, do: "run", app: "web", node: "node-a" },
+      { atMs: 166000, do: "jam-unmounts", node: "node-a" },
+      { atMs: 166000, do: "run", app: "web", node: "node-b" },
+      { atMs: 181000, do: "partition", node: "node-a", forMs: 60900 },
+      { atMs: 227000, do: "restart-kubelet", node: "node-a" },
+    ],
+    agents: "repairing",
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

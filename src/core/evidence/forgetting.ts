@@ -55,9 +55,14 @@ export function runBeforeEntry({ bootId }: NodeFacts): string {
 }
 
 /** Whether someone who can see the machine's mounts has found the volume unmounted during this run of the kubelet. */
-function wasFoundUnmounted({ attachment, heldThrough, volume }: Placement, { kubelet, mounts }: NodeFacts): boolean {
+function wasFoundUnmounted(
+  { attachment, heldThrough, volume }: Placement,
+  { kubelet, mounts }: NodeFacts,
+  sinceMs = 0,
+): boolean {
   if ((attachment?.record ?? heldThrough)?.foundUnmounted === kubelet.id) return true;
-  return volume.kind === "csi" && mounts?.kubelet === kubelet.id && !mounts.mounted.includes(volume.uniqueName);
+  if (volume.kind !== "csi" || mounts?.kubelet !== kubelet.id || mounts.atMs < sinceMs) return false;
+  return !mounts.mounted.includes(volume.uniqueName);
 }
 
 /** Whether the kubelet has restarted since the volume may have been mounted, and may not know of it. */
@@ -92,7 +97,8 @@ export function registeredByMs({ nodeView: { comeback } }: Placement): number {
 export function droppedOnComebackUntil(placement: Placement, node: NodeFacts): number | undefined {
   const { comeback, lease, renewedAfterMs = 0 } = placement.nodeView;
   if (!comeback || comeback.dropped?.includes(placement.volume.uniqueName) === false) return undefined;
-  if (!mayHaveMounted(placement, node) || wasFoundUnmounted(placement, node)) return undefined;
+  // The run's ID has not changed yet, so an agent's earlier report may be from before the mount.
+  if (!mayHaveMounted(placement, node) || wasFoundUnmounted(placement, node, comeback.atMs)) return undefined;
   if (isEarlierBoot(lastTracker(placement, node), node)) return undefined;
   const fromMs = comeback.atMs + OUTLIVES_REPORT_MS;
   // That report cannot have dropped a volume that the node was given only afterwards.
