@@ -2893,6 +2893,18 @@ const STORIES = {
     ],
     agents: "repairing",
   },
+  "a guard leaves an attach that its driver will not answer while another machine has the disk": {
+    seed: 152025259,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true, profile: "longhorn" }],
+    volumes: [{ name: "archive", driver: "pd.csi.storage.gke.io" }],
+    apps: [],
+    guard: "acting",
+    steps: [
+      { atMs: 0, do: "attach-by-hand", volume: "archive", node: "node-b" },
+      { atMs: 7000, do: "leave-attachment", volume: "archive", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {
