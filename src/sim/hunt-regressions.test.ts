@@ -2905,6 +2905,19 @@ const STORIES = {
       { atMs: 7000, do: "leave-attachment", volume: "archive", node: "node-a" },
     ],
   },
+  "a detach that a person set off reaches the machine that has taken the Node over": {
+    seed: 153001710,
+    nodes: ["node-a"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true, namesNodes: true }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    steps: [
+      { atMs: 5000, do: "run", app: "web", node: "node-a" },
+      { atMs: 74000, do: "api-outage", forMs: 6000 },
+      { atMs: 75000, do: "delete-attachment", volume: "logs" },
+      { atMs: 76000, do: "replace-machine", node: "node-a", keepNode: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

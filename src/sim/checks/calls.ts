@@ -240,10 +240,12 @@ export class CallChecks implements Witness {
       reportsAttached(ledger.nodeOf(machine), disk) ||
       (attachment?.status?.attached && !attachment.metadata.deletionTimestamp)
     ) {
+      // Under an ID that is a name, the detach that a person set off can reach the next machine.
+      const earlier = disk.driver?.namesNodes ? ledger.placementsAt(disk, machine.nodeName) : [];
       this.#judge.find(
         "S6",
         `${caller.name} detaches ${describePlacement(placement)} while it is reported attached`,
-        exemption,
+        exemption ?? earlier.map(tamperingExemption).find(Boolean),
       );
     }
     if (caller.role === "attacher") {
