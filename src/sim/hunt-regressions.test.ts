@@ -2918,6 +2918,26 @@ const STORIES = {
       { atMs: 76000, do: "replace-machine", node: "node-a", keepNode: true },
     ],
   },
+  "a repeat that a person undoes before the next listing is not made again": {
+    seed: 154006467,
+    nodes: ["node-a", "node-d"],
+    drivers: [{ name: "disk.example.com", lists: true, operationMs: 50 }],
+    volumes: [{ name: "logs", driver: "disk.example.com", multiNode: true }],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["logs"] },
+    ],
+    steps: [
+      { atMs: 5000, do: "run", app: "web", node: "node-a" },
+      { atMs: 6000, do: "detach-by-hand", volume: "logs" },
+      { atMs: 8000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 50000, do: "detach-by-hand", volume: "logs" },
+      { atMs: 60000, do: "run", app: "web", node: "node-d" },
+      { atMs: 95000, do: "run", app: "web", node: "node-a" },
+      { atMs: 95300, do: "detach-by-hand", volume: "logs" },
+      { atMs: 96000, do: "run", app: "web", node: "node-d" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -1,6 +1,6 @@
 // The ground `already-free`: readings agree that the disk has left the machine.
 
-import { attachMayBePending } from "../attachment/holding.ts";
+import { attachMayBePending, mayBeHeldElsewhere } from "../attachment/holding.ts";
 import type { Placement } from "../attachment/placement.ts";
 import { holdersNode } from "./machine.ts";
 import { isMachineOff } from "./power.ts";
@@ -15,7 +15,7 @@ export function isAlreadyFree(placement: Placement): boolean {
 /** A driver's listing would not show an earlier leader's attach under way, so that is repeated first, if it can be. */
 export function mayLandAfterReadings(placement: Placement): boolean {
   if (placement.state.phase.name === "attaching") return true;
-  const canRepeat = placement.driver !== undefined && placement.source !== undefined;
+  const canRepeat = placement.driver !== undefined && placement.source !== undefined && !mayBeHeldElsewhere(placement);
   return canRepeat && attachMayBePending(placement) && !showsPending(placement);
 }
 

@@ -324,6 +324,25 @@ scenes("a driver's NOT_FOUND", [
   ],
 ]);
 
+const inherited = [
+  attachment("node-a", { attached: false, annotations: { "mooring/offered": "true" } }),
+  holder({ attached: [], ready: false }),
+];
+const listedOff = { readings: readings("detached", MINUTE, { fromCloud: false, stage: "attaching" }) };
+
+scenes("an earlier leader's attach, which a driver's listing would not show", [
+  [
+    "is repeated first",
+    { objects: inherited, states: { "node-a": { ...listedOff, hasWriteBarrier: true } } },
+    ["settle-attach i-node-a"],
+  ],
+  [
+    "unless another machine has the disk",
+    { objects: inherited, states: { "node-a": { ...listedOff, seenElsewhere: true } } },
+    ["delete node-a (already-free)"],
+  ],
+]);
+
 scenes("a VolumeAttachment under deletion", [
   [
     "is detached from the machine that it names",

@@ -106,6 +106,7 @@ export class CallChecks implements Witness {
       if (!result.ok) return;
       placement.repeat = placement.confirmed ? `${!deceived}` : undefined;
       placement.confirmed = true;
+      placement.confirmedAtMs = ledger.nowMs;
       placement.unansweredSinceMs = undefined;
       if (ledger.attachmentFor(disk, machine)) placement.untracked = undefined;
     } else if (ledger.world.provider.holds(disk, machine)) {

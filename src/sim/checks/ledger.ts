@@ -39,6 +39,7 @@ export interface Placement {
   unansweredSinceMs?: number | undefined;
   /** The last attach repeated a confirmed one, and its OK was true or false. */
   repeat?: "true" | "false" | undefined;
+  confirmedAtMs?: number;
   /** The last detach answered NOT_FOUND, falsely. */
   toldNotFound?: boolean | undefined;
   /** How many detaches of this attachment have answered NOT_FOUND. */

@@ -1,4 +1,5 @@
 import type { Finding, FindingCode } from "../../core/findings/finding.ts";
+import { SECOND } from "../clock.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider, needsReport } from "../world/disk.ts";
 import { isReady, type Machine, reportsAttached } from "../world/machine.ts";
@@ -29,6 +30,8 @@ const WITHOUT_PV = new Set<FindingCode>([
   "stuck-attach",
   "orphaned-attachment",
 ]);
+
+const SWEEP_MS = 35 * SECOND;
 
 export interface Audit {
   /** What the product still owes. */
@@ -107,10 +110,14 @@ function auditPlacement(ledger: Ledger, disk: Disk, machine: Machine, { debts, e
     if (!needsProvider(disk) || disk.attachedTo.has(machine)) return [];
     const namesFirstOnly = disk.driver?.profile && PROFILES[disk.driver.profile].listsFirstNodeOnly;
     // A node that is left out is owed one more attach. Only if it is left out after that does the listing say nothing.
-    const { repeat } = ledger.placement(disk, machine);
+    const { repeat, confirmedAtMs = 0 } = ledger.placement(disk, machine);
+    // If a person undoes it before the next listing, the driver looks like one that never names the node.
+    const wasUndoneUnseen = ledger.world.story.steps.some(
+      (step) => step.do === "detach-by-hand" && step.atMs >= confirmedAtMs && step.atMs <= confirmedAtMs + SWEEP_MS,
+    );
     // With no PersistentVolume, that attach cannot be made, and nothing says that the disk is not a shared one.
     const lacksPv = pvsOf(ledger.world, disk).includes(undefined);
-    const isOwedNone = repeat === "false" || (repeat && namesFirstOnly) || lacksPv;
+    const isOwedNone = repeat === "false" || (repeat && (namesFirstOnly || wasUndoneUnseen)) || lacksPv;
     const isListed = isOwedNone ? listsAsAbsent(disk) && !(lacksPv && disk.attachedTo.size > 0) : disk.driver?.lists;
     const isExcused = mayExcuse("unverifiable-attachment", storyOfDisk(ledger.world, disk));
     if (!isListed && !isInCloud(ledger.world.story, disk) && machine.power !== "terminated" && isExcused) {
