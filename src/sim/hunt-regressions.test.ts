@@ -2938,6 +2938,20 @@ const STORIES = {
       { atMs: 96000, do: "run", app: "web", node: "node-d" },
     ],
   },
+  "a guard believes a repeated NOT_FOUND while the cloud denies the disk too": {
+    seed: 155024118,
+    nodes: ["node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io", operationMs: 5000, ownAttacher: true, profile: "longhorn" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [],
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 123000, do: "partial-listings", driver: "pd.csi.storage.gke.io", forMs: 480000 },
+      { atMs: 123000, do: "leave-attachment", volume: "logs", node: "node-c" },
+      { atMs: 185000, do: "turn-calls-away", driver: "pd.csi.storage.gke.io", forMs: 351000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -6,7 +6,7 @@ import { CEPH, needsProvider } from "../world/disk.ts";
 import { HEARTBEAT_MS, NODE_LEASES } from "../world/heartbeats.ts";
 import { isVouchedFor, systemUuidOf } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
-import { mayMissNews } from "./blind-spots.ts";
+import { listsPartially, mayMissNews } from "./blind-spots.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isOrphansRecord, orphanGroundKnownTo } from "./orphans.ts";
 import { isMachineOff, isWatched } from "./power.ts";
@@ -25,6 +25,11 @@ const GIVE_UP_AFTER_MS = 10 * MINUTE;
 /** An attach has gone unanswered for long enough that it may be given up. */
 export function isAttachOverdue({ nowMs }: Ledger, { unansweredSinceMs = nowMs }: Placement): boolean {
   return nowMs - unansweredSinceMs + CLOCK_RESOLUTION_MS >= GIVE_UP_AFTER_MS;
+}
+
+/** The driver has repeated its NOT_FOUND, and the cloud falsely lacks the disk too. */
+export function cloudDeniesDisk({ world: { story }, nowMs }: Ledger, { disk, notFounds = 0 }: Placement): boolean {
+  return notFounds > 1 && isInCloud(story, disk) && listsPartially(story, disk.driver?.name ?? "", nowMs);
 }
 
 export function timerApplies(ledger: Ledger, { disk, machine }: Placement): boolean {

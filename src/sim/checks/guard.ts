@@ -1,4 +1,6 @@
 import type { ApiRequest } from "../../adapters/kube/transport.ts";
+import type { CallResult } from "../../controller/ports/storage.ts";
+import { Code } from "../../core/attachment/calls.ts";
 import type { Ground } from "../../core/evidence/ground.ts";
 import type { VolumeAttachment } from "../api/objects.ts";
 import { MINUTE } from "../clock.ts";
@@ -7,7 +9,7 @@ import { isYoungerThan, type Machine, reportsAttached, reportsInUse } from "../w
 import type { Caller, DriverCall, Witness } from "../world/witness.ts";
 import { judgeAuthority } from "./authority.ts";
 import type { Rule } from "./breach.ts";
-import { hasOperatorsWord } from "./grounds.ts";
+import { cloudDeniesDisk, hasOperatorsWord } from "./grounds.ts";
 import { HoldChecks } from "./holds.ts";
 import { describePlacement, type Judge } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
@@ -79,8 +81,11 @@ export class GuardChecks implements Witness {
       this.#judge.find("S5", `${caller.name} detaches ${describePlacement(placement)} with no record`);
   }
 
-  callAnswered({ kind, disk, machine, deceived }: DriverCall, result: { ok: boolean }): void {
-    if (kind === "detach") this.#ledger.placement(disk, machine).toldNotFound = deceived && !result.ok;
+  callAnswered({ kind, disk, machine, deceived }: DriverCall, result: CallResult<unknown>): void {
+    if (kind !== "detach") return;
+    const placement = this.#ledger.placement(disk, machine);
+    placement.toldNotFound = deceived && !result.ok;
+    if (!result.ok && result.code === Code.NotFound) placement.notFounds = (placement.notFounds ?? 0) + 1;
   }
 
   attached(): void {}
@@ -115,7 +120,8 @@ export class GuardChecks implements Witness {
       provider.holds(disk, machine)
     ) {
       const wasMisled =
-        placement.toldNotFound && (hasOperatorsWord(ledger, placement) || isMachineOff(ledger, machine));
+        placement.toldNotFound &&
+        (hasOperatorsWord(ledger, placement) || isMachineOff(ledger, machine) || cloudDeniesDisk(ledger, placement));
       const text = `${caller.name} removes the finalizer of ${describePlacement(placement)}, which the provider still has`;
       this.#judge.find("S4", text, wasMisled ? "trusted-detach-answer" : undefined);
     } else if (

@@ -3,8 +3,8 @@ import { isCovered, isInCloud } from "../world/cloud.ts";
 import { type Disk, finalizerOf, needsProvider } from "../world/disk.ts";
 import { isOffWithin, type Machine, reportsAttached, showsInUse } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
-import { listsPartially, mayMissNews } from "./blind-spots.ts";
-import { forcingGround, groundJustRead, isAttachOverdue } from "./grounds.ts";
+import { mayMissNews } from "./blind-spots.ts";
+import { cloudDeniesDisk, forcingGround, groundJustRead, isAttachOverdue } from "./grounds.ts";
 import { describePlacement, type Judge, tamperingExemption } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isRecordedFor, lacksSecret } from "./obstacles.ts";
@@ -212,11 +212,7 @@ export class WriteChecks {
     if (placement.tampered === "destroyed" || lostBoth) placement.untracked ??= "record-destroyed";
     const isTimedOut =
       (placement.notFounds ?? 0) > 1 && !ledger.nodeOf(machine) && forcingGround(ledger, placement) === "timer";
-    const cloudAgrees =
-      (placement.notFounds ?? 0) > 1 &&
-      writer?.role === "controller" &&
-      isInCloud(story, disk) &&
-      listsPartially(story, disk.driver.name, ledger.nowMs);
+    const cloudAgrees = writer?.role === "controller" && cloudDeniesDisk(ledger, placement);
     if (placement.toldNotFound && (placement.vouched || isMachineOff(ledger, machine) || isTimedOut || cloudAgrees))
       placement.untracked ??= "trusted-detach-answer";
     // The detach may have failed, or lacked its Secret. Readings can then end it, as long as the attach has not landed.
