@@ -2952,6 +2952,21 @@ const STORIES = {
       { atMs: 185000, do: "turn-calls-away", driver: "pd.csi.storage.gke.io", forMs: 351000 },
     ],
   },
+  "a started pod shows a mount that a webhook kept off the record until its Node had gone": {
+    seed: 156022511,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [{ name: "cache", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    steps: [
+      { atMs: 4000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 8000, do: "drop-annotations", forMs: 39000 },
+      { atMs: 14000, do: "delete-attachment", volume: "cache", strip: true },
+      { atMs: 45000, do: "power-off", node: "node-b", forMs: 13000 },
+      { atMs: 46000, do: "delete-node", node: "node-b" },
+      { atMs: 93000, do: "run", app: "queue", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

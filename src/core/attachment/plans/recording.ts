@@ -1,6 +1,6 @@
 // Plans that keep a VolumeAttachment's record true, and that make sure of the facts before a step depends on them.
 
-import { lastTracker } from "../../evidence/forgetting.ts";
+import { lastTracker, mayRemountUnlisted } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
 import {
   earlierMachineOf,
@@ -13,6 +13,7 @@ import {
 import { isMounted, showsMount } from "../../evidence/mounts.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../../facts/objects.ts";
+import { wasOffered } from "../holding.ts";
 import type { Placement } from "../placement.ts";
 import type { Plan } from "../steps.ts";
 
@@ -30,6 +31,9 @@ export function adopt(placement: Placement, attachment: AttachmentFacts): Plan |
   if (earlier) return { step: { kind: "record", attachment, changes: { machine: earlier, offered: true } } };
   const lacksHandle = attachment.record.handle !== placement.volume.handle && placement.volume.handle !== "";
   const relation = relationOf(placement);
+  // The Node that had its entry has gone, so only a pod shows that it may be mounted.
+  const isUnrecorded = !attachment.record.machine && !wasOffered(placement) && relation === "reregistered";
+  if (isUnrecorded && node && mayRemountUnlisted(placement, node)) return markOffered(attachment);
   const isKnown = relation === "same" || (relation === "readdressed" && runsPod(placement));
   const lacksMachine = attachment.record.machine === undefined && isKnown;
   if (!lacksHandle && !lacksMachine) return undefined;
