@@ -2967,6 +2967,20 @@ const STORIES = {
       { atMs: 93000, do: "run", app: "queue", node: "node-a" },
     ],
   },
+  "an orphan that passes to a new machine of the name between two listings keeps its age": {
+    seed: 157002679,
+    nodes: ["node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }],
+    volumes: [{ name: "archive", driver: "pd.csi.storage.gke.io" }],
+    apps: [],
+    provider: "cloud",
+    steps: [
+      { atMs: 54000, do: "attach-by-hand", volume: "archive", node: "node-b" },
+      { atMs: 60351, do: "replace-machine", node: "node-b" },
+      { atMs: 60400, do: "power-off", node: "node-b" },
+      { atMs: 63000, do: "attach-by-hand", volume: "archive", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -6,6 +6,8 @@ import type { World } from "../world/world.ts";
 
 /** How long traps stay armed after a story's last step. */
 export const AFTERMATH_MS = 30 * SECOND;
+/** The longest time between two listings. */
+export const SWEEP_MS = 35 * SECOND;
 /** The longest that a fault lasts if its step does not say. */
 const LONGEST_DEFAULT_MS = 45 * SECOND;
 /** An election and the lists that follow it, or a reading that times out. */

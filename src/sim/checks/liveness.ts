@@ -1,9 +1,9 @@
 import type { Finding, FindingCode } from "../../core/findings/finding.ts";
-import { SECOND } from "../clock.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider, needsReport } from "../world/disk.ts";
 import { isReady, type Machine, reportsAttached } from "../world/machine.ts";
 import { PROFILES } from "../world/profiles.ts";
+import { SWEEP_MS } from "./blind-spots.ts";
 import type { Breach, Exemption } from "./breach.ts";
 import { mayExcuse, storyOfDisk } from "./excuses.ts";
 import type { Ledger } from "./ledger.ts";
@@ -30,8 +30,6 @@ const WITHOUT_PV = new Set<FindingCode>([
   "stuck-attach",
   "orphaned-attachment",
 ]);
-
-const SWEEP_MS = 35 * SECOND;
 
 export interface Audit {
   /** What the product still owes. */

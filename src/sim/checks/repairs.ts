@@ -10,7 +10,7 @@ import {
   systemUuidOf,
 } from "../world/machine.ts";
 import type { Caller } from "../world/witness.ts";
-import { mayMissNews } from "./blind-spots.ts";
+import { mayMissNews, SWEEP_MS } from "./blind-spots.ts";
 import type { Breach } from "./breach.ts";
 import { CLOCK_RESOLUTION_MS } from "./grounds.ts";
 import { describePlacement, type Judge } from "./judge.ts";
@@ -116,9 +116,23 @@ export class RepairChecks {
     const what = `${caller.name} takes ${describePlacement(placement)} for an orphan to free`;
     if (!disk.ours || !(isOurMachine(ledger, placement) || ledger.standing(machine)))
       this.#judge.find("S3", `${what}, though it is not ours`);
-    else if (ageMs + CLOCK_RESOLUTION_MS < ORPHAN_AGE_MS)
+    else if (this.#listedForMs(placement) + CLOCK_RESOLUTION_MS < ORPHAN_AGE_MS)
       this.#judge.find("S2", `${what} before it is two minutes old`);
     else if (!orphanGroundKnownTo(caller, ledger, placement)) this.#judge.find("S2", `${what}, with no ground`);
+  }
+
+  /** Under an ID that is a name, a disk that passes to a new machine between two listings seems to have stayed. */
+  #listedForMs({ disk, machine }: Placement): number {
+    const ledger = this.#ledger;
+    const { provider, story } = ledger.world;
+    const ageMs = provider.attachedForMs(disk, machine);
+    const wasJustReplaced = story.steps.some((step) => {
+      const gapMs = ledger.nowMs - ageMs - step.atMs;
+      return step.do === "replace-machine" && step.node === machine.nodeName && gapMs >= 0 && gapMs <= SWEEP_MS;
+    });
+    const earlier = ledger.world.machines.findLast((other) => other !== machine && other.nodeName === machine.nodeName);
+    const hasPassed = disk.driver?.namesNodes && wasJustReplaced && earlier && provider.hasHad(disk, earlier);
+    return hasPassed ? provider.attachedForMs(disk, earlier) : ageMs;
   }
 }
 

@@ -60,7 +60,11 @@ export class Provider {
     return disk.attachedTo.has(machine) || (machine.power !== "terminated" && this.isPending(disk, machine, "attach"));
   }
 
-  /** For a disk that is attached there. */
+  hasHad(disk: Disk, machine: Machine): boolean {
+    return this.#attachedAtMs.has(`${disk.name} ${machine.id}`);
+  }
+
+  /** Since its last attach there. */
   attachedForMs(disk: Disk, machine: Machine): number {
     return this.#world.clock.monotonicMs() - (this.#attachedAtMs.get(`${disk.name} ${machine.id}`) ?? 0);
   }
