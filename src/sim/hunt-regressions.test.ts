@@ -2981,6 +2981,19 @@ const STORIES = {
       { atMs: 63000, do: "attach-by-hand", volume: "archive", node: "node-b" },
     ],
   },
+  "a repeat that lacked its Secret is over once a listing shows the disk": {
+    seed: 159008462,
+    nodes: ["node-c"],
+    drivers: [{ name: "disk.example.com", lists: true, needsSecret: true }],
+    volumes: [{ name: "index", driver: "disk.example.com" }],
+    apps: [{ name: "batch", volumes: ["index"] }],
+    steps: [
+      { atMs: 4000, do: "run", app: "batch", node: "node-c" },
+      { atMs: 4000, do: "partial-listings", driver: "disk.example.com", forMs: 480000 },
+      { atMs: 9000, do: "delete-secret", driver: "disk.example.com" },
+      { atMs: 29000, do: "crash" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

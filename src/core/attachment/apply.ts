@@ -301,9 +301,11 @@ function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listi
   const isSound = readings?.shows === "attached" && facts.attachment?.attached;
   const lookedFor: Phase =
     readings?.shows === "attached" ? SETTLED : { name: "never-found", lookedForMs: listing.beganMs };
+  // A repeat that the status announces has nothing left to do once the disk is there.
+  const isRepeatOver = state.phase.name === "unknown" && isSound && facts.attachment.attachError !== undefined;
   return {
     readings,
-    phase: state.phase.name === "never-found" ? lookedFor : state.phase,
+    phase: state.phase.name === "never-found" || isRepeatOver ? lookedFor : state.phase,
     attachedAgainAs: readings?.shows === "attached" ? undefined : state.attachedAgainAs,
     seenElsewhere: readings ? readings.elsewhere.length > 0 : state.seenElsewhere,
     failure: isSound && failure?.call === "attach" && failure.answered ? undefined : failure,
