@@ -2994,6 +2994,24 @@ const STORIES = {
       { atMs: 29000, do: "crash" },
     ],
   },
+  "a writer that was found after its Node had gone keeps the next Node of the name waiting": {
+    seed: 160000433,
+    nodes: ["node-a", "node-b"],
+    drivers: [],
+    volumes: [{ name: "logs", driver: "fc", sharedForReading: true }],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["logs"], readOnly: true },
+    ],
+    steps: [
+      { atMs: 1000, do: "delete-node", node: "node-b" },
+      { atMs: 4000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 5000, do: "pause" },
+      { atMs: 5000, do: "run", app: "web", node: "node-b" },
+      { atMs: 9000, do: "crash" },
+      { atMs: 10000, do: "delete-node", node: "node-a", forMs: 353000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -20,7 +20,7 @@ import { mayMissNews } from "./blind-spots.ts";
 import { timerApplies } from "./grounds.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isOrphansRecord, orphanGround } from "./orphans.ts";
-import { isProvablyOff, isWatched, wasSentToSuccessor } from "./power.ts";
+import { isProvablyOff, isUnknownHolder, isWatched, wasSentToSuccessor } from "./power.ts";
 import { mayBeForgotten } from "./restarts.ts";
 import { mayKeepApart } from "./second-writers.ts";
 import { hasUncontestedWord } from "./words.ts";
@@ -67,6 +67,8 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
   if (isWatched(ledger, machine) && !isConnected(machine) && isReported(ledger, disk, machine)) {
     obstacles.push({ why: `it has left ${machine.label}, which is silent`, codes: NODE_TROUBLE });
   }
+  if (isUnknownHolder(ledger, disk, machine) && mayMissNews(ledger.world.story, 0))
+    obstacles.push({ why: "nothing names the machine that wrote to it", codes: NODE_TROUBLE });
   if (isHalfForced(ledger, disk, machine)) {
     obstacles.push({
       why: `a forced detach from ${machine.label} may have begun`,

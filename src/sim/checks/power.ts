@@ -50,16 +50,20 @@ export function wasSentToSuccessor(ledger: Ledger, disk: Disk, machine: Machine)
   return named !== machine && !disk.driver?.namesNodes && disk.attachedTo.has(named);
 }
 
+/** A writer that was found only after its Node had gone is known by a name that may have passed to any machine. */
+export function isUnknownHolder(ledger: Ledger, disk: Disk, machine: Machine): boolean {
+  const pv = ledger.world.api.store.get("persistentvolumes", `pv-${disk.name}`);
+  const holder = pv?.metadata.annotations?.["mooring/holder"] ?? "";
+  return holder.includes(`"node":"${machine.nodeName}","nodeUID":"unknown"`);
+}
+
 /** Whether a process with no memory could find out that the machine is off. */
 export function isProvablyOff(ledger: Ledger, { disk, machine, announced, tampered }: Placement): boolean {
-  const { story, provider, api } = ledger.world;
+  const { story, provider } = ledger.world;
   const driver = cloudDriverOf(story);
   if (machine.power === "on" || !isWatched(ledger, machine)) return false;
   if (story.provider === "power" && !hasProvenEntry(ledger, machine)) return false;
-  // A writer that was found only after its Node had gone is known by a name that may have passed to any machine.
-  const holder = api.store.get("persistentvolumes", `pv-${disk.name}`)?.metadata.annotations?.["mooring/holder"];
-  if (holder?.includes(`"node":"${machine.nodeName}","nodeUID":"unknown"`) && mayHaveLostMachine(ledger, disk, machine))
-    return false;
+  if (isUnknownHolder(ledger, disk, machine) && mayHaveLostMachine(ledger, disk, machine)) return false;
   const mayLackRecord = story.guard || (disk.driver && story.steps.some((step) => step.do === "drop-annotations"));
   if (mayLackRecord && !isInCloud(story, disk) && mayHaveLostMachine(ledger, disk, machine)) return false;
   if (driver?.namesNodes && ledger.world.kubeletAt(machine.nodeName)?.machine !== machine && !machine.isSpare)
