@@ -5,7 +5,7 @@ import type { Breach } from "./breach.ts";
 import { describePlacement } from "./judge.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import type { Audit } from "./liveness.ts";
-import { listsAsAbsent, waitsForHolder } from "./obstacles.ts";
+import { awaitsOtherHolder, listsAsAbsent } from "./obstacles.ts";
 import { isOrphansRecord, orphanDebt, visibleOrphans } from "./orphans.ts";
 import { isProvablyOff } from "./power.ts";
 import { failoverDebt, taintDebts } from "./repairs.ts";
@@ -39,9 +39,8 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
   if (successor && ledger.claimants(disk, successor).some(({ pod }) => pod.status?.phase === "Running"))
     return undefined;
 
-  // Such a driver gives no answer while another machine has the disk, so its attach may still land.
-  const isHeld = disk.singleNode && disk.attachedTo.size > 0 && !disk.attachedTo.has(machine);
-  if (isHeld && waitsForHolder(disk) && !attachment.status?.attached && !isInCloud(story, disk)) return undefined;
+  // Its attach may still land.
+  if (awaitsOtherHolder(disk, machine) && !attachment.status?.attached && !isInCloud(story, disk)) return undefined;
 
   const node = ledger.nodeOf(machine);
   const isUnused =

@@ -241,12 +241,16 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
       codes: ["orphaned-attachment", "stuck-detach", ...NODE_TROUBLE],
     });
   }
-  const isHeld = disk.singleNode && disk.attachedTo.size > 0 && !disk.attachedTo.has(machine);
   // A holder that is on record ends our own attach at once.
   const isUnseen = disk.driver?.ownAttacher || [...disk.attachedTo].every((one) => !ledger.attachmentFor(disk, one));
-  if (isHeld && isUnseen && waitsForHolder(disk))
+  if (isUnseen && awaitsOtherHolder(disk, machine))
     obstacles.push({ why: "its driver waits for the holder, and gives no answer", codes: ["stuck-attach"] });
   return obstacles;
+}
+
+/** Another machine has the disk, and its driver gives an attach no answer for as long as that lasts. */
+export function awaitsOtherHolder(disk: Disk, machine: Machine): boolean {
+  return disk.singleNode && disk.attachedTo.size > 0 && !disk.attachedTo.has(machine) && waitsForHolder(disk);
 }
 
 export function waitsForHolder({ driver }: Disk): boolean {
