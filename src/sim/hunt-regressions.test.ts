@@ -3012,6 +3012,73 @@ const STORIES = {
       { atMs: 10000, do: "delete-node", node: "node-a", forMs: 353000 },
     ],
   },
+  "a creation that lands late ends the wait for another node's attach, even if a pod wants it": {
+    seed: 162002194,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [
+      { name: "data", driver: "rbd.csi.ceph.com" },
+      { name: "logs", driver: "rbd.csi.ceph.com" },
+      { name: "cache", driver: "rbd.csi.ceph.com" },
+      { name: "index", driver: "rbd.csi.ceph.com" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["cache"] },
+      { name: "batch", volumes: ["index", "data"] },
+    ],
+    pageSize: 3,
+    steps: [
+      { atMs: 7000, do: "land-late", on: "any", skip: 2 },
+      { atMs: 7000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 8000, do: "driver-outage", driver: "rbd.csi.ceph.com", forMs: 23000 },
+      { atMs: 10000, do: "crash" },
+      { atMs: 10000, do: "run", app: "batch", node: "node-d" },
+      { atMs: 22000, do: "crash" },
+      { atMs: 26000, do: "run", app: "db", node: "node-a" },
+      { atMs: 28000, do: "run", app: "web", node: "node-c" },
+      { atMs: 31000, do: "crash" },
+      { atMs: 31000, do: "land-late", on: "attach", skip: 1 },
+      { atMs: 31000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 35000, do: "run", app: "queue", node: "node-c" },
+    ],
+  },
+  "a guard does not know the machine of an attachment that was made after its Node had gone": {
+    seed: 162007311,
+    nodes: ["node-b"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [{ name: "archive", driver: "ebs.csi.aws.com" }],
+    apps: [],
+    provider: "power",
+    guard: "acting",
+    steps: [
+      { atMs: 105900, do: "delete-node", node: "node-b" },
+      { atMs: 106000, do: "leave-attachment", volume: "archive", node: "node-b" },
+      { atMs: 116000, do: "power-off", node: "node-b" },
+    ],
+  },
+  "an unanswered attach that cannot be repeated does not keep a free disk for ever": {
+    seed: 160000670,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com", lists: true }],
+    volumes: [
+      { name: "data", driver: "disk.example.com", form: "late-claim" },
+      { name: "cache", driver: "disk.example.com" },
+    ],
+    apps: [
+      { name: "queue", volumes: ["cache"] },
+      { name: "batch", volumes: ["data"] },
+    ],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 6000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 9000, do: "terminate", node: "node-b" },
+      { atMs: 12000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 23000, do: "driver-outage", driver: "disk.example.com", forMs: 5000 },
+      { atMs: 61000, do: "delete-pv", volume: "cache", strip: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -12,11 +12,11 @@ export function isAlreadyFree(placement: Placement): boolean {
   return readingsAgree(placement.state.readings, "detached", freeSpanMs(placement)) && !mayLandAfterReadings(placement);
 }
 
-/** A driver's listing would not show an earlier leader's attach under way, so that is repeated first, if it can be. */
+/** An unanswered attach that the readings might not show is repeated first, if it can be. */
 export function mayLandAfterReadings(placement: Placement): boolean {
-  if (placement.state.phase.name === "attaching") return true;
   const canRepeat = placement.driver !== undefined && placement.source !== undefined && !mayBeHeldElsewhere(placement);
-  return canRepeat && attachMayBePending(placement) && !showsPending(placement);
+  const isOurOwn = placement.state.phase.name === "attaching";
+  return canRepeat && (isOurOwn || (attachMayBePending(placement) && !showsPending(placement)));
 }
 
 /** How long readings must agree before the disk counts as free. */

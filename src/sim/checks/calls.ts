@@ -191,12 +191,10 @@ export class CallChecks implements Witness {
     return isListed || this.#ledger.attachmentFor(disk, machine) !== undefined;
   }
 
-  /** Its VolumeAttachment may come from a creation that landed late: no pod wants it, and no call was made for it. */
+  /** Its VolumeAttachment may come from a creation that landed late, since no call was made for it. */
   #hasLateRecord({ disk, machine, confirmed, unansweredSinceMs }: Placement): boolean {
-    if (unansweredSinceMs !== undefined || this.#ledger.claimants(disk, machine).length > 0) return false;
-    return (
-      !confirmed && delaysCreation(this.#ledger.world.story) && this.#ledger.attachmentFor(disk, machine) !== undefined
-    );
+    if (confirmed || unansweredSinceMs !== undefined) return false;
+    return delaysCreation(this.#ledger.world.story) && this.#ledger.attachmentFor(disk, machine) !== undefined;
   }
 
   #judgeAttach({ caller, disk, machine, nodeId }: DriverCall, placement: Placement): void {

@@ -33,13 +33,15 @@ export function isMachineOff(ledger: Ledger, machine: Machine): boolean {
 export function mayHaveLostMachine(ledger: Ledger, disk: Disk, machine: Machine): boolean {
   const lostAtMs = ledger.standing(machine)?.lostAtMs;
   if (lostAtMs === undefined) return false;
-  const recorded = ledger.attachmentOf(disk, machine.nodeName)?.metadata.annotations?.["mooring/system-uuid"];
-  // Only the last Node of a name to be deleted is remembered.
+  const { annotations, creationTimestamp } = ledger.attachmentOf(disk, machine.nodeName)?.metadata ?? {};
+  const recorded = annotations?.["mooring/system-uuid"];
+  // Only the last Node of a name to be deleted is remembered, and only if it had a volume.
+  const cameLater = creationTimestamp !== undefined && ledger.msOf(creationTimestamp) + SECOND > lostAtMs;
   const isSuperseded = ledger.world.machines.some((other) => {
     const goneAfterMs = (ledger.standing(other)?.lostAtMs ?? 0) - lostAtMs;
     return other.nodeName === machine.nodeName && goneAfterMs > 0 && goneAfterMs <= READING_AGE_MS;
   });
-  return recorded !== systemUuidOf(machine) && (isSuperseded || mayMissNews(ledger.world.story, lostAtMs));
+  return recorded !== systemUuidOf(machine) && (cameLater || isSuperseded || mayMissNews(ledger.world.story, lostAtMs));
 }
 
 /** A separate attacher used the next machine's node ID for an object that records this one, so readings fit neither. */

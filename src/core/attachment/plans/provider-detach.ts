@@ -63,6 +63,8 @@ export function helpDetach(placement: Placement, attachment: AttachmentFacts, gr
 
 /** A listing that cannot show an operation under way only confirms a driver that has given a real answer. */
 function showsNothingUnderWay(placement: Placement, { detachError }: AttachmentFacts): boolean {
+  // Our own unanswered attach is given up by a detach, which leaves its finding.
+  if (placement.state.phase.name === "attaching") return false;
   const error = detachError && { message: detachError.message, code: codeInMessage(detachError.message) };
   // ABORTED means that the driver has an operation under way, which the provider may not know of yet.
   if (showsPending(placement)) return error?.code !== Code.Aborted;
