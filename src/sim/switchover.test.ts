@@ -132,6 +132,28 @@ const STORIES = {
     ],
     switchover: { atMs: 12489, downMs: 5156 },
   },
+  "nothing shows an iSCSI mount that a kubelet does not list, once its pod has gone before the switch": {
+    seed: 164001532,
+    nodes: ["node-a", "node-b"],
+    drivers: [],
+    volumes: [
+      { name: "data", driver: "iscsi" },
+      { name: "index", driver: "fc" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["index"] },
+    ],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 9000, do: "run", app: "web", node: "node-a" },
+      { atMs: 11000, do: "run", app: "db", node: "node-a" },
+      { atMs: 29000, do: "delete-node", node: "node-a" },
+      { atMs: 44000, do: "power-off", node: "node-a", forMs: 9000 },
+      { atMs: 72000, do: "run", app: "db", node: "node-b", force: true },
+    ],
+    switchover: { atMs: 65577, downMs: 7547 },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -225,20 +225,19 @@ function afterWrite(state: AttachmentState, { step, attachmentUid }: StepDone, p
         phase: phase.name === "attach-confirmed" ? SETTLED : phase,
         status: state.status === "cleared-for-rebind" ? "trusted" : state.status,
         readings: undefined,
-        podsToRestart: stillStranded(state, placement),
       };
     case "report":
       return { release: undefined, hasAbandonedAttach: false };
     case "delete":
-      return { ...abandonment(step, placement), podsToRestart: stillStranded(state, placement) };
+      return abandonment(step, placement);
     default:
       return undefined;
   }
 }
 
 /** Pods that start again on a new machine mount afresh. */
-function stillStranded({ podsToRestart }: AttachmentState, placement: Placement): readonly string[] {
-  return relationOf(placement) === "replaced" ? [] : podsToRestart;
+function stillStranded({ podsToRestart }: AttachmentState, facts: PlacementFacts): readonly string[] {
+  return podsToRestart.length > 0 && relationOf(facts) === "replaced" ? [] : podsToRestart;
 }
 
 /** This runs before every decision, so it gives undefined when nothing has changed. */
@@ -259,7 +258,9 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
   const status = state.status === "cleared-for-rebind" && relationOf(facts) === "same" ? "trusted" : state.status;
   const { node } = facts.nodeView;
   const remountableIn = node && mayRemountUnlisted(facts, node) ? node.bootId : state.remountableIn;
+  const podsToRestart = stillStranded(state, facts);
   const isSame =
+    podsToRestart === state.podsToRestart &&
     remountableIn === state.remountableIn &&
     status === state.status &&
     wasHolder === state.wasHolder &&
@@ -283,6 +284,7 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
         wasHolder,
         status,
         remountableIn,
+        podsToRestart,
       };
 }
 
@@ -301,11 +303,9 @@ function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listi
   const isSound = readings?.shows === "attached" && facts.attachment?.attached;
   const lookedFor: Phase =
     readings?.shows === "attached" ? SETTLED : { name: "never-found", lookedForMs: listing.beganMs };
-  // A repeat that the status announces has nothing left to do once the disk is there.
-  const isRepeatOver = state.phase.name === "unknown" && isSound && facts.attachment.attachError !== undefined;
   return {
     readings,
-    phase: state.phase.name === "never-found" || isRepeatOver ? lookedFor : state.phase,
+    phase: state.phase.name === "never-found" ? lookedFor : state.phase,
     attachedAgainAs: readings?.shows === "attached" ? undefined : state.attachedAgainAs,
     seenElsewhere: readings ? readings.elsewhere.length > 0 : state.seenElsewhere,
     failure: isSound && failure?.call === "attach" && failure.answered ? undefined : failure,

@@ -1,5 +1,6 @@
 // Which machines may have the disk. A single-node volume is attached only when no other may.
 
+import { runBeforeEntry } from "../evidence/forgetting.ts";
 import { isBelieved } from "../evidence/listed-elsewhere.ts";
 import {
   finalStateOf,
@@ -96,7 +97,9 @@ function lacksItsEntry({ reported }: Placement, { attached, record }: Attachment
 /** Attached under an ID that is not this machine's, and never reported to it: an attacher read a CSINode left behind. */
 export function mayBeMisaddressed(placement: Placement): boolean {
   const { attachment, reported, nodeView } = placement;
-  if (!attachment?.attached || attachment.record.offered || reported || !nodeView.node) return false;
+  if (!attachment?.attached || reported || !nodeView.node) return false;
+  // A mount that is assumed from before this Node does not show that this Node was ever told.
+  if (attachment.record.offered && attachment.record.trackedBy !== runBeforeEntry(nodeView.node)) return false;
   return relationOf(placement) === "readdressed" && !hasStartedPod(placement, nodeView.node);
 }
 
@@ -104,6 +107,6 @@ export function mayBeMisaddressed(placement: Placement): boolean {
 export function isMisaddressed(placement: Placement): boolean {
   const { pods, inUse } = placement;
   // An earlier machine may have had the entry, and lost it by force.
-  if (isAssumptionInDoubt(placement)) return false;
+  if (isAssumptionInDoubt(placement) || placement.attachment?.record.offered) return false;
   return mayBeMisaddressed(placement) && (pods.length > 0 ? !pods.some((pod) => pod.started) : !inUse);
 }

@@ -197,6 +197,12 @@ export class CallChecks implements Witness {
     return delaysCreation(this.#ledger.world.story) && this.#ledger.attachmentFor(disk, machine) !== undefined;
   }
 
+  /** Under an ID that is a name, a call that was meant for one machine can reach the next. */
+  #sharingNodeId(placement: Placement): readonly Placement[] {
+    const { disk, machine } = placement;
+    return disk.driver?.namesNodes ? this.#ledger.placementsAt(disk, machine.nodeName) : [placement];
+  }
+
   #judgeAttach({ caller, disk, machine, nodeId }: DriverCall, placement: Placement): void {
     const ledger = this.#ledger;
     // Under an ID that is a name, a repeat can reach the next machine, and the wait has run since the first call.
@@ -208,8 +214,8 @@ export class CallChecks implements Witness {
       disk.driver && finalizers?.includes(finalizerOf(disk.driver)) && annotations?.[NODE_ID_ANNOTATION] === nodeId;
     if (!isRecorded) {
       const isOvertaken = (caller.told.volumeattachments ?? 0) < (placement.finishedAtVersion ?? 0);
-      placement.untracked =
-        placement.tampered === "destroyed" ? "record-destroyed" : isOvertaken ? "attacher-overtaken" : undefined;
+      const wasDestroyed = this.#sharingNodeId(placement).some(({ tampered }) => tampered === "destroyed");
+      placement.untracked = wasDestroyed ? "record-destroyed" : isOvertaken ? "attacher-overtaken" : undefined;
       this.#judge.find(
         "S5",
         `${caller.name} attaches ${describePlacement(placement)} with no record to undo it by`,
@@ -239,12 +245,10 @@ export class CallChecks implements Witness {
       reportsAttached(ledger.nodeOf(machine), disk) ||
       (attachment?.status?.attached && !attachment.metadata.deletionTimestamp)
     ) {
-      // Under an ID that is a name, the detach that a person set off can reach the next machine.
-      const earlier = disk.driver?.namesNodes ? ledger.placementsAt(disk, machine.nodeName) : [];
       this.#judge.find(
         "S6",
         `${caller.name} detaches ${describePlacement(placement)} while it is reported attached`,
-        exemption ?? earlier.map(tamperingExemption).find(Boolean),
+        exemption ?? this.#sharingNodeId(placement).map(tamperingExemption).find(Boolean),
       );
     }
     if (caller.role === "attacher") {

@@ -3,7 +3,7 @@ import { isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider, needsReport } from "../world/disk.ts";
 import { isReady, type Machine, reportsAttached } from "../world/machine.ts";
 import { PROFILES } from "../world/profiles.ts";
-import { SWEEP_MS } from "./blind-spots.ts";
+import { listsPartially, SWEEP_MS } from "./blind-spots.ts";
 import type { Breach, Exemption } from "./breach.ts";
 import { mayExcuse, storyOfDisk } from "./excuses.ts";
 import type { Ledger } from "./ledger.ts";
@@ -169,8 +169,8 @@ function isWarranted(ledger: Ledger, disk: Disk, { code, node }: Finding): boole
   const pvs = pvsOf(world, disk);
   if (pvs.includes(undefined) && WITHOUT_PV.has(code)) return true;
   // A node that a listing leaves out is owed one more attach.
-  const mayBeLeftOut = disk.driver?.lists && !listsAsAbsent(disk);
-  if (code === "stuck-attach" && mayBeLeftOut && lacksSecret(ledger, disk)) return true;
+  const mayBeLeftOut = !listsAsAbsent(disk) || listsPartially(world.story, disk.driver?.name ?? "", 0, ledger.nowMs);
+  if (code === "stuck-attach" && disk.driver?.lists && mayBeLeftOut && lacksSecret(ledger, disk)) return true;
   const machine = ledger.machineAt(node);
   if (code === "attach-limit" && machine && disk.driver && isReported(ledger, disk, machine))
     return !disk.attachedTo.has(machine) && world.provider.isFull(disk.driver, machine);

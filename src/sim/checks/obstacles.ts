@@ -14,6 +14,7 @@ import {
   showsInUse,
   systemUuidOf,
 } from "../world/machine.ts";
+import { isRunning } from "../world/pods.ts";
 import { PROFILES } from "../world/profiles.ts";
 import type { World } from "../world/world.ts";
 import { mayMissNews } from "./blind-spots.ts";
@@ -153,7 +154,9 @@ function contenderObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obsta
       if (!mayWrite) return [];
       if (ledger.claimants(disk, contender).length === 0) return [{ why, codes: MOUNT_TROUBLE }];
       // Whether its pods are owed the entry again is judged at their own node.
-      return contender.mounts.has(disk) ? [{ why, codes: ["multi-attach"] }] : [];
+      return contender.mounts.has(disk) || seemsToRead(ledger, disk, contender)
+        ? [{ why, codes: ["multi-attach"] }]
+        : [];
     }
     const claimants = ledger.claimants(disk, contender);
     // A pod that has not started and whose PersistentVolume is gone may show no sign of wanting this disk.
@@ -166,9 +169,15 @@ function contenderObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obsta
     const staysThere =
       isReported(ledger, disk, contender) ||
       contender.mounts.has(disk) ||
+      seemsToRead(ledger, disk, machine) ||
       localObstacles(ledger, disk, contender).length > 0;
     return staysThere ? [{ why, codes: ["multi-attach", ...NODE_TROUBLE] }, ...toRelease] : [];
   });
+}
+
+/** A reader leaves no record that could show its pod's status to be an earlier machine's. */
+function seemsToRead(ledger: Ledger, disk: Disk, machine: Machine): boolean {
+  return disk.sharedForReading === true && ledger.claimants(disk, machine).some(({ pod }) => isRunning(pod));
 }
 
 /** Judged by what a process could find out from the cluster as it is now, with no memory of how it came to be so. */

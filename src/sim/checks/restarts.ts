@@ -1,7 +1,7 @@
 import type { Node } from "../api/objects.ts";
 import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
-import { needsProvider } from "../world/disk.ts";
+import { type Disk, needsProvider } from "../world/disk.ts";
 import {
   isConnected,
   isYoungerThan,
@@ -58,17 +58,14 @@ export function watchRestarts(ledger: Ledger): void {
           isFirstOfBoot && !mayRemount && !mayBeUnseen ? undefined : { sinceMs: ledger.nowMs, isLasting };
       }
     } else if (change.resource === "volumeattachments" && !change.before && change.after) {
-      // A leader that missed the last one's end cannot tell a new machine from one whose records were destroyed.
       const [disk, machine] = [
         volumes.diskOfAttachment(change.after.metadata.name),
         ledger.machineAt(change.after.spec.nodeName),
       ];
-      const node = machine && ledger.nodeOf(machine);
-      if (!disk || !machine || !node || !mayMissNews(story, ledger.nowMs, ledger.nowMs)) return;
-      if (
-        ledger.claimants(disk, machine).some(({ pod }) => pod.status?.phase === "Running" && isYoungerThan(node, pod))
-      )
-        ledger.placement(disk, machine).doubt ??= { sinceMs: ledger.nowMs, isLasting: true };
+      if (!disk || !machine || !seemsToHaveLostRecords(ledger, disk, machine)) return;
+      const placement = ledger.placement(disk, machine);
+      placement.doubt ??= { sinceMs: ledger.nowMs, isLasting: true };
+      placement.announced ||= !story.guard && change.after.metadata.annotations?.["mooring/offered"] === "true";
     } else if (change.resource === "volumeattachments" && change.after?.status?.attached) {
       // Older than its Node and naming no other machine, it looks to a successor like one that an earlier Node had reported.
       const { name, annotations, creationTimestamp = "" } = change.after.metadata;
@@ -87,6 +84,20 @@ export function watchRestarts(ledger: Ledger): void {
       }
     }
   });
+}
+
+/** Nothing tells this new machine from one that has a mount, and whose records were destroyed. */
+function seemsToHaveLostRecords(ledger: Ledger, disk: Disk, machine: Machine): boolean {
+  const node = ledger.nodeOf(machine);
+  if (!node) return false;
+  // The node ID that would show a clone went with the object that a person deleted.
+  const isItsOriginal = (other: Placement): boolean =>
+    other.machine !== machine && systemUuidOf(other.machine) === systemUuidOf(machine);
+  if (ledger.placementsAt(disk, machine.nodeName).some((other) => other.tampered && isItsOriginal(other))) return true;
+  return (
+    mayMissNews(ledger.world.story, ledger.nowMs, ledger.nowMs) &&
+    ledger.claimants(disk, machine).some(({ pod }) => pod.status?.phase === "Running" && isYoungerThan(node, pod))
+  );
 }
 
 /**

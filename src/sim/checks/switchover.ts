@@ -7,6 +7,7 @@ import type { Change } from "../api/objects.ts";
 import { isInCloud } from "../world/cloud.ts";
 import { type Disk, needsProvider, needsReport } from "../world/disk.ts";
 import { type Machine, reportsAttached } from "../world/machine.ts";
+import { isRunning } from "../world/pods.ts";
 import type { Caller, DriverCall, Witness } from "../world/witness.ts";
 import { judgeAuthority } from "./authority.ts";
 import type { Breach, Rule } from "./breach.ts";
@@ -46,7 +47,7 @@ export class SwitchoverChecks implements Witness {
     const successor = ledger.machineAt(machine.nodeName);
     const hasOwnId = needsProvider(disk) && !disk.driver?.namesNodes;
     if (successor && successor !== machine && !hasOwnId) return true;
-    if (hasPassedToYoungerPod(ledger, placement)) return true;
+    if (isUnlistedWithNoSign(ledger, placement)) return true;
     const attachment = ledger.attachmentFor(disk, machine);
     if (attachment) return attachment.metadata.deletionTimestamp !== undefined && disk.driver?.ownAttacher === true;
     const node = ledger.nodeOf(machine);
@@ -119,13 +120,13 @@ export class SwitchoverChecks implements Witness {
   }
 }
 
-/** Its kubelet started without the entry, and a pod from after that has taken the mount over. No object shows this. */
-function hasPassedToYoungerPod(ledger: Ledger, { disk, machine, doubt }: Placement): boolean {
+/** Its kubelet started without the entry, and no object from before then is left, or a younger pod has the mount. */
+function isUnlistedWithNoSign(ledger: Ledger, { disk, machine, doubt }: Placement): boolean {
   const registeredAt = ledger.nodeOf(machine)?.metadata.creationTimestamp;
   if (!doubt?.isLasting || registeredAt === undefined || !machine.mounts.has(disk)) return false;
-  return ledger
-    .claimants(disk, machine)
-    .some(({ pod }) => pod.status?.phase === "Running" && (pod.metadata.creationTimestamp ?? "") >= registeredAt);
+  const pods = ledger.claimants(disk, machine).map(({ pod }) => pod);
+  const younger = pods.filter(({ metadata }) => (metadata.creationTimestamp ?? "") >= registeredAt);
+  return younger.some(isRunning) || (!ledger.attachmentFor(disk, machine) && younger.length === pods.length);
 }
 
 /** Where no machine had any trouble, the switch excuses no wait at all. */

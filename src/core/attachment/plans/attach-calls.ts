@@ -4,12 +4,11 @@ import { currentNodeId, isOtherHardware } from "../../evidence/machine.ts";
 import type { AttachmentFacts, PvFacts } from "../../facts/objects.ts";
 import { scrub } from "../../facts/scrub.ts";
 import type { ErrorCause } from "../../findings/error-signs.ts";
-import type { AttachRequest } from "../../volumes/driver.ts";
 import { attacherFinalizer } from "../../volumes/names.ts";
-import { attachRequest } from "../../volumes/spec.ts";
 import { type CallError, Code, describeError, EARLIER_UNANSWERED, isNodeFull, isRealAnswer } from "../calls.ts";
 import { attachMayBePending, isRecorded, mayBeHeldElsewhere, mayHold, wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
+import { requestFor } from "../requests.ts";
 import { isDue } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
 import { rereadCsiNode, undoRecord } from "./recording.ts";
@@ -22,15 +21,6 @@ export interface Obstacle {
 
 const MAX_ERROR_BYTES = 1_024;
 export const REPEATED = " (repeated)";
-
-export function requestFor(
-  placement: Placement,
-  driver: ServedDriver,
-  nodeId: string | undefined,
-): AttachRequest | undefined {
-  if (!placement.source || !nodeId) return undefined;
-  return attachRequest(placement.source.spec, nodeId, driver.abilities, placement.policy.defaultFsType);
-}
 
 export function sourceObstacle({ attachment }: Placement): Obstacle {
   if (attachment?.pvName !== undefined) {

@@ -2,7 +2,7 @@
 
 import { freeSpanMs, isAlreadyFree, mayLandAfterReadings } from "../../evidence/already-free.ts";
 import type { Ground } from "../../evidence/ground.ts";
-import { currentNodeId, hasOtherNodeId, holdersNode, relationOf } from "../../evidence/machine.ts";
+import { hasOtherNodeId, holdersNode } from "../../evidence/machine.ts";
 import { hasOperatorsWord } from "../../evidence/operators-word.ts";
 import { isMachineOff, isPowerFresh } from "../../evidence/power.ts";
 import { cloudCovers, confirmingListingAt, readingsAgree } from "../../evidence/readings.ts";
@@ -11,25 +11,19 @@ import { hasTimerRun } from "../../evidence/timer.ts";
 import { timeMs } from "../../facts/fields.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import { saysNotFound } from "../calls.ts";
-import { attachMayBePending, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
+import { attachMayBePending, wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
+import { givesUpAt, isPursuingAttach } from "../pursuit.ts";
+import { detachNodeId, requestFor } from "../requests.ts";
 import { isDue, lastCallMs } from "../state.ts";
 import { NOTHING, type Plan } from "../steps.ts";
-import { type Obstacle, recordError, recordFailure, requestFor, sourceObstacle } from "./attach-calls.ts";
+import { type Obstacle, recordError, recordFailure, sourceObstacle } from "./attach-calls.ts";
 import { attachmentWriteBarrier } from "./recording.ts";
 
-/** How long an unwanted attach is pursued for a real answer, where it may be given up at all. */
-export const PURSUE_ATTACH_MS = 600_000;
 /** A retry voids the readings taken so far, so it waits this long for them. */
 const READINGS_GRACE_MS = 20_000;
 /** Room for an attacher's first retry to time out and be recorded. */
 const NOT_FOUND_STANDS_MS = 30_000;
-
-/** The machine that was attached to. Today's CSINode counts only if nothing was saved and the Node is the same. */
-function detachNodeId(placement: Placement): string | undefined {
-  const isSameNode = placement.policy.mode === "attacher" || relationOf(placement) === "same";
-  return placement.attachment?.nodeId ?? (isSameNode ? currentNodeId(placement) : undefined);
-}
 
 export function detachObstacle(placement: Placement): Obstacle | undefined {
   if (placement.volume.handle === "") return sourceObstacle(placement);
@@ -102,38 +96,6 @@ function rereadContenders({ policy, contenders, state, nowMs }: Placement): Plan
   if (policy.mode !== "attacher" || state.lastStep === "read-attachments") return undefined;
   const names = contenders.flatMap(({ attachment }) => attachment?.key ?? []);
   return names.length > 0 && isDue(state, "detach", nowMs) ? { step: { kind: "read-attachments", names } } : undefined;
-}
-
-/**
- * Time does not show that an attach has ended, and one that lands late may take the disk from its next machine. So it is
- * given up only by those who asked for a timer, where a cloud checks the detach, or when no answer can be asked for.
- */
-export function mayGiveUpAttach(placement: Placement): boolean {
-  const { driver, policy } = placement;
-  if (Number.isFinite(policy.forceDetachAfterMs)) return true;
-  if (driver === undefined) return false;
-  const lacksSecret = /^secret ".*" not found$/.test(placement.state.failure?.message ?? "");
-  return cloudCovers(placement) || lacksSecret || requestFor(placement, driver, detachNodeId(placement)) === undefined;
-}
-
-/** The time counts from our first repeat, so that a repeat made late is not itself given up at once. */
-function givesUpAt(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): number {
-  if (!mayGiveUpAttach(placement)) return Number.POSITIVE_INFINITY;
-  const canRepeat = driver.reachable && requestFor(placement, driver, detachNodeId(placement)) !== undefined;
-  const { phase } = placement.state;
-  const pursuedSinceMs = "pursuedSinceMs" in phase ? phase.pursuedSinceMs : undefined;
-  const sinceMs = pursuedSinceMs ?? (canRepeat ? placement.nowMs : (attachment.deletedMs ?? attachment.createdMs));
-  return sinceMs + PURSUE_ATTACH_MS;
-}
-
-/** A driver may say OK to a detach while an attach is on its way, so that attach is seen to its end first. */
-export function isPursuingAttach(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): boolean {
-  // Some drivers take the disk from whoever has it.
-  return (
-    attachMayBePending(placement) &&
-    placement.nowMs < givesUpAt(placement, attachment, driver) &&
-    !mayBeHeldElsewhere(placement)
-  );
 }
 
 /** Readings prove nothing while our attach may still land, so that is seen to its end even with no ground to detach on. */

@@ -1,6 +1,6 @@
 // Plans that keep a VolumeAttachment's record true, and that make sure of the facts before a step depends on them.
 
-import { lastTracker, mayRemountUnlisted } from "../../evidence/forgetting.ts";
+import { lastTracker } from "../../evidence/forgetting.ts";
 import type { Ground } from "../../evidence/ground.ts";
 import {
   earlierMachineOf,
@@ -32,8 +32,9 @@ export function adopt(placement: Placement, attachment: AttachmentFacts): Plan |
   const lacksHandle = attachment.record.handle !== placement.volume.handle && placement.volume.handle !== "";
   const relation = relationOf(placement);
   // The Node that had its entry has gone, so only a pod shows that it may be mounted.
-  const isUnrecorded = !attachment.record.machine && !wasOffered(placement) && relation === "reregistered";
-  if (isUnrecorded && node && mayRemountUnlisted(placement, node)) return markOffered(attachment);
+  const hasLostNode = relation === "reregistered" || relation === "gone";
+  const isUnrecorded = hasLostNode && !attachment.record.machine && !wasOffered(placement);
+  if (isUnrecorded && placement.pods.some((pod) => pod.started && !pod.deleting)) return markOffered(attachment);
   const isKnown = relation === "same" || (relation === "readdressed" && runsPod(placement));
   const lacksMachine = attachment.record.machine === undefined && isKnown;
   if (!lacksHandle && !lacksMachine) return undefined;

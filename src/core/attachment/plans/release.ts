@@ -10,8 +10,9 @@ import type { AttachmentFacts } from "../../facts/objects.ts";
 import { aliasInTheWay } from "../aliases.ts";
 import { attachMayBePending, mayHold, wasOffered } from "../holding.ts";
 import type { Placement } from "../placement.ts";
+import { mayGiveUpAttach, PURSUE_ATTACH_MS } from "../pursuit.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
-import { mayGiveUpAttach, noteAbandoned, PURSUE_ATTACH_MS, settleAttachForReadings } from "./detach-calls.ts";
+import { noteAbandoned, settleAttachForReadings } from "./detach-calls.ts";
 import {
   markOffered,
   markReleased,

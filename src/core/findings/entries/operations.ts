@@ -1,7 +1,7 @@
 // An attach or a detach does not finish, and no earlier entry says why.
 
 import { Code } from "../../attachment/calls.ts";
-import { mayGiveUpAttach } from "../../attachment/plans/detach-calls.ts";
+import { mayGiveUpAttach } from "../../attachment/pursuit.ts";
 import * as run from "../commands.ts";
 import { type Entry, type Found, ifOwnStep, type Placed } from "../entry.ts";
 import { knownError, wordsForError } from "../known-errors.ts";
