@@ -3208,6 +3208,36 @@ const STORIES = {
       { atMs: 63000, do: "replace-machine", node: "node-d" },
     ],
   },
+  "an agent's report does not vouch for an attach under the old machine's node ID": {
+    seed: 164035386,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true }],
+    volumes: [{ name: "cache", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    kubeletMs: 2000,
+    agents: "reporting",
+    steps: [
+      { atMs: 5000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 52000, do: "restart" },
+      { atMs: 148000, do: "replace-machine", node: "node-c", oldRunsOn: true },
+      { atMs: 148100, do: "delete-attachment", volume: "cache" },
+    ],
+  },
+  "a reboot does not vouch for an attach under the old machine's node ID": {
+    seed: 164035386,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true }],
+    volumes: [{ name: "cache", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    kubeletMs: 2000,
+    steps: [
+      { atMs: 5000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 52000, do: "restart" },
+      { atMs: 148000, do: "replace-machine", node: "node-c", oldRunsOn: true },
+      { atMs: 148100, do: "delete-attachment", volume: "cache" },
+      { atMs: 200000, do: "power-off", node: "node-c", forMs: 20000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

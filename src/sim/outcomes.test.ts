@@ -31,7 +31,10 @@ test("a successor repeats an announced attach before it detaches, whatever a lis
   expect(told).toContain("pod db-0 is running on node-b");
 });
 
-test("a started pod keeps a disk whose records were lost and whose Node has gone", async () => {
+test.each([
+  ["a started pod", []],
+  ["a pod that is being deleted", [{ atMs: 45500, do: "stop", app: "queue" }]],
+])("%s keeps a disk whose records were lost and whose Node has gone", async (_pod, deletion) => {
   const told = await play({
     seed: 156022511,
     nodes: ["node-a", "node-b"],
@@ -43,10 +46,50 @@ test("a started pod keeps a disk whose records were lost and whose Node has gone
       { atMs: 8000, do: "drop-annotations", forMs: 39000 },
       { atMs: 14000, do: "delete-attachment", volume: "cache", strip: true },
       { atMs: 45000, do: "partition", node: "node-b" },
+      ...deletion,
       { atMs: 46000, do: "delete-node", node: "node-b" },
       { atMs: 93000, do: "run", app: "queue", node: "node-a", force: true },
     ],
   });
   expect(told).toContain("pod queue-0 is scheduled to node-a");
   expect(told).not.toContain("asks the driver to detach cache from node-b");
+});
+
+test("an old attachment's unanswered attach is not given up at once because the driver is down", async () => {
+  const told = await play({
+    seed: 1,
+    provider: "cloud",
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 4000, do: "run", app: "db", node: "node-a" },
+      { atMs: 700000, do: "lose-request", on: "attach" },
+      { atMs: 701000, do: "detach-by-hand", volume: "data" },
+      { atMs: 742000, do: "partition", node: "node-a" },
+      { atMs: 742000, do: "driver-outage", driver: "ebs.csi.aws.com", forMs: 300000 },
+      { atMs: 800000, do: "run", app: "db", node: "node-b", force: true },
+    ],
+  });
+  expect(told).toContain("attach of data: connection closed");
+  expect(told).not.toContain('releases data from node-a on the ground "already-free"');
+});
+
+test("a repeat that lacks its Secret is reported once, however many listings show the disk", async () => {
+  const told = await play({
+    seed: 1,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com", lists: true, needsSecret: true }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    steps: [
+      { atMs: 4000, do: "run", app: "db", node: "node-a" },
+      { atMs: 10000, do: "partial-listings", driver: "disk.example.com", forMs: 58000 },
+      { atMs: 10000, do: "lose-request", on: "attach" },
+      { atMs: 70000, do: "crash" },
+      { atMs: 70000, do: "delete-secret", driver: "disk.example.com", forMs: 900000 },
+    ],
+  });
+  expect(told.filter((text) => text.startsWith("reports stuck-attach"))).toHaveLength(1);
 });

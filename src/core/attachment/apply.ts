@@ -300,7 +300,9 @@ function onListing(state: AttachmentState, facts: PlacementFacts, listing: Listi
   const overlaps = (inFlight && !isRead({ kind: inFlight })) || listing.beganMs < lastCallMs(state) || isEarlier;
   if (overlaps || state.attachmentUid !== facts.attachment?.uid) return undefined;
   const readings = withReading(state.readings, facts, listing);
-  const isSound = readings?.shows === "attached" && facts.attachment?.attached;
+  // A repeat that the status announces must still be made, so what keeps it from being made still counts.
+  const isRepeatOpen = ["unknown", "attaching"].includes(state.phase.name) && facts.attachment?.attachError;
+  const isSound = readings?.shows === "attached" && facts.attachment?.attached && !isRepeatOpen;
   const lookedFor: Phase =
     readings?.shows === "attached" ? SETTLED : { name: "never-found", lookedForMs: listing.beganMs };
   return {

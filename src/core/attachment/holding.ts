@@ -1,6 +1,5 @@
 // Which machines may have the disk. A single-node volume is attached only when no other may.
 
-import { runBeforeEntry } from "../evidence/forgetting.ts";
 import { isBelieved } from "../evidence/listed-elsewhere.ts";
 import {
   finalStateOf,
@@ -98,8 +97,7 @@ function lacksItsEntry({ reported }: Placement, { attached, record }: Attachment
 export function mayBeMisaddressed(placement: Placement): boolean {
   const { attachment, reported, nodeView } = placement;
   if (!attachment?.attached || reported || !nodeView.node) return false;
-  // A mount that is assumed from before this Node does not show that this Node was ever told.
-  if (attachment.record.offered && attachment.record.trackedBy !== runBeforeEntry(nodeView.node)) return false;
+  // `offered` does not show that this Node was told: it may stand for a mount that is assumed from before it.
   return relationOf(placement) === "readdressed" && !hasStartedPod(placement, nodeView.node);
 }
 

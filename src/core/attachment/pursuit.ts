@@ -5,6 +5,7 @@ import type { AttachmentFacts } from "../facts/objects.ts";
 import { attachMayBePending, mayBeHeldElsewhere } from "./holding.ts";
 import type { Placement, ServedDriver } from "./placement.ts";
 import { detachNodeId, requestFor } from "./requests.ts";
+import { lastCallMs } from "./state.ts";
 
 /** How long an unwanted attach is pursued for a real answer, where it may be given up at all. */
 export const PURSUE_ATTACH_MS = 600_000;
@@ -27,7 +28,9 @@ export function givesUpAt(placement: Placement, attachment: AttachmentFacts, dri
   const canRepeat = driver.reachable && requestFor(placement, driver, detachNodeId(placement)) !== undefined;
   const { phase } = placement.state;
   const pursuedSinceMs = "pursuedSinceMs" in phase ? phase.pursuedSinceMs : undefined;
-  const sinceMs = pursuedSinceMs ?? (canRepeat ? placement.nowMs : (attachment.deletedMs ?? attachment.createdMs));
+  const sentMs = phase.name === "attaching" ? lastCallMs(placement.state) : 0;
+  const unrepeatedSinceMs = Math.max(sentMs, attachment.deletedMs ?? attachment.createdMs);
+  const sinceMs = pursuedSinceMs ?? (canRepeat ? placement.nowMs : unrepeatedSinceMs);
   return sinceMs + PURSUE_ATTACH_MS;
 }
 

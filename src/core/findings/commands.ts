@@ -49,6 +49,11 @@ export function sayOff({ attachment, heldThrough }: Placement): string {
     : `kubectl annotate volumeattachment ${quoted(attachment?.key ?? "")} ${ANNOTATION.nodeIsOff}=true --overwrite`;
 }
 
+export function sayUnmounted({ attachment, heldThrough, nodeView: { node } }: Placement): string | undefined {
+  const object = attachment ? `volumeattachment ${quoted(attachment.key)}` : `pv ${quoted(heldThrough?.key ?? "")}`;
+  return node && `kubectl annotate ${object} --overwrite ${ANNOTATION.foundUnmounted}=${quoted(node.kubelet.id)}`;
+}
+
 export function retain(pvName: string): string {
   return `kubectl patch pv ${quoted(pvName)} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`;
 }

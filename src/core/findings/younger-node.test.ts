@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { attachment, csiNode, holder, pod, REGISTERED_AGAIN } from "../../../test/support/objects.ts";
+import { attachment, csiNode, holder, node, pod, REGISTERED_AGAIN } from "../../../test/support/objects.ts";
 import { TestProcess } from "../../../test/support/process.ts";
 import { GUARD_DEFAULTS } from "../../controller/process/options.ts";
 
@@ -21,4 +21,14 @@ test("beside Kubernetes' controller, which reads no annotation, a possible clone
 
 test("a Ready Node whose CSINode is unknown, as in a dump without them, is no possible clone", async () => {
   expect(await guardsFindings(true, ({ server }) => server.remove("csinodes", "node-a", "test"))).toEqual([]);
+});
+
+test("a mount that is assumed under another node ID is released by a look at both machines", async () => {
+  const annotations = { "mooring/offered": "true", "mooring/tracked-by": "before-entry" };
+  const rig = new TestProcess([attachment("node-a", { nodeId: "i-old", annotations }), node("node-a"), pod("node-b")]);
+  const running = rig.start();
+  await rig.clock.advance(300_000);
+  const { remedy } = running.findings().find(({ code }) => code === "node-replaced");
+  expect(remedy).toContain("the machine i-old");
+  expect(remedy).toContain("--overwrite mooring/unmounted=");
 });

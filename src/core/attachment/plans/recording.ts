@@ -34,7 +34,7 @@ export function adopt(placement: Placement, attachment: AttachmentFacts): Plan |
   // The Node that had its entry has gone, so only a pod shows that it may be mounted.
   const hasLostNode = relation === "reregistered" || relation === "gone";
   const isUnrecorded = hasLostNode && !attachment.record.machine && !wasOffered(placement);
-  if (isUnrecorded && placement.pods.some((pod) => pod.started && !pod.deleting)) return markOffered(attachment);
+  if (isUnrecorded && placement.pods.some((pod) => pod.started)) return markOffered(attachment);
   const isKnown = relation === "same" || (relation === "readdressed" && runsPod(placement));
   const lacksMachine = attachment.record.machine === undefined && isKnown;
   if (!lacksHandle && !lacksMachine) return undefined;

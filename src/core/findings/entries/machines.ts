@@ -1,7 +1,7 @@
 // The machine that has the volume is deleted, replaced or silent, or contradicts an operator.
 
 import { Code } from "../../attachment/calls.ts";
-import { isRecorded, isWanted } from "../../attachment/holding.ts";
+import { isRecorded, isWanted, mayBeMisaddressed } from "../../attachment/holding.ts";
 import type { Placement } from "../../attachment/placement.ts";
 import { AWAITING_STOCK } from "../../attachment/plans/guard.ts";
 import { isTaintedByAzure } from "../../evidence/clouds/azure-taints.ts";
@@ -80,6 +80,7 @@ export const MACHINES = {
         !found.snapshot &&
         placement?.policy.mode !== "guard" &&
         !placement?.attachment?.record.assumed;
+      const needsLook = placement?.attachment?.record.offered && mayBeMisaddressed(placement);
       const ifPresent = ours ? "go to the last step once its pods have gone and it is unmounted" : "stop here";
       const isUnknown = placement && isUnknownMachine(recordedMachine(placement));
       const change = isUnknown
@@ -91,12 +92,12 @@ export const MACHINES = {
           : `${nodeName} ${isUnknown ? "may now be" : "is now"} another machine, and Kubernetes' record of the attachment is about the old one.`,
         evidence: [placement && hasOtherNodeId(placement) ? ids : change],
         next: isOwnDetach
-          ? "It is detached under the old ID once its pods have gone."
+          ? `It is detached under the old ID once its pods have gone${needsLook ? " and it is known to be unmounted" : ""}.`
           : ours
             ? unaided(found, ours)
             : "Kubernetes goes on trusting the old record. A detach may go to the new machine, and leave the disk on the old one.",
         steps: isOwnDetach
-          ? [run.movePods(found, "If they cannot mount it,")]
+          ? [run.movePods(found, "If they cannot mount it,"), ...(needsLook ? [lookAtBoth(placement)] : [])]
           : [
               step(`See which machine has the disk. If it is the present one, ${ifPresent}:`, run.showDisk(found)),
               placement && readsSuccessor(placement)
@@ -346,4 +347,9 @@ function unwantedSince({ snapshot, pods, nodeName, sinceMs = 0 }: Found, { state
   if (!snapshot) return waitReason?.name === AWAITING_STOCK ? waitReason.sinceMs : Number.POSITIVE_INFINITY;
   const waiters = pods.filter((pod) => isWaiting(pod) && pod.nodeName !== nodeName);
   return Math.max(sinceMs, Math.min(...waiters.flatMap((pod) => snapshot.pod(pod).scheduledMs ?? [])));
+}
+
+function lookAtBoth(placement: Placement): Step {
+  const machines = `neither ${placement.nodeName} nor the machine ${placement.attachment?.nodeId}`;
+  return step(`If it still waits, make sure that ${machines} has it mounted. Then run:`, run.sayUnmounted(placement));
 }

@@ -7,7 +7,7 @@ import { isUnknownToKubelet, mayBeForgotten } from "../../evidence/forgetting.ts
 import { isKeptByOldReport, mountReportOf, troubleWith } from "../../evidence/mounts.ts";
 import { EMPTY_MOUNT_REPORT, type MountCode } from "../../facts/mount-report.ts";
 import { ANNOTATION } from "../../facts/records.ts";
-import { findPods, UNMOUNT_LOG } from "../commands.ts";
+import { findPods, sayUnmounted, UNMOUNT_LOG } from "../commands.ts";
 import { AT_ONCE, BRIEFLY_MS, type Entry, type Found, OPERATION_MS, type Placed, UNMOUNT_MS } from "../entry.ts";
 import { stalledUnmount } from "../lifecycle/unmounting.ts";
 import { quoted, timeOf } from "../text.ts";
@@ -236,7 +236,3 @@ function findMounts({ volume, source }: Placement): string {
 }
 
 /** The annotation names this run of the kubelet, so that it does not vouch for a mount that a later run forgets. */
-function sayUnmounted({ attachment, heldThrough, nodeView: { node } }: Placement): string | undefined {
-  const object = attachment ? `volumeattachment ${quoted(attachment.key)}` : `pv ${quoted(heldThrough?.key ?? "")}`;
-  return node && `kubectl annotate ${object} --overwrite ${ANNOTATION.foundUnmounted}=${quoted(node.kubelet.id)}`;
-}
