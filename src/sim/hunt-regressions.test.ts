@@ -3238,6 +3238,34 @@ const STORIES = {
       { atMs: 200000, do: "power-off", node: "node-c", forMs: 20000 },
     ],
   },
+  "a restore that undoes only what a reply showed is noticed": {
+    seed: 167014139,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true, lists: true }],
+    volumes: [
+      { name: "data", driver: "pd.csi.storage.gke.io" },
+      { name: "logs", driver: "pd.csi.storage.gke.io", multiNode: true },
+      { name: "cache", driver: "pd.csi.storage.gke.io" },
+      { name: "index", driver: "pd.csi.storage.gke.io", form: "ephemeral" },
+    ],
+    apps: [
+      { name: "db", volumes: [] },
+      { name: "web", volumes: ["logs", "data"] },
+      { name: "batch", volumes: ["index", "logs"] },
+    ],
+    pageSize: 1,
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 2500, do: "run", app: "batch", node: "node-b" },
+      { atMs: 3000, do: "run", app: "batch", node: "node-d" },
+      { atMs: 5000, do: "run", app: "web", node: "node-b" },
+      { atMs: 6300, do: "api-outage", forMs: 57000 },
+      { atMs: 10000, do: "run", app: "web", node: "node-c" },
+      { atMs: 28000, do: "run", app: "web", node: "node-d", force: true },
+      { atMs: 59000, do: "run", app: "db", node: "node-c" },
+      { atMs: 59800, do: "restore-etcd" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { failure, TestApi } from "../../../test/support/api.ts";
 import { node } from "../../../test/support/objects.ts";
 import { MINUTE, SECOND } from "../../sim/clock.ts";
@@ -11,7 +11,7 @@ function following(nodeCount = 1) {
   for (let index = 0; index < nodeCount; index += 1) api.put(node(`node-${index}`));
   const transport = api.transport();
   const names = new Set();
-  const state = { api, names, watches: [], isSynced: false, end: undefined, refusal: undefined };
+  const state = { api, names, watches: [], isSynced: false, end: undefined, refusal: undefined, restores: [] };
   const watch = (target, onEvent) => {
     const opened = state.refusal
       ? { ended: Promise.resolve(state.refusal), cancel: () => undefined }
@@ -19,12 +19,13 @@ function following(nodeCount = 1) {
     state.watches.push(opened);
     return opened;
   };
-  const parts = { client: api.client({ transport: { ...transport, watch } }), clock: api.clock, log: api.log };
+  const client = api.client({ transport: { ...transport, watch }, restored: (why) => state.restores.push(why) });
+  const parts = { client, clock: api.clock, log: api.log };
   const mirror = new Mirror((_object, id) => id, { changed: (key, facts) => names[facts ? "add" : "delete"](key) });
   const subject = new ListWatch({ ...parts, random: () => 0.5 }, { resource: "nodes" }, mirror);
   void subject.synced.then(() => Object.assign(state, { isSynced: true }));
   void subject.run().then((end) => Object.assign(state, { end }));
-  return Object.assign(state, { subject });
+  return Object.assign(state, { subject, mirror, client });
 }
 
 test("it is synced only after the last page", async () => {
@@ -63,6 +64,51 @@ test("after 410 Gone a new list shows what was deleted meanwhile", async () => {
   api.server.store.compact();
   await api.clock.advance(5 * SECOND);
   expect([names.size, api.warnings]).toEqual([0, []]);
+});
+
+const label = (api, name) =>
+  api.server.change("nodes", name, { metadata: { labels: { n: `${api.server.store.version}` } } }, "test");
+
+describe.for([
+  ["a change", "node-0", (api) => label(api, "node-0")],
+  ["a new object", "late", (api) => api.put(node("late"))],
+  ["a deletion", "node-0", (api) => api.server.remove("nodes", "node-0", "test")],
+])("%s that only a reply has shown", ([, name, change]) => {
+  async function restoresAfter(meanwhile) {
+    const { api, mirror, client, watches, restores } = following(2);
+    await api.clock.advance(SECOND);
+    const snapshot = api.server.store.snapshot();
+    watches[0].isDead = true;
+    change(api);
+    const read = (key) =>
+      Promise.all([mirror.refresh(client, { resource: "nodes", name: key }), api.clock.advance(50)]);
+    await read(name);
+    await meanwhile(api, snapshot, read);
+    watches[0].cancel();
+    await api.clock.advance(5 * SECOND);
+    return restores;
+  }
+
+  test("gives away a restore that undoes nothing of what the watch saw", async () => {
+    expect(await restoresAfter((api, snapshot) => api.server.store.restore(snapshot))).toHaveLength(1);
+  });
+
+  test("does so too if a later reply comes from the restored server", async () => {
+    const found = await restoresAfter(async (api, snapshot, read) => {
+      api.server.store.restore(snapshot);
+      for (let count = 0; count < 20; count += 1) label(api, "node-1");
+      await read("node-1");
+    });
+    expect(found).toHaveLength(1);
+  });
+
+  test("is no restore if its name has since gone to another object", async () => {
+    const found = await restoresAfter((api) => {
+      api.server.remove("nodes", name, "test");
+      api.put(node(name, { metadata: { uid: "another" } }));
+    });
+    expect(found).toEqual([]);
+  });
 });
 
 test("a reply that is no Kubernetes list does not empty the mirror", async () => {

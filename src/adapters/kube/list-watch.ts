@@ -8,7 +8,7 @@ import type { ApiClient, Call } from "./client.ts";
 import { listPages } from "./list-pages.ts";
 import { identify } from "./parse.ts";
 import { isDenied, isOk } from "./responses.ts";
-import type { LastChange, WatchPosition } from "./restore-check.ts";
+import type { LastChange, Lead, WatchPosition } from "./restore-check.ts";
 import { type ApiResponse, type ApiTarget, isNewer } from "./transport.ts";
 
 /** Receives what a `ListWatch` lists and watches. `Mirror` is the usual one. */
@@ -16,6 +16,7 @@ export interface Follower {
   get?(key: string): ObjectFacts | undefined;
   learn?(object: unknown): void;
   learnGone?(known: ObjectFacts): void;
+  lead?(): Lead;
   listBegan(): void;
   listed(object: Fields): void;
   listEnded(version: string): void;
@@ -122,7 +123,7 @@ export class ListWatch {
     if (!this.#isWitness || this.#position.version === "") return;
     client.restores.doubt(this.#position);
     for (let failures = 1; ; failures += 1) {
-      const continuity = await client.restores.checkHistory(this.#position);
+      const continuity = await client.restores.checkHistory(this.#position, this.#follower.lead?.());
       if (typeof continuity === "string") {
         if (continuity === "unknown") this.#mustList = true;
         if (!this.#mustList) client.restores.trust(this.#position);

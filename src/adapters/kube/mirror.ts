@@ -4,6 +4,7 @@ import type { ApiClient } from "./client.ts";
 import type { Follower } from "./list-watch.ts";
 import { identify, type Parser } from "./parse.ts";
 import { isAbsent, isOk } from "./responses.ts";
+import type { Lead } from "./restore-check.ts";
 import { type ApiResponse, type ApiTarget, isNewer } from "./transport.ts";
 
 interface MirrorSink<Facts> {
@@ -22,8 +23,8 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
   readonly #objects = new Map<string, Facts>();
   /** Objects that a reply showed to be gone, until the watch agrees. */
   readonly #goneUids = new Set<string>();
-  /** Their last versions, by key, so that a late event cannot bring back an older object of the same name. */
-  readonly #floors = new Map<string, string>();
+  /** As they were last seen, by key, so that a late event cannot bring back an older object of the same name. */
+  readonly #floors = new Map<string, ObjectFacts>();
   #position = "";
   #listing: { readonly keys: Set<string>; readonly goneBefore: Set<string> } | undefined;
 
@@ -68,9 +69,15 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
   learnGone({ key, uid }: ObjectFacts): void {
     const known = this.#objects.get(key);
     if (known?.uid !== uid) return;
-    this.#floors.set(key, known.version);
+    this.#floors.set(key, { key, uid, version: known.version });
     this.#goneUids.add(uid);
     this.#set(key, undefined);
+  }
+
+  lead(): Lead {
+    const changed = this.all().filter(({ version }) => isNewer(version, this.#position));
+    changed.sort((one, other) => (isNewer(one.version, other.version) ? 1 : -1));
+    return { changed, gone: [...this.#floors.values()] };
   }
 
   listBegan(): void {
@@ -90,7 +97,7 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
       if (!this.#listing?.keys.has(key) && !isLater) this.#set(key, undefined);
     }
     for (const uid of this.#listing?.goneBefore ?? []) this.#goneUids.delete(uid);
-    for (const [key, floor] of this.#floors) if (!isNewer(floor, version)) this.#floors.delete(key);
+    for (const [key, floor] of this.#floors) if (!isNewer(floor.version, version)) this.#floors.delete(key);
     this.#listing = undefined;
     this.#position = version;
   }
@@ -101,7 +108,7 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
     if (type === "ADDED" || type === "MODIFIED") this.#put(object, id);
     if (type !== "DELETED") return;
     this.#goneUids.delete(id.uid);
-    if (isNewer(id.version, this.#floors.get(id.key) ?? "")) this.#floors.delete(id.key);
+    if (isNewer(id.version, this.#floors.get(id.key)?.version ?? "")) this.#floors.delete(id.key);
     const known = this.#objects.get(id.key);
     if (known && (known.uid === id.uid || isNewer(id.version, known.version))) this.#set(id.key, undefined);
     const finalState = this.#sink.ended && this.#parse(object, id);
@@ -110,7 +117,8 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
 
   #put(object: Fields, id: ObjectFacts): void {
     const known = this.#objects.get(id.key);
-    if (this.#goneUids.has(id.uid) || !isNewer(id.version, known?.version ?? this.#floors.get(id.key) ?? "")) return;
+    const lastSeen = known ?? this.#floors.get(id.key);
+    if (this.#goneUids.has(id.uid) || !isNewer(id.version, lastSeen?.version ?? "")) return;
     if (known && known.uid !== id.uid && !this.#listing) this.#goneUids.add(known.uid);
     const facts = this.#parse(object, id);
     if (facts || known) this.#set(id.key, facts);

@@ -28,6 +28,12 @@ export interface WatchPosition {
   lastChange: LastChange | undefined;
 }
 
+/** What replies have shown and the watch has not, oldest first. A restore may undo this and nothing else. */
+export interface Lead {
+  readonly changed: readonly ObjectFacts[];
+  readonly gone: readonly ObjectFacts[];
+}
+
 /**
  * Whether the server still has the history that a watch saw. `unknown` if etcd has compacted it; a response if asking
  * failed.
@@ -44,10 +50,26 @@ const PROBE_EVERY_MS = 20_000;
 const SURE_FOR_MS = 30_000;
 /** Those that mooring's roles may `get`. */
 const PROBED: readonly Resource[] = ["leases", "nodes", "volumeattachments", "persistentvolumes", "csinodes"];
+/** A restore undoes the newest changes first. One would do, but the very last replies may come from after it. */
+const LEAD_CHECKED = 16;
 const NEVER = new Promise<never>(() => undefined);
 
 function versionOf(object: unknown): string {
   return text(fields(fields(object).metadata).resourceVersion);
+}
+
+function changeTo({ key, version }: ObjectFacts): LastChange {
+  const slash = key.indexOf("/");
+  return {
+    namespace: slash < 0 ? undefined : key.slice(0, slash),
+    name: key.slice(slash + 1),
+    version,
+    isDeleted: false,
+  };
+}
+
+function failed(response: ApiResponse): Continuity {
+  return isWorthRetrying(response) || isDenied(response) ? response : "unknown";
 }
 
 function isWorthRetrying(response: ApiResponse): boolean {
@@ -111,10 +133,34 @@ export class RestoreCheck {
     this.compare(target.resource, { key: "list", version }, list);
   }
 
-  /** Checks that the server still has the watch's last change. It takes one or two lists of one object. */
-  async checkHistory({ target, version, lastChange }: WatchPosition): Promise<Continuity> {
+  /** Checks that the server still has the watch's last change, and what replies have shown since. */
+  async checkHistory(
+    position: WatchPosition,
+    { changed, gone }: Lead = { changed: [], gone: [] },
+  ): Promise<Continuity> {
+    const changes = [position.lastChange, ...changed.slice(-LEAD_CHECKED).map(changeTo)];
+    const results = await Promise.all([
+      ...changes.map((change) => this.#checkChange(position, change)),
+      ...gone.slice(-LEAD_CHECKED).map((object) => this.#checkGone(position.target, object)),
+    ]);
+    return (
+      results.find((result) => typeof result !== "string") ?? (results.includes("unknown") ? "unknown" : "unbroken")
+    );
+  }
+
+  async #checkGone(target: ApiTarget, gone: ObjectFacts): Promise<Continuity> {
+    const now = await this.#list(target, changeTo(gone));
+    if (!isOk(now)) return failed(now);
+    const [item] = items(fields(now.body).items);
+    if (fields(fields(item).metadata).uid === gone.uid)
+      this.#found(`${target.resource} ${gone.key} is back from deletion`);
+    return "unbroken";
+  }
+
+  /** It takes one or two lists of one object. */
+  async #checkChange({ target, version }: WatchPosition, lastChange: LastChange | undefined): Promise<Continuity> {
     const now = await this.#list(target, lastChange);
-    if (!isOk(now)) return isWorthRetrying(now) || isDenied(now) ? now : "unknown";
+    if (!isOk(now)) return failed(now);
     if (versionOf(now.body) === "") return "unknown";
     this.compareList({ target, version }, now.body);
     if (!lastChange) return "unbroken";

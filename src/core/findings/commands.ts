@@ -49,6 +49,7 @@ export function sayOff({ attachment, heldThrough }: Placement): string {
     : `kubectl annotate volumeattachment ${quoted(attachment?.key ?? "")} ${ANNOTATION.nodeIsOff}=true --overwrite`;
 }
 
+/** The annotation names this run of the kubelet, so that it does not vouch for a mount that a later run forgets. */
 export function sayUnmounted({ attachment, heldThrough, nodeView: { node } }: Placement): string | undefined {
   const object = attachment ? `volumeattachment ${quoted(attachment.key)}` : `pv ${quoted(heldThrough?.key ?? "")}`;
   return node && `kubectl annotate ${object} --overwrite ${ANNOTATION.foundUnmounted}=${quoted(node.kubelet.id)}`;

@@ -234,5 +234,3 @@ function findMounts({ volume, source }: Placement): string {
   ];
   return `grep -F ${patterns.map((pattern) => `-e ${pattern}`).join(" ")} /proc/1/mounts`;
 }
-
-/** The annotation names this run of the kubelet, so that it does not vouch for a mount that a later run forgets. */
