@@ -93,3 +93,53 @@ test("a repeat that lacks its Secret is reported once, however many listings sho
   });
   expect(told.filter((text) => text.startsWith("reports stuck-attach"))).toHaveLength(1);
 });
+
+test("a new machine's agent does not speak for a disk that was attached again under the old machine's node ID", async () => {
+  const told = await play({
+    seed: 164035386,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io", ownAttacher: true }],
+    volumes: [{ name: "cache", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    kubeletMs: 2000,
+    agents: "reporting",
+    steps: [
+      { atMs: 5000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 52000, do: "restart" },
+      { atMs: 148000, do: "replace-machine", node: "node-c", oldRunsOn: true },
+      { atMs: 148600, do: "delete-attachment", volume: "cache", strip: true },
+      { atMs: 400000, do: "run", app: "queue", node: "node-a" },
+    ],
+  });
+  expect(told).toContain("pod queue-0 is scheduled to node-a");
+  expect(told).not.toContain('releases cache from node-c on the ground "unmounted"');
+});
+
+const LOST_ATTACH = {
+  seed: 1,
+  provider: "cloud",
+  nodes: ["node-a", "node-b"],
+  drivers: [{ name: "ebs.csi.aws.com" }],
+  volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+  apps: [{ name: "db", volumes: ["data"] }],
+  steps: [
+    { atMs: 9000, do: "lose-reply", on: "attach" },
+    { atMs: 10000, do: "run", app: "db", node: "node-a" },
+    { atMs: 12000, do: "driver-outage", driver: "ebs.csi.aws.com", forMs: 1100000 },
+    { atMs: 15000, do: "stop", app: "db" },
+  ],
+};
+
+test("an attach that is given up through the cloud leaves its finding", async () => {
+  const told = await play(LOST_ATTACH);
+  expect(told).toContain("asks the cloud to detach data from node-a");
+  expect(told.filter((text) => text.startsWith("reports orphaned-attachment"))).toHaveLength(1);
+});
+
+test("a detach that the cloud refuses does not begin the wait for an attach's answer again", async () => {
+  const told = await play({
+    ...LOST_ATTACH,
+    steps: [...LOST_ATTACH.steps, { atMs: 600000, do: "deny-detach", forMs: 30000 }],
+  });
+  expect(told.filter((text) => text === "asks the cloud to detach data from node-a").length).toBeGreaterThan(1);
+});

@@ -144,7 +144,8 @@ function afterCall(state: AttachmentState, event: StepDone | StepFailed, placeme
   const lastCall = { kind: step.kind, endedMs: nowMs, followsFalseOk: state.lastCall?.followsFalseOk || wasFalseOk };
   const called = { lastCall, isDetachUnsent: false, readings: undefined };
   // A provider's OK means no more than "accepted", so only readings tell whether it worked.
-  if (step.kind === "provider-detach") return error ? called : { ...called, phase: SETTLED };
+  if (step.kind === "provider-detach")
+    return { ...called, ...(!error && { phase: SETTLED }), ...abandonment(step, placement) };
   const failure = error && nextFailure(state, step, error, nowMs);
   if (step.kind === "detach") {
     const unchanged = state.phase.name === "never-found" ? state.phase : SETTLED;

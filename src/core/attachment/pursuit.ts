@@ -26,9 +26,9 @@ export function mayGiveUpAttach(placement: Placement): boolean {
 export function givesUpAt(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): number {
   if (!mayGiveUpAttach(placement)) return Number.POSITIVE_INFINITY;
   const canRepeat = driver.reachable && requestFor(placement, driver, detachNodeId(placement)) !== undefined;
-  const { phase } = placement.state;
+  const { phase, lastCall } = placement.state;
   const pursuedSinceMs = "pursuedSinceMs" in phase ? phase.pursuedSinceMs : undefined;
-  const sentMs = phase.name === "attaching" ? lastCallMs(placement.state) : 0;
+  const sentMs = phase.name === "attaching" && lastCall?.kind !== "provider-detach" ? lastCallMs(placement.state) : 0;
   const unrepeatedSinceMs = Math.max(sentMs, attachment.deletedMs ?? attachment.createdMs);
   const sinceMs = pursuedSinceMs ?? (canRepeat ? placement.nowMs : unrepeatedSinceMs);
   return sinceMs + PURSUE_ATTACH_MS;

@@ -70,7 +70,12 @@ export type Step =
       readonly ground: Ground | undefined;
       readonly abandonsAttach: boolean;
     }
-  | { readonly kind: "provider-detach"; readonly request: DetachRequest; readonly ground: Ground }
+  | {
+      readonly kind: "provider-detach";
+      readonly request: DetachRequest;
+      readonly ground: Ground;
+      readonly abandonsAttach: boolean;
+    }
   /** Places, changes or lifts a guard's hold. */
   | (OnAttachment & {
       readonly kind: "hold";

@@ -126,7 +126,10 @@ function waitForMachine(placement: Placement): Wait | undefined {
   const awaitsId = mayBeClone(placement) || (isAssumptionInDoubt(placement) && !hasOtherNodeId(placement));
   if (awaitsId && (placement.nodeView.csiNode || !isServed)) return "possible-clone";
   const isLockedOut = relationOf(placement) === "readdressed" && placement.pods.some((pod) => !pod.running);
-  return isLockedOut || mayBeMisaddressed(placement) ? "new-node-id" : undefined;
+  // A mount that the Node lists, or a detach that has been asked for, waits whatever the node ID.
+  const { attachment, inUse } = placement;
+  const isLeaving = attachment?.record.offered && !isWanted(placement) && (inUse || attachment.deletedMs !== undefined);
+  return isLockedOut || (mayBeMisaddressed(placement) && !isLeaving) ? "new-node-id" : undefined;
 }
 
 /** With a provider, the taint counts only after its answer, and it is not asked while the kubelet is heard from. */

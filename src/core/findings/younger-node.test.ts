@@ -32,3 +32,18 @@ test("a mount that is assumed under another node ID is released by a look at bot
   expect(remedy).toContain("the machine i-old");
   expect(remedy).toContain("--overwrite mooring/unmounted=");
 });
+
+test.each([
+  ["stuck-unmount", {}, holder({ attached: [] })],
+  ["stuck-detach", { deletedMinutesAgo: 5, detachError: "the disk is busy" }, node("node-a")],
+])("a new node ID does not hide a %s", async (code, options, itsNode) => {
+  const annotations = { "mooring/offered": "true", "mooring/tracked-by": "before-entry" };
+  const rig = new TestProcess([
+    attachment("node-a", { nodeId: "i-old", annotations, ...options }),
+    itsNode,
+    pod("node-b"),
+  ]);
+  const running = rig.start({ driver: "none" });
+  await rig.clock.advance(900_000);
+  expect(running.findings().map((finding) => finding.code)).toContain(code);
+});

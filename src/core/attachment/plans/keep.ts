@@ -47,14 +47,15 @@ function holds(contender: Placement): boolean {
 
 /** A pod that outlives its VolumeAttachment keeps its mount, which a kubelet that has started meanwhile will not list. */
 function mountRecord(
-  { reported, inUse, pods, state: { mountedRecord } }: Placement,
+  { reported, inUse, pods, driver, state: { mountedRecord } }: Placement,
   node: NodeFacts,
 ): AttachmentRecord {
   if (reported) return { offered: true, trackedBy: undefined };
   const started = pods.filter((pod) => pod.started);
   if (!mountedRecord && inUse && started.length > 0) {
-    const predatesNode = started.some((pod) => pod.createdMs < node.createdMs);
-    return { offered: true, trackedBy: predatesNode ? runBeforeEntry(node) : undefined };
+    if (started.every((pod) => pod.createdMs >= node.createdMs)) return { offered: true, trackedBy: undefined };
+    // The mount may be an earlier machine's, and an external attacher may still read that machine's node ID.
+    return { offered: true, trackedBy: runBeforeEntry(node), ...(!driver && { assumed: true }) };
   }
   const wasHere = mountedRecord?.machine && !isOtherHardware(mountedRecord.machine, node.machine);
   // A pod that waits for another volume has this one mounted too.

@@ -7,11 +7,12 @@ import { cloudCovers, nextListingAt, readingsAgree, showsPending } from "../../e
 import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
 import { Code, codeInMessage, isRealAnswer, saysNotFound } from "../calls.ts";
+import { attachMayBePending } from "../holding.ts";
 import type { Placement } from "../placement.ts";
 import { isDetachConfirmed, isDue, lastCallMs } from "../state.ts";
 import { NOTHING, type Plan, together } from "../steps.ts";
 import { REPEATED } from "./attach-calls.ts";
-import { believesNotFound, notFoundStandsAt } from "./detach-calls.ts";
+import { believesNotFound, noteAbandoned, notFoundStandsAt } from "./detach-calls.ts";
 import { markWaiting } from "./recording.ts";
 
 /** How long a driver's OK waits for a reading that agrees. With no reading by then, nothing can check it. */
@@ -58,7 +59,11 @@ export function helpDetach(placement: Placement, attachment: AttachmentFacts, gr
   const mayCallAtMs = lastCall?.kind === "provider-detach" ? lastCall.endedMs + CHECK_MS : 0;
   if (readings.pending || readings.lastBeganMs < mayCallAtMs) return { listAtMs: readings.lastBeganMs + CHECK_MS / 4 };
   if (!isDue(state, "provider-detach", nowMs)) return NOTHING;
-  return { step: { kind: "provider-detach", request: { handle: placement.volume.handle, nodeId }, ground: present } };
+  // Another attacher's attach was given up when its object was deleted.
+  const abandonsAttach = placement.driver !== undefined && attachMayBePending(placement);
+  const note = abandonsAttach ? noteAbandoned(placement) : undefined;
+  const request = { handle: placement.volume.handle, nodeId };
+  return note ?? { step: { kind: "provider-detach", request, ground: present, abandonsAttach } };
 }
 
 /** A listing that cannot show an operation under way only confirms a driver that has given a real answer. */

@@ -55,7 +55,8 @@ export function adopt(placement: Placement, attachment: AttachmentFacts): Plan |
 export function checkAssumedMachine(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
   if (!attachment.record.assumed) return undefined;
   const relation = relationOf(placement);
-  const isBorneOut = (relation === "same" || relation === "readdressed") && runsPod(placement);
+  // A new kubelet lists a volume that it only waits for, while its pod still has the old machine's status.
+  const isBorneOut = (relation === "same" || relation === "readdressed") && placement.reported && runsPod(placement);
   // While a pod wants the disk there, the record keeps it from being taken for unwanted.
   const lastId = finalStateOf(placement) && placement.nodeView.finalNodeIds?.get(placement.volume.driver);
   const isVoid =
