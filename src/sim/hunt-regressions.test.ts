@@ -3266,6 +3266,20 @@ const STORIES = {
       { atMs: 59800, do: "restore-etcd" },
     ],
   },
+  "an attach is not undone for a node ID that a lagging watch has yet to show": {
+    seed: 171006326,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", ownAttacher: true, needsSecret: true, operationMs: 2 }],
+    volumes: [{ name: "cache", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    steps: [
+      { atMs: 13000, do: "lag-watch", resource: "csinodes", forMs: 191000 },
+      { atMs: 14000, do: "pause-after", on: "get secrets", of: "attacher", times: 4 },
+      { atMs: 14000, do: "run", app: "queue", node: "node-b" },
+      { atMs: 16000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 86000, do: "replace-machine", node: "node-a", keepNode: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -261,8 +261,7 @@ export class ClusterApi implements ClusterPort {
     // A conflict means that the name is another pod's by now.
     const wasGone = response.status === 409 || isAbsent(response);
     if (!isOk(response) && !wasGone) return this.#refusal(call, response);
-    if (items(fields(fields(response.body).metadata).finalizers).length > 0) mirrors.pods.learn(response.body);
-    else mirrors.pods.learnGone(pod);
+    mirrors.pods.learnDeletion(pod, response.body);
     return wasGone ? { ...this.#refusal(call, response), stale: true } : DONE;
   }
 

@@ -32,8 +32,11 @@ interface Template {
 const STATES: Readonly<Record<string, HoldPod["state"]>> = { Running: "running", Succeeded: "ended", Failed: "ended" };
 
 const parseHoldPod: Parser<HoldPodFacts> = (object, id) => {
+  const { deletionTimestamp, deletionGracePeriodSeconds } = fields(object.metadata);
+  // Only someone else's finalizer keeps it, and removing it again would change nothing.
+  if (deletionTimestamp && deletionGracePeriodSeconds === 0) return undefined;
   const state = STATES[text(fields(object.status).phase)] ?? "starting";
-  const isEvicted = state !== "ended" && Boolean(fields(object.metadata).deletionTimestamp);
+  const isEvicted = state !== "ended" && Boolean(deletionTimestamp);
   return { ...id, nodeName: text(fields(object.spec).nodeName), state: isEvicted ? "evicted" : state };
 };
 
@@ -130,7 +133,7 @@ export class HoldPods {
     };
     const response = await this.#client.send(call, "urgent");
     if (!isOk(response) && !isAbsent(response)) return this.#failure(call, response);
-    this.#mirror.learnGone(pod);
+    this.#mirror.learnDeletion(pod, response.body);
     return undefined;
   }
 

@@ -55,6 +55,12 @@ export class Mirror<Facts extends ObjectFacts> implements Follower {
     else if (isNewer(id.version, this.#position)) this.#put(object, id);
   }
 
+  /** The reply to a deletion with no grace period, which only a finalizer outlasts. */
+  learnDeletion(known: ObjectFacts, body: unknown): void {
+    if (items(fields(fields(body).metadata).finalizers).length > 0) this.learn(body);
+    else this.learnGone(known);
+  }
+
   /** Reads one object afresh, which may also show that etcd was restored. Gives the response if the read fails. */
   async refresh(client: ApiClient, target: ApiTarget & { readonly name: string }): Promise<ApiResponse | undefined> {
     const known = this.get(target.namespace ? `${target.namespace}/${target.name}` : target.name);

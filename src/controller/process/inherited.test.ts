@@ -528,3 +528,51 @@ test("a pod that an earlier machine started does not excuse another attacher's a
   await rig.clock.advance(120_000);
   expect(rig.server.store.all("volumeattachments")).toEqual([]);
 });
+
+describe("a mount from before its Node, with another attacher", () => {
+  const itsNode = node("node-a", { metadata: REGISTERED_AGAIN, inUse: [uniqueName()] });
+  const { key } = attachment("node-a");
+
+  async function attached(wiring, metadata = {}) {
+    const rig = new TestProcess([itsNode, pod("node-a", { state: "crashing" })]);
+    const running = rig.start({ driver: "none", ...wiring });
+    await rig.clock.advance(5_000);
+    const made = rig.server.store.get("volumeattachments", key);
+    const annotations = { ...made.metadata.annotations, ...metadata.annotations };
+    const answered = { ...made, metadata: { ...made.metadata, ...metadata, annotations }, status: { attached: true } };
+    rig.server.store.put("volumeattachments", answered, "attacher");
+    await rig.clock.advance(5_000);
+    return { rig, running };
+  }
+
+  test("is failed over by the next leader after its Node is deleted, although no node ID was saved", async () => {
+    const { rig, running } = await attached({ cloud: true });
+    rig.remove(itsNode);
+    await rig.clock.advance(5_000);
+    rig.remove(csiNode("node-a"));
+    rig.remove(pod("node-a"));
+    rig.put(WAITING);
+    await Promise.all([running.stop(), rig.clock.advance(20_000)]);
+    rig.start({ driver: "none", cloud: true });
+    await rig.clock.advance(30_000);
+    expect(rig.server.store.get("volumeattachments", key)).toBeDefined();
+    rig.power.set("i-node-a", "terminated");
+    await rig.clock.advance(600_000);
+    expect(rig.server.store.get("volumeattachments", key)).toBeUndefined();
+  });
+
+  test("is not taken by the timer from a Ready node whose node ID is all that has changed", async () => {
+    const claimed = {
+      annotations: { "csi.alpha.kubernetes.io/node-id": "i-node-a" },
+      finalizers: ["external-attacher/ebs-csi-aws-com"],
+    };
+    const { rig } = await attached({ forceDetachAfterMs: 360_000 }, claimed);
+    rig.put(csiNode("node-a", "i-new-format"));
+    await rig.clock.advance(5_000);
+    rig.remove(pod("node-a"));
+    rig.put(WAITING);
+    rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
+    await rig.clock.advance(900_000);
+    expect(rig.server.store.get("volumeattachments", key).metadata.deletionTimestamp).toBeUndefined();
+  });
+});

@@ -68,6 +68,11 @@ export function hasOtherNodeId(placement: PlacementFacts): boolean {
   return differ(placement.attachment?.nodeId, currentNodeId(placement));
 }
 
+/** The same, of the Node that was deleted last. */
+export function hadOtherNodeId({ attachment, nodeView, volume }: PlacementFacts): boolean {
+  return differ(attachment?.nodeId, nodeView.finalNodeIds?.get(volume.driver));
+}
+
 /** A plugin that restarts withdraws its node ID for a while, and the machine still answers to it. */
 export function lastNodeId(placement: PlacementFacts): string | undefined {
   const { nodeView, volume } = placement;
@@ -183,10 +188,10 @@ export function relationOf(placement: PlacementFacts): Relation {
 
 /** Another machine has the node's name, or had it last. */
 export function wasReplaced(placement: PlacementFacts): boolean {
-  const { node, finalState, finalNodeIds } = placement.nodeView;
+  const { node, finalState } = placement.nodeView;
   if (node || !finalState) return relationOf(placement) === "replaced";
   const recorded = recordedMachine(placement);
-  const hadOtherId = differ(placement.attachment?.nodeId, finalNodeIds?.get(placement.volume.driver));
+  const hadOtherId = hadOtherNodeId(placement);
   return isOtherHardware(recorded, finalState.machine) || (hadOtherId && differ(recorded?.nodeUid, finalState.uid));
 }
 
@@ -251,7 +256,7 @@ function isAnotherMachines(placement: PlacementFacts, finalState: NodeFacts): bo
   const { attachment, nodeView, volume } = placement;
   if (!attachment || recordedMachine(placement)) return false;
   const wasGiven = attachment.attached || attachment.record.offered;
-  if (wasGiven && differ(attachment.nodeId, nodeView.finalNodeIds?.get(volume.driver))) return true;
+  if (wasGiven && hadOtherNodeId(placement)) return true;
   if (!nodeView.node) return false;
   if (nodeView.node.createdMs < attachment.createdMs) return true;
   // An attach that was asked for under the deleted Node may have been sent only after the next had registered.

@@ -3,7 +3,7 @@
 import type { Placement } from "../attachment/placement.ts";
 import type { NodeFacts, Waiting } from "../facts/objects.ts";
 import { detachCutsOff } from "../volumes/cut-off.ts";
-import { finalStateOf, holdersNode, isOtherHardware, recordedMachine } from "./machine.ts";
+import { finalStateOf, holdersNode, isOriginalNode, isOtherHardware, recordedMachine } from "./machine.ts";
 
 const GONE_REASON = "node-gone";
 export function hasTimerRun(placement: Placement): boolean {
@@ -18,7 +18,7 @@ export function timerEndsAt(placement: Placement): number | undefined {
 /** The mark that an unwanted attachment should carry while its timer runs. */
 export function timerMark(placement: Placement): Waiting | undefined {
   if (!timerCovers(placement)) return undefined;
-  const node = holdersNode(placement);
+  const node = timedNode(placement);
   const waitReason = node ? unreadyReason(node) : GONE_REASON;
   if (waitReason === undefined) return undefined;
   // An entry with no object has nowhere to keep a mark, so its timer starts again with the process.
@@ -31,6 +31,12 @@ export function timerMark(placement: Placement): Waiting | undefined {
   const finalState = node ? undefined : finalStateOf(placement);
   const ranOn = marked !== undefined && finalState !== undefined && unreadyReason(finalState) === marked.waitReason;
   return { sinceMs: ranOn ? marked.sinceMs : placement.nowMs, waitReason };
+}
+
+/** With no machine on record, a new node ID may be all that has changed, so the Node still has to be unready. */
+function timedNode(placement: Placement): NodeFacts | undefined {
+  const { node } = placement.nodeView;
+  return node && !recordedMachine(placement) && isOriginalNode(placement, node) ? node : holdersNode(placement);
 }
 
 /** The machine may have had a Node again while nothing could be written. */

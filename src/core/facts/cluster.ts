@@ -158,10 +158,19 @@ export class Cluster {
   setAttachment(name: string, attachment: AttachmentFacts | undefined): void {
     const before = this.attachments.named(name)?.facts;
     this.attachments.set(name, attachment);
+    if (attachment?.nodeId !== undefined && attachment.nodeId !== before?.nodeId)
+      this.#doubtCsiNode(attachment.nodeName, attachment.nodeId);
     if (before === undefined || attachment !== undefined) return;
     const pvDisk = before.pvName === undefined ? undefined : this.#pvs.get(before.pvName)?.spec?.id.disk;
     if (pvDisk !== undefined) this.#touchedDisks.add(pvDisk);
     this.#prune(before.nodeName);
+  }
+
+  /** An attacher that has saved a node ID which we have not seen may have read a newer CSINode. */
+  #doubtCsiNode(nodeName: string, savedId: string): void {
+    const nodeView = this.#nodeViews.get(nodeName);
+    if (nodeView?.csiNode && ![...nodeView.csiNode.nodeIds.values()].includes(savedId))
+      nodeView.csiNodeReadAfter = undefined;
   }
 
   setNode(name: string, node: NodeFacts | undefined, nowMs?: number): void {

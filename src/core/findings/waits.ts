@@ -126,9 +126,10 @@ function waitForMachine(placement: Placement): Wait | undefined {
   const awaitsId = mayBeClone(placement) || (isAssumptionInDoubt(placement) && !hasOtherNodeId(placement));
   if (awaitsId && (placement.nodeView.csiNode || !isServed)) return "possible-clone";
   const isLockedOut = relationOf(placement) === "readdressed" && placement.pods.some((pod) => !pod.running);
-  // A mount that the Node lists, or a detach that has been asked for, waits whatever the node ID.
-  const { attachment, inUse } = placement;
-  const isLeaving = attachment?.record.offered && !isWanted(placement) && (inUse || attachment.deletedMs !== undefined);
+  // A mount that the Node lists, or a detach that another attacher has been asked for, waits whatever the node ID.
+  const { attachment, inUse, driver } = placement;
+  const isHandedOver = attachment?.deletedMs !== undefined && !driver;
+  const isLeaving = attachment?.record.offered && !isWanted(placement) && (inUse || isHandedOver);
   return isLockedOut || (mayBeMisaddressed(placement) && !isLeaving) ? "new-node-id" : undefined;
 }
 

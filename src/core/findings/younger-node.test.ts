@@ -47,3 +47,14 @@ test.each([
   await rig.clock.advance(900_000);
   expect(running.findings().map((finding) => finding.code)).toContain(code);
 });
+
+test("deleting the VolumeAttachment by hand does not spare the look at the old node ID's machine", async () => {
+  const annotations = { "mooring/offered": "true", "mooring/tracked-by": "before-entry" };
+  const deleted = attachment("node-a", { nodeId: "i-old", annotations, deletedMinutesAgo: 1 });
+  const rig = new TestProcess([deleted, node("node-a"), pod("node-b")], ["i-old"]);
+  const running = rig.start();
+  await rig.clock.advance(300_000);
+  expect(running.findings()).toMatchObject([
+    { code: "node-replaced", remedy: expect.stringContaining("the machine i-old") },
+  ]);
+});

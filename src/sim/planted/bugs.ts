@@ -35,7 +35,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "after a switch, a deleted Node speaks for an earlier machine",
     breaks: "S2",
-    edits: [["if (wasGiven && differ(attachment.nodeId, nodeView.finalNodeIds?.get(volume.driver))) return true;", ""]],
+    edits: [["if (wasGiven && hadOtherNodeId(placement)) return true;", ""]],
   },
   {
     name: "after a switch, an older pod shows that a younger Node lists its mount",

@@ -2,6 +2,7 @@ import { trackerBeforeEntry } from "../../evidence/forgetting.ts";
 import { groundFor } from "../../evidence/grounds.ts";
 import {
   currentNodeId,
+  hasOtherNodeId,
   holdersNode,
   isSameRegistration,
   nodeIdInheritedAt,
@@ -69,8 +70,10 @@ function planAttachment(placement: Placement, attachment: AttachmentFacts): Plan
   // Until someone has claimed the object, the entry is the disk's only lasting record.
   const isUnclaimed = placement.reported && !attachment.hasFinalizer && !attachment.attached;
   if (isUnclaimed && !placement.driver && placement.awaitsDriver) return NOTHING;
-  if (!isWanted(placement) || isMisaddressed(placement) || shouldCancel(placement, attachment))
-    return release(placement, attachment);
+  if (!isWanted(placement)) return release(placement, attachment);
+  // If it is our CSINode that is behind, every new attach would be undone too.
+  if (isMisaddressed(placement) || shouldCancel(placement, attachment))
+    return (hasOtherNodeId(placement) && rereadCsiNode(placement)) || release(placement, attachment);
   const isAliasLeaving = placement.aliases.some(
     (alias) => alias.attachment?.deletedMs !== undefined && alias.attachment.hasFinalizer,
   );

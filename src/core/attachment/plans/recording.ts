@@ -6,6 +6,7 @@ import {
   earlierMachineOf,
   finalStateOf,
   firstRecordOf,
+  hadOtherNodeId,
   isSameRegistration,
   relationOf,
   runsPod,
@@ -58,9 +59,9 @@ export function checkAssumedMachine(placement: Placement, attachment: Attachment
   // A new kubelet lists a volume that it only waits for, while its pod still has the old machine's status.
   const isBorneOut = (relation === "same" || relation === "readdressed") && placement.reported && runsPod(placement);
   // While a pod wants the disk there, the record keeps it from being taken for unwanted.
-  const lastId = finalStateOf(placement) && placement.nodeView.finalNodeIds?.get(placement.volume.driver);
   const isVoid =
-    (relation === "readdressed" && placement.pods.length === 0) || (lastId ?? attachment.nodeId) !== attachment.nodeId;
+    (relation === "readdressed" && placement.pods.length === 0) ||
+    (finalStateOf(placement) && hadOtherNodeId(placement));
   if (!isBorneOut && !isVoid) return undefined;
   return {
     step: { kind: "record", attachment, changes: { assumed: false, ...(!isBorneOut && { machine: undefined }) } },
