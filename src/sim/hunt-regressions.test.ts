@@ -3280,6 +3280,20 @@ const STORIES = {
       { atMs: 86000, do: "replace-machine", node: "node-a", keepNode: true },
     ],
   },
+  "a machine that takes a Node over and dies before its plugin registers does not speak for the one before it": {
+    seed: 173002025,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 9000, do: "run", app: "db", node: "node-b" },
+      { atMs: 91400, do: "replace-machine", node: "node-b", keepNode: true, oldRunsOn: true },
+      { atMs: 99400, do: "terminate", node: "node-b" },
+    ],
+    switchover: { atMs: 87614, downMs: 34014 },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

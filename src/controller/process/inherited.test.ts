@@ -576,3 +576,15 @@ describe("a mount from before its Node, with another attacher", () => {
     expect(rig.server.store.get("volumeattachments", key).metadata.deletionTimestamp).toBeUndefined();
   });
 });
+
+test.each([
+  ["is unready", []],
+  ["was unready when it was deleted", [(rig) => rig.remove(holder())]],
+])("an assumed machine's list does not count if its Node %s", (_state, changes) => {
+  const objects = [inherited(), holder({ machine: "second", ready: false, inUse: [] }), pod("node-a")];
+  const moves = (rig) => {
+    rig.remove(pod("node-a"));
+    rig.put(WAITING);
+  };
+  return expectKept(objects, [...changes, moves]);
+});

@@ -16,22 +16,29 @@ import {
   relationOf,
 } from "./machine.ts";
 import { isMounted } from "./mounts.ts";
+
 /** For the controller, which withdraws the `volumesAttached` entry itself and then looks again. */
 export function isUnmounted(placement: Placement): boolean {
   if (isMounted(placement) || mayBeClone(placement) || isAssumptionInDoubt(placement)) return false;
   const node = holdersNode(placement);
-  // A kubelet that has just registered again lists nothing until it has looked at its mounts.
-  if (node)
-    return !placement.inUse && (node.ready || isOriginalNode(placement, node)) && !mayBeForgotten(placement, node);
+  if (node) return !placement.inUse && listCounts(placement, node);
   const { volume, nodeView, state } = placement;
   const finalState = finalStateOf(placement);
-  if (finalState && !finalState.inUse.has(volume.uniqueName) && !mayBeForgotten(placement, finalState)) return true;
+  if (finalState && !finalState.inUse.has(volume.uniqueName) && listCounts(placement, finalState)) return true;
   // A kubelet also lists volumes that it only waits for. If this one was never reported attached, it is not mounted.
   const { machine, offered } = placement.attachment?.record ?? {};
   if (machine === undefined || offered || placement.policy.mode !== "controller") return false;
   // A Node that passes to another machine keeps its entries.
   const itsNode = nodeView.node && isOriginalNode(placement, nodeView.node) ? nodeView.node : finalState;
   return itsNode ? !itsNode.attached.has(volume.uniqueName) : state.isNeverReported;
+}
+
+/** Whether the volume's absence from this Node's list would show an unmount. */
+function listCounts(placement: Placement, node: NodeFacts): boolean {
+  // A kubelet that has just registered again lists nothing until it has looked at its mounts. One that took the Node
+  // over may have died before its node ID could give it away.
+  const isKnown = isOriginalNode(placement, node) && !placement.attachment?.record.assumed;
+  return (node.ready || isKnown) && !mayBeForgotten(placement, node);
 }
 
 /** No change of hardware shows that the machine was replaced, and its kubelet uses the volume with no pod to explain it. */
