@@ -3294,6 +3294,71 @@ const STORIES = {
     ],
     switchover: { atMs: 87614, downMs: 34014 },
   },
+  "nor while that Node still says Ready, if its list lacked the volume of a running pod": {
+    seed: 173035429,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    kubeletMs: 2000,
+    steps: [
+      { atMs: 63000, do: "run", app: "web", node: "node-b" },
+      { atMs: 72000, do: "replace-machine", node: "node-b", keepNode: true, oldRunsOn: true },
+      { atMs: 73400, do: "terminate", node: "node-b" },
+      { atMs: 113000, do: "run", app: "web", node: "node-b" },
+    ],
+    switchover: { atMs: 72307, downMs: 19761 },
+  },
+  "an attachment that passes to a Node's third machine waits like the second's when that kubelet has restarted": {
+    seed: 174010981,
+    nodes: ["node-c"],
+    drivers: [{ name: "ebs.csi.aws.com", namesNodes: true }],
+    volumes: [
+      { name: "logs", driver: "ebs.csi.aws.com" },
+      { name: "media", driver: "ebs.csi.aws.com", multiNode: true },
+    ],
+    apps: [{ name: "web", volumes: ["logs", "media"] }],
+    forceDetachAfterMs: 360000,
+    steps: [
+      { atMs: 7000, do: "run", app: "web", node: "node-c" },
+      { atMs: 10000, do: "replace-machine", node: "node-c", keepNode: true },
+      { atMs: 17000, do: "replace-machine", node: "node-c", keepNode: true },
+      { atMs: 20000, do: "stop", app: "web" },
+      { atMs: 205000, do: "restart-kubelet", node: "node-c" },
+    ],
+  },
+  "an attachment whose record was dropped, and that was never reported, leaves an unready Node": {
+    seed: 174026332,
+    nodes: ["node-a", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [
+      { name: "cache", driver: "ebs.csi.aws.com" },
+      { name: "index", driver: "iscsi" },
+    ],
+    apps: [{ name: "queue", volumes: ["cache", "index"] }],
+    steps: [
+      { atMs: 28000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 54000, do: "drop-annotations", forMs: 63000 },
+      { atMs: 58000, do: "partition", node: "node-d" },
+      { atMs: 74000, do: "run", app: "queue", node: "node-d" },
+      { atMs: 127000, do: "pause-after", on: "get nodes" },
+      { atMs: 127000, do: "taint-out-of-service", node: "node-d", forMs: 7000 },
+    ],
+  },
+  "and so does one that was reported only after its record was made good": {
+    seed: 174026332,
+    nodes: ["node-a", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [{ name: "cache", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "queue", volumes: ["cache"] }],
+    steps: [
+      { atMs: 54000, do: "drop-annotations", forMs: 63000 },
+      { atMs: 58000, do: "partition", node: "node-d" },
+      { atMs: 74000, do: "run", app: "queue", node: "node-d" },
+      { atMs: 120000, do: "pause", forMs: 45000 },
+      { atMs: 200000, do: "run", app: "queue", node: "node-a", force: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

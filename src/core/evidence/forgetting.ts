@@ -7,7 +7,7 @@ import { timeMs } from "../facts/fields.ts";
 import { bootOfRun, runId } from "../facts/kubelet-run.ts";
 import type { LeaseFacts, NodeFacts, PodFacts } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
-import { finalStateOf, hasStartedPod, isOriginalNode, isUsedAnew, isYounger } from "./machine.ts";
+import { finalStateOf, hasStartedPod, isKnownUnreported, isOriginalNode, isUsedAnew, isYounger } from "./machine.ts";
 
 /** A kubelet that lived this long after its first report has registered too. */
 const OUTLIVES_REPORT_MS = 2_000;
@@ -18,8 +18,7 @@ export function mayHaveMounted(placement: Placement, node: NodeFacts): boolean {
   if (!attachment) return heldThrough !== undefined && state.release?.ground !== "unmounted";
   if (attachment.record.offered || node.attached.has(volume.uniqueName)) return true;
   // A Node that registers again has lost its entries without any handshake.
-  const isUnreported = state.isNeverReported && placement.policy.mode === "controller";
-  const wasUntold = isUnreported || finalStateOf(placement)?.attached.has(volume.uniqueName) === false;
+  const wasUntold = isKnownUnreported(placement) || finalStateOf(placement)?.attached.has(volume.uniqueName) === false;
   return attachment.attached && !isOriginalNode(placement, node) && !wasUntold;
 }
 
@@ -38,12 +37,15 @@ export function lastTracker(placement: Placement, node: NodeFacts): string {
   return known.find((id) => !isEarlierBoot(id, node)) ?? known[0] ?? runBeforeEntry(node);
 }
 
-/** Kubernetes' controller copies an entry into a new Node only after its kubelet has started, and may have missed it. */
+/**
+ * Kubernetes' controller copies an entry into a new Node only after its kubelet has started, and may have missed it.
+ * Nor has a kubelet seen the mount if its list lacks the volume of a pod that has run.
+ */
 export function trackerBeforeEntry(placement: Placement, node: NodeFacts): string | undefined {
-  const { attachment, reported, pods } = placement;
+  const { attachment, reported, inUse, pods } = placement;
   // An iSCSI or FC volume has no object whose age could show that.
   const mayBeOlder = attachment
-    ? isYounger(node, placement)
+    ? isYounger(node, placement) || (!inUse && pods.some((pod) => pod.started || pod.phase === "Running"))
     : pods.some((pod) => pod.started && (pod.admittedMs ?? pod.createdMs) < node.createdMs);
   const isCopied = reported && mayBeOlder && !(attachment?.record.machine ?? placement.heldThrough);
   return isCopied && !isUsedAnew(placement, node) ? runBeforeEntry(node) : undefined;
@@ -127,7 +129,8 @@ export function mayBeForgotten(placement: Placement, node: NodeFacts): boolean {
 /** A pod whose directory a restarted kubelet has found the volume in, if the pod is still as we last saw it. */
 export function podThatShowsMount(placement: Placement, node: NodeFacts): PodFacts | undefined {
   const { kubelet } = node;
-  if (!placement.inUse && !hasStartedPod(placement, node)) return undefined;
+  // Where the machine is only assumed, the pod may have its status from an earlier one.
+  if (!placement.inUse && (placement.attachment?.record.assumed || !hasStartedPod(placement, node))) return undefined;
   if (!placement.reported || !kubelet.isMarked || kubelet.untracked.includes(placement.volume.uniqueName))
     return undefined;
   // The kubelet that registered a younger Node started without the entry, and lists an older pod's mount only until it goes.

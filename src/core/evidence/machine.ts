@@ -204,10 +204,16 @@ export function runsPod({ inUse, pods }: PlacementFacts): boolean {
  * The record of a Node's machine for an attachment that someone else made. One that took the Node over keeps the old
  * node ID until its plugin registers, so it is only assumed to have the disk until a pod runs with it.
  */
-export function firstRecordOf(node: NodeFacts, placement: PlacementFacts): AttachmentRecord {
+export function firstRecordOf(node: NodeFacts, placement: Placement): AttachmentRecord {
   const { attachment, nodeName } = placement;
   const idMayChange = attachment?.nodeId !== undefined && !isNamedAfterNode(attachment.nodeId, nodeName);
-  return { machine: node.machine, ...(idMayChange && attachment.attached && !runsPod(placement) && { assumed: true }) };
+  const isAssumed = idMayChange && attachment.attached && !runsPod(placement) && !isKnownUnreported(placement);
+  return { machine: node.machine, ...(isAssumed && { assumed: true }) };
+}
+
+/** We have seen the attachment from its start, and no kubelet was told of it. A guard could have missed that. */
+export function isKnownUnreported({ state, policy }: Placement): boolean {
+  return state.isNeverReported && policy.mode === "controller";
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import type { Placement } from "../attachment/placement.ts";
 import type { NodeFacts } from "../facts/objects.ts";
-import { mayBeForgotten } from "./forgetting.ts";
+import { mayBeForgotten, mayHaveMounted } from "./forgetting.ts";
 import {
   finalStateOf,
   holdersNode,
@@ -37,7 +37,8 @@ export function isUnmounted(placement: Placement): boolean {
 function listCounts(placement: Placement, node: NodeFacts): boolean {
   // A kubelet that has just registered again lists nothing until it has looked at its mounts. One that took the Node
   // over may have died before its node ID could give it away.
-  const isKnown = isOriginalNode(placement, node) && !placement.attachment?.record.assumed;
+  const mayBeAnothers = placement.attachment?.record.assumed && mayHaveMounted(placement, node);
+  const isKnown = isOriginalNode(placement, node) && !mayBeAnothers;
   return (node.ready || isKnown) && !mayBeForgotten(placement, node);
 }
 

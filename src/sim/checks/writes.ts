@@ -153,6 +153,9 @@ export class WriteChecks {
     if (recorded && !ledger.nodeOf(recorded) && after?.status?.attached)
       ledger.placement(disk, recorded).announced = true;
     const placements = named && nodeName.startsWith("orphan-") ? [named] : ledger.placementsAt(disk, nodeName);
+    // When the record passes to a later machine, it does not say whether the entry was still there as that one started.
+    const hasPassed = recorded && before && !isRecordedFor(before, recorded) && disk.driver?.namesNodes;
+    if (hasPassed && placements.some(({ announced }) => announced)) ledger.placement(disk, recorded).announced = true;
     if (writer && after?.status?.attached && !before?.status?.attached)
       this.#judgeMarkedAttached(disk, after, placements, writer);
 

@@ -6,7 +6,8 @@ export const JOB_ARGUMENT = "--as-job";
 
 /** Plays the batches that the parent process sends, and ends with it. */
 export function serveBatches(): void {
-  process.on("message", async (batch: Batch) => process.send?.(await playBatch(batch)));
+  // With a callback, a parent that was killed meanwhile is no error.
+  process.on("message", async (batch: Batch) => process.send?.(await playBatch(batch), () => undefined));
   process.on("disconnect", () => process.exit());
 }
 
