@@ -3359,6 +3359,21 @@ const STORIES = {
       { atMs: 200000, do: "run", app: "queue", node: "node-a", force: true },
     ],
   },
+  "nor with no such pod, since its kubelet is never seen to renew its Lease": {
+    seed: 173035429,
+    nodes: ["node-a", "node-b", "node-c", "node-d"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    kubeletMs: 2000,
+    steps: [
+      { atMs: 63000, do: "run", app: "web", node: "node-b" },
+      { atMs: 72000, do: "replace-machine", node: "node-b", keepNode: true, oldRunsOn: true },
+      { atMs: 73400, do: "terminate", node: "node-b" },
+      { atMs: 74000, do: "run", app: "web", node: "node-a" },
+    ],
+    switchover: { atMs: 72307, downMs: 19761 },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -35,11 +35,18 @@ export function isUnmounted(placement: Placement): boolean {
 
 /** Whether the volume's absence from this Node's list would show an unmount. */
 function listCounts(placement: Placement, node: NodeFacts): boolean {
-  // A kubelet that has just registered again lists nothing until it has looked at its mounts. One that took the Node
-  // over may have died before its node ID could give it away.
-  const mayBeAnothers = placement.attachment?.record.assumed && mayHaveMounted(placement, node);
-  const isKnown = isOriginalNode(placement, node) && !mayBeAnothers;
-  return (node.ready || isKnown) && !mayBeForgotten(placement, node);
+  // A kubelet that has just registered again lists nothing until it has looked at its mounts.
+  const hasLooked = node.ready || isOriginalNode(placement, node);
+  return hasLooked && !awaitsSignOfLife(placement, node) && !mayBeForgotten(placement, node);
+}
+
+/** A machine that took the Node over may have died before its node ID could give it away. */
+export function awaitsSignOfLife(placement: Placement, node: NodeFacts): boolean {
+  const { attachment, policy, nodeView } = placement;
+  if (policy.mode !== "controller" || !attachment?.record.assumed || !mayHaveMounted(placement, node)) return false;
+  const { lease, leaseRead, renewedMs } = nodeView;
+  const hasNoLease = leaseRead !== undefined && (leaseRead.isDenied || !lease);
+  return !node.ready || (renewedMs === undefined && !hasNoLease);
 }
 
 /** No change of hardware shows that the machine was replaced, and its kubelet uses the volume with no pod to explain it. */

@@ -9,8 +9,11 @@ export const HEARTBEAT_MS = 10 * SECOND;
 const READ_LEASES = new Set(["taint-out-of-service", "mark-node-off", "restart-kubelet"]);
 
 /** Renewals cost time, so they are played only where something turns on them. */
-export const hasHeartbeats = ({ provider, cloudController, steps }: Story): boolean =>
-  provider !== undefined || cloudController || steps.some((step) => READ_LEASES.has(step.do));
+export const hasHeartbeats = ({ provider, cloudController, switchover, steps }: Story): boolean =>
+  provider !== undefined ||
+  cloudController ||
+  switchover !== undefined ||
+  steps.some((step) => READ_LEASES.has(step.do));
 
 /** A kubelet renews its Lease by its own clock, and makes it again if it has been collected. */
 export function renewLease({ api, clock }: Surroundings, machine: Machine): void {
