@@ -3280,35 +3280,6 @@ const STORIES = {
       { atMs: 86000, do: "replace-machine", node: "node-a", keepNode: true },
     ],
   },
-  "a machine that takes a Node over and dies before its plugin registers does not speak for the one before it": {
-    seed: 173002025,
-    nodes: ["node-a", "node-b", "node-c"],
-    drivers: [{ name: "disk.example.com" }],
-    volumes: [{ name: "data", driver: "disk.example.com" }],
-    apps: [{ name: "db", volumes: ["data"] }],
-    kubeletMs: 10000,
-    steps: [
-      { atMs: 9000, do: "run", app: "db", node: "node-b" },
-      { atMs: 91400, do: "replace-machine", node: "node-b", keepNode: true, oldRunsOn: true },
-      { atMs: 99400, do: "terminate", node: "node-b" },
-    ],
-    switchover: { atMs: 87614, downMs: 34014 },
-  },
-  "nor while that Node still says Ready, if its list lacked the volume of a running pod": {
-    seed: 173035429,
-    nodes: ["node-a", "node-b", "node-c", "node-d"],
-    drivers: [{ name: "ebs.csi.aws.com" }],
-    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
-    apps: [{ name: "web", volumes: ["logs"] }],
-    kubeletMs: 2000,
-    steps: [
-      { atMs: 63000, do: "run", app: "web", node: "node-b" },
-      { atMs: 72000, do: "replace-machine", node: "node-b", keepNode: true, oldRunsOn: true },
-      { atMs: 73400, do: "terminate", node: "node-b" },
-      { atMs: 113000, do: "run", app: "web", node: "node-b" },
-    ],
-    switchover: { atMs: 72307, downMs: 19761 },
-  },
   "an attachment that passes to a Node's third machine waits like the second's when that kubelet has restarted": {
     seed: 174010981,
     nodes: ["node-c"],
@@ -3358,21 +3329,6 @@ const STORIES = {
       { atMs: 120000, do: "pause", forMs: 45000 },
       { atMs: 200000, do: "run", app: "queue", node: "node-a", force: true },
     ],
-  },
-  "nor with no such pod, since its kubelet is never seen to renew its Lease": {
-    seed: 173035429,
-    nodes: ["node-a", "node-b", "node-c", "node-d"],
-    drivers: [{ name: "ebs.csi.aws.com" }],
-    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
-    apps: [{ name: "web", volumes: ["logs"] }],
-    kubeletMs: 2000,
-    steps: [
-      { atMs: 63000, do: "run", app: "web", node: "node-b" },
-      { atMs: 72000, do: "replace-machine", node: "node-b", keepNode: true, oldRunsOn: true },
-      { atMs: 73400, do: "terminate", node: "node-b" },
-      { atMs: 74000, do: "run", app: "web", node: "node-a" },
-    ],
-    switchover: { atMs: 72307, downMs: 19761 },
   },
 };
 

@@ -588,3 +588,61 @@ test.each([
   };
   return expectKept(objects, [...changes, moves]);
 });
+
+describe("an assumed machine's kubelet must be seen to renew its Lease", () => {
+  const unlisted = () => [inherited(), holder({ inUse: [] }), nodeLease("node-a"), WAITING];
+  const lists = (rig, volumesInUse) => rig.server.change("nodes", "node-a", { status: { volumesInUse } }, "kubelet");
+
+  async function renew(rig, times) {
+    for (let done = 0; done < times; done++) {
+      await rig.clock.advance(10_000);
+      rig.put(nodeLease("node-a", new Date(rig.clock.wallMs()).toISOString()));
+    }
+  }
+
+  function started(objects, wiring = {}) {
+    const rig = new TestProcess(objects, ["i-node-a"]);
+    return { rig, running: rig.start(wiring) };
+  }
+
+  test.for([false, true])("which takes a few reads, and then frees the volume (provider: %s)", async (cloud) => {
+    const { rig } = started(unlisted(), { cloud });
+    await renew(rig, 1);
+    expect(rig.calls).toEqual([]);
+    await rig.clock.advance(5_000);
+    expect(rig.calls).toContain("detach i-node-a");
+    expect(
+      rig.requests.filter(({ verb, name, resource }) => [verb, resource, name].join() === "get,leases,node-a").length,
+    ).toBeLessThan(5);
+  });
+
+  test.each([
+    ["its Lease", [nodeLease("node-a")], false],
+    ["its Lease and its Node", [nodeLease("node-a"), holder()], true],
+  ])("even after the deletion of %s", (_what, objects, cloud) =>
+    expectKept(unlisted(), [(rig) => rig.remove(...objects)], { cloud }),
+  );
+
+  test("and a finding says so", async () => {
+    const { rig, running } = started(unlisted());
+    await rig.clock.advance(120_000);
+    expect(running.findings()).toMatchObject([{ code: "node-alive", summary: expect.stringContaining("Lease") }]);
+  });
+
+  test("which is looked for while a pod wants the volume, so that a later move is not held up", async () => {
+    const { rig } = started([inherited(), holder(), nodeLease("node-a"), pod("node-a", { state: "crashing" })]);
+    await renew(rig, 6);
+    rig.remove(pod("node-a"));
+    lists(rig, []);
+    await rig.clock.advance(1_000);
+    expect(rig.calls).toContain("detach i-node-a");
+  });
+
+  test("and no more, where a pod's status trails its unmount", async () => {
+    const { rig } = started([...unlisted(), pod("node-a", { deleting: true })]);
+    await rig.clock.advance(1_000);
+    rig.remove(pod("node-a"));
+    await renew(rig, 3);
+    expect(rig.calls).toContain("detach i-node-a");
+  });
+});

@@ -37,15 +37,12 @@ export function lastTracker(placement: Placement, node: NodeFacts): string {
   return known.find((id) => !isEarlierBoot(id, node)) ?? known[0] ?? runBeforeEntry(node);
 }
 
-/**
- * Kubernetes' controller copies an entry into a new Node only after its kubelet has started, and may have missed it.
- * Nor has a kubelet seen the mount if its list lacks the volume of a pod that has run.
- */
+/** Kubernetes' controller copies an entry into a new Node only after its kubelet has started, and may have missed it. */
 export function trackerBeforeEntry(placement: Placement, node: NodeFacts): string | undefined {
-  const { attachment, reported, inUse, pods } = placement;
+  const { attachment, reported, pods } = placement;
   // An iSCSI or FC volume has no object whose age could show that.
   const mayBeOlder = attachment
-    ? isYounger(node, placement) || (!inUse && pods.some((pod) => pod.started || pod.phase === "Running"))
+    ? isYounger(node, placement)
     : pods.some((pod) => pod.started && (pod.admittedMs ?? pod.createdMs) < node.createdMs);
   const isCopied = reported && mayBeOlder && !(attachment?.record.machine ?? placement.heldThrough);
   return isCopied && !isUsedAnew(placement, node) ? runBeforeEntry(node) : undefined;
@@ -129,8 +126,7 @@ export function mayBeForgotten(placement: Placement, node: NodeFacts): boolean {
 /** A pod whose directory a restarted kubelet has found the volume in, if the pod is still as we last saw it. */
 export function podThatShowsMount(placement: Placement, node: NodeFacts): PodFacts | undefined {
   const { kubelet } = node;
-  // Where the machine is only assumed, the pod may have its status from an earlier one.
-  if (!placement.inUse && (placement.attachment?.record.assumed || !hasStartedPod(placement, node))) return undefined;
+  if (!placement.inUse && !hasStartedPod(placement, node)) return undefined;
   if (!placement.reported || !kubelet.isMarked || kubelet.untracked.includes(placement.volume.uniqueName))
     return undefined;
   // The kubelet that registered a younger Node started without the entry, and lists an older pod's mount only until it goes.

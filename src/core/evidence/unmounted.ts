@@ -44,8 +44,9 @@ function listCounts(placement: Placement, node: NodeFacts): boolean {
 export function awaitsSignOfLife(placement: Placement, node: NodeFacts): boolean {
   const { attachment, policy, nodeView } = placement;
   if (policy.mode !== "controller" || !attachment?.record.assumed || !mayHaveMounted(placement, node)) return false;
-  const { lease, leaseRead, renewedMs } = nodeView;
-  const hasNoLease = leaseRead !== undefined && (leaseRead.isDenied || !lease);
+  const { hasHadLease, leaseRead, renewedMs } = nodeView;
+  // A Lease goes with its Node, so only a Node that is there can show that its kubelet keeps none.
+  const hasNoLease = leaseRead !== undefined && (leaseRead.isDenied || (!hasHadLease && node === nodeView.node));
   return !node.ready || (renewedMs === undefined && !hasNoLease);
 }
 

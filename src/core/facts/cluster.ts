@@ -238,6 +238,7 @@ export class Cluster {
       nodeView.unreadUntilMs = undefined;
     }
     nodeView.lease = lease;
+    nodeView.hasHadLease ||= lease !== undefined;
     this.#prune(nodeName);
   }
 

@@ -28,6 +28,7 @@ export interface NodeView {
   /** With each driver's last ID, also after that or the CSINode is removed, unless its Node has passed to another machine. */
   lastCsiNode?: CsiNodeFacts | undefined;
   lease?: LeaseFacts | undefined;
+  hasHadLease?: boolean | undefined;
   /** When we first saw the Node, or its Lease as it is now. */
   heardMs?: number | undefined;
   /** When we last saw the Lease change. */

@@ -26,6 +26,7 @@ import { isReportedIdle } from "../evidence/mounts.ts";
 import { isRefutedByKubelet, isVouchedFor } from "../evidence/operators-word.ts";
 import { isMachineOff, isSilent } from "../evidence/power.ts";
 import { isSeenTwice, readingsAgree } from "../evidence/readings.ts";
+import { awaitsSignOfLife } from "../evidence/unmounted.ts";
 import { hasUnrecordedMount } from "../evidence/unrecorded-mounts.ts";
 import type { AttachmentFacts } from "../facts/objects.ts";
 import { codeOfMessage, type ErrorCause, HELD_ELSEWHERE, NO_SLOT } from "./error-signs.ts";
@@ -40,6 +41,8 @@ export type Wait =
   | "machine"
   /** No ground for release, because a live kubelet contradicts an operator. */
   | "live-kubelet"
+  /** The machine is only assumed, and its kubelet has not been seen to renew its Lease. */
+  | "unheard-kubelet"
   | "possible-clone"
   | "new-node-id"
   | "attach-not-begun"
@@ -130,7 +133,9 @@ function waitForMachine(placement: Placement): Wait | undefined {
   const { attachment, inUse, driver } = placement;
   const isHandedOver = attachment?.deletedMs !== undefined && !driver;
   const isLeaving = attachment?.record.offered && !isWanted(placement) && (inUse || isHandedOver);
-  return isLockedOut || (mayBeMisaddressed(placement) && !isLeaving) ? "new-node-id" : undefined;
+  if (isLockedOut || (mayBeMisaddressed(placement) && !isLeaving)) return "new-node-id";
+  const { node } = placement.nodeView;
+  return node && !isWanted(placement) && !inUse && awaitsSignOfLife(placement, node) ? "unheard-kubelet" : undefined;
 }
 
 /** With a provider, the taint counts only after its answer, and it is not asked while the kubelet is heard from. */

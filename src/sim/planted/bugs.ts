@@ -33,6 +33,11 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     edits: [["const mounts = report && isOfBoot(report, bootId) ? report : undefined;", "const mounts = undefined;"]],
   },
   {
+    name: "after a switch, a machine that died on taking a Node over speaks for the one before it",
+    breaks: "S2",
+    edits: [["return hasLooked && !awaitsSignOfLife(placement, node) &&", "return hasLooked &&"]],
+  },
+  {
     name: "after a switch, a deleted Node speaks for an earlier machine",
     breaks: "S2",
     edits: [["if (wasGiven && hadOtherNodeId(placement)) return true;", ""]],
@@ -105,7 +110,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "volumesInUse is not consulted",
     breaks: "S2",
-    edits: [["return !placement.inUse && (node.ready ||", "return (node.ready ||"]],
+    edits: [["return !placement.inUse && listCounts(", "return listCounts("]],
   },
   {
     name: "the entry is not withdrawn before a detach",

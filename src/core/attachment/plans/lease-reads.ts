@@ -6,7 +6,6 @@ import { holdRestsOnLease } from "../../evidence/hold.ts";
 import { holdersNode } from "../../evidence/machine.ts";
 import { hasOperatorsWord, isSaidToBeOff, isVouchedOff } from "../../evidence/operators-word.ts";
 import { awaitsSignOfLife } from "../../evidence/unmounted.ts";
-import type { NodeFacts } from "../../facts/objects.ts";
 import { isRecorded, isWanted } from "../holding.ts";
 import type { Placement } from "../placement.ts";
 import { isDetachConfirmed } from "../state.ts";
@@ -19,18 +18,12 @@ function readAt({ nowMs }: Placement, atMs: number | undefined): Plan {
   return atMs <= nowMs ? { step: { kind: "read-lease" } } : { wakeAtMs: atMs };
 }
 
-/** When the Lease is first worth reading, if the Node's list counts only after a renewal. */
-function renewalAwaitedFrom(placement: Placement, node: NodeFacts): number | undefined {
-  const firstHeardMs = awaitsSignOfLife(placement, node) ? placement.nodeView.heardMs : undefined;
-  return droppedOnComebackUntil(placement, node) ?? firstHeardMs;
-}
-
 export function readLease(placement: Placement): Plan {
   const { nodeView } = placement;
   if (!isRecorded(placement) || isVouchedOff(placement)) return NOTHING;
   const node = holdersNode(placement);
   const fromMs =
-    node?.ready && !placement.inUse && !isWanted(placement) ? renewalAwaitedFrom(placement, node) : undefined;
+    node?.ready && !placement.inUse && !isWanted(placement) ? droppedOnComebackUntil(placement, node) : undefined;
   if (fromMs !== undefined) {
     const lastMs = nodeView.leaseRead?.askedMs ?? 0;
     if (lastMs >= fromMs && !nodeView.lease) return { wakeAtMs: registeredByMs(placement) };
@@ -38,7 +31,8 @@ export function readLease(placement: Placement): Plan {
   }
   // Silence takes two readings to show. Those of an unready Node are made ahead, so that a taint then works at once.
   const matters = isSaidToBeOff(placement) || nodeView.node?.outOfService === true || node?.ready === false;
-  return matters || holdRestsOnLease(placement) ? readAt(placement, nextLeaseReadAt(placement)) : NOTHING;
+  const isAwaited = holdRestsOnLease(placement) || (node !== undefined && awaitsSignOfLife(placement, node));
+  return matters || isAwaited ? readAt(placement, nextLeaseReadAt(placement)) : NOTHING;
 }
 
 /** Whether the step only records a detach that the driver has confirmed, and so needs no fresh evidence. */

@@ -26,7 +26,7 @@ import { OUT_OF_SERVICE_TAINT, SHUTDOWN_TAINT } from "../../volumes/names.ts";
 import * as run from "../commands.ts";
 import { AT_ONCE, BRIEFLY_MS, type Entry, type Found, isRunByMooring, OPERATION_MS, type Placed } from "../entry.ts";
 import { count, quoted, spanOf, timeOf } from "../text.ts";
-import { aside, podStep, type Step, step } from "../words.ts";
+import { aside, podStep, type Step, step, type Words } from "../words.ts";
 
 const FORCE = " --force --grace-period=0";
 const STOCK_TIMER_MS = 360_000;
@@ -160,9 +160,10 @@ export const MACHINES = {
 
   "node-alive": {
     broken: "node",
-    explains: ({ wait }) => wait === "live-kubelet",
-    normalMs: () => SILENCE_MS,
+    explains: ({ wait }) => wait === "live-kubelet" || wait === "unheard-kubelet",
+    normalMs: ({ wait }) => (wait === "live-kubelet" ? SILENCE_MS : OPERATION_MS),
     words(found) {
+      if (found.wait === "unheard-kubelet") return unheardKubelet(found);
       const { nodeView, state } = found.placement ?? {};
       const isUnread = nodeView?.leaseRead?.isDenied || state?.retries["read-lease"] !== undefined;
       const grant = 'mooring cannot read the Lease to see it fall silent: it needs "get" on leases in kube-node-lease.';
@@ -181,6 +182,21 @@ export const MACHINES = {
     },
   },
 } satisfies Record<string, Entry>;
+
+function unheardKubelet({ nodeName }: Found): Words {
+  return {
+    summary: `The kubelet on ${nodeName} has not been seen to renew its Lease, so nothing shows that the volume is not on an earlier machine of that name.`,
+    next: "The volume moves once mooring has read a renewal.",
+    steps: [
+      step(
+        "See whether it is renewed. If so, mooring's log says why it cannot read it:",
+        `kubectl get lease ${quoted(nodeName)} -n kube-node-lease -o yaml`,
+      ),
+      step("If not, find out why its kubelet is silent."),
+    ],
+    unsafe: "Detaching at the provider before you know which machine has the disk, and that it is not mounted there.",
+  };
+}
 
 /** A driver's NOT_FOUND for a detach may mean no more than that it cannot find the machine. */
 function waitsForOldMachine({ wait, failure, placement }: Placed): boolean {
