@@ -3330,6 +3330,41 @@ const STORIES = {
       { atMs: 200000, do: "run", app: "queue", node: "node-a", force: true },
     ],
   },
+  "another driver's attachment that is older than its Node, but has that Node's ID, is failed over by the Node's providerID":
+    {
+      seed: 176033800,
+      nodes: ["node-a", "node-b"],
+      drivers: [
+        { name: "pd.csi.storage.gke.io", ownAttacher: true },
+        { name: "ebs.csi.aws.com", ownAttacher: true },
+      ],
+      volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+      apps: [],
+      kubeletMs: 2000,
+      provider: "cloud",
+      guard: "acting",
+      steps: [
+        { atMs: 0, do: "leave-attachment", volume: "logs", node: "node-b" },
+        { atMs: 54000, do: "terminate", node: "node-b" },
+      ],
+    },
+  "and so it is once that Node has been deleted and another has its name": {
+    seed: 176033800,
+    nodes: ["node-a", "node-b"],
+    drivers: [
+      { name: "pd.csi.storage.gke.io", ownAttacher: true },
+      { name: "ebs.csi.aws.com", ownAttacher: true },
+    ],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [],
+    kubeletMs: 2000,
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 0, do: "leave-attachment", volume: "logs", node: "node-b" },
+      { atMs: 54000, do: "replace-machine", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -638,6 +638,36 @@ describe("an assumed machine's kubelet must be seen to renew its Lease", () => {
     expect(rig.calls).toContain("detach i-node-a");
   });
 
+  test("also where the Lease has been deleted and made again", async () => {
+    const { rig } = started(unlisted());
+    await rig.clock.advance(5_000);
+    rig.remove(nodeLease("node-a"));
+    await rig.clock.advance(15_000);
+    await renew(rig, 4);
+    expect(rig.calls).toContain("detach i-node-a");
+  });
+
+  test("and reads of it that fail do not let a restart of that kubelet go unseen", async () => {
+    const { rig, running } = started([
+      inherited(),
+      holder(),
+      nodeLease("node-a"),
+      pod("node-a", { state: "crashing" }),
+    ]);
+    rig.intercept = ({ namespace }) => (namespace === "kube-node-lease" ? failure(500) : undefined);
+    await renew(rig, 6);
+    rig.remove(pod("node-a"));
+    rig.put(WAITING);
+    await renew(rig, 1);
+    const annotations = { "volumes.kubernetes.io/controller-managed-attach-detach": "true" };
+    rig.server.change("nodes", "node-a", { metadata: { annotations }, status: { volumesInUse: [] } }, "kubelet");
+    await renew(rig, 2);
+    rig.intercept = () => undefined;
+    await renew(rig, 30);
+    expect(rig.calls).toEqual([]);
+    expect(running.findings()).toMatchObject([{ code: "forgotten-mount" }]);
+  });
+
   test("and no more, where a pod's status trails its unmount", async () => {
     const { rig } = started([...unlisted(), pod("node-a", { deleting: true })]);
     await rig.clock.advance(1_000);

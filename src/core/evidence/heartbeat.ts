@@ -39,7 +39,7 @@ function silentAt(nodeView: Readonly<NodeView>): number {
 
 /** When another reading of the Lease could change what is known of the kubelet. */
 export function nextLeaseReadAt({ nodeView, nowMs }: Placement): number | undefined {
-  const { leaseRead, lease, node } = nodeView;
+  const { leaseRead, hasHadLease, node } = nodeView;
   if (!leaseRead || nodeView.unreadUntilMs === Number.POSITIVE_INFINITY) return nowMs;
   if (isLeaseRecent(nodeView)) {
     // Seeing each renewal soon makes up for the longer wait.
@@ -47,7 +47,7 @@ export function nextLeaseReadAt({ nodeView, nowMs }: Placement): number | undefi
     return Math.min(silentAt(nodeView), soonMs);
   }
   // A kubelet that returns changes its Node only if Kubernetes had noticed the silence.
-  return lease && node && !node.isUnreachable ? leaseRead.askedMs + renewalPeriodMs(nodeView) : undefined;
+  return hasHadLease && node && !node.isUnreachable ? leaseRead.askedMs + renewalPeriodMs(nodeView) : undefined;
 }
 
 export function isLeaseFresh({ nodeView: { leaseRead }, nowMs }: Pick<Placement, "nodeView" | "nowMs">): boolean {

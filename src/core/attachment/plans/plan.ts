@@ -32,13 +32,14 @@ export function planFor(placement: Placement): Plan {
   const [steps, lease, hold] = [isOurs ? planSteps(placement) : NOTHING, readLease(placement), planHold(placement)];
   // A step that keeps failing may be one that only the Lease's silence can end.
   const isBackingOff = steps.step !== undefined && !isDue(placement.state, steps.step.kind, placement.nowMs);
+  const mark = markKubelet(placement);
   const parts = [
     mayBeTaken(placement, hold) ? hold : NOTHING,
     isBackingOff && mayBeTaken(placement, lease) ? { ...steps, step: undefined } : steps,
     lapse,
     { wakeAtMs: doubtEndsAt(placement) },
-    lease,
-    markKubelet(placement),
+    // Reads of the Lease that keep failing must not let a kubelet's restart go unseen.
+    ...(mayBeTaken(placement, mark) ? [mark, lease] : [lease, mark]),
     evidenceWanted(placement),
     hold,
   ];
