@@ -3365,6 +3365,23 @@ const STORIES = {
       { atMs: 54000, do: "replace-machine", node: "node-b" },
     ],
   },
+  "but not where that ID is just the node's name, which an earlier machine had too": {
+    seed: 176033800,
+    nodes: ["node-a", "node-b"],
+    drivers: [
+      { name: "pd.csi.storage.gke.io", ownAttacher: true },
+      { name: "ebs.csi.aws.com", ownAttacher: true, namesNodes: true },
+    ],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [],
+    kubeletMs: 2000,
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 0, do: "leave-attachment", volume: "logs", node: "node-b" },
+      { atMs: 54000, do: "terminate", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -45,8 +45,10 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
   const node = ledger.nodeOf(machine);
   const isUnused =
     node !== undefined && !reportsAttached(node, disk) && !showsInUse(node, disk) && !isYoungerThan(node, attachment);
-  // A fence agent reads whichever machine has the name, and an object older than its Node may be an earlier one's.
-  const mayBeAnothers = !cloudDriverOf(story) && node !== undefined && isYoungerThan(node, attachment);
+  // An object older than its Node may be an earlier machine's, where a fence agent or the node ID has only the name.
+  const lastNode = node ?? ledger.standing(machine)?.node;
+  const byName = cloudDriverOf(story) ? disk.driver?.namesNodes && !isInCloud(story, disk) && lastNode : node;
+  const mayBeAnothers = byName && isYoungerThan(byName, attachment);
   const hasGround = (isProvablyOff(ledger, placement) && !mayBeAnothers) || (isUnused && !isOrphansRecord(attachment));
   const owed = (state: string): Breach => ({
     rule: "L2",
