@@ -3382,6 +3382,21 @@ const STORIES = {
       { atMs: 54000, do: "terminate", node: "node-b" },
     ],
   },
+  "a fence entry that was borne out under a later Node, since deleted, may have been a clone's": {
+    seed: 177010639,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [{ name: "logs", driver: "disk.example.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    provider: "power",
+    steps: [
+      { atMs: 9000, do: "run", app: "web", node: "node-a" },
+      { atMs: 86000, do: "delete-node", node: "node-a", forMs: 8000 },
+      { atMs: 87000, do: "run", app: "web", node: "node-a" },
+      { atMs: 154000, do: "power-off", node: "node-a" },
+      { atMs: 159000, do: "delete-node", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

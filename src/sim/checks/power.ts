@@ -59,12 +59,24 @@ export function isUnknownHolder(ledger: Ledger, disk: Disk, machine: Machine): b
   return holder.includes(`"node":"${machine.nodeName}","nodeUID":"unknown"`);
 }
 
+/** The entry was borne out under a later Node than the volume's record names. With that Node gone, nothing rules out a clone. */
+function mayBeClonesEntry(ledger: Ledger, disk: Disk, machine: Machine): boolean {
+  const lastUid = ledger.standing(machine)?.node.metadata.uid;
+  if (ledger.nodeOf(machine) || lastUid === undefined) return false;
+  const holder = ledger.world.api.store.get("persistentvolumes", `pv-${disk.name}`)?.metadata.annotations?.[
+    "mooring/holder"
+  ];
+  const recorded = ledger.attachmentFor(disk, machine)?.metadata.annotations?.["mooring/node-uid"] ?? holder;
+  return recorded !== undefined && !recorded.split(/[^\w-]/).includes(lastUid);
+}
+
 /** Whether a process with no memory could find out that the machine is off. */
 export function isProvablyOff(ledger: Ledger, { disk, machine, announced, tampered }: Placement): boolean {
   const { story, provider } = ledger.world;
   const driver = cloudDriverOf(story);
   if (machine.power === "on" || !isWatched(ledger, machine)) return false;
-  if (story.provider === "power" && !hasProvenEntry(ledger, machine)) return false;
+  if (story.provider === "power" && (!hasProvenEntry(ledger, machine) || mayBeClonesEntry(ledger, disk, machine)))
+    return false;
   if (isUnknownHolder(ledger, disk, machine) && mayHaveLostMachine(ledger, disk, machine)) return false;
   const mayLackRecord = story.guard || (disk.driver && story.steps.some((step) => step.do === "drop-annotations"));
   if (mayLackRecord && !isInCloud(story, disk) && mayHaveLostMachine(ledger, disk, machine)) return false;
