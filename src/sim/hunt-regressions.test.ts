@@ -3397,6 +3397,22 @@ const STORIES = {
       { atMs: 159000, do: "delete-node", node: "node-a" },
     ],
   },
+  "a pod that outlived a reboot may have mounted again, also where that and its end are heard of at once": {
+    seed: 178012292,
+    nodes: ["node-b", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com" }],
+    volumes: [{ name: "cache", driver: "ebs.csi.aws.com" }],
+    apps: [{ name: "db", volumes: ["cache"] }],
+    provider: "cloud",
+    steps: [
+      { atMs: 46000, do: "pause-after", on: "get leases", forMs: 58000 },
+      { atMs: 52000, do: "run", app: "db", node: "node-b" },
+      { atMs: 89000, do: "power-off", node: "node-b", forMs: 10000 },
+      { atMs: 90000, do: "jam-unmounts", node: "node-b" },
+      { atMs: 90000, do: "delete-node", node: "node-b" },
+      { atMs: 109000, do: "run", app: "db", node: "node-c" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -73,7 +73,10 @@ export function isUnknownToKubelet(placement: Placement, node: NodeFacts): boole
   // No mount outlives a reboot, and the first kubelet after it has seen every later one. But a reboot that we only find
   // afterwards looks the same whether or not that kubelet has restarted since.
   const isFirstRun = restarts === 0 && placement.nodeView.witnessedBoot === node.bootId;
-  const mayHaveRemounted = placement.state.remountableIn === node.bootId || mayRemountUnlisted(placement, node);
+  const mayHaveRemounted =
+    placement.state.remountableIn === node.bootId ||
+    placement.nodeView.remountable?.has(placement.volume.uniqueName) ||
+    mayRemountUnlisted(placement, node);
   return tracker !== id && !(isFirstRun && isEarlierBoot(tracker, node) && !mayHaveRemounted);
 }
 

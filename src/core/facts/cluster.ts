@@ -134,11 +134,23 @@ export class Cluster {
     const pod = facts && needsItsVolumes(facts) ? facts : undefined;
     if (before && pod && isUnchanged(before, pod)) return;
     const hasStopped = before?.started && !before.deleting && (pod?.uid !== before.uid || pod.deleting);
-    if (hasStopped && this.hasVolumesOn(before.nodeName)) this.#nodeView(before.nodeName).podStoppedMs = nowMs;
+    if (hasStopped && this.hasVolumesOn(before.nodeName)) this.#noteStop(before, nowMs);
     if (before) this.#linkPod(before, false);
     if (pod) this.#linkPod(pod, true);
     put(this.#pods, key, pod);
     if (before && !pod) this.#prune(before.nodeName);
+  }
+
+  /** A reboot and the end of a pod that outlived it can both be heard of before any decision sees that pod. */
+  #noteStop(pod: PodFacts, nowMs: number | undefined): void {
+    const nodeView = this.#nodeView(pod.nodeName);
+    const { node, witnessedBoot } = nodeView;
+    nodeView.podStoppedMs = nowMs;
+    if (!node || witnessedBoot !== node.bootId) return;
+    for (const spec of [...pod.inline, ...pod.claims.map((use) => this.boundPv(pod, use)?.spec)]) {
+      if (spec && this.attachRequired(spec.id.driver) && !node.attached.has(spec.id.uniqueName))
+        nodeView.remountable = new Set(nodeView.remountable).add(spec.id.uniqueName);
+    }
   }
 
   setClaim(key: string, claim: ClaimFacts | undefined): void {
@@ -190,7 +202,10 @@ export class Cluster {
     const last = before ?? nodeView.finalState;
     // The pods' watch may be ahead. A pod that outlived a new Node's registration may have mounted again, unlisted.
     const isHeardLate = node && last?.uid !== node.uid && (nodeView.podStoppedMs ?? -1) >= node.createdMs;
-    if (node && last && last.bootId !== node.bootId && !isHeardLate) nodeView.witnessedBoot = node.bootId;
+    if (node && last && last.bootId !== node.bootId && !isHeardLate) {
+      nodeView.witnessedBoot = node.bootId;
+      nodeView.remountable = undefined;
+    }
     if (node && nowMs !== undefined) nodeView.comeback = nextComeback(nodeView.comeback, before, node, nowMs);
     // Only its kubelet makes a Node Ready, and may do so some seconds before it renews its Lease.
     if (node && before && isReadyAnew(before, node)) nodeView.heardMs = nowMs ?? nodeView.heardMs;

@@ -48,6 +48,8 @@ export interface NodeView {
   comeback?: Comeback | undefined;
   /** The last boot that this process saw the Node change to. */
   witnessedBoot?: string | undefined;
+  /** The volumes that had a started pod and no entry when that pod ended, during that boot. */
+  remountable?: ReadonlySet<string> | undefined;
   /** When we last heard that a pod which had started there was ending. */
   podStoppedMs?: number | undefined;
   /** The last Node of this name to be deleted, from its DELETED event. */
