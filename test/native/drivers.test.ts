@@ -200,6 +200,24 @@ describe("Compute Engine", () => {
     expect(requestIds(server).slice(2)).toEqual(requestIds(server).slice(0, 2));
   });
 
+  test("a successor does not take an ended detach and a stale read for proof, when the disk has been attached since", async () => {
+    const { server, machine, disk, attach, release, restart } = await startNative(GCE);
+    const [on, data] = [machine(), disk()];
+    await attach(data, on);
+    await release(data, on);
+    await attach(data, on);
+    await restart();
+    // The instance's record is read before the detach, and is true. The disk's is read after it, and is behind.
+    server.intercept = ({ action }) => {
+      if (action !== "compute.instances.detachDisk") return undefined;
+      const held = data.attachments.splice(0);
+      server.freezeReads();
+      data.attachments.push(...held);
+      return undefined;
+    };
+    expect([(await release(data, on)).ok, holders(data)]).toEqual([true, []]);
+  });
+
   test("regional and read-only disks get the name and mode that the node plugin expects, and are never forced", async () => {
     const { machine, disk, attach, release } = await startNative(GCE);
     const [one, other] = [machine(), machine({ zone: GCE.zones[1] })];

@@ -115,9 +115,11 @@ export class Operations {
         return (this.#runningFor(change) ?? this.#track(change, started.value, ended)).ending;
       ended();
       const failed = operationFailure(verb, started.value);
-      if (!failed) return UNPROVEN;
+      // A repeated attach may have landed after this detach, and a read may not show that yet.
+      const needsAnother = verb === "detachDisk" && !sender.isBesideDriver;
+      if (!failed && !needsAnother) return UNPROVEN;
       // A later operation of the series may still be running, so this must not look like a final refusal.
-      if (replays === MAX_REPLAYS) return { ...failed, code: Code.Aborted };
+      if (replays === MAX_REPLAYS) return { ...(failed ?? stillRunning(change)), code: Code.Aborted };
     }
   }
 
