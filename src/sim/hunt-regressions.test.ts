@@ -3330,25 +3330,24 @@ const STORIES = {
       { atMs: 200000, do: "run", app: "queue", node: "node-a", force: true },
     ],
   },
-  "another driver's attachment that is older than its Node, but has that Node's ID, is failed over by the Node's providerID":
-    {
-      seed: 176033800,
-      nodes: ["node-a", "node-b"],
-      drivers: [
-        { name: "pd.csi.storage.gke.io", ownAttacher: true },
-        { name: "ebs.csi.aws.com", ownAttacher: true },
-      ],
-      volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
-      apps: [],
-      kubeletMs: 2000,
-      provider: "cloud",
-      guard: "acting",
-      steps: [
-        { atMs: 0, do: "leave-attachment", volume: "logs", node: "node-b" },
-        { atMs: 54000, do: "terminate", node: "node-b" },
-      ],
-    },
-  "and so it is once that Node has been deleted and another has its name": {
+  "another driver's attachment that is older than its Node, is not failed over by that Node's providerID": {
+    seed: 176033800,
+    nodes: ["node-a", "node-b"],
+    drivers: [
+      { name: "pd.csi.storage.gke.io", ownAttacher: true },
+      { name: "ebs.csi.aws.com", ownAttacher: true },
+    ],
+    volumes: [{ name: "logs", driver: "ebs.csi.aws.com" }],
+    apps: [],
+    kubeletMs: 2000,
+    provider: "cloud",
+    guard: "acting",
+    steps: [
+      { atMs: 0, do: "leave-attachment", volume: "logs", node: "node-b" },
+      { atMs: 54000, do: "terminate", node: "node-b" },
+    ],
+  },
+  "nor once that Node has been deleted and another has its name": {
     seed: 176033800,
     nodes: ["node-a", "node-b"],
     drivers: [
@@ -3365,7 +3364,7 @@ const STORIES = {
       { atMs: 54000, do: "replace-machine", node: "node-b" },
     ],
   },
-  "but not where that ID is just the node's name, which an earlier machine had too": {
+  "nor where its node ID is just the node's name": {
     seed: 176033800,
     nodes: ["node-a", "node-b"],
     drivers: [

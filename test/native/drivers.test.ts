@@ -218,6 +218,21 @@ describe("Compute Engine", () => {
     expect([(await release(data, on)).ok, holders(data)]).toEqual([true, []]);
   });
 
+  test("but it does not repeat one by a device name that another disk may have by now", async () => {
+    const { server, machine, disk, release, restart } = await startNative(GCE);
+    const on = machine();
+    const data = disk(on, { device: "persistent-disk-1" });
+    const held = [...data.attachments];
+    await release(data, on);
+    await restart();
+    data.attachments = held;
+    server.freezeReads();
+    data.attachments = [];
+    const other = disk(on, { device: "persistent-disk-1" });
+    await release(data, on);
+    expect(holders(other)).toEqual([on.id]);
+  });
+
   test("regional and read-only disks get the name and mode that the node plugin expects, and are never forced", async () => {
     const { machine, disk, attach, release } = await startNative(GCE);
     const [one, other] = [machine(), machine({ zone: GCE.zones[1] })];

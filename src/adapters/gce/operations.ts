@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Code } from "../../core/attachment/calls.ts";
-import { type GceResource, resourcePath } from "../../core/evidence/clouds/gce.ts";
+import { deviceNameFor, type GceResource, parseResource, resourcePath } from "../../core/evidence/clouds/gce.ts";
 import { type Fields, text } from "../../core/facts/fields.ts";
 import { remember } from "../../util/collections.ts";
 import { sha256 } from "../../util/sha256.ts";
@@ -44,6 +44,15 @@ const UNPROVEN: Success = { ok: true, value: "unproven" };
 
 function stillRunning({ verb }: Pick<Change, "verb">): Failure {
   return failure(Code.DeadlineExceeded, `timed out waiting for ${verb}, which is still running`);
+}
+
+/**
+ * A repeated attach may have landed after an ended detach, and a read may not show that yet. Ours give a disk its own
+ * device name. Any other name may be another disk's by now.
+ */
+function mayBeUndone({ verb, diskPath, deviceName }: Change, { isBesideDriver }: Sender): boolean {
+  const disk = parseResource(diskPath, "disks");
+  return verb === "detachDisk" && !isBesideDriver && disk !== undefined && deviceName === deviceNameFor(disk);
 }
 
 function uuidOf(seed: string): string {
@@ -115,9 +124,7 @@ export class Operations {
         return (this.#runningFor(change) ?? this.#track(change, started.value, ended)).ending;
       ended();
       const failed = operationFailure(verb, started.value);
-      // A repeated attach may have landed after this detach, and a read may not show that yet.
-      const needsAnother = verb === "detachDisk" && !sender.isBesideDriver;
-      if (!failed && !needsAnother) return UNPROVEN;
+      if (!failed && !mayBeUndone(change, sender)) return UNPROVEN;
       // A later operation of the series may still be running, so this must not look like a final refusal.
       if (replays === MAX_REPLAYS) return { ...(failed ?? stillRunning(change)), code: Code.Aborted };
     }

@@ -676,3 +676,40 @@ describe("an assumed machine's kubelet must be seen to renew its Lease", () => {
     expect(rig.calls).toContain("detach i-node-a");
   });
 });
+
+test("a guard does not fail another driver's volume over by a later machine that gives the same node ID", async () => {
+  const disk = { driver: "san.example.com", handle: "vol-1" };
+  const listed = [uniqueName(disk)];
+  const first = holder({ machine: "first", attached: listed, inUse: listed, ready: false });
+  const second = (options) => node("node-a", { metadata: REGISTERED_AGAIN, machine: "second", ...options });
+  const idOf = (uid) => {
+    const ids = csiNode("node-a", "host-7", disk.driver);
+    ids.body.metadata.ownerReferences = [{ kind: "Node", name: "node-a", uid }];
+    return ids;
+  };
+  const held = inherited({ disk, nodeId: "host-7" });
+  const rig = new TestProcess([pv({ disk }), held, pod("node-a"), first, idOf("uid-node-a")], ["host-7"]);
+  rig.start({ mode: "guard", driver: "none", cloud: true });
+  for (const change of [
+    () => rig.remove(first),
+    () => rig.put(second(), idOf(REGISTERED_AGAIN.uid)),
+    () => rig.put(second({ ready: false })),
+    () => rig.power.set("i-second", "stopped"),
+    () => rig.remove(pod("node-a")),
+    () => rig.put(WAITING),
+  ]) {
+    await rig.clock.advance(30_000);
+    change();
+  }
+  await rig.clock.advance(120_000);
+  expect(rig.server.store.get("volumeattachments", held.key).metadata.deletionTimestamp).toBeUndefined();
+});
+
+test("a record that cannot be written does not keep the kubelet from being marked", async () => {
+  const rig = new TestProcess([inherited(), holder(), pod("node-a")], ["i-node-a"]);
+  rig.intercept = ({ verb, resource }) =>
+    verb === "patch" && resource === "volumeattachments" ? failure(403) : undefined;
+  rig.start();
+  await rig.clock.advance(60_000);
+  expect(rig.server.store.get("nodes", "node-a").metadata.annotations).toHaveProperty(["mooring/kubelet"]);
+});

@@ -106,16 +106,6 @@ export function isAddressedToPresentNode(placement: PlacementFacts): boolean {
   return wasUnoffered && finalState?.attached.has(volume.uniqueName) === false && node.attached.has(volume.uniqueName);
 }
 
-/** The Node, present or last deleted, to whose machine the saved node ID belongs. It may never have had the entry. */
-export function addressedNode(placement: PlacementFacts): NodeFacts | undefined {
-  const { attachment, nodeView, nodeName, volume } = placement;
-  const savedId = attachment?.nodeId;
-  if (savedId === undefined || isNamedAfterNode(savedId, nodeName)) return undefined;
-  const { node, finalState, finalNodeIds } = nodeView;
-  if (isAddressedToPresentNode(placement)) return relationOf(placement) === "replaced" ? undefined : node;
-  return !recordedMachine(placement) && finalNodeIds?.get(volume.driver) === savedId ? finalState : undefined;
-}
-
 /** When the Node passed to another machine, if its CSINode still has the ID that only the old machine answered to. */
 export function nodeIdInheritedAt(placement: PlacementFacts): number | undefined {
   const { takeover } = placement.nodeView;

@@ -8,7 +8,6 @@ import type { NodeFacts } from "../facts/objects.ts";
 import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
 import { isOwnTaint } from "../facts/records.ts";
 import {
-  addressedNode,
   currentNodeId,
   finalStateOf,
   isOriginalNode,
@@ -49,7 +48,7 @@ export function machineKeyOf(
     nodeView.node &&
     relation !== "replaced" &&
     (isOriginalNode(placement, nodeView.node) || isPassedOn(placement, mode));
-  const node = hasIt ? nodeView.node : (finalStateOf(placement) ?? addressedNode(placement));
+  const node = hasIt ? nodeView.node : finalStateOf(placement);
   const mayBeOthers = !node && isTooNew(placement, nodeView.node ?? nodeView.finalState);
   if (mayBeOthers && coverage.driver === undefined) return undefined;
   const providerId = recordedMachine(placement)?.providerId || (mayBeOthers ? "" : (node?.machine.providerId ?? ""));

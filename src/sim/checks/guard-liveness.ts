@@ -45,10 +45,11 @@ function attachmentDebt(ledger: Ledger, attachment: VolumeAttachment): Breach | 
   const node = ledger.nodeOf(machine);
   const isUnused =
     node !== undefined && !reportsAttached(node, disk) && !showsInUse(node, disk) && !isYoungerThan(node, attachment);
-  // An object older than its Node may be an earlier machine's, where a fence agent or the node ID has only the name.
+  // An object older than its Node may be an earlier machine's, unless it has the cloud's own node ID.
   const namesakes = ledger.world.machines.filter(({ nodeName }) => nodeName === machine.nodeName);
-  const hasBlindId = disk.driver?.namesNodes && !isInCloud(story, disk);
-  const doubted = cloudDriverOf(story) ? namesakes.map((one) => hasBlindId && ledger.standing(one)?.node) : [node];
+  const doubted = cloudDriverOf(story)
+    ? namesakes.map((one) => !isInCloud(story, disk) && ledger.standing(one)?.node)
+    : [node];
   const mayBeAnothers = doubted.some((one) => one && isYoungerThan(one, attachment));
   const hasGround = (isProvablyOff(ledger, placement) && !mayBeAnothers) || (isUnused && !isOrphansRecord(attachment));
   const owed = (state: string): Breach => ({

@@ -35,7 +35,9 @@ export function planFor(placement: Placement): Plan {
   const mark = markKubelet(placement);
   const parts = [
     mayBeTaken(placement, hold) ? hold : NOTHING,
-    isBackingOff && mayBeTaken(placement, lease) ? { ...steps, step: undefined } : steps,
+    isBackingOff && (mayBeTaken(placement, lease) || mayBeTaken(placement, mark))
+      ? { ...steps, step: undefined }
+      : steps,
     lapse,
     { wakeAtMs: doubtEndsAt(placement) },
     // Reads of the Lease that keep failing must not let a kubelet's restart go unseen.
