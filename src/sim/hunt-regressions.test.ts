@@ -3412,6 +3412,26 @@ const STORIES = {
       { atMs: 109000, do: "run", app: "db", node: "node-c" },
     ],
   },
+  "two nodes that each have the disk as an orphan, and want it, do not make way for each other without end": {
+    seed: 180010204,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "rbd.csi.ceph.com", lists: true, secondAttach: "allow" }],
+    volumes: [{ name: "data", driver: "rbd.csi.ceph.com" }],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "web", volumes: ["data"] },
+    ],
+    steps: [
+      { atMs: 2000, do: "false-ok", on: "detach", times: 3 },
+      { atMs: 2000, do: "run", app: "db", node: "node-a" },
+      { atMs: 28000, do: "stop", app: "db" },
+      { atMs: 51000, do: "run", app: "web", node: "node-b" },
+      { atMs: 53000, do: "stop", app: "web" },
+      { atMs: 54000, do: "crash-before", on: "any", skip: 2 },
+      { atMs: 54000, do: "run", app: "web", node: "node-a" },
+      { atMs: 133000, do: "run", app: "db", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -89,7 +89,9 @@ export function shouldCancel(placement: Placement, attachment: AttachmentFacts):
   if (yields(placement)) return true;
   return placement.contenders
     .filter(isRecordedOrOrphan)
-    .some((other) => (mayHold(placement) || isOrphan(other)) && mayHold(other) && outranks(other, attachment));
+    .some(
+      (other) => (mayHold(placement) || isOrphan(other)) && mayHold(other) && outranks(other, placement, attachment),
+    );
 }
 
 function waitsOnReadyNode(contender: Placement): boolean {
@@ -102,9 +104,11 @@ function yields(placement: Placement): boolean {
   return !placement.nodeView.node?.ready && !wasOffered(placement) && placement.contenders.some(waitsOnReadyNode);
 }
 
-function outranks(contender: Placement, attachment: AttachmentFacts): boolean {
+function outranks(contender: Placement, { state }: Placement, attachment: AttachmentFacts): boolean {
   // A cancelled attach to this node would only be made again, unless the orphan's own node wants the disk.
-  if (contender.attachment === undefined && !wasOffered(contender)) return contender.wants.length > 0;
+  // If this node has it too, the two would make way for each other without end.
+  if (contender.attachment === undefined && !wasOffered(contender))
+    return contender.wants.length > 0 && state.readings?.shows !== "attached";
   if (wasOffered(contender) || contender.attachment === undefined) return true;
   if (!isWanted(contender) || contender.attachment.deletedMs !== undefined) return false;
   const earlierByMs = attachment.createdMs - contender.attachment.createdMs;
