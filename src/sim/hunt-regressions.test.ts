@@ -3432,6 +3432,24 @@ const STORIES = {
       { atMs: 133000, do: "run", app: "db", node: "node-b" },
     ],
   },
+  "a NOT_FOUND from before a repeated attach does not end the detach for a successor whose driver is away": {
+    seed: 181041277,
+    nodes: ["node-a"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [{ name: "logs", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "db", volumes: ["logs"] }],
+    steps: [
+      { atMs: 7000, do: "power-off", node: "node-a" },
+      { atMs: 9000, do: "run", app: "db", node: "node-a" },
+      { atMs: 9000, do: "forget-machine", driver: "pd.csi.storage.gke.io", node: "node-a", forMs: 87000 },
+      { atMs: 43000, do: "restore-etcd" },
+      { atMs: 52000, do: "stop", app: "db" },
+      { atMs: 65000, do: "crash", forMs: 33800 },
+      { atMs: 92000, do: "crash-before", on: "patch volumeattachments/status" },
+      { atMs: 99000, do: "driver-outage", driver: "pd.csi.storage.gke.io", forMs: 49000 },
+      { atMs: 119000, do: "taint-out-of-service", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -116,7 +116,7 @@ function settleAttach(
   const request = driver.reachable ? requestFor(placement, driver, nodeId) : undefined;
   const call: Plan = request ? { step: { kind: "settle-attach", request, secret: placement.secret } } : NOTHING;
   const first =
-    (request && retractDetachError(placement, attachment)) ??
+    (request && retractDetachError(attachment)) ??
     attachmentWriteBarrier(placement, attachment) ??
     recordFailure(placement, attachment, "attach");
   return {
@@ -125,9 +125,9 @@ function settleAttach(
   };
 }
 
-/** A controller takes a detach error to mean that no call is under way, so we clear it before we repeat an attach. */
-function retractDetachError({ policy }: Placement, attachment: AttachmentFacts): Plan | undefined {
-  if (policy.mode !== "attacher" || attachment.detachError === undefined) return undefined;
+/** A controller without the driver takes a detach error to mean that no call is under way, so it goes before a repeat. */
+function retractDetachError(attachment: AttachmentFacts): Plan | undefined {
+  if (attachment.detachError === undefined) return undefined;
   return { step: { kind: "record-error", attachment, call: "detach", error: undefined } };
 }
 
