@@ -151,6 +151,17 @@ export class ClusterApi implements ClusterPort {
     return DONE;
   }
 
+  readPodsOn(nodeName: string): Promise<Outcome> {
+    return this.#share(`pods/${nodeName}`, async () => {
+      const { client, mirrors } = this.#parts;
+      const call: Call = { verb: "list", resource: "pods", query: { fieldSelector: `spec.nodeName=${nodeName}` } };
+      const response = await client.send(call, "normal");
+      if (!isOk(response)) return this.#refusal(call, response);
+      for (const pod of items(fields(response.body).items)) mirrors.pods.learn(pod);
+      return DONE;
+    });
+  }
+
   async readSecret(key: string): Promise<Outcome<StringMap>> {
     const [namespace = "", name = ""] = key.split("/");
     const call: Call = { verb: "get", resource: "secrets", namespace, name };

@@ -84,7 +84,9 @@ export function mirrorInto(cluster: Cluster, hooks: MirrorHooks): Mirrors {
       (key, pv) => cluster.setPv(key, pv),
     ),
     volumeattachments: mirror(parseAttachment, (key, attachment) => cluster.setAttachment(key, attachment)),
-    csinodes: mirror(withTopology(parseCsiNode, csiNodeTopology), (key, csiNode) => cluster.setCsiNode(key, csiNode)),
+    csinodes: mirror(withTopology(parseCsiNode, csiNodeTopology), (key, csiNode) =>
+      cluster.setCsiNode(key, csiNode, hooks.nowMs()),
+    ),
     pods: mirror<WatchedPod>(hooks.keepsLifecycle ? parseLifecyclePod : parsePod, (key, pod) =>
       cluster.setPod(key, pod && pod.claims.length + pod.inline.length > 0 ? pod : undefined, hooks.nowMs()),
     ),

@@ -32,6 +32,8 @@ export function writeStep(parts: Parts, placement: Placement, step: WriteStep): 
       return port.readCsiNode(placement.nodeName);
     case "read-lease":
       return readLease(parts, placement);
+    case "read-node-pods":
+      return port.readPodsOn(placement.nodeName);
     case "read-pod":
       return port.readPod(step.pod);
     case "read-attachments":

@@ -62,6 +62,8 @@ export interface ClusterPort {
   readCsiNode(name: string): Promise<Outcome>;
   readAttachments(names: readonly string[]): Promise<Outcome>;
   readPod(pod: PodFacts): Promise<Outcome>;
+  /** Finds the pods that the watch has yet to show. It removes none. */
+  readPodsOn(nodeName: string): Promise<Outcome>;
   readLease(nodeName: string): Promise<Outcome>;
   /** Lists all kubelets' Leases. Unlike the other reads, it leaves the cluster's facts as they are. */
   listRenewals(): Promise<Outcome<Renewals>>;

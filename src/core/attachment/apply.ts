@@ -11,6 +11,7 @@ import type { AttachmentEvent, StepDone, StepFailed } from "./events.ts";
 import { attachMayBePending, wasOffered } from "./holding.ts";
 import { endsLostAttach, withRecordedError } from "./lost-attach.ts";
 import type { Placement, Policy } from "./placement.ts";
+import { isAttachOverdue } from "./pursuit.ts";
 import { afterDriverRestart } from "./retries.ts";
 import {
   type AttachmentState,
@@ -109,8 +110,8 @@ function onFailure(state: AttachmentState, event: StepFailed): Changes {
   const ended = { inFlight: undefined, lastStep: undefined, retries: { ...state.retries, [step.kind]: event.retry } };
   if (placement && error?.code !== undefined) return { ...ended, ...afterCall(state, event, placement) };
   if (error) {
-    // The attach was given up when the detach was decided, even if that cannot be sent.
-    const givenUp = step.kind === "detach" && step.abandonsAttach && placement;
+    // An attach that has had its time is given up when the detach is decided, even if that cannot be sent.
+    const givenUp = step.kind === "detach" && step.abandonsAttach && placement && isAttachOverdue(placement);
     const abandoned = givenUp && { phase: SETTLED, readings: undefined, ...abandonment(step, placement) };
     return { ...ended, failure: nextFailure(state, step, error, event.nowMs), ...abandoned };
   }

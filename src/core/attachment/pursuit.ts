@@ -34,6 +34,11 @@ export function givesUpAt(placement: Placement, attachment: AttachmentFacts, dri
   return sinceMs + PURSUE_ATTACH_MS;
 }
 
+export function isAttachOverdue(placement: Placement): boolean {
+  const { attachment, driver, nowMs } = placement;
+  return attachment !== undefined && driver !== undefined && nowMs >= givesUpAt(placement, attachment, driver);
+}
+
 /** A driver may say OK to a detach while an attach is on its way, so that attach is seen to its end first. */
 export function isPursuingAttach(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): boolean {
   // Some drivers take the disk from whoever has it.

@@ -18,6 +18,7 @@ export type Step =
   | { readonly kind: "read-node" }
   | { readonly kind: "read-csinode" }
   | { readonly kind: "read-lease" }
+  | { readonly kind: "read-node-pods" }
   | { readonly kind: "read-pod"; readonly pod: PodFacts; readonly kubelet: string }
   | { readonly kind: "read-attachments"; readonly names: readonly string[] }
   | {

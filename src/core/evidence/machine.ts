@@ -109,7 +109,7 @@ export function isAddressedToPresentNode(placement: PlacementFacts): boolean {
 /** When the Node passed to another machine, if its CSINode still has the ID that only the old machine answered to. */
 export function nodeIdInheritedAt(placement: PlacementFacts): number | undefined {
   const { takeover } = placement.nodeView;
-  const oldId = takeover?.csiNode?.nodeIds.get(placement.volume.driver);
+  const oldId = takeover?.nodeIds.get(placement.volume.driver);
   const isInherited =
     oldId !== undefined && oldId === currentNodeId(placement) && !isNamedAfterNode(oldId, placement.nodeName);
   return isInherited ? takeover?.atMs : undefined;

@@ -20,6 +20,7 @@ import type {
   PvFacts,
 } from "./objects.ts";
 import { type LeaseRead, type NodeView, placementKey } from "./placement-facts.ts";
+import { takeoverFrom, withFormerNodeIds } from "./takeover.ts";
 import { isBoundFor, needsItsVolumes } from "./wants.ts";
 
 const EMPTY_VIEW: Readonly<NodeView> = Object.freeze({});
@@ -192,8 +193,10 @@ export class Cluster {
     nodeView.node = node;
     if (before?.uid !== node?.uid) nodeView.firstVersion = node?.version;
     if (!node || before?.uid !== node.uid) nodeView.takeover = undefined;
-    else if (nowMs !== undefined && isOtherHardware(before.machine, node.machine))
-      nodeView.takeover = { atMs: nowMs, machine: before.machine, csiNode: nodeView.csiNode };
+    else if (nowMs !== undefined && isOtherHardware(before.machine, node.machine)) {
+      nodeView.takeover = takeoverFrom(before.machine, nodeView, nowMs);
+      nodeView.formerNodeIds = undefined;
+    }
     if (nodeView.takeover) nodeView.lastCsiNode = undefined;
     // The final state must be that of the last Node deleted. If we missed that event, we drop the earlier one.
     if (before && before.uid !== node?.uid) nodeView.finalState = undefined;
@@ -282,8 +285,9 @@ export class Cluster {
     this.#touchedNodes.add(name);
   }
 
-  setCsiNode(name: string, csiNode: CsiNodeFacts | undefined): void {
+  setCsiNode(name: string, csiNode: CsiNodeFacts | undefined, nowMs?: number): void {
     const nodeView = this.#nodeView(name);
+    if (csiNode && nowMs !== undefined) nodeView.formerNodeIds = withFormerNodeIds(nodeView, csiNode, nowMs);
     nodeView.csiNode = csiNode;
     if (csiNode && !nodeView.takeover) nodeView.lastCsiNode = withEarlierIds(csiNode, nodeView.lastCsiNode);
     nodeView.csiNodeReadAfter = undefined;

@@ -6,11 +6,11 @@ import type {
   CsiNodeFacts,
   FenceRecord,
   LeaseFacts,
-  Machine,
   NodeFacts,
   PodFacts,
   PvFacts,
 } from "./objects.ts";
+import type { FormerNodeIds, Takeover } from "./takeover.ts";
 
 export interface LeaseRead {
   /** However late the answer comes, it shows silence only until then. */
@@ -60,10 +60,9 @@ export interface NodeView {
   unofferedAtDeletion?: readonly string[] | undefined;
   /** Its kubelet had not been shown to be silent when it went. */
   wasAliveAtDeletion?: boolean | undefined;
-  /** When we saw this Node object pass to another machine, and its CSINode at that moment. */
-  takeover?:
-    | { readonly atMs: number; readonly machine: Machine; readonly csiNode: CsiNodeFacts | undefined }
-    | undefined;
+  /** We saw this Node object pass to another machine. */
+  takeover?: Takeover | undefined;
+  formerNodeIds?: FormerNodeIds | undefined;
   /** When the API server itself, not a watch that may lag, last showed this Node or its absence. */
   readAtMs?: number | undefined;
   /** The CSINode and this Node were read together, so they speak of the same machine. */

@@ -5,7 +5,6 @@ import { aliasInTheWay, hasAliasInUse } from "../attachment/aliases.ts";
 import { type CallError, Code, codeInMessage, isThrottled } from "../attachment/calls.ts";
 import {
   attachMayBePending,
-  isEarlierMachinesOrphan,
   isRecorded,
   isWanted,
   mayBeHeldElsewhere,
@@ -85,7 +84,7 @@ export function waitOf(placement: Placement): Wait | undefined {
   if (volume.kind === "unusable") return placement.pods.some((pod) => !pod.running) ? "unusable-source" : undefined;
   if (volume.kind === "legacy") return isRecorded(placement) ? "in-tree-name" : undefined;
   const { orphan, readings } = placement.state;
-  if (orphan && !isRecorded(placement) && (wants.length === 0 || isEarlierMachinesOrphan(placement))) {
+  if (orphan && !isRecorded(placement) && (wants.length === 0 || !mayBegin(placement))) {
     const matters = isOurMachine(placement, orphan) || wants.length > 0 || podsKeptWaiting(placement).length > 0;
     return isSeenTwice(orphan) && matters ? "orphan" : undefined;
   }

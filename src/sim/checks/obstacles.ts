@@ -186,7 +186,7 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
   const { disk, machine } = placement;
   const node = ledger.nodeOf(machine);
   const isSaidOff = hasUncontestedWord(ledger, placement);
-  const hasWord = (isSaidOff && !seemsAlive(ledger, placement)) || isProvablyOff(ledger, placement);
+  const hasWord = (isSaidOff || isProvablyOff(ledger, placement)) && !seemsAlive(ledger, placement);
   const inCloud = isInCloud(ledger.world.story, disk);
   // A driver that names nodes lists a successor's attachment under this machine's ID.
   const isIdListed =

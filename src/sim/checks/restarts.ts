@@ -1,4 +1,4 @@
-import type { Node } from "../api/objects.ts";
+import type { Node, Pod } from "../api/objects.ts";
 import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
 import { type Disk, needsProvider } from "../world/disk.ts";
@@ -11,6 +11,7 @@ import {
   systemUuidOf,
 } from "../world/machine.ts";
 import { isRecoveringFromStop, mayMissNews } from "./blind-spots.ts";
+import { CLOCK_RESOLUTION_MS } from "./grounds.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 
 // When a kubelet's restart is a reason to wait. A pod that runs on through it must end that reason.
@@ -27,11 +28,18 @@ const isCalm = ({ steps }: Story): boolean => steps.every((step) => CALM.has(ste
 const isMarked = (node: Node | undefined): boolean =>
   /^T/.test(node?.metadata.annotations?.["volumes.kubernetes.io/controller-managed-attach-detach"] ?? "");
 
+const isInService = (pod: Pod | undefined): boolean =>
+  pod?.status?.phase === "Running" && !pod.metadata.deletionTimestamp;
+const endsRunning = (before: Pod, after: Pod | undefined): boolean => isInService(before) && !isInService(after);
+
 export function watchRestarts(ledger: Ledger): void {
   const { api, volumes, story } = ledger.world;
   const startsSeen = new Map<Machine, number>();
   const deletedAtMs = new Map<string, number>();
+  const podEndedAtMs = new Map<string | undefined, number>();
   api.store.observe((change) => {
+    if (change.resource === "pods" && change.before && endsRunning(change.before, change.after))
+      podEndedAtMs.set(change.before.spec.nodeName, ledger.nowMs);
     if (change.resource === "nodes" && !change.after) deletedAtMs.set(change.object.metadata.name, ledger.nowMs);
     else if (change.resource === "nodes" && change.after) {
       const machine = ledger.world.machineOf(change.after);
@@ -43,8 +51,14 @@ export function watchRestarts(ledger: Ledger): void {
       startsSeen.set(machine, starts);
       // A process that has not seen the Node both before and after a boot cannot tell it from a boot and a later restart.
       const lastShownMs = (change.before ? undefined : deletedAtMs.get(machine.nodeName)) ?? ledger.nowMs;
+      // A Node's timestamp is too coarse to show that a pod which has just ended did not outlive its registration.
+      const mayHaveOverlapped =
+        !change.before && ledger.nowMs - (podEndedAtMs.get(machine.nodeName) ?? -Infinity) <= CLOCK_RESOLUTION_MS;
       const mayBeUnseen =
-        isNews && (mayMissNews(story, lastShownMs, ledger.nowMs + NOTICED_MS) || isRecoveringFromStop(ledger.world));
+        isNews &&
+        (mayHaveOverlapped ||
+          mayMissNews(story, lastShownMs, ledger.nowMs + NOTICED_MS) ||
+          isRecoveringFromStop(ledger.world));
       // A starting kubelet can set the annotation back after its first report, and after a first mark made in between.
       if (!isNews && isMarked(change.before) && !isMarked(change.after))
         for (const disk of volumes.disks.filter((one) => reportsAttached(change.after, one)))

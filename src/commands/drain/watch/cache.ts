@@ -64,7 +64,9 @@ export class ClusterCache {
     this.nodes = this.#follow({ resource: "nodes" }, parseDetailedNode, (key, node) =>
       cluster.setNode(key, node, nowMs()),
     );
-    this.csiNodes = this.#follow({ resource: "csinodes" }, parseDetailedCsiNode, cluster.setCsiNode.bind(cluster));
+    this.csiNodes = this.#follow({ resource: "csinodes" }, parseDetailedCsiNode, (key, csiNode) =>
+      cluster.setCsiNode(key, csiNode, nowMs()),
+    );
     this.csiDrivers = this.#follow({ resource: "csidrivers" }, parseCsiDriver, cluster.setCsiDriver.bind(cluster));
     this.pvs = this.#follow({ resource: "persistentvolumes" }, parseDrainPv, cluster.setPv.bind(cluster));
     this.attachments = this.#follow(
