@@ -3550,6 +3550,24 @@ const STORIES = {
       { atMs: 63400, do: "delete-node", node: "node-b" },
     ],
   },
+  "a writer whose Node goes before its PV names it is known by that Node's last lists": {
+    seed: 184016426,
+    nodes: ["node-b", "node-c"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [
+      { name: "data", driver: "iscsi" },
+      { name: "index", driver: "rbd.csi.ceph.com" },
+    ],
+    apps: [{ name: "db", volumes: ["data", "index"] }],
+    steps: [
+      { atMs: 49000, do: "throttle", on: "patch persistentvolumes" },
+      { atMs: 56000, do: "run", app: "db", node: "node-c" },
+      { atMs: 84000, do: "replace-machine", node: "node-c" },
+      { atMs: 85000, do: "hibernate", node: "node-c" },
+      { atMs: 99000, do: "delete-node", node: "node-c" },
+    ],
+    switchover: { atMs: 96345, downMs: 1781 },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -115,6 +115,7 @@ class Stage {
       waitReason: this.#waitReasons.get(key),
       hasWriteBarrier: this.#fenced.has(key),
       lastStep: this.#lastSteps.get(key),
+      podsReadMs: nowMs,
       ...states[key.split(" ")[0] ?? ""],
     });
     const { actions, waitReasons } = decide(facts, stateOf, {

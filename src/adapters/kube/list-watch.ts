@@ -2,6 +2,7 @@
 
 import { type Fields, fields, integer, text } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
+import { isNewer } from "../../core/facts/versions.ts";
 import type { Cancel, Clock, Random } from "../../util/clock.ts";
 import type { Log } from "../../util/log.ts";
 import type { ApiClient, Call } from "./client.ts";
@@ -9,7 +10,7 @@ import { listPages } from "./list-pages.ts";
 import { identify } from "./parse.ts";
 import { isDenied, isOk } from "./responses.ts";
 import type { LastChange, Lead, WatchPosition } from "./restore-check.ts";
-import { type ApiResponse, type ApiTarget, isNewer } from "./transport.ts";
+import type { ApiResponse, ApiTarget } from "./transport.ts";
 
 /** Receives what a `ListWatch` lists and watches. `Mirror` is the usual one. */
 export interface Follower {

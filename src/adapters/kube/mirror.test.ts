@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { isNewer } from "../../core/facts/versions.ts";
 import { Mirror } from "./mirror.ts";
-import { isNewer } from "./transport.ts";
 
 const object = (name, uid, version, others = {}) => ({
   metadata: { name, uid, resourceVersion: String(version), ...others },

@@ -1,11 +1,12 @@
 import { type Fields, fields, items } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
+import { isNewer } from "../../core/facts/versions.ts";
 import type { ApiClient } from "./client.ts";
 import type { Follower } from "./list-watch.ts";
 import { identify, type Parser } from "./parse.ts";
 import { isAbsent, isOk } from "./responses.ts";
 import type { Lead } from "./restore-check.ts";
-import { type ApiResponse, type ApiTarget, isNewer } from "./transport.ts";
+import type { ApiResponse, ApiTarget } from "./transport.ts";
 
 interface MirrorSink<Facts> {
   changed(key: string, facts: Facts | undefined, before: Facts | undefined): void;

@@ -4,11 +4,12 @@
 
 import { fields, items, text } from "../../core/facts/fields.ts";
 import type { ObjectFacts } from "../../core/facts/objects.ts";
+import { isNewer } from "../../core/facts/versions.ts";
 import type { Clock } from "../../util/clock.ts";
 import { singleFlight } from "../../util/single-flight.ts";
 import { sleep } from "../../util/timers.ts";
 import { isAbsent, isDenied, isOk, isTransient } from "./responses.ts";
-import { type ApiResponse, type ApiTarget, isNewer, type Resource } from "./transport.ts";
+import type { ApiResponse, ApiTarget, Resource } from "./transport.ts";
 
 /** The last change that a watch has seen, which is the first that a restore undoes. */
 export interface LastChange {

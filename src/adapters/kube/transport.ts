@@ -84,8 +84,3 @@ export interface ApiTransport {
   /** Ends everything in flight with `NO_ANSWER` and refuses new requests. */
   close(): void;
 }
-
-/** resourceVersions are decimal counters, ordered within one resource. */
-export function isNewer(version: string, than: string): boolean {
-  return version.length === than.length ? version > than : version.length > than.length;
-}

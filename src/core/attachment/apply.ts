@@ -190,7 +190,7 @@ function abandonment({ abandonsAttach }: { readonly abandonsAttach: boolean }, {
 }
 
 /** A request to the API server has succeeded. */
-function afterWrite(state: AttachmentState, { step, attachmentUid }: StepDone, placement: Placement): Changes {
+function afterWrite(state: AttachmentState, { step, attachmentUid, nowMs }: StepDone, placement: Placement): Changes {
   const { phase } = state;
   switch (step.kind) {
     case "create": {
@@ -207,6 +207,8 @@ function afterWrite(state: AttachmentState, { step, attachmentUid }: StepDone, p
       if (!wasOffered(placement)) return { failure: undefined, phase: NOT_CALLED };
       return { failure: undefined, phase: isDetachConfirmed(state) ? SETTLED : phase };
     }
+    case "read-node-pods":
+      return { podsReadMs: nowMs };
     case "read-pod":
       return { podRead: `${step.pod.uid} ${step.kubelet}` };
     case "record": {

@@ -25,7 +25,8 @@ export function mayGiveUpAttach(placement: Placement): boolean {
 /** The time counts from our first repeat, so that a repeat made late is not itself given up at once. */
 export function givesUpAt(placement: Placement, attachment: AttachmentFacts, driver: ServedDriver): number {
   if (!mayGiveUpAttach(placement)) return Number.POSITIVE_INFINITY;
-  const canRepeat = driver.reachable && requestFor(placement, driver, detachNodeId(placement)) !== undefined;
+  const hasRequest = requestFor(placement, driver, detachNodeId(placement)) !== undefined;
+  const canRepeat = driver.reachable && hasRequest && !mayBeHeldElsewhere(placement);
   const { phase, lastCall } = placement.state;
   const pursuedSinceMs = "pursuedSinceMs" in phase ? phase.pursuedSinceMs : undefined;
   const sentMs = phase.name === "attaching" && lastCall?.kind !== "provider-detach" ? lastCallMs(placement.state) : 0;

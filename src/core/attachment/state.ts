@@ -126,6 +126,8 @@ export interface AttachmentState {
   readonly confirmedOn?: string | undefined;
   /** The UID of the pod that we last read from the API server, and the run of the kubelet at that time. */
   readonly podRead?: string | undefined;
+  /** When the API server itself last showed the node's pods. */
+  readonly podsReadMs?: number | undefined;
   /** A PV has named the machine since its Node went, so the lack of that record is a release or an operator's word. */
   readonly wasHolder: boolean;
   /** The last boot in which a pod could mount it again with no entry. That pod may go before the doubt is on record. */
@@ -175,6 +177,7 @@ export const INITIAL_STATE: AttachmentState = {
   isDetachUnsent: false,
   confirmedOn: undefined,
   podRead: undefined,
+  podsReadMs: undefined,
   wasHolder: false,
   remountableIn: undefined,
   stage: undefined,

@@ -18,7 +18,7 @@ export function hasUnrecordedMount(placement: Placement): boolean {
 
 /**
  * A writer may lose its Node before the PV names it, if it used a reader's entry or started under Kubernetes' controller.
- * Then only its pod shows it.
+ * Then only its pod shows it, or that Node's last lists if the pod waits for another volume.
  */
 export function isUnrecordedWriter({
   volume,
@@ -31,5 +31,7 @@ export function isUnrecordedWriter({
 }: Placement): boolean {
   const writes = access === undefined ? singleNode : access === "writes";
   if (volume.kind !== "direct" || !writes || nodeView.node || heldThrough || state.wasHolder) return false;
-  return wants.some(({ pod, pv }) => pod.started && pv !== undefined);
+  const { finalState } = nodeView;
+  const wasInUse = finalState?.attached.has(volume.uniqueName) && finalState.inUse.has(volume.uniqueName);
+  return wants.some(({ pod, pv }) => (pod.started || wasInUse) && pv !== undefined);
 }

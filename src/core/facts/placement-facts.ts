@@ -6,11 +6,11 @@ import type {
   CsiNodeFacts,
   FenceRecord,
   LeaseFacts,
+  Machine,
   NodeFacts,
   PodFacts,
   PvFacts,
 } from "./objects.ts";
-import type { FormerNodeIds, Takeover } from "./takeover.ts";
 
 export interface LeaseRead {
   /** However late the answer comes, it shows silence only until then. */
@@ -18,6 +18,25 @@ export interface LeaseRead {
   readonly answeredMs: number;
   readonly isDenied: boolean;
 }
+
+export interface Takeover {
+  /** When we saw it. */
+  readonly atMs: number;
+  /** The machine that had the Node before, and its node ID by driver. */
+  readonly machine: Machine;
+  readonly nodeIds: CsiNodeFacts["nodeIds"];
+}
+
+/** A node ID that changed with no new machine to explain it. */
+interface FormerNodeId {
+  readonly nodeId: string;
+  /** When we heard of the change, and the version of the CSINode that brought it. */
+  readonly untilMs: number;
+  readonly version: string;
+}
+
+/** By driver. */
+export type FormerNodeIds = ReadonlyMap<string, FormerNodeId>;
 
 /** Everything known under one node name. */
 export interface NodeView {

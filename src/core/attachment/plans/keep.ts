@@ -106,9 +106,9 @@ function yields(placement: Placement): boolean {
 
 function outranks(contender: Placement, { state }: Placement, attachment: AttachmentFacts): boolean {
   // A cancelled attach to this node would only be made again, unless the orphan's own node wants the disk.
-  // If this node has it too, the two would make way for each other without end.
+  // If this node has it too, and not by a call of ours, the two would make way for each other without end.
   if (contender.attachment === undefined && !wasOffered(contender))
-    return contender.wants.length > 0 && state.readings?.shows !== "attached";
+    return contender.wants.length > 0 && (state.readings?.shows !== "attached" || state.lastCall !== undefined);
   if (wasOffered(contender) || contender.attachment === undefined) return true;
   if (!isWanted(contender) || contender.attachment.deletedMs !== undefined) return false;
   const earlierByMs = attachment.createdMs - contender.attachment.createdMs;

@@ -2,13 +2,14 @@ import { needsVetting } from "../../evidence/listed-elsewhere.ts";
 import { isMachineOff, isPowerFresh, nextPowerReadingAt, silentFromMs } from "../../evidence/power.ts";
 import { nextListingAt } from "../../evidence/readings.ts";
 import { relayedReadingEndsAt } from "../../evidence/relayed-reading.ts";
+import { timerMark } from "../../evidence/timer.ts";
 import { hasHoldLabels } from "../../facts/hold.ts";
 import { mayBeInUseError } from "../calls.ts";
 import { isRecorded } from "../holding.ts";
 import { doubtEndsAt } from "../lost-attach.ts";
 import type { Placement } from "../placement.ts";
 import { isDue } from "../state.ts";
-import { NOTHING, type Plan, together } from "../steps.ts";
+import { NOTHING, type Plan, type Step, together } from "../steps.ts";
 import { planAsAttacher } from "./attacher.ts";
 import { planAsController } from "./controller.ts";
 import { failOver } from "./failover.ts";
@@ -20,6 +21,8 @@ import { isWithheld } from "./repairs.ts";
 import { markKubelet } from "./tracking.ts";
 
 const LOOK_FOR_HOLDER_MS = 10_000;
+/** Long enough for the steps of one release to share a reading. */
+const PODS_READ_VALID_MS = 10_000;
 
 /** The next step for one placement, and the evidence that it waits for. */
 export function planFor(placement: Placement): Plan {
@@ -51,6 +54,8 @@ export function planFor(placement: Placement): Plan {
   );
   const { step } = plan;
   if (needsFreshLease(placement, step) && mayBeTaken(placement, plan)) return { ...plan, step: { kind: "read-lease" } };
+  if (needsFreshPods(placement, step) && mayBeTaken(placement, plan))
+    return { ...plan, step: { kind: "read-node-pods" } };
   const restsOnPower =
     step !== undefined &&
     "ground" in step &&
@@ -61,6 +66,15 @@ export function planFor(placement: Placement): Plan {
   return restsOnPower && !isPowerFresh(placement) && mayBeTaken(placement, plan)
     ? { ...plan, step: undefined, powerAtMs: placement.nowMs }
     : plan;
+}
+
+/** The timer runs only while no pod wants the volume, and a watch that has fallen silent may be hiding one. */
+function needsFreshPods(placement: Placement, step: Step | undefined): boolean {
+  if (!step || placement.nowMs - (placement.state.podsReadMs ?? Number.NEGATIVE_INFINITY) <= PODS_READ_VALID_MS)
+    return false;
+  const waitReason = step.kind === "record" ? step.changes.waiting?.waitReason : undefined;
+  const startsTimer = waitReason !== undefined && waitReason === timerMark(placement)?.waitReason;
+  return startsTimer || ("ground" in step && step.ground === "timer" && !onlyTidiesUp(placement, step));
 }
 
 /** Holds an attach back until a listing has looked for the disk on other machines. */

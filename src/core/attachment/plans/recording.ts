@@ -12,12 +12,10 @@ import {
   runsPod,
 } from "../../evidence/machine.ts";
 import { isMounted, showsMount } from "../../evidence/mounts.ts";
-import { timerMark } from "../../evidence/timer.ts";
 import { runId } from "../../facts/kubelet-run.ts";
 import type { AttachmentFacts, AttachmentRecord, NodeFacts, Waiting } from "../../facts/objects.ts";
 import { wasOffered } from "../holding.ts";
 import type { Placement } from "../placement.ts";
-import { isDue } from "../state.ts";
 import type { Plan } from "../steps.ts";
 
 /** Long enough for withdraw, delete and detach to share one reading; short next to any change of a node's health. */
@@ -85,15 +83,6 @@ export function markWaiting(attachment: AttachmentFacts, waiting: Waiting | unde
   const marked = attachment.record.waiting;
   if (marked?.waitReason === waiting?.waitReason && marked?.sinceMs === waiting?.sinceMs) return undefined;
   return { step: { kind: "record", attachment, changes: { waiting } } };
-}
-
-/** The timer counts from when no pod wants the volume, and a watch that has fallen silent may be hiding one. */
-export function markTimer(placement: Placement, attachment: AttachmentFacts): Plan | undefined {
-  const waiting = timerMark(placement);
-  const mark = markWaiting(attachment, waiting);
-  const { state, nowMs } = placement;
-  const mustRead = mark && waiting && state.lastStep !== "read-node-pods" && isDue(state, "record", nowMs);
-  return mustRead ? { step: { kind: "read-node-pods" } } : mark;
 }
 
 /** Records that a kubelet may have mounted it. This comes before we clear the status or the entry, which show that too. */

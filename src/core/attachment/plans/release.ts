@@ -16,7 +16,6 @@ import { noteAbandoned, settleAttachForReadings } from "./detach-calls.ts";
 import {
   markOffered,
   markReleased,
-  markTimer,
   markWaiting,
   nodeWriteBarrier,
   rebind,
@@ -32,7 +31,7 @@ const PURSUIT_REASON = "attach-unanswered";
 export function awaitGround(placement: Placement, attachment: AttachmentFacts): Plan {
   const waiting = { ...awaitReading(placement), wakeAtMs: timerEndsAt(placement) };
   const settling = settleAttachForReadings(placement, attachment) ?? NOTHING;
-  return markTimer(placement, attachment) ?? together(placement.nowMs, settling, waiting);
+  return markWaiting(attachment, timerMark(placement)) ?? together(placement.nowMs, settling, waiting);
 }
 
 export function awaitReading(placement: Placement): Plan {
