@@ -3568,6 +3568,29 @@ const STORIES = {
     ],
     switchover: { atMs: 96345, downMs: 1781 },
   },
+  "after a switch, a Node that is deleted before its machine is on record does not speak for an earlier one": {
+    seed: 185087574,
+    nodes: ["node-b", "node-c"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [
+      { name: "data", driver: "rbd.csi.ceph.com", form: "ephemeral" },
+      { name: "logs", driver: "fc" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["data"] },
+    ],
+    pageSize: 1,
+    steps: [
+      { atMs: 8000, do: "crash-before", on: "patch persistentvolumes", forMs: 300 },
+      { atMs: 36000, do: "run", app: "web", node: "node-b" },
+      { atMs: 54000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 70000, do: "replace-machine", node: "node-c", keepNode: true, oldRunsOn: true },
+      { atMs: 72700, do: "run", app: "queue", node: "node-c" },
+      { atMs: 73000, do: "replace-machine", node: "node-c" },
+    ],
+    switchover: { atMs: 71124, downMs: 1063 },
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

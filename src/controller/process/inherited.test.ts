@@ -623,6 +623,19 @@ describe("an assumed machine's kubelet must be seen to renew its Lease", () => {
     expectKept(unlisted(), [(rig) => rig.remove(...objects)], { cloud }),
   );
 
+  test("also where its Node is deleted before the machine can be recorded", async () => {
+    const rig = new TestProcess(unlisted(), ["i-node-a"]);
+    rig.intercept = ({ verb, resource }) =>
+      verb === "patch" && resource === "volumeattachments" ? failure(429) : undefined;
+    rig.start();
+    await rig.clock.advance(2_000);
+    rig.remove(holder());
+    await rig.clock.advance(1_000);
+    rig.intercept = () => undefined;
+    await rig.clock.advance(180_000);
+    expect(rig.calls).toEqual([]);
+  });
+
   test("and a finding says so", async () => {
     const { rig, running } = started(unlisted());
     await rig.clock.advance(120_000);

@@ -1,7 +1,8 @@
 // News that one watch brings late, or before another's, and calls that cross.
 
 import { describe, expect, test } from "vitest";
-import { attachment, csiNode, DRIVER, holder, node, pod, pv } from "../../../test/support/objects.ts";
+import { failure } from "../../../test/support/api.ts";
+import { attachment, csiNode, DRIVER, holder, node, nodeLease, pod, pv } from "../../../test/support/objects.ts";
 import { TestProcess } from "../../../test/support/process.ts";
 
 describe("a node ID that changed shortly before another machine took the Node over is the old machine's", () => {
@@ -70,5 +71,25 @@ test("the timer takes no disk from a pod that a silent watch hides", async () =>
       ? { status: 200, body: { items: [{ ...hidden, metadata }] } }
       : undefined;
   await rig.clock.advance(50_000);
+  expect(rig.calls).toEqual([]);
+});
+
+test("a deleted Node's lists do not count if another machine's node ID for it is heard of afterwards", async () => {
+  const objects = [attachment("node-a", { byStock: true }), holder({ inUse: [] }), nodeLease("node-a")];
+  const rig = new TestProcess(objects, ["i-node-a"]);
+  rig.intercept = ({ verb, resource }) =>
+    verb === "patch" && resource === "volumeattachments" ? failure(429) : undefined;
+  rig.start({ cloud: true });
+  await rig.clock.advance(2_000);
+  rig.put(nodeLease("node-a", new Date(rig.clock.wallMs()).toISOString()));
+  await rig.clock.advance(1_000);
+  rig.remove(holder());
+  await rig.clock.advance(100);
+  const late = csiNode("node-a", "i-second");
+  const ownerReferences = [{ kind: "Node", name: "node-a", uid: holder().body.metadata.uid }];
+  rig.put({ ...late, body: { ...late.body, metadata: { ...late.body.metadata, ownerReferences } } });
+  await rig.clock.advance(100);
+  rig.intercept = () => undefined;
+  await rig.clock.advance(180_000);
   expect(rig.calls).toEqual([]);
 });

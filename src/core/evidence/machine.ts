@@ -205,10 +205,20 @@ export function runsPod({ inUse, pods }: PlacementFacts): boolean {
  * node ID until its plugin registers, so it is only assumed to have the disk until a pod runs with it.
  */
 export function firstRecordOf(node: NodeFacts, placement: Placement): AttachmentRecord {
+  return { machine: node.machine, ...(hasOnlyItsNodeId(placement) && { assumed: true }) };
+}
+
+function hasOnlyItsNodeId(placement: Placement): boolean {
   const { attachment, nodeName } = placement;
   const idMayChange = attachment?.nodeId !== undefined && !isNamedAfterNode(attachment.nodeId, nodeName);
-  const isAssumed = idMayChange && attachment.attached && !runsPod(placement) && !isKnownUnreported(placement);
-  return { machine: node.machine, ...(isAssumed && { assumed: true }) };
+  return idMayChange && attachment.attached && !runsPod(placement) && !isKnownUnreported(placement);
+}
+
+/** By its record, or because this Node was deleted before any could be made. */
+export function isOnlyAssumed(placement: Placement, node: NodeFacts): boolean {
+  const { attachment, nodeView } = placement;
+  if (attachment?.record.machine) return attachment.record.assumed === true;
+  return node === nodeView.finalState && hasOnlyItsNodeId(placement);
 }
 
 /** We have seen the attachment from its start, and no kubelet was told of it. A guard could have missed that. */

@@ -7,6 +7,7 @@ import {
   finalStateOf,
   holdersNode,
   isAssumptionInDoubt,
+  isOnlyAssumed,
   isOriginalNode,
   isOtherHardware,
   isUnknownMachine,
@@ -42,8 +43,8 @@ function listCounts(placement: Placement, node: NodeFacts): boolean {
 
 /** A machine that took the Node over may have died before its node ID could give it away. */
 export function awaitsSignOfLife(placement: Placement, node: NodeFacts): boolean {
-  const { attachment, policy, nodeView } = placement;
-  if (policy.mode !== "controller" || !attachment?.record.assumed || !mayHaveMounted(placement, node)) return false;
+  const { policy, nodeView } = placement;
+  if (policy.mode !== "controller" || !isOnlyAssumed(placement, node) || !mayHaveMounted(placement, node)) return false;
   const { hasHadLease, leaseRead, renewedMs } = nodeView;
   // A Lease goes with its Node, so only a Node that is there can show that its kubelet keeps none.
   const hasNoLease = leaseRead !== undefined && (leaseRead.isDenied || (!hasHadLease && node === nodeView.node));

@@ -289,6 +289,9 @@ export class Cluster {
     const nodeView = this.#nodeView(name);
     if (csiNode && nowMs !== undefined) nodeView.formerNodeIds = withFormerNodeIds(nodeView, csiNode, nowMs);
     nodeView.csiNode = csiNode;
+    // Its watch may be behind the one that showed the Node's deletion.
+    if (csiNode && csiNode.nodeUid === nodeView.finalState?.uid)
+      nodeView.finalNodeIds = new Map([...(nodeView.finalNodeIds ?? []), ...csiNode.nodeIds]);
     if (csiNode && !nodeView.takeover) nodeView.lastCsiNode = withEarlierIds(csiNode, nodeView.lastCsiNode);
     nodeView.csiNodeReadAfter = undefined;
     this.#touchedNodes.add(name);
