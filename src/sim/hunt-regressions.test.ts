@@ -3591,6 +3591,23 @@ const STORIES = {
     ],
     switchover: { atMs: 71124, downMs: 1063 },
   },
+  "a guard does not begin a hold that its own record would end": {
+    seed: 186077411,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true, ownAttacher: true }],
+    volumes: [{ name: "data", driver: "pd.csi.storage.gke.io" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    provider: "power",
+    guard: "acting",
+    steps: [
+      { atMs: 4000, do: "run", app: "db", node: "node-b" },
+      { atMs: 51000, do: "power-off", node: "node-b" },
+      { atMs: 109000, do: "delete-pv", volume: "data", strip: true },
+      { atMs: 148000, do: "replace-machine", node: "node-a" },
+      { atMs: 150000, do: "partition", node: "node-a" },
+    ],
+    agents: "repairing",
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -37,7 +37,8 @@ export function planHold(placement: Placement): Plan {
   return { step: { kind: "hold", attachment, labels, changes: recordFor(placement, attachment, labels), ground } };
 }
 
-function labelsFor(placement: Placement, { labels }: AttachmentFacts): HoldLabels {
+function labelsFor(placement: Placement, attachment: AttachmentFacts): HoldLabels {
+  const { labels } = attachment;
   if (placement.handsOff) return NO_HOLD;
   const isExclusive = placement.singleNode;
   if (!needsHold(placement)) {
@@ -50,7 +51,14 @@ function labelsFor(placement: Placement, { labels }: AttachmentFacts): HoldLabel
   if (labels.hold === HOLD_OFF || (labels.hold === undefined && !mayBeginHold(placement))) return labels;
   // The taint of a Node that may be another machine's says nothing of this one.
   const slot = mayBeClone(placement) ? undefined : holdersNode(placement)?.holdSlot;
-  return { hold: slot ?? HOLD_WITHOUT_NODE, isExclusive: isExclusive || labels.isExclusive };
+  const held = { hold: slot ?? HOLD_WITHOUT_NODE, isExclusive: isExclusive || labels.isExclusive };
+  return held.isExclusive || outlastsItsRecord(placement, attachment, held) ? held : labels;
+}
+
+/** A record can give a ground. With no label left to keep that record, the hold would come and go without end. */
+function outlastsItsRecord(placement: Placement, attachment: AttachmentFacts, held: HoldLabels): boolean {
+  const record = { ...attachment.record, ...recordFor(placement, attachment, held) };
+  return needsHold({ ...placement, attachment: { ...attachment, record } });
 }
 
 /** Labels that nothing enforces would only mislead, and a machine that may be about to fail over needs none. */
