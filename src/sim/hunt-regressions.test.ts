@@ -3608,6 +3608,65 @@ const STORIES = {
     ],
     agents: "repairing",
   },
+  "a restore of etcd can erase the only renewal that showed a kubelet to have registered": {
+    seed: 186098336,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com" }, { name: "ebs.csi.aws.com", abortsWhenBusy: true, operationMs: 12000 }],
+    volumes: [
+      { name: "logs", driver: "disk.example.com", form: "ephemeral" },
+      { name: "cache", driver: "iscsi" },
+      { name: "index", driver: "ebs.csi.aws.com" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["cache", "index"] },
+      { name: "batch", volumes: [] },
+    ],
+    kubeletMs: 10000,
+    steps: [
+      { atMs: 1000, do: "restore-etcd", forMs: 2000 },
+      { atMs: 1600, do: "run", app: "web", node: "node-b" },
+      { atMs: 2000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 9000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 11000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 14000, do: "power-off", node: "node-a" },
+      { atMs: 99000, do: "taint-out-of-service", node: "node-b" },
+    ],
+  },
+  "a cloud that knows machines by name refutes a word about an earlier one": {
+    seed: 186085292,
+    nodes: ["node-b"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }, { name: "disk.example.com" }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    provider: "cloud",
+    steps: [
+      { atMs: 10000, do: "run", app: "db", node: "node-b" },
+      { atMs: 12000, do: "replace-machine", node: "node-b" },
+      { atMs: 112000, do: "mark-node-off", volume: "logs" },
+      { atMs: 113000, do: "delete-node", node: "node-b" },
+      { atMs: 117000, do: "restart" },
+    ],
+  },
+  "a guard deletes an object that no attacher took up, whatever a deleted Node listed": {
+    seed: 186080153,
+    nodes: ["node-a", "node-c"],
+    drivers: [{ name: "ebs.csi.aws.com", ownAttacher: true }],
+    volumes: [{ name: "data", driver: "ebs.csi.aws.com" }],
+    apps: [
+      { name: "db", volumes: ["data"] },
+      { name: "batch", volumes: ["data"] },
+    ],
+    guard: "acting",
+    steps: [
+      { atMs: 4000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 17000, do: "run", app: "db", node: "node-c" },
+      { atMs: 30000, do: "leave-attachment", volume: "data", node: "node-c" },
+      { atMs: 30000, do: "replace-machine", node: "node-c" },
+      { atMs: 48000, do: "run", app: "db", node: "node-c" },
+      { atMs: 48000, do: "finish", app: "db" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

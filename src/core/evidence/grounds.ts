@@ -45,11 +45,19 @@ const RULES: Readonly<Record<Mode, readonly Rule[]>> = {
     ["machine-off", isMachineOff],
     ["operators-word", hasOperatorsWord],
     ["unmounted", isListedNowhere],
-    ["never-offered", (placement) => !wasOffered(placement) && !lastKnownNode(placement)],
+    [
+      "never-offered",
+      (placement) => !wasOffered(placement) && (!lastKnownNode(placement) || wasNeverAskedFor(placement)),
+    ],
   ],
   // An attacher acts on another controller's decision.
   attacher: [],
 };
+
+/** No attacher has taken the object up, so its deletion detaches nothing, whatever a deleted Node listed. */
+function wasNeverAskedFor({ attachment, inUse }: Placement): boolean {
+  return attachment?.hasFinalizer === false && attachment.nodeId === undefined && !inUse;
+}
 
 /** The ground that lets the disk go now, or will once its `volumesAttached` entry is withdrawn. */
 export function groundFor(placement: Placement, mode: Mode = placement.policy.mode): Ground | undefined {

@@ -1,7 +1,7 @@
 import { Code } from "../../core/attachment/calls.ts";
 import type { FindingCode } from "../../core/findings/finding.ts";
 import type { KubeObject } from "../api/objects.ts";
-import { isCovered, isInCloud } from "../world/cloud.ts";
+import { cloudDriverOf, isCovered, isInCloud } from "../world/cloud.ts";
 import { CEPH, type Disk, NAMESPACE, needsAttachmentObject, needsProvider, secretNameOf } from "../world/disk.ts";
 import {
   isConnected,
@@ -196,10 +196,10 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
     !disk.attachedTo.has(machine) &&
     !wasSentToSuccessor(ledger, disk, machine) &&
     !isHiddenByRepair(ledger, placement);
-  // With no Node to show the change, a fence agent's reading of a successor passes for one of this machine.
+  // With no Node to show the change, a reading by name of a successor passes for one of this machine.
   const { story } = ledger.world;
-  const seemsWatched =
-    story.provider === "power" && isCovered(story, machine) && mayMistakeSuccessor(ledger, placement);
+  const readsByName = story.provider === "power" || cloudDriverOf(story)?.namesNodes;
+  const seemsWatched = readsByName && isCovered(story, machine) && mayMistakeSuccessor(ledger, placement);
   const timerRuns = timerApplies(ledger, placement) && !(node && isReady(node)) && !seemsWatched;
   const mayBeMounted =
     (placement.announced || !disk.driver) &&

@@ -2,6 +2,7 @@ import type { Node, Pod } from "../api/objects.ts";
 import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
 import { type Disk, needsProvider } from "../world/disk.ts";
+import { NODE_LEASES } from "../world/heartbeats.ts";
 import {
   isConnected,
   isYoungerThan,
@@ -123,7 +124,11 @@ function mayHaveDiedUnregistered(ledger: Ledger, { machine, droppedAtMs = 0 }: P
   if (turnedReadyAtMs === undefined || !machine.heartbeats || isConnected(machine)) return false;
   const leftJustThen = droppedAtMs >= turnedReadyAtMs && droppedAtMs <= turnedReadyAtMs + FIRST_REPORT_MS;
   const isInDoubt = leftJustThen || mayMissNews(ledger.world.story, turnedReadyAtMs);
-  return machine.heartbeats.lastMs < turnedReadyAtMs + REGISTERED_MS && isInDoubt;
+  // A restore of etcd can erase a renewal.
+  const lease = ledger.world.api.store.get("leases", `${NODE_LEASES}/${machine.nodeName}`);
+  const { renewTime } = (lease?.spec ?? {}) as { renewTime?: string };
+  const storedMs = renewTime ? ledger.msOf(renewTime) - machine.clockSkewMs : Number.POSITIVE_INFINITY;
+  return Math.min(machine.heartbeats.lastMs, storedMs) < turnedReadyAtMs + REGISTERED_MS && isInDoubt;
 }
 
 /** Nothing that a process can see says whether a restarted kubelet left the disk mounted. */
