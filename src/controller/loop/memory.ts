@@ -84,7 +84,7 @@ export class DiskMemory {
   /** The placements that matter although no object may show them. */
   pinned(): readonly PlacementId[] {
     return [...this.all()].flatMap(({ placement, state }) =>
-      placement && (state.inFlight || state.hasAbandonedAttach || state.orphan) ? [placement] : [],
+      placement && (state.inFlight || state.hasAbandonedAttach || state.orphan || state.owedHolder) ? [placement] : [],
     );
   }
 

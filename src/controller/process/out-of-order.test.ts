@@ -2,8 +2,24 @@
 
 import { describe, expect, test } from "vitest";
 import { failure } from "../../../test/support/api.ts";
-import { attachment, csiNode, DRIVER, holder, node, nodeLease, pod, pv } from "../../../test/support/objects.ts";
+import {
+  attachment,
+  csiNode,
+  DRIVER,
+  holder,
+  node,
+  nodeLease,
+  pod,
+  pv,
+  REGISTERED_AGAIN,
+} from "../../../test/support/objects.ts";
 import { TestProcess } from "../../../test/support/process.ts";
+
+const WAITING = pod("node-b", { state: "starting" });
+const refusing =
+  (refused) =>
+  ({ verb, resource }) =>
+    verb === "patch" && resource === refused ? failure(429) : undefined;
 
 describe("a node ID that changed shortly before another machine took the Node over is the old machine's", () => {
   async function takenOver(holders) {
@@ -74,22 +90,113 @@ test("the timer takes no disk from a pod that a silent watch hides", async () =>
   expect(rig.calls).toEqual([]);
 });
 
-test("a deleted Node's lists do not count if another machine's node ID for it is heard of afterwards", async () => {
-  const objects = [attachment("node-a", { byStock: true }), holder({ inUse: [] }), nodeLease("node-a")];
-  const rig = new TestProcess(objects, ["i-node-a"]);
-  rig.intercept = ({ verb, resource }) =>
-    verb === "patch" && resource === "volumeattachments" ? failure(429) : undefined;
-  rig.start({ cloud: true });
-  await rig.clock.advance(2_000);
-  rig.put(nodeLease("node-a", new Date(rig.clock.wallMs()).toISOString()));
-  await rig.clock.advance(1_000);
-  rig.remove(holder());
-  await rig.clock.advance(100);
-  const late = csiNode("node-a", "i-second");
-  const ownerReferences = [{ kind: "Node", name: "node-a", uid: holder().body.metadata.uid }];
-  rig.put({ ...late, body: { ...late.body, metadata: { ...late.body.metadata, ownerReferences } } });
-  await rig.clock.advance(100);
-  rig.intercept = () => undefined;
-  await rig.clock.advance(180_000);
+test("a list of pods that keeps failing holds up the timer, and not the out-of-service taint", async () => {
+  const rig = new TestProcess(
+    [attachment("node-a"), holder({ ready: false }), nodeLease("node-a"), WAITING],
+    ["i-node-a"],
+  );
+  const running = rig.start({ forceDetachAfterMs: 60_000 });
+  await rig.clock.advance(30_000);
+  rig.intercept = ({ resource, query }) =>
+    resource === "pods" && query?.fieldSelector === "spec.nodeName=node-a" ? failure(500) : undefined;
+  await rig.clock.advance(300_000);
   expect(rig.calls).toEqual([]);
+  expect(running.findings()).toMatchObject([{ code: "node-down" }]);
+  rig.put(holder({ ready: false, taint: "nodeshutdown" }));
+  await rig.clock.advance(30_000);
+  expect(rig.calls).toContain("detach i-node-a");
+});
+
+test("a timer that cannot start for that reason does not keep the kubelet's Lease from being read", async () => {
+  const rig = new TestProcess(
+    [attachment("node-a"), holder({ ready: false }), nodeLease("node-a"), WAITING],
+    ["i-node-a"],
+  );
+  rig.intercept = ({ resource, query }) =>
+    resource === "pods" && query?.fieldSelector === "spec.nodeName=node-a" ? failure(500) : undefined;
+  rig.start({ forceDetachAfterMs: 3_600_000 });
+  await rig.clock.advance(120_000);
+  rig.put(holder({ ready: false, taint: "nodeshutdown" }));
+  await rig.clock.advance(30_000);
+  expect(rig.calls).toContain("detach i-node-a");
+});
+
+describe("the last lists of a deleted Node that another machine had taken over do not count", () => {
+  const takenOver = () => [
+    attachment("node-a", { byStock: true }),
+    holder({ machine: "second", inUse: [] }),
+    nodeLease("node-a"),
+  ];
+  const renew = (rig) => rig.put(nodeLease("node-a", new Date(rig.clock.wallMs()).toISOString()));
+
+  function itsCsiNode(nodeId) {
+    const { body, ...rest } = csiNode("node-a", nodeId);
+    const ownerReferences = [{ kind: "Node", name: "node-a", uid: holder().body.metadata.uid }];
+    return { ...rest, body: { ...body, metadata: { ...body.metadata, ownerReferences } } };
+  }
+
+  test("if that machine's node ID is heard of afterwards", async () => {
+    const rig = new TestProcess(takenOver(), ["i-node-a"]);
+    rig.intercept = refusing("volumeattachments");
+    rig.start({ cloud: true });
+    await rig.clock.advance(2_000);
+    renew(rig);
+    await rig.clock.advance(1_000);
+    rig.remove(holder());
+    await rig.clock.advance(100);
+    rig.put(itsCsiNode("i-second"));
+    await rig.clock.advance(100);
+    rig.intercept = () => undefined;
+    await rig.clock.advance(180_000);
+    expect(rig.calls).toEqual([]);
+  });
+
+  test("if the first machine's node ID comes back afterwards", async () => {
+    const rig = new TestProcess([...takenOver(), itsCsiNode("i-second")], ["i-node-a"]);
+    rig.start({ cloud: true });
+    await rig.clock.advance(2_000);
+    renew(rig);
+    await rig.clock.advance(2_000);
+    rig.remove(holder());
+    await rig.clock.advance(30_000);
+    rig.put(itsCsiNode("i-node-a"));
+    await rig.clock.advance(60_000);
+    expect(rig.calls).toEqual([]);
+  });
+
+  test("if only a later machine has renewed the Lease", async () => {
+    const rig = new TestProcess(takenOver(), ["i-node-a"]);
+    rig.start({ cloud: true });
+    await rig.clock.advance(2_000);
+    rig.remove(holder(), csiNode("node-a"), nodeLease("node-a"));
+    await rig.clock.advance(60_000);
+    rig.put(node("node-a", { metadata: REGISTERED_AGAIN, machine: "third" }), csiNode("node-a", "i-third"));
+    for (let renewals = 0; renewals < 6; renewals++) {
+      renew(rig);
+      await rig.clock.advance(10_000);
+    }
+    expect(rig.calls).toEqual([]);
+  });
+});
+
+test.each([
+  ["its pod and its Node go", []],
+  ["another machine takes its name", [node("node-a", { metadata: REGISTERED_AGAIN, machine: "second" })]],
+])("an iSCSI writer keeps other nodes out if %s before its PV can name it", async (_what, later) => {
+  const name = "kubernetes.io/iscsi/10.0.0.1:3260:iqn.x:0";
+  const writer = node("node-a", { attached: [name], inUse: [name] });
+  const source = { iscsi: { targetPortal: "10.0.0.1:3260", iqn: "iqn.x", lun: 0 } };
+  const rig = new TestProcess([pv({ source }), writer, pod("node-a"), WAITING]);
+  rig.intercept = refusing("persistentvolumes");
+  const running = rig.start();
+  await rig.clock.advance(2_000);
+  rig.remove(pod("node-a"));
+  await rig.clock.advance(100);
+  rig.remove(writer);
+  rig.put(...later);
+  await rig.clock.advance(1_000);
+  rig.intercept = () => undefined;
+  await rig.clock.advance(120_000);
+  expect(rig.server.store.get("nodes", "node-b").status.volumesAttached).toEqual([]);
+  expect(running.findings()).toMatchObject([{ code: later.length > 0 ? "node-replaced" : "node-gone" }]);
 });

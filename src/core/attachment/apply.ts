@@ -2,9 +2,9 @@
 
 import { mayRemountUnlisted } from "../evidence/forgetting.ts";
 import type { Ground } from "../evidence/ground.ts";
-import { relationOf } from "../evidence/machine.ts";
+import { isSameRegistration, relationOf } from "../evidence/machine.ts";
 import { type Listing, stageOf, withReading, withSighting } from "../evidence/readings.ts";
-import type { AttachmentFacts, AttachmentRecord } from "../facts/objects.ts";
+import type { AttachmentFacts, AttachmentRecord, Holder } from "../facts/objects.ts";
 import type { PlacementFacts } from "../facts/placement-facts.ts";
 import { type CallError, Code, isPassing, isRealAnswer } from "./calls.ts";
 import type { AttachmentEvent, StepDone, StepFailed } from "./events.ts";
@@ -78,7 +78,9 @@ function changesFor(state: AttachmentState, event: AttachmentEvent): Changes {
   }
 }
 
-function onBegin({ phase }: AttachmentState, { kind }: Step, nowMs: number): Changes {
+function onBegin({ phase }: AttachmentState, step: Step, nowMs: number): Changes {
+  const { kind } = step;
+  if (kind === "set-holder" && !step.pv.holder && !step.isFirstRecord) return { owedHolder: step.holder };
   // The write may land even if its reply says otherwise.
   if (kind === "report") return { isNeverReported: false };
   if (phase.name !== "unknown" && phase.name !== "attaching") return undefined;
@@ -244,6 +246,14 @@ function stillStranded({ podsToRestart }: AttachmentState, facts: PlacementFacts
   return podsToRestart.length > 0 && relationOf(facts) === "replaced" ? [] : podsToRestart;
 }
 
+function stillOwed(
+  { owedHolder }: AttachmentState,
+  { source, nodeView: { node }, reported }: PlacementFacts,
+): Holder | undefined {
+  if (!owedHolder || !source?.pv || source.pv.holder) return undefined;
+  return node && isSameRegistration(owedHolder.machine, node.machine) && !reported ? undefined : owedHolder;
+}
+
 /** This runs before every decision, so it gives undefined when nothing has changed. */
 function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): Changes {
   const { attachment, reported } = facts;
@@ -263,7 +273,9 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
   const { node } = facts.nodeView;
   const remountableIn = node && mayRemountUnlisted(facts, node) ? node.bootId : state.remountableIn;
   const podsToRestart = stillStranded(state, facts);
+  const owedHolder = stillOwed(state, facts);
   const isSame =
+    owedHolder === state.owedHolder &&
     podsToRestart === state.podsToRestart &&
     remountableIn === state.remountableIn &&
     status === state.status &&
@@ -289,6 +301,7 @@ function onFacts(state: AttachmentState, facts: PlacementFacts, nowMs: number): 
         status,
         remountableIn,
         podsToRestart,
+        owedHolder,
       };
 }
 

@@ -2,7 +2,7 @@
 
 import type { Ground } from "../evidence/ground.ts";
 import type { DiskHolder } from "../evidence/provider.ts";
-import type { AttachmentRecord, Machine } from "../facts/objects.ts";
+import type { AttachmentRecord, Holder, Machine } from "../facts/objects.ts";
 import type { StringMap } from "../volumes/driver.ts";
 import type { CallError } from "./calls.ts";
 import type { StepKind } from "./steps.ts";
@@ -128,6 +128,8 @@ export interface AttachmentState {
   readonly podRead?: string | undefined;
   /** When the API server itself last showed the node's pods. */
   readonly podsReadMs?: number | undefined;
+  /** A machine that may be writing, which we have begun to name on its PV. Its Node and pods can go before that succeeds. */
+  readonly owedHolder?: Holder | undefined;
   /** A PV has named the machine since its Node went, so the lack of that record is a release or an operator's word. */
   readonly wasHolder: boolean;
   /** The last boot in which a pod could mount it again with no entry. That pod may go before the doubt is on record. */
@@ -178,6 +180,7 @@ export const INITIAL_STATE: AttachmentState = {
   confirmedOn: undefined,
   podRead: undefined,
   podsReadMs: undefined,
+  owedHolder: undefined,
   wasHolder: false,
   remountableIn: undefined,
   stage: undefined,

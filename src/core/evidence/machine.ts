@@ -70,7 +70,7 @@ export function hasOtherNodeId(placement: PlacementFacts): boolean {
 
 /** The same, of the Node that was deleted last. */
 export function hadOtherNodeId({ attachment, nodeView, volume }: PlacementFacts): boolean {
-  return differ(attachment?.nodeId, nodeView.finalNodeIds?.get(volume.driver));
+  return nodeView.finalNodeIds?.some((ids) => differ(attachment?.nodeId, ids.get(volume.driver))) === true;
 }
 
 /** A plugin that restarts withdraws its node ID for a while, and the machine still answers to it. */

@@ -29,6 +29,7 @@ export function isUnrecordedWriter({
   state,
   access,
 }: Placement): boolean {
+  if (state.owedHolder) return true;
   const writes = access === undefined ? singleNode : access === "writes";
   if (volume.kind !== "direct" || !writes || nodeView.node || heldThrough || state.wasHolder) return false;
   const { finalState } = nodeView;

@@ -228,7 +228,7 @@ export class Cluster {
     const nodeView = this.#nodeView(node.key);
     nodeView.finalState = node;
     const csiNode = nodeView.csiNode ?? nodeView.lastCsiNode;
-    nodeView.finalNodeIds = (csiNode?.nodeUid || node.uid) === node.uid ? csiNode?.nodeIds : undefined;
+    nodeView.finalNodeIds = csiNode && (csiNode.nodeUid || node.uid) === node.uid ? [csiNode.nodeIds] : [];
     nodeView.unofferedAtDeletion = this.attachments
       .onNode(node.key)
       .flatMap(({ facts }) => (facts.attached || facts.record.offered ? [] : facts.uid));
@@ -247,6 +247,7 @@ export class Cluster {
     if (lease && lease.renewTime !== nodeView.lease?.renewTime) {
       if (nodeView.lease) {
         nodeView.renewedMs = nowMs;
+        nodeView.renewedBy = nodeView.node?.machine ?? nodeView.renewedBy;
         nodeView.renewedAfterMs = Math.max(
           nodeView.heardMs ?? 0,
           nodeView.leaseRead?.isDenied ? 0 : (nodeView.leaseRead?.askedMs ?? 0),
@@ -291,7 +292,7 @@ export class Cluster {
     nodeView.csiNode = csiNode;
     // Its watch may be behind the one that showed the Node's deletion.
     if (csiNode && csiNode.nodeUid === nodeView.finalState?.uid)
-      nodeView.finalNodeIds = new Map([...(nodeView.finalNodeIds ?? []), ...csiNode.nodeIds]);
+      nodeView.finalNodeIds = [...(nodeView.finalNodeIds ?? []), csiNode.nodeIds];
     if (csiNode && !nodeView.takeover) nodeView.lastCsiNode = withEarlierIds(csiNode, nodeView.lastCsiNode);
     nodeView.csiNodeReadAfter = undefined;
     this.#touchedNodes.add(name);

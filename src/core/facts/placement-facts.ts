@@ -52,6 +52,8 @@ export interface NodeView {
   heardMs?: number | undefined;
   /** When we last saw the Lease change. */
   renewedMs?: number | undefined;
+  /** The machine that had the Node when we last saw that. */
+  renewedBy?: Machine | undefined;
   /** The Lease that stores what was seen of its fence entry. */
   fenceLease?: LeaseFacts | undefined;
   /** What this process has seen of that entry, and has not stored. */
@@ -73,8 +75,8 @@ export interface NodeView {
   podStoppedMs?: number | undefined;
   /** The last Node of this name to be deleted, from its DELETED event. */
   finalState?: NodeFacts | undefined;
-  /** The node IDs that its drivers gave it last. */
-  finalNodeIds?: CsiNodeFacts["nodeIds"] | undefined;
+  /** The node IDs that its drivers gave it last, and any that we heard of afterwards. */
+  finalNodeIds?: readonly CsiNodeFacts["nodeIds"][] | undefined;
   /** The UIDs of its VolumeAttachments that had never been attached by then. */
   unofferedAtDeletion?: readonly string[] | undefined;
   /** Its kubelet had not been shown to be silent when it went. */

@@ -119,7 +119,8 @@ function waitOfAttacher(placement: Placement): Wait | undefined {
 function waitForMachine(placement: Placement): Wait | undefined {
   if (!wasOffered(placement)) return undefined;
   const ground = groundFor(placement);
-  // Each step on an operator's word needs a reading of the Lease.
+  // Each step on the timer needs a reading of the node's pods, and each on an operator's word one of the Lease.
+  if (ground === "timer" && placement.state.retries["read-node-pods"]) return "machine";
   if (ground) return ground === "operators-word" && placement.state.retries["read-lease"] ? "live-kubelet" : undefined;
   if (!isWanted(placement) && (isRefutedByKubelet(placement) || isTaintedWhileHeard(placement))) return "live-kubelet";
   if (machineTrouble(placement)) return "machine";

@@ -124,6 +124,9 @@ function planDirect(placement: Placement): Plan {
     source,
     singleNode,
   } = placement;
+  const { owedHolder } = placement.state;
+  if (owedHolder && source?.pv && !(node && isSameRegistration(owedHolder.machine, node.machine)))
+    return { step: { kind: "set-holder", pv: source.pv, holder: owedHolder } };
   const isReplaced = relationOf(placement) === "replaced";
   const ground = wasOffered(placement) && !isWanted(placement) ? groundFor(placement) : undefined;
   if (ground || isReplaced) {

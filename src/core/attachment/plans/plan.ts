@@ -34,7 +34,10 @@ export function planFor(placement: Placement): Plan {
   const lapse = { wakeAtMs: relayedReadingEndsAt(placement) };
   const [steps, lease, hold] = [isOurs ? planSteps(placement) : NOTHING, readLease(placement), planHold(placement)];
   // A step that keeps failing may be one that only the Lease's silence can end.
-  const isBackingOff = steps.step !== undefined && !isDue(placement.state, steps.step.kind, placement.nowMs);
+  const waitsFor = (kind: Step["kind"]): boolean => !isDue(placement.state, kind, placement.nowMs);
+  const isBackingOff =
+    steps.step !== undefined &&
+    (waitsFor(steps.step.kind) || (waitsFor("read-node-pods") && needsFreshPods(placement, steps.step)));
   const mark = markKubelet(placement);
   const parts = [
     mayBeTaken(placement, hold) ? hold : NOTHING,
