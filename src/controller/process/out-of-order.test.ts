@@ -121,7 +121,7 @@ test("a timer that cannot start for that reason does not keep the kubelet's Leas
   expect(rig.calls).toContain("detach i-node-a");
 });
 
-describe("the last lists of a deleted Node that another machine had taken over do not count", () => {
+describe("the lists of a Node that another machine had taken over do not count", () => {
   const takenOver = () => [
     attachment("node-a", { byStock: true }),
     holder({ machine: "second", inUse: [] }),
@@ -162,6 +162,23 @@ describe("the last lists of a deleted Node that another machine had taken over d
     rig.put(itsCsiNode("i-node-a"));
     await rig.clock.advance(60_000);
     expect(rig.calls).toEqual([]);
+  });
+
+  test.for([false, true])("if only the API server has that machine's node ID (Node kept: %s)", async (isKept) => {
+    const starting = pod("node-a", { state: "starting" });
+    const rig = new TestProcess([...takenOver(), starting], ["i-node-a"]);
+    rig.start({ cloud: true });
+    await rig.clock.advance(2_000);
+    const { body } = itsCsiNode("i-second");
+    rig.intercept = ({ verb, resource, name }) =>
+      [verb, resource, name].join() === "get,csinodes,node-a"
+        ? { status: 200, body: { ...body, metadata: { ...body.metadata, resourceVersion: "999999" } } }
+        : undefined;
+    renew(rig);
+    await rig.clock.advance(1_000);
+    rig.remove(...(isKept ? [] : [holder()]), starting);
+    await rig.clock.advance(60_000);
+    expect(rig.calls.filter((call) => call.startsWith("detach"))).toEqual([]);
   });
 
   test("if only a later machine has renewed the Lease", async () => {

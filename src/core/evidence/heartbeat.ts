@@ -2,8 +2,9 @@
 // because watching them all costs a large cluster hundreds of events a second.
 
 import type { Placement } from "../attachment/placement.ts";
+import type { NodeFacts } from "../facts/objects.ts";
 import type { NodeView, PlacementFacts } from "../facts/placement-facts.ts";
-import { isOtherHardware, recordedMachine, relationOf } from "./machine.ts";
+import { isOtherHardware, isSameRegistration, recordedMachine, relationOf } from "./machine.ts";
 import { leaseOverdueAt, renewalPeriodMs } from "./power.ts";
 
 const LEASE_READ_VALID_MS = 2_000;
@@ -20,6 +21,11 @@ export function hasOwnHeartbeat(placement: PlacementFacts): boolean {
 export function isKubeletAlive({ nodeView }: Pick<PlacementFacts, "nodeView">): boolean {
   const { lease, leaseRead, node } = nodeView;
   return isLeaseRecent(nodeView) || ((!lease || leaseRead?.isDenied === true) && node?.ready === true);
+}
+
+/** Whether we have seen the Lease renewed while this machine had the Node. */
+export function hasRenewedLease({ renewedBy }: Readonly<NodeView>, node: NodeFacts): boolean {
+  return renewedBy !== undefined && isSameRegistration(renewedBy, node.machine);
 }
 
 export function isLeaseRecent(nodeView: Readonly<NodeView>): boolean {

@@ -46,10 +46,10 @@ function listCounts(placement: Placement, node: NodeFacts): boolean {
 export function awaitsSignOfLife(placement: Placement, node: NodeFacts): boolean {
   const { policy, nodeView } = placement;
   if (policy.mode !== "controller" || !isOnlyAssumed(placement, node) || !mayHaveMounted(placement, node)) return false;
-  const { hasHadLease, leaseRead, renewedBy } = nodeView;
+  const { hasHadLease, leaseRead, identifiedMachine } = nodeView;
   // A Lease goes with its Node, so only a Node that is there can show that its kubelet keeps none.
   const hasNoLease = leaseRead !== undefined && (leaseRead.isDenied || (!hasHadLease && node === nodeView.node));
-  return !node.ready || !(hasNoLease || (renewedBy && isSameRegistration(renewedBy, node.machine)));
+  return !node.ready || !(hasNoLease || (identifiedMachine && isSameRegistration(identifiedMachine, node.machine)));
 }
 
 /** No change of hardware shows that the machine was replaced, and its kubelet uses the volume with no pod to explain it. */

@@ -1,4 +1,4 @@
-import { isKubeletAlive, isLeaseRecent } from "../evidence/heartbeat.ts";
+import { hasRenewedLease, isKubeletAlive, isLeaseRecent } from "../evidence/heartbeat.ts";
 import { isOtherHardware, isSameRegistration } from "../evidence/machine.ts";
 import { detachCutsOff } from "../volumes/cut-off.ts";
 import { diskDriverOf, parseUniqueName, type VolumeId } from "../volumes/identity.ts";
@@ -322,7 +322,12 @@ export class Cluster {
   }
 
   noteCsiNodeRead(after: NodeFacts): void {
-    this.#nodeView(after.key).csiNodeReadAfter = after;
+    const nodeView = this.#nodeView(after.key);
+    nodeView.csiNodeReadAfter = after;
+    if (hasRenewedLease(nodeView, after) && nodeView.identifiedMachine !== nodeView.renewedBy) {
+      nodeView.identifiedMachine = nodeView.renewedBy;
+      this.#touchedNodes.add(after.key);
+    }
     this.#prune(after.key);
   }
 

@@ -1,14 +1,14 @@
 // When a decision needs a kubelet's Lease from the API server.
 
 import { droppedOnComebackUntil, registeredByMs } from "../../evidence/forgetting.ts";
-import { hasOwnHeartbeat, isLeaseFresh, nextLeaseReadAt } from "../../evidence/heartbeat.ts";
+import { hasOwnHeartbeat, hasRenewedLease, isLeaseFresh, nextLeaseReadAt } from "../../evidence/heartbeat.ts";
 import { holdRestsOnLease } from "../../evidence/hold.ts";
 import { holdersNode } from "../../evidence/machine.ts";
 import { hasOperatorsWord, isSaidToBeOff, isVouchedOff } from "../../evidence/operators-word.ts";
 import { awaitsSignOfLife } from "../../evidence/unmounted.ts";
 import { isRecorded, isWanted } from "../holding.ts";
 import type { Placement } from "../placement.ts";
-import { isDetachConfirmed } from "../state.ts";
+import { isDetachConfirmed, isDue } from "../state.ts";
 import { NOTHING, type Plan, type Step, takesDisk } from "../steps.ts";
 
 const SOONEST_POLL_MS = 500;
@@ -29,9 +29,18 @@ export function readLease(placement: Placement): Plan {
     if (lastMs >= fromMs && !nodeView.lease) return { wakeAtMs: registeredByMs(placement) };
     return readAt(placement, lastMs < fromMs ? fromMs : lastMs + Math.max(SOONEST_POLL_MS, (lastMs - fromMs) / 10));
   }
+  const isUnidentified = node !== undefined && awaitsSignOfLife(placement, node);
+  // The CSINodes' watch may be behind.
+  if (
+    isUnidentified &&
+    node.ready &&
+    hasRenewedLease(nodeView, node) &&
+    isDue(placement.state, "read-csinode", placement.nowMs)
+  )
+    return { step: { kind: "read-csinode" } };
   // Silence takes two readings to show. Those of an unready Node are made ahead, so that a taint then works at once.
   const matters = isSaidToBeOff(placement) || nodeView.node?.outOfService === true || node?.ready === false;
-  const isAwaited = holdRestsOnLease(placement) || (node !== undefined && awaitsSignOfLife(placement, node));
+  const isAwaited = holdRestsOnLease(placement) || isUnidentified;
   return matters || isAwaited ? readAt(placement, nextLeaseReadAt(placement)) : NOTHING;
 }
 
