@@ -135,6 +135,14 @@ describe("the lists of a Node that another machine had taken over do not count",
     return { ...rest, body: { ...body, metadata: { ...body.metadata, ownerReferences } } };
   }
 
+  function hideNewNodeId(rig) {
+    const { body } = itsCsiNode("i-second");
+    rig.intercept = ({ verb, resource, name }) =>
+      [verb, resource, name].join() === "get,csinodes,node-a"
+        ? { status: 200, body: { ...body, metadata: { ...body.metadata, resourceVersion: "999999" } } }
+        : undefined;
+  }
+
   test("if that machine's node ID is heard of afterwards", async () => {
     const rig = new TestProcess(takenOver(), ["i-node-a"]);
     rig.intercept = refusing("volumeattachments");
@@ -169,16 +177,39 @@ describe("the lists of a Node that another machine had taken over do not count",
     const rig = new TestProcess([...takenOver(), starting], ["i-node-a"]);
     rig.start({ cloud: true });
     await rig.clock.advance(2_000);
-    const { body } = itsCsiNode("i-second");
-    rig.intercept = ({ verb, resource, name }) =>
-      [verb, resource, name].join() === "get,csinodes,node-a"
-        ? { status: 200, body: { ...body, metadata: { ...body.metadata, resourceVersion: "999999" } } }
-        : undefined;
+    hideNewNodeId(rig);
     renew(rig);
     await rig.clock.advance(1_000);
     rig.remove(...(isKept ? [] : [holder()]), starting);
     await rig.clock.advance(60_000);
     expect(rig.calls.filter((call) => call.startsWith("detach"))).toEqual([]);
+  });
+
+  test("if that machine's node ID came after its first renewal, and before its list emptied", async () => {
+    const starting = pod("node-a", { state: "starting" });
+    const rig = new TestProcess([...takenOver(), holder({ machine: "second" }), starting], ["i-node-a"]);
+    rig.start({ cloud: true });
+    for (let renewals = 0; renewals < 3; renewals++) {
+      await rig.clock.advance(10_000);
+      renew(rig);
+    }
+    hideNewNodeId(rig);
+    rig.remove(starting);
+    rig.server.change("nodes", "node-a", { status: { volumesInUse: [] } }, "kubelet");
+    await rig.clock.advance(5_000);
+    expect(rig.calls).toEqual([]);
+  });
+
+  test("while its CSINode cannot be read, which the finding says", async () => {
+    const rig = new TestProcess(takenOver(), ["i-node-a"]);
+    const running = rig.start();
+    await rig.clock.advance(1_000);
+    rig.intercept = ({ verb, resource }) => (verb === "get" && resource === "csinodes" ? failure(403) : undefined);
+    for (let renewals = 0; renewals < 12; renewals++) {
+      await rig.clock.advance(10_000);
+      renew(rig);
+    }
+    expect(running.findings()).toMatchObject([{ code: "node-alive", summary: expect.stringContaining("CSINode") }]);
   });
 
   test("if only a later machine has renewed the Lease", async () => {
@@ -211,9 +242,10 @@ test.each([
   await rig.clock.advance(100);
   rig.remove(writer);
   rig.put(...later);
-  await rig.clock.advance(1_000);
-  rig.intercept = () => undefined;
   await rig.clock.advance(120_000);
+  expect(running.findings().map(({ code }) => code)).toContain(later.length > 0 ? "stuck-attach" : "node-gone");
+  rig.intercept = () => undefined;
+  await rig.clock.advance(600_000);
   expect(rig.server.store.get("nodes", "node-b").status.volumesAttached).toEqual([]);
   expect(running.findings()).toMatchObject([{ code: later.length > 0 ? "node-replaced" : "node-gone" }]);
 });

@@ -46,10 +46,15 @@ function listCounts(placement: Placement, node: NodeFacts): boolean {
 export function awaitsSignOfLife(placement: Placement, node: NodeFacts): boolean {
   const { policy, nodeView } = placement;
   if (policy.mode !== "controller" || !isOnlyAssumed(placement, node) || !mayHaveMounted(placement, node)) return false;
-  const { hasHadLease, leaseRead, identifiedMachine } = nodeView;
+  const { hasHadLease, leaseRead, identifiedNode } = nodeView;
   // A Lease goes with its Node, so only a Node that is there can show that its kubelet keeps none.
   const hasNoLease = leaseRead !== undefined && (leaseRead.isDenied || (!hasHadLease && node === nodeView.node));
-  return !node.ready || !(hasNoLease || (identifiedMachine && isSameRegistration(identifiedMachine, node.machine)));
+  // A new machine has its own node ID by the time that it has renewed its Lease and does not list the volume.
+  const isIdentified =
+    identifiedNode &&
+    isSameRegistration(identifiedNode.machine, node.machine) &&
+    !identifiedNode.inUse.has(placement.volume.uniqueName);
+  return !node.ready || !(hasNoLease || isIdentified);
 }
 
 /** No change of hardware shows that the machine was replaced, and its kubelet uses the volume with no pod to explain it. */

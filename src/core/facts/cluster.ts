@@ -324,10 +324,7 @@ export class Cluster {
   noteCsiNodeRead(after: NodeFacts): void {
     const nodeView = this.#nodeView(after.key);
     nodeView.csiNodeReadAfter = after;
-    if (hasRenewedLease(nodeView, after) && nodeView.identifiedMachine !== nodeView.renewedBy) {
-      nodeView.identifiedMachine = nodeView.renewedBy;
-      this.#touchedNodes.add(after.key);
-    }
+    if (hasRenewedLease(nodeView, after)) nodeView.identifiedNode = after;
     this.#prune(after.key);
   }
 

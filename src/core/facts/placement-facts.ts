@@ -54,8 +54,8 @@ export interface NodeView {
   renewedMs?: number | undefined;
   /** The machine that had the Node when we last saw that. */
   renewedBy?: Machine | undefined;
-  /** The last such machine whose CSINode we have read since. By then its plugins have given their own node IDs. */
-  identifiedMachine?: Machine | undefined;
+  /** The Node as it was when we last read its CSINode, if its machine had renewed the Lease by then. */
+  identifiedNode?: NodeFacts | undefined;
   /** The Lease that stores what was seen of its fence entry. */
   fenceLease?: LeaseFacts | undefined;
   /** What this process has seen of that entry, and has not stored. */

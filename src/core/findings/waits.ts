@@ -99,6 +99,7 @@ export function waitOf(placement: Placement): Wait | undefined {
     if (!isWanted(placement)) return "unmount";
     if (!mayBegin(placement)) return "other-node";
   }
+  if (placement.state.owedHolder && !nodeView.node) return "machine";
   if (!isRecorded(placement))
     return nodeView.node && wants.length > 0 && mayBegin(placement) ? "attach-not-begun" : undefined;
   return (

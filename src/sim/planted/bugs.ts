@@ -40,7 +40,10 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: "after a switch, a deleted Node speaks for an earlier machine",
     breaks: "S2",
-    edits: [["if (wasGiven && hadOtherNodeId(placement)) return true;", ""]],
+    edits: [
+      ["if (wasGiven && hadOtherNodeId(placement)) return true;", ""],
+      ["return node === nodeView.finalState && hasOnlyItsNodeId(placement);", "return false;"],
+    ],
   },
   {
     name: "after a switch, an older pod shows that a younger Node lists its mount",

@@ -30,17 +30,13 @@ export function readLease(placement: Placement): Plan {
     return readAt(placement, lastMs < fromMs ? fromMs : lastMs + Math.max(SOONEST_POLL_MS, (lastMs - fromMs) / 10));
   }
   const isUnidentified = node !== undefined && awaitsSignOfLife(placement, node);
+  const isHeard = node?.ready === true && hasRenewedLease(nodeView, node);
   // The CSINodes' watch may be behind.
-  if (
-    isUnidentified &&
-    node.ready &&
-    hasRenewedLease(nodeView, node) &&
-    isDue(placement.state, "read-csinode", placement.nowMs)
-  )
+  if (isUnidentified && isHeard && !placement.inUse && isDue(placement.state, "read-csinode", placement.nowMs))
     return { step: { kind: "read-csinode" } };
   // Silence takes two readings to show. Those of an unready Node are made ahead, so that a taint then works at once.
   const matters = isSaidToBeOff(placement) || nodeView.node?.outOfService === true || node?.ready === false;
-  const isAwaited = holdRestsOnLease(placement) || isUnidentified;
+  const isAwaited = holdRestsOnLease(placement) || (isUnidentified && !isHeard);
   return matters || isAwaited ? readAt(placement, nextLeaseReadAt(placement)) : NOTHING;
 }
 

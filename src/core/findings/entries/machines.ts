@@ -183,7 +183,17 @@ export const MACHINES = {
   },
 } satisfies Record<string, Entry>;
 
-function unheardKubelet({ nodeName }: Found): Words {
+function unheardKubelet({ nodeName, placement }: Found): Words {
+  const unsafe =
+    "Detaching at the provider before you know which machine has the disk, and that it is not mounted there.";
+  if (placement?.state.retries["read-csinode"]) {
+    return {
+      summary: `The CSINode of ${nodeName} cannot be read, so nothing shows that the volume is not on an earlier machine of that name.`,
+      next: "The volume moves once mooring has read it.",
+      steps: [step('See that the API server answers, and that mooring\'s role has "get" on csinodes.')],
+      unsafe,
+    };
+  }
   return {
     summary: `The kubelet on ${nodeName} has not been seen to renew its Lease, so nothing shows that the volume is not on an earlier machine of that name.`,
     next: "The volume moves once mooring has read a renewal.",
@@ -194,7 +204,7 @@ function unheardKubelet({ nodeName }: Found): Words {
       ),
       step("If not, find out why its kubelet is silent."),
     ],
-    unsafe: "Detaching at the provider before you know which machine has the disk, and that it is not mounted there.",
+    unsafe,
   };
 }
 
