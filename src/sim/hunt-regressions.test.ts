@@ -3667,6 +3667,44 @@ const STORIES = {
       { atMs: 48000, do: "finish", app: "db" },
     ],
   },
+  "a drain's fence agent does not speak for an earlier machine once the Node has gone": {
+    seed: 190005860,
+    nodes: ["node-a"],
+    drivers: [{ name: "rbd.csi.ceph.com" }],
+    volumes: [{ name: "logs", driver: "rbd.csi.ceph.com" }],
+    apps: [{ name: "web", volumes: ["logs"] }],
+    provider: "power",
+    steps: [
+      { atMs: 6000, do: "run", app: "web", node: "node-a" },
+      { atMs: 7000, do: "replace-machine", node: "node-a", oldRunsOn: true },
+      { atMs: 102000, do: "drain", node: "node-a" },
+      { atMs: 125800, do: "replace-machine", node: "node-a" },
+      { atMs: 125800, do: "terminate", node: "node-a" },
+    ],
+  },
+  "an object that a person deleted passes to the machine that answers to its node ID": {
+    seed: 190003665,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io", namesNodes: true }],
+    volumes: [
+      { name: "logs", driver: "pd.csi.storage.gke.io" },
+      { name: "cache", driver: "pd.csi.storage.gke.io" },
+    ],
+    apps: [
+      { name: "web", volumes: ["logs"] },
+      { name: "queue", volumes: ["cache", "logs"] },
+      { name: "batch", volumes: ["logs"] },
+    ],
+    replicas: 2,
+    forceDetachAfterMs: 60000,
+    steps: [
+      { atMs: 2000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 4000, do: "run", app: "batch", node: "node-b" },
+      { atMs: 9000, do: "run", app: "web", node: "node-c" },
+      { atMs: 26536, do: "delete-attachment", volume: "logs" },
+      { atMs: 26547, do: "replace-machine", node: "node-a", keepNode: true },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

@@ -7,6 +7,7 @@ import type { Cluster } from "../facts/cluster.ts";
 import { gather } from "../facts/gather.ts";
 import { type NodeView, type PlacementFacts, type PlacementId, placementKey } from "../facts/placement-facts.ts";
 import { parseUniqueName, type VolumeId } from "../volumes/identity.ts";
+import { doubtAboutEntry, subjectOf } from "./fence-entries.ts";
 import type { Ground } from "./ground.ts";
 import { isKubeletAlive, isLeaseFresh } from "./heartbeat.ts";
 import { isVouchedFor } from "./operators-word.ts";
@@ -51,7 +52,9 @@ export function heldOn(cluster: Cluster, nodeName: string, isKubeletThere: boole
 
 /** A node's name may also have the attachments of machines that had it before, which may still be running. */
 export function isOnMachine(placement: PlacementFacts, machineKey: string | undefined, coverage: Coverage): boolean {
-  return machineKey !== undefined && machineKeyOf(placement, INITIAL_STATE, coverage) === machineKey;
+  if (machineKey === undefined || machineKeyOf(placement, INITIAL_STATE, coverage) !== machineKey) return false;
+  // A fence agent's key is only the name, and its record says which machine it was seen to read.
+  return doubtAboutEntry(coverage, subjectOf(placement)) === undefined;
 }
 
 export interface NodeEvidence {

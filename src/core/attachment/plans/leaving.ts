@@ -3,6 +3,7 @@
 import { isAlreadyFree } from "../../evidence/already-free.ts";
 import type { Ground } from "../../evidence/ground.ts";
 import { groundFor } from "../../evidence/grounds.ts";
+import { idPassesToReplacement, relationOf } from "../../evidence/machine.ts";
 import { cloudCovers } from "../../evidence/readings.ts";
 import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
@@ -16,7 +17,15 @@ import { clearStatus } from "./attacher.ts";
 import { callDetach, hasLeft, isNotFound } from "./detach-calls.ts";
 import { revive } from "./keep.ts";
 import { checkDetach, heedNotFound, helpDetach } from "./provider-detach.ts";
-import { markReleased, markWaiting, nodeWriteBarrier, rereadNode, withdraw } from "./recording.ts";
+import {
+  markReleased,
+  markWaiting,
+  nodeWriteBarrier,
+  rebind,
+  rereadCsiNode,
+  rereadNode,
+  withdraw,
+} from "./recording.ts";
 import { awaitGround, awaitReading, withdrawFalseEntry } from "./release.ts";
 
 /** A detach that the driver never answered gets this long to reach the provider, lest it undo the next attach. */
@@ -64,6 +73,8 @@ function detach(placement: Placement, attachment: AttachmentFacts, driver: Serve
   }
   const handshake = withdraw(placement, ground) ?? (wasOffered(placement) ? nodeWriteBarrier(placement) : undefined);
   if (handshake) return handshake;
+  const passing = passToReplacement(placement, attachment, ground);
+  if (passing) return passing;
   const lastingNow =
     ground === "unmounted" && attachment.record.released ? markReleased(placement, attachment, ground) : undefined;
   if (lastingNow) return rereadNode(placement) ?? lastingNow;
@@ -72,6 +83,22 @@ function detach(placement: Placement, attachment: AttachmentFacts, driver: Serve
   const timing = isNotFound(placement) ? markWaiting(attachment, timerMark(placement)) : undefined;
   if (timing) return timing;
   return outwaitLostDetach(placement) ?? callWhoeverCan(placement, attachment, driver, ground);
+}
+
+/** Where the ID is the node's name, a detach would address the new machine, whose pods want the disk. */
+function passToReplacement(placement: Placement, attachment: AttachmentFacts, ground: Ground): Plan | undefined {
+  const { node } = placement.nodeView;
+  if (
+    !node ||
+    placement.wants.length === 0 ||
+    relationOf(placement) !== "replaced" ||
+    !idPassesToReplacement(placement)
+  )
+    return undefined;
+  const { offered, released, orphan } = attachment.record;
+  // Only these marks show that no detach has begun.
+  if (!offered || released || orphan || ground === "unmounted") return undefined;
+  return rereadNode(placement) ?? rereadCsiNode(placement) ?? rebind(placement, attachment, node, ground);
 }
 
 function outwaitLostDetach(placement: Placement): Plan | undefined {
