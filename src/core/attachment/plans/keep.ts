@@ -164,7 +164,8 @@ export function revive(placement: Placement, attachment: AttachmentFacts, driver
   if (hasOtherNodeId(placement) || mayBeClone(placement)) return NOTHING;
   // It is confirmed afresh before anyone is told that it is there.
   if (attachment.attached) return unconfirm(attachment);
-  if (placement.state.phase.name !== "attach-confirmed")
+  const { phase } = placement.state;
+  if (phase.name !== "attach-confirmed" || isOtherHardware(phase.machine, node.machine))
     return attachmentWriteBarrier(placement, attachment) ?? callAttach(placement, attachment, driver);
   if (mayBeHeldElsewhere(placement)) return NOTHING;
   if (!placement.reported) return report(placement, node);

@@ -7,8 +7,9 @@ import { idPassesToReplacement, relationOf } from "../../evidence/machine.ts";
 import { cloudCovers } from "../../evidence/readings.ts";
 import { timerEndsAt, timerMark } from "../../evidence/timer.ts";
 import type { AttachmentFacts } from "../../facts/objects.ts";
+import { detachCutsOff } from "../../volumes/cut-off.ts";
 import { aliasInTheWay, hasAliasInUse } from "../aliases.ts";
-import { isWanted, mayBeDetaching, wasOffered } from "../holding.ts";
+import { isRecorded, isWanted, mayBeDetaching, mayBeHeldElsewhere, wasOffered } from "../holding.ts";
 import type { Placement, ServedDriver } from "../placement.ts";
 import { isPursuingAttach } from "../pursuit.ts";
 import { isDue, lastCallMs } from "../state.ts";
@@ -88,16 +89,13 @@ function detach(placement: Placement, attachment: AttachmentFacts, driver: Serve
 /** Where the ID is the node's name, a detach would address the new machine, whose pods want the disk. */
 function passToReplacement(placement: Placement, attachment: AttachmentFacts, ground: Ground): Plan | undefined {
   const { node } = placement.nodeView;
-  if (
-    !node ||
-    placement.wants.length === 0 ||
-    relationOf(placement) !== "replaced" ||
-    !idPassesToReplacement(placement)
-  )
+  if (!node?.ready || relationOf(placement) !== "replaced" || !idPassesToReplacement(placement)) return undefined;
+  if (placement.wants.length === 0 || mayBeHeldElsewhere(placement) || placement.aliases.some(isRecorded))
     return undefined;
   const { offered, released, orphan } = attachment.record;
-  // Only these marks show that no detach has begun.
-  if (!offered || released || orphan || ground === "unmounted") return undefined;
+  // Where a detach cuts nobody off, `offered` is also put on an object whose detach Kubernetes had begun.
+  const isUnsent = offered && !released && !orphan && ground !== "unmounted" && detachCutsOff(placement.volume);
+  if (!isUnsent) return undefined;
   return rereadNode(placement) ?? rereadCsiNode(placement) ?? rebind(placement, attachment, node, ground);
 }
 
