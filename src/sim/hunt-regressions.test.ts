@@ -3705,6 +3705,24 @@ const STORIES = {
       { atMs: 26547, do: "replace-machine", node: "node-a", keepNode: true },
     ],
   },
+  "a writer that only its pod showed may be another machine than the one that registers again": {
+    seed: 192069627,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [],
+    volumes: [{ name: "index", driver: "fc", sharedForReading: true }],
+    apps: [
+      { name: "db", volumes: ["index"] },
+      { name: "queue", volumes: ["index"], readOnly: true },
+    ],
+    kubeletMs: 2000,
+    steps: [
+      { atMs: 6000, do: "restore-etcd" },
+      { atMs: 6000, do: "delete-node", node: "node-a" },
+      { atMs: 8000, do: "run", app: "queue", node: "node-a" },
+      { atMs: 24000, do: "run", app: "db", node: "node-c" },
+      { atMs: 25000, do: "delete-node", node: "node-c", forMs: 248000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

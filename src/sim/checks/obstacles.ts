@@ -68,8 +68,7 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
   if (isWatched(ledger, machine) && !isConnected(machine) && isReported(ledger, disk, machine)) {
     obstacles.push({ why: `it has left ${machine.label}, which is silent`, codes: NODE_TROUBLE });
   }
-  if (isUnknownHolder(ledger, disk, machine) && mayMissNews(ledger.world.story, 0))
-    obstacles.push({ why: "nothing names the machine that wrote to it", codes: NODE_TROUBLE });
+  obstacles.push(...unknownHolder(ledger, disk, machine));
   if (isHalfForced(ledger, disk, machine)) {
     obstacles.push({
       why: `a forced detach from ${machine.label} may have begun`,
@@ -97,6 +96,11 @@ function localObstacles(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[
   if (earlier.some((placement) => placement.confirmed) && passesForNewId(ledger, disk, machine))
     obstacles.push({ why: "it was attached under an earlier machine's ID", codes: ["node-replaced"] });
   return [...obstacles, ...earlier.flatMap((placement) => obstaclesToRelease(ledger, placement))];
+}
+
+function unknownHolder(ledger: Ledger, disk: Disk, machine: Machine): Obstacle[] {
+  const isUnknown = isUnknownHolder(ledger, disk, machine) && mayMissNews(ledger.world.story, 0);
+  return isUnknown ? [{ why: "nothing names the machine that wrote to it", codes: NODE_TROUBLE }] : [];
 }
 
 /** The cloud cannot read the machine, and an attacher's repair has put the disk on its successor, under their shared ID. */
@@ -220,6 +224,7 @@ export function obstaclesToRelease(ledger: Ledger, placement: Placement): Obstac
     if (!node && last && isVouchedFor(last) && isConnected(machine))
       obstacles.push({ why: `${machine.label} lives, whatever its taint said`, codes: ["node-alive"] });
     if (machine.handMounts.has(disk)) obstacles.push({ why: "a person has it mounted", codes: ["mount-references"] });
+    obstacles.push(...unknownHolder(ledger, disk, machine));
   }
 
   const attachment = ledger.attachmentFor(disk, machine);
