@@ -3723,6 +3723,40 @@ const STORIES = {
       { atMs: 25000, do: "delete-node", node: "node-c", forMs: 248000 },
     ],
   },
+  "a freeze does not use up the time in which a cloud checks a driver's OK": {
+    seed: 192070457,
+    nodes: ["node-b", "node-c", "node-d"],
+    drivers: [{ name: "disk.example.com", needsSecret: true, operationMs: 2 }],
+    volumes: [
+      { name: "data", driver: "disk.example.com" },
+      { name: "index", driver: "disk.example.com" },
+    ],
+    apps: [{ name: "db", volumes: ["data", "index"] }],
+    provider: "cloud",
+    steps: [
+      { atMs: 3000, do: "run", app: "db", node: "node-c" },
+      { atMs: 6000, do: "pause-after", on: "get secrets", times: 4 },
+      { atMs: 7000, do: "false-ok", on: "detach" },
+      { atMs: 35000, do: "run", app: "db", node: "node-d" },
+      { atMs: 162000, do: "restart-kubelet", node: "node-b" },
+    ],
+  },
+  "a hibernation refutes the taint for a process that missed the power-off after it": {
+    seed: 193005177,
+    nodes: ["node-a"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [{ name: "index", driver: "disk.example.com" }],
+    apps: [{ name: "batch", volumes: ["index"] }],
+    provider: "cloud",
+    steps: [
+      { atMs: 10000, do: "crash-before", on: "any", forMs: 22000 },
+      { atMs: 16000, do: "run", app: "batch", node: "node-a" },
+      { atMs: 37000, do: "hibernate", node: "node-a" },
+      { atMs: 55000, do: "pause-after", on: "any" },
+      { atMs: 83000, do: "taint-out-of-service", node: "node-a" },
+      { atMs: 84000, do: "power-off", node: "node-a", forMs: 18000 },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

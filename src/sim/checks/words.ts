@@ -1,7 +1,8 @@
 import { SECOND } from "../clock.ts";
+import type { Story } from "../story/story.ts";
 import { cloudDriverOf } from "../world/cloud.ts";
-import { isVouchedFor } from "../world/machine.ts";
-import { mayMissReadings } from "./blind-spots.ts";
+import { isVouchedFor, type Machine } from "../world/machine.ts";
+import { mayMissNews, mayMissReadings } from "./blind-spots.ts";
 import type { Ledger, Placement } from "./ledger.ts";
 import { isWatched } from "./power.ts";
 
@@ -28,6 +29,15 @@ export function isWordDisproved(ledger: Ledger, placement: Placement): boolean {
   return !(node && isVouchedFor(node)) && machine.power === "on" && nowMs - machine.startedAtMs > NOTICED_MS;
 }
 
+/** A hibernation counts until the machine is seen off, which a process can miss. */
+function maySeemToHaveSlept(story: Story, { hibernatedAtMs, lostMemoryAtMs, startedAtMs, power }: Machine): boolean {
+  if (hibernatedAtMs !== undefined) return true;
+  if (lostMemoryAtMs === undefined || power !== "on") return false;
+  return [lostMemoryAtMs, startedAtMs].every(
+    (atMs) => mayMissNews(story, atMs, atMs) || mayMissReadings(story, atMs, atMs),
+  );
+}
+
 /** A word that no reading, now or since the machine was powered on, can have contradicted. */
 export function hasUncontestedWord(ledger: Ledger, placement: Placement): boolean {
   const { machine } = placement;
@@ -40,6 +50,6 @@ export function hasUncontestedWord(ledger: Ledger, placement: Placement): boolea
   const isRead = isWatched(ledger, machine) && (read.power === "on" || showedLife);
   const mayFailForGood = read.vanished || !fenceMap.isHonest(machine.nodeName);
   const sleptLast = mayFailForGood && fenceMap.lastAnswers.get(machine.nodeName) === "suspended";
-  if (node && isVouchedFor(node)) return !isRead || (read.hibernatedAtMs === undefined && !sleptLast);
+  if (node && isVouchedFor(node)) return !isRead || (!maySeemToHaveSlept(story, read) && !sleptLast);
   return isMarkedOff(ledger, placement) && !isRead;
 }

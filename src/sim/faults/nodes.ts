@@ -134,6 +134,7 @@ function freeze(world: World, kubelet: Kubelet, how: "hang" | "hibernate"): () =
 function stop(world: World, kubelet: Kubelet, power: Machine["power"]): void {
   kubelet.machine.power = power;
   kubelet.machine.hibernating = false;
+  if (kubelet.machine.hibernatedAtMs !== undefined) kubelet.machine.lostMemoryAtMs = world.clock.monotonicMs();
   kubelet.machine.hibernatedAtMs = undefined;
   kubelet.losePower();
   world.cloudController?.poke();

@@ -40,6 +40,8 @@ export interface Machine {
   hibernating: boolean;
   /** When it last began to hibernate, if it has since it was powered on. */
   hibernatedAtMs?: number | undefined;
+  /** When it last lost power after such a hibernation. */
+  lostMemoryAtMs?: number | undefined;
   /** Terminated, and forgotten by the provider. */
   vanished: boolean;
   /** It never had a kubelet. */

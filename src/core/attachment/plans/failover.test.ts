@@ -95,7 +95,13 @@ test.each([
     "a detach that the driver has confirmed is finished although the machine runs again",
     {
       objects: [attachment("node-a", { deletedMinutesAgo: 0 }), holder({ attached: [] }), pod("node-a")],
-      states: { "node-a": { phase: { name: "detach-confirmed" }, release: { ground: "machine-off" } } },
+      states: {
+        "node-a": {
+          phase: { name: "detach-confirmed" },
+          release: { ground: "machine-off" },
+          readings: { shows: "detached", fromCloud: true, firstEndedMs: 0, lastBeganMs: 0, elsewhere: [] },
+        },
+      },
       power: "running",
     },
     ["finish node-a (machine-off)"],

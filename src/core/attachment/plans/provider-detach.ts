@@ -17,9 +17,11 @@ import { markWaiting } from "./recording.ts";
 
 /** How long a driver's OK waits for a reading that agrees. With no reading by then, nothing can check it. */
 const CHECK_MS = 10_000;
+const LATE_MS = 2_000;
 /** The driver goes first, since it may have more to undo than the provider knows of. */
 const DRIVERS_TURN_MS = 30_000;
 const FAILING_DRIVERS_TURN_MS = 5_000;
+const CHECK_REASON = "checking-ok ";
 const NOT_FOUND_REASON = "not-found ";
 
 /** A plan while the driver's OK awaits its check; else whether the OK stands. */
@@ -29,12 +31,19 @@ export function checkDetach(placement: Placement): Plan | boolean {
   if (!cloudCovers(placement)) return true;
   const calledMs = lastCallMs(placement.state);
   if (readings && readings.shows !== "attached") return true;
-  const endsAtMs = calledMs + CHECK_MS;
+  const sinceMs = readings ? calledMs : checkBeganAt(placement);
+  const endsAtMs = sinceMs + CHECK_MS;
   const mustWait = readings ? readings.pending : lastCall?.followsFalseOk;
   if (placement.nowMs >= endsAtMs && !mustWait) return readings === undefined;
   const lastLookMs = Math.max(placement.surveyedAtMs ?? 0, readings?.lastBeganMs ?? 0);
   const listAtMs = lastLookMs < calledMs ? calledMs : lastLookMs + (placement.nowMs < endsAtMs ? 1_000 : CHECK_MS / 2);
-  return { listAtMs, wakeAtMs: endsAtMs };
+  return { listAtMs, wakeAtMs: endsAtMs, waitReason: `${CHECK_REASON}${sinceMs}` };
+}
+
+/** A process that comes back long after the end of its wait was frozen, and has not given the cloud its time. */
+function checkBeganAt({ state: { waitReason }, nowMs }: Placement): number {
+  const isOnTime = waitReason?.name.startsWith(CHECK_REASON) && nowMs - waitReason.sinceMs <= CHECK_MS + LATE_MS;
+  return isOnTime && waitReason ? waitReason.sinceMs : nowMs;
 }
 
 /** Finishes, through the provider, a detach that the driver has not. `ground` is what allows a detach, if anything does. */
