@@ -3757,6 +3757,28 @@ const STORIES = {
       { atMs: 84000, do: "power-off", node: "node-a", forMs: 18000 },
     ],
   },
+  "an attach stays given up when its detach succeeds only after the contender has gone": {
+    seed: 194007196,
+    nodes: ["node-a", "node-b", "node-c"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }, { name: "ebs.csi.aws.com" }],
+    volumes: [
+      { name: "data", driver: "pd.csi.storage.gke.io" },
+      { name: "logs", driver: "ebs.csi.aws.com" },
+    ],
+    apps: [{ name: "web", volumes: ["logs", "data"] }],
+    replicas: 2,
+    steps: [
+      { atMs: 16000, do: "run", app: "web", node: "node-a" },
+      { atMs: 33000, do: "detach-by-hand", volume: "logs" },
+      { atMs: 36000, do: "land-late", on: "create volumeattachments", forMs: 28000 },
+      { atMs: 36000, do: "run", app: "web", node: "node-c" },
+      { atMs: 37000, do: "false-not-found", on: "any" },
+      { atMs: 37000, do: "land-late", on: "any", skip: 6, times: 3 },
+      { atMs: 37000, do: "crash" },
+      { atMs: 41000, do: "run", app: "web", node: "node-b" },
+      { atMs: 56000, do: "run", app: "web", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

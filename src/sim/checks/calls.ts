@@ -121,7 +121,7 @@ export class CallChecks implements Witness {
             (other.machine.nodeName !== machine.nodeName && this.#hasLateRecord(other)),
         );
       if (result.ok && deceived && !this.#isChecked(disk)) placement.untracked = "trusted-detach-answer";
-      else if (isAttachOverdue(ledger, placement) || isContested) {
+      else if (isAttachOverdue(ledger, placement) || isContested || placement.wasGivenUp) {
         if (result.ok) placement.untracked = "abandoned-attach";
         placement.wasGivenUp = true;
         placement.wasAbandonedInline =
