@@ -3779,6 +3779,21 @@ const STORIES = {
       { atMs: 56000, do: "run", app: "web", node: "node-a" },
     ],
   },
+  "a fence agent that has only just stopped lying has not yet refuted the taint": {
+    seed: 195007928,
+    nodes: ["node-a", "node-b"],
+    drivers: [{ name: "disk.example.com" }],
+    volumes: [{ name: "data", driver: "disk.example.com" }],
+    apps: [{ name: "db", volumes: ["data"] }],
+    provider: "power",
+    steps: [
+      { atMs: 7000, do: "run", app: "db", node: "node-b" },
+      { atMs: 9000, do: "partition", node: "node-b" },
+      { atMs: 38000, do: "fence-agent-lies", node: "node-b", forMs: 60000 },
+      { atMs: 58000, do: "hibernate", node: "node-b" },
+      { atMs: 99000, do: "taint-out-of-service", node: "node-b" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

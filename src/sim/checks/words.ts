@@ -1,5 +1,5 @@
 import { SECOND } from "../clock.ts";
-import type { Story } from "../story/story.ts";
+import type { Step, Story } from "../story/story.ts";
 import { cloudDriverOf } from "../world/cloud.ts";
 import { isVouchedFor, type Machine } from "../world/machine.ts";
 import { mayMissNews, mayMissReadings } from "./blind-spots.ts";
@@ -24,6 +24,11 @@ export function isWordDisproved(ledger: Ledger, placement: Placement): boolean {
   if (machine.vanished || world.kubeletAt(machine.nodeName)?.machine !== machine) return false;
   // An entry that leads to another machine says nothing of this one.
   if (world.story.provider === "power" && !world.fenceMap.isHonest(machine.nodeName)) return false;
+  const hasJustLied = (step: Step): boolean =>
+    step.do === "fence-agent-lies" &&
+    step.node === machine.nodeName &&
+    Math.abs(nowMs - step.atMs - (step.forMs ?? Infinity)) <= NOTICED_MS;
+  if (world.story.provider === "power" && world.story.steps.some(hasJustLied)) return false;
   if (machine.hibernating) return nowMs - (machine.hibernatedAtMs ?? nowMs) > NOTICED_MS;
   const node = ledger.standing(machine)?.node;
   return !(node && isVouchedFor(node)) && machine.power === "on" && nowMs - machine.startedAtMs > NOTICED_MS;
