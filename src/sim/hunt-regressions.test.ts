@@ -3794,6 +3794,25 @@ const STORIES = {
       { atMs: 99000, do: "taint-out-of-service", node: "node-b" },
     ],
   },
+  "an object that replaces one deleted by hand keeps the kubelet that knew of the mount": {
+    seed: 196099681,
+    nodes: ["node-c", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }, { name: "rbd.csi.ceph.com" }],
+    volumes: [
+      { name: "cache", driver: "pd.csi.storage.gke.io", form: "ephemeral" },
+      { name: "media", driver: "rbd.csi.ceph.com" },
+    ],
+    apps: [{ name: "queue", volumes: ["cache", "media"] }],
+    steps: [
+      { atMs: 9000, do: "run", app: "queue", node: "node-d" },
+      { atMs: 32000, do: "delete-node", node: "node-d" },
+      { atMs: 33000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 48000, do: "restart-kubelet", node: "node-c" },
+      { atMs: 90000, do: "run", app: "queue", node: "node-c" },
+      { atMs: 120000, do: "delete-attachment", volume: "cache" },
+      { atMs: 148000, do: "run", app: "queue", node: "node-c" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

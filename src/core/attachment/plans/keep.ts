@@ -50,14 +50,14 @@ function mountRecord(
   { reported, inUse, pods, driver, state: { mountedRecord } }: Placement,
   node: NodeFacts,
 ): AttachmentRecord {
-  if (reported) return { offered: true, trackedBy: undefined };
+  const wasHere = mountedRecord?.machine && !isOtherHardware(mountedRecord.machine, node.machine);
+  if (reported) return { offered: true, trackedBy: wasHere ? mountedRecord.trackedBy : undefined };
   const started = pods.filter((pod) => pod.started);
   if (!mountedRecord && inUse && started.length > 0) {
     if (started.every((pod) => pod.createdMs >= node.createdMs)) return { offered: true, trackedBy: undefined };
     // The mount may be an earlier machine's, and an external attacher may still read that machine's node ID.
     return { offered: true, trackedBy: runBeforeEntry(node), ...(!driver && { assumed: true }) };
   }
-  const wasHere = mountedRecord?.machine && !isOtherHardware(mountedRecord.machine, node.machine);
   // A pod that waits for another volume has this one mounted too.
   const mayBeMissed = inUse && mountedRecord?.trackedBy !== node.kubelet.id;
   if (wasHere && (mayBeMissed || started.length > 0)) return { offered: true, trackedBy: mountedRecord.trackedBy };
