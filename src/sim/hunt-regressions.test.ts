@@ -3813,6 +3813,28 @@ const STORIES = {
       { atMs: 148000, do: "run", app: "queue", node: "node-c" },
     ],
   },
+  "a writer that joins a reader whose pod is older than its Node may have a mount that the kubelet missed": {
+    seed: 198006422,
+    nodes: ["node-a", "node-d"],
+    drivers: [{ name: "pd.csi.storage.gke.io" }],
+    volumes: [
+      { name: "data", driver: "iscsi", sharedForReading: true },
+      { name: "cache", driver: "pd.csi.storage.gke.io" },
+    ],
+    apps: [
+      { name: "db", volumes: ["data"], readOnly: true },
+      { name: "queue", volumes: ["cache", "data"] },
+      { name: "batch", volumes: ["data"], readOnly: true },
+    ],
+    steps: [
+      { atMs: 3000, do: "run", app: "batch", node: "node-d" },
+      { atMs: 43000, do: "run", app: "db", node: "node-a" },
+      { atMs: 43000, do: "replace-machine", node: "node-d" },
+      { atMs: 45000, do: "run", app: "queue", node: "node-d" },
+      { atMs: 45200, do: "run", app: "queue", node: "node-a" },
+      { atMs: 56000, do: "run", app: "batch", node: "node-a" },
+    ],
+  },
 };
 
 test.each(Object.entries(STORIES))("%s", async (_name, story) => {

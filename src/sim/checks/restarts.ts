@@ -1,4 +1,4 @@
-import type { Node, Pod } from "../api/objects.ts";
+import type { KubeObject, Node, Pod } from "../api/objects.ts";
 import { SECOND } from "../clock.ts";
 import type { Story } from "../story/story.ts";
 import { type Disk, needsProvider } from "../world/disk.ts";
@@ -89,6 +89,12 @@ export function watchRestarts(ledger: Ledger): void {
       const uuid = annotations?.["mooring/system-uuid"];
       if (disk && machine && isOlder && (!uuid || uuid === systemUuidOf(machine)) && mayMissNews(story, ledger.nowMs))
         ledger.placement(disk, machine).doubt ??= { sinceMs: ledger.nowMs, isLasting: true };
+    } else if (change.resource === "persistentvolumes" && !holderOf(change.before) && holderOf(change.after)) {
+      // A reader leaves no record that could show its pod's status to be an earlier machine's.
+      const disk = volumes.all.find(({ pvName }) => pvName === change.object.metadata.name)?.disk;
+      const machine = ledger.machineAt(holderOf(change.after) ?? "");
+      if (disk?.sharedForReading && machine && runsOlderPod(ledger, disk, machine))
+        ledger.placement(disk, machine).doubt ??= { sinceMs: ledger.nowMs, isLasting: true };
     } else if (change.resource === "pods" && change.before?.status?.phase === "Running" && isCalm(story)) {
       const { metadata, spec } = change.before;
       for (const { disk } of metadata.deletionTimestamp ? [] : volumes.ofPod(change.before)) {
@@ -109,10 +115,18 @@ function seemsToHaveLostRecords(ledger: Ledger, disk: Disk, machine: Machine): b
   const isItsOriginal = (other: Placement): boolean =>
     other.machine !== machine && systemUuidOf(other.machine) === systemUuidOf(machine);
   if (ledger.placementsAt(disk, machine.nodeName).some((other) => other.tampered && isItsOriginal(other))) return true;
-  return (
-    mayMissNews(ledger.world.story, ledger.nowMs, ledger.nowMs) &&
-    ledger.claimants(disk, machine).some(({ pod }) => pod.status?.phase === "Running" && isYoungerThan(node, pod))
-  );
+  return mayMissNews(ledger.world.story, ledger.nowMs, ledger.nowMs) && runsOlderPod(ledger, disk, machine);
+}
+
+function runsOlderPod(ledger: Ledger, disk: Disk, machine: Machine): boolean {
+  const node = ledger.nodeOf(machine);
+  return ledger
+    .claimants(disk, machine)
+    .some(({ pod }) => node && pod.status?.phase === "Running" && isYoungerThan(node, pod));
+}
+
+function holderOf(pv: KubeObject | undefined): string | undefined {
+  return /"node":"([^"]+)"/.exec(pv?.metadata.annotations?.["mooring/holder"] ?? "")?.[1];
 }
 
 /**
