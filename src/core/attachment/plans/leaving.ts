@@ -17,7 +17,7 @@ import { NOTHING, type Plan, together } from "../steps.ts";
 import { clearStatus } from "./attacher.ts";
 import { callDetach, hasLeft, isNotFound } from "./detach-calls.ts";
 import { revive } from "./keep.ts";
-import { checkDetach, heedNotFound, helpDetach } from "./provider-detach.ts";
+import { checkDetach, checkedReason, heedNotFound, helpDetach } from "./provider-detach.ts";
 import {
   markReleased,
   markWaiting,
@@ -57,11 +57,10 @@ function detach(placement: Placement, attachment: AttachmentFacts, driver: Serve
   const check = checkDetach(placement);
   if (typeof check !== "boolean") return check;
   if (check || (ground && hasLeft(placement, driver))) {
-    return (
-      withdraw(placement) ?? {
-        step: { kind: "finish", attachment, ground: ground ?? placement.state.release?.ground },
-      }
-    );
+    const last: Plan = withdraw(placement) ?? {
+      step: { kind: "finish", attachment, ground: ground ?? placement.state.release?.ground },
+    };
+    return check ? { ...last, waitReason: checkedReason(placement) } : last;
   }
   const falseEntry = withdrawFalseEntry(placement, attachment);
   if (falseEntry) return falseEntry;

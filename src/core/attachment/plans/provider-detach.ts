@@ -31,6 +31,7 @@ export function checkDetach(placement: Placement): Plan | boolean {
   if (!cloudCovers(placement)) return true;
   const calledMs = lastCallMs(placement.state);
   if (readings && readings.shows !== "attached") return true;
+  if (!readings && placement.state.waitReason?.name === checkedReason(placement)) return true;
   const sinceMs = readings ? calledMs : checkBeganAt(placement);
   const endsAtMs = sinceMs + CHECK_MS;
   const mustWait = readings ? readings.pending : lastCall?.followsFalseOk;
@@ -40,10 +41,17 @@ export function checkDetach(placement: Placement): Plan | boolean {
   return { listAtMs, wakeAtMs: endsAtMs, waitReason: `${CHECK_REASON}${sinceMs}` };
 }
 
+/** Remembers that the check is over for as long as the last writes take. */
+export function checkedReason({ state }: Placement): string {
+  return `checked-ok ${lastCallMs(state)}`;
+}
+
 /** A process that comes back long after the end of its wait was frozen, and has not given the cloud its time. */
 function checkBeganAt({ state: { waitReason }, nowMs }: Placement): number {
-  const isOnTime = waitReason?.name.startsWith(CHECK_REASON) && nowMs - waitReason.sinceMs <= CHECK_MS + LATE_MS;
-  return isOnTime && waitReason ? waitReason.sinceMs : nowMs;
+  const sinceMs = waitReason?.name.startsWith(CHECK_REASON)
+    ? Number(waitReason.name.slice(CHECK_REASON.length))
+    : nowMs;
+  return nowMs - sinceMs <= CHECK_MS + LATE_MS ? sinceMs : nowMs;
 }
 
 /** Finishes, through the provider, a detach that the driver has not. `ground` is what allows a detach, if anything does. */
