@@ -118,7 +118,8 @@ test("an eviction whose reply is lost cannot hit the replacement, and a lagging 
   const proxy = await lab.proxy();
   proxy.loseAnswer({ resource: "pods/eviction" });
 
-  const drain = scene.command(["node-a", "-o=json", "--wait-for=detached"], { url: proxy.url });
+  // The late pod has no controller, and a watch that catches up can show it for a moment.
+  const drain = scene.command(["node-a", "-o=json", "--wait-for=detached", "--force"], { url: proxy.url });
   await drain.reported("volume", { phase: "detaching" });
   expect(JSON.parse(proxy.requests({ resource: "pods/eviction" })[0].body).deleteOptions.preconditions.uid).toMatch(
     /-/,
