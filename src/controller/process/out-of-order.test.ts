@@ -249,3 +249,18 @@ test.each([
   expect(rig.server.store.get("nodes", "node-b").status.volumesAttached).toEqual([]);
   expect(running.findings()).toMatchObject([{ code: later.length > 0 ? "node-replaced" : "node-gone" }]);
 });
+
+test.each([
+  ["deletes an object that no attacher took up", { unclaimed: true }, false],
+  ["keeps one that an attacher has", { attachError: "rpc error: code = InvalidArgument desc = no" }, true],
+])("after a Node that listed the volume is deleted, a guard %s", async (_what, options, isKept) => {
+  const record = attachment("node-a", { byStock: true, attached: false, ...options });
+  const listing = holder({ attached: [] });
+  const rig = new TestProcess([record, listing]);
+  rig.start({ mode: "guard", repairs: ["release"] });
+  await rig.clock.advance(5_000);
+  rig.remove(listing);
+  await rig.clock.advance(900_000);
+  const left = rig.server.store.get("volumeattachments", record.key);
+  expect(left !== undefined && !left.metadata.deletionTimestamp).toBe(isKept);
+});

@@ -42,6 +42,11 @@ test("not if that machine is down while a Ready node waits", async () => {
   expect([...rig.holders]).toEqual(["i-node-b"]);
 });
 
+test("not once its detach may have begun", async () => {
+  const rig = await settled([leaving({ annotations: { ...MARKED_OFF, "mooring/released": "operators-word boot-1" } })]);
+  expect(rig.calls[0]).toBe("detach node-a");
+});
+
 test("not if another node has the disk", async () => {
   const other = node("node-b", { attached: [uniqueName()], inUse: [uniqueName()] });
   const rig = await settled([other, pod("node-b"), attachment("node-b")], ["i-node-b"]);

@@ -17,6 +17,7 @@ import { markWaiting } from "./recording.ts";
 
 /** How long a driver's OK waits for a reading that agrees. With no reading by then, nothing can check it. */
 const CHECK_MS = 10_000;
+/** A decision that comes this long after it was due shows that the process was frozen. */
 const LATE_MS = 2_000;
 /** The driver goes first, since it may have more to undo than the provider knows of. */
 const DRIVERS_TURN_MS = 30_000;
